@@ -1,0 +1,17 @@
+cmake_minimum_required(VERSION 3.25)
+project(rookery VERSION 0.1.0 LANGUAGES CXX)
+
+option(ROOKERY_TESTS "Build the tests" OFF)
+
+include(cmake/settings.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# Each folder is a target that links only to folders above it in this list.
+add_subdirectory(src/base)
+add_subdirectory(src/wire)
+
+if(ROOKERY_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,27 @@
+# rookery_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
+#
+# Makes the static library rookery::NAME. A .proto among the sources is compiled, and included as "NAME/FILE.pb.h".
+function(rookery_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
+  set(target rookery_${name})
+  add_library(${target} STATIC ${arg_SOURCES})
+  add_library(rookery::${name} ALIAS ${target})
+  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
+
+  list(FILTER arg_SOURCES INCLUDE REGEX "\\.proto$")
+  set(generated ${PROJECT_BINARY_DIR}/generated)
+  foreach(proto IN LISTS arg_SOURCES)
+    cmake_path(GET proto STEM stem)
+    set(outputs ${generated}/${name}/${stem}.pb.cc ${generated}/${name}/${stem}.pb.h)
+    file(MAKE_DIRECTORY ${generated})
+    add_custom_command(
+      OUTPUT ${outputs}
+      COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/src --cpp_out=${generated} ${CMAKE_CURRENT_SOURCE_DIR}/${proto}
+      DEPENDS ${proto})
+    set_source_files_properties(${outputs} PROPERTIES COMPILE_OPTIONS -w)
+    target_sources(${target} PRIVATE ${outputs})
+    target_include_directories(${target} SYSTEM PUBLIC ${generated})
+    target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
+  endforeach()
+endfunction()

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace rookery {
+
+/// What a request can fail with. The values are those on the wire.
+enum class Error : std::int32_t {
+  ok = 0,
+  system_error = -1,
+  runtime_inconsistency = -2,  ///< In a failed multi: this part came after the one that failed.
+  data_inconsistency = -3,
+  connection_loss = -4,
+  marshalling_error = -5,
+  unimplemented = -6,
+  operation_timeout = -7,
+  bad_arguments = -8,
+  unknown_session = -12,
+  new_config_no_quorum = -13,
+  reconfig_in_progress = -14,
+  api_error = -100,
+  no_node = -101,
+  no_auth = -102,
+  bad_version = -103,
+  no_children_for_ephemerals = -108,
+  node_exists = -110,
+  not_empty = -111,
+  session_expired = -112,
+  invalid_callback = -113,
+  invalid_acl = -114,
+  auth_failed = -115,
+  session_moved = -118,
+  not_read_only = -119,
+  ephemeral_on_local_session = -120,
+  no_watcher = -121,
+  request_timeout = -122,
+  reconfig_disabled = -123,
+  session_closed_require_auth = -124,
+  quota_exceeded = -125,
+  throttled = -127,
+
+  compacted = -0x5200,  ///< The history does not hold every change after the stream's position.
+};
+
+/// ZooKeeper's name for the error, such as "NoNode".
+std::string_view name_of(Error error);
+
+}  // namespace rookery

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <fmt/core.h>
+
+#include <string>
+#include <string_view>
+
+namespace rookery {
+
+/// `text` with its control characters spelt as \xNN, so that a client's words cannot forge a line of output.
+std::string printable(std::string_view text);
+
+/// Lines on stderr, from any thread. A message is always one line.
+namespace log {
+
+enum class Level { debug, info, warning, error };
+
+void set_level(Level lowest);
+void write(Level level, fmt::string_view format, fmt::format_args arguments);
+
+template <class... Arguments>
+void debug(fmt::format_string<const Arguments&...> format, const Arguments&... arguments) {
+  write(Level::debug, format, fmt::make_format_args(arguments...));
+}
+
+template <class... Arguments>
+void info(fmt::format_string<const Arguments&...> format, const Arguments&... arguments) {
+  write(Level::info, format, fmt::make_format_args(arguments...));
+}
+
+template <class... Arguments>
+void warning(fmt::format_string<const Arguments&...> format, const Arguments&... arguments) {
+  write(Level::warning, format, fmt::make_format_args(arguments...));
+}
+
+template <class... Arguments>
+void error(fmt::format_string<const Arguments&...> format, const Arguments&... arguments) {
+  write(Level::error, format, fmt::make_format_args(arguments...));
+}
+
+}  // namespace log
+}  // namespace rookery

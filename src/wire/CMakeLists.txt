@@ -1,0 +1,3 @@
+rookery_library(wire
+  SOURCES extension.proto multi.cpp
+  PUBLIC rookery::base)

@@ -1,0 +1,1 @@
+rookery_test(base SOURCES base_test.cpp LINKS rookery::base)

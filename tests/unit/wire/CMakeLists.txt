@@ -1,0 +1,1 @@
+rookery_test(wire SOURCES wire_test.cpp LINKS rookery::wire)
