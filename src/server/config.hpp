@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "base/time.hpp"
+#include "core/settings.hpp"
+
+namespace rookery::server {
+
+/// Everything that a server is started with. Each comment starts with the key in zoo.cfg.
+struct Config {
+  std::string client_address = "127.0.0.1";  ///< clientPortAddress; empty means every interface.
+  std::uint16_t client_port = 2181;          ///< clientPort; 0 takes a free one.
+  int listen_backlog = -1;                   ///< clientPortListenBacklog; -1 is the system's maximum.
+  std::filesystem::path data_dir = "data";   ///< dataDir
+  std::filesystem::path log_dir;             ///< dataLogDir; empty means dataDir.
+  Millis tick{3'000};                        ///< tickTime
+
+  std::size_t max_connections_per_address = 60;  ///< maxClientCnxns; 0 is no limit.
+  std::size_t max_connections = 0;               ///< maxCnxns; 0 is no limit.
+  std::vector<std::string> allowed_words;        ///< 4lw.commands.whitelist; "*" is all of them.
+
+  core::Settings settings;
+};
+
+}  // namespace rookery::server

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "server/config.hpp"
+
+namespace rocksdb {
+class Env;
+}
+
+namespace rookery::server {
+
+/// One running member: its store, its listener and its core loop.
+class Server {
+ public:
+  /// Opens the store and binds the client port, or throws Failure. Tests may pass a faulty `env`.
+  explicit Server(Config config, rocksdb::Env* env = nullptr);
+  ~Server();
+
+  std::uint16_t client_port() const;
+
+  /// Makes SIGTERM and SIGINT call `stop`.
+  void stop_on_signals();
+
+  /// Serves on the calling thread until `stop`. Throws Failure if the disk fails.
+  void run();
+
+  /// May be called from any thread, also before `run`.
+  void stop();
+
+ private:
+  class Loop;
+  std::unique_ptr<Loop> loop_;
+};
+
+}  // namespace rookery::server

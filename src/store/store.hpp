@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "base/durable.hpp"
+
+namespace rocksdb {
+class Env;
+}
+
+namespace rookery::store {
+
+struct Location {
+  std::filesystem::path data_dir;
+  std::filesystem::path log_dir;  ///< May be the same folder.
+  rocksdb::Env* env = nullptr;    ///< Tests put a faulty disk here.
+};
+
+/// A member's durable data: the log, the checkpoint and the history.
+///
+/// Calls block, and throw Failure with the file and the remedy; after one has failed, no write succeeds. One thread
+/// may write the log while a second saves a checkpoint and a third reads.
+class Store {
+ public:
+  /// Makes a new store where there is none. Refuses a folder that is in use, damaged, half there, in a newer format
+  /// or ZooKeeper's.
+  explicit Store(const Location& location);
+  ~Store();
+
+  /// Visits the checkpoint's records by table, and within a table by rising id.
+  void load_checkpoint(const std::function<void(Table, std::uint64_t id, std::string_view value)>& visit) const;
+
+  /// Leaves out the payloads of commands up to `checkpointed`.
+  StoredLog load_log(LogIndex checkpointed) const;
+
+  LogEntry read_entry(LogIndex index) const;
+  Buffer read_block(BlockNumber number) const;
+
+  /// Makes all of `writes` durable with one sync.
+  void write_log(std::span<const LogWrite> writes);
+
+  void save(Checkpoint checkpoint);
+
+  /// Bytes on disk.
+  std::uint64_t data_bytes() const;
+  std::uint64_t log_bytes() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace rookery::store
