@@ -41,6 +41,16 @@ enum class Error : std::int32_t {
   throttled = -127,
 
   compacted = -0x5200,  ///< The history does not hold every change after the stream's position.
+
+  // Made by the client library; no server sends these.
+  outcome_unknown = -0x5300,    ///< A write was sent and not answered. It may have taken effect, or may yet.
+  unsupported = -0x5301,        ///< The connected server lacks the feature.
+  cancelled = -0x5302,          ///< By the caller. A write that ends so was never sent.
+  closed = -0x5303,             ///< The client was closed.
+  queue_full = -0x5304,         ///< Too many requests are pending; this one was not sent.
+  request_too_large = -0x5305,  ///< The server would hang up on it, so it was not sent.
+  reply_too_large = -0x5306,    ///< The reply was over the client's limit, and was skipped.
+  events_dropped = -0x5307,     ///< A watch's queue overflowed at this point: read again what it covers.
 };
 
 /// ZooKeeper's name for the error, such as "NoNode".

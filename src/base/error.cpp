@@ -70,6 +70,22 @@ std::string_view name_of(Error error) {
       return "Throttled";
     case Error::compacted:
       return "Compacted";
+    case Error::outcome_unknown:
+      return "OutcomeUnknown";
+    case Error::unsupported:
+      return "Unsupported";
+    case Error::cancelled:
+      return "Cancelled";
+    case Error::closed:
+      return "Closed";
+    case Error::queue_full:
+      return "QueueFull";
+    case Error::request_too_large:
+      return "RequestTooLarge";
+    case Error::reply_too_large:
+      return "ReplyTooLarge";
+    case Error::events_dropped:
+      return "EventsDropped";
   }
   return "UnknownError";
 }

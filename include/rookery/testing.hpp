@@ -1,0 +1,42 @@
+#pragma once
+
+// For your own tests: a real server in the test's process, and a proxy that makes faults. Link to rookery::testing.
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <string>
+
+#include "rookery/proxy.hpp"
+
+namespace rookery::testing {
+
+/// Keys and values as in zoo.cfg, such as {{"history.maxBytes", "4096"}}.
+using Settings = std::map<std::string, std::string>;
+
+/// A Rookery server on a free loopback port, with its data in a scratch folder that goes when it does.
+/// Unless told otherwise it grants session timeouts from 100 ms, allows TTL nodes and every four-letter word, and
+/// takes any number of connections. Use it from one thread at a time.
+class Server {
+ public:
+  /// Returns once it listens. Throws std::runtime_error on a bad setting.
+  explicit Server(const Settings& settings = {});
+  ~Server();
+
+  std::uint16_t port() const;
+  /// What clients connect to.
+  std::string address() const;
+  const std::filesystem::path& data_dir() const;
+
+  /// Closes every connection, and keeps the data. Throws what made the server fail, if anything did.
+  void stop();
+  /// Stops it if it runs, and starts it on the same port and data, with `changes` on top of the settings so far.
+  void restart(const Settings& changes = {});
+
+ private:
+  class Instance;
+  std::unique_ptr<Instance> instance_;
+};
+
+}  // namespace rookery::testing
