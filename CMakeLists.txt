@@ -10,6 +10,7 @@ include(cmake/targets.cmake)
 # Each folder is a target that links only to folders above it in this list.
 add_subdirectory(src/base)
 add_subdirectory(src/wire)
+add_subdirectory(src/store)
 
 if(ROOKERY_TESTS)
   enable_testing()

@@ -1,0 +1,137 @@
+#include "store/folders.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+
+#include "store/store.pb.h"
+
+namespace rookery::store {
+namespace {
+
+constexpr std::uint32_t format_version = 1;
+constexpr std::string_view format_file = "FORMAT";
+constexpr std::string_view provisional_format_file = "FORMAT.new";
+
+Failure system_failure(std::string_view action, const Path& folder, int error) {
+  return Failure(fmt::format("cannot {} {}: {}", action, folder.string(), std::generic_category().message(error)));
+}
+
+/// Such as log.1a00000001 and snapshot.0.gz.
+bool is_zookeeper_file(std::string_view name) {
+  if (!name.starts_with("log.") && !name.starts_with("snapshot.")) return false;
+  name.remove_prefix(name.find('.') + 1);
+  const std::string_view zxid = name.substr(0, name.find('.'));
+  return !zxid.empty() && zxid.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+Failure half_missing(const Path& present, const Path& missing, std::string_view setting) {
+  return Failure(
+      fmt::format("{} is half of a store whose other half, {}, is missing; set {} to the folder that holds "
+                  "{}, or move that there",
+                  present.string(), missing.string(), setting, missing.filename().string()));
+}
+
+std::uint64_t random_id() {
+  std::random_device source;
+  return std::uniform_int_distribution<std::uint64_t>()(source);
+}
+
+}  // namespace
+
+FolderLock::FolderLock(const Path& folder) : descriptor_(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  if (descriptor_ < 0) throw system_failure("open", folder, errno);
+  if (::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
+  const int error = errno;
+  ::close(descriptor_);
+  if (error != EWOULDBLOCK) throw system_failure("lock", folder, error);
+  throw Failure(
+      fmt::format("{} is in use by another server; stop that one, or give this one its own folder", folder.string()));
+}
+
+FolderLock::~FolderLock() { ::close(descriptor_); }
+
+Folders::Folders(const Files& files, const Location& location)
+    : files_(files),
+      state_(absolute(location.data_dir / "rookery-state")),
+      log_(absolute((location.log_dir.empty() ? location.data_dir : location.log_dir) / "rookery-log")) {
+  // The first look comes before anything is made, so that a refusal leaves nothing behind.
+  lock_what_exists();
+  if (survey().finished) return;
+
+  for (const Path& half : {state_, log_}) {
+    files_.make_folder(half);
+    if (::chmod(half.c_str(), S_IRWXU) != 0) throw system_failure("restrict access to", half, errno);
+  }
+  lock_what_exists();
+  const Survey found = survey();
+  if (found.finished) return;
+
+  is_new_ = true;
+  proto::Format format;
+  format.set_version(format_version);
+  format.set_store_id(found.store_id.value_or(random_id()));
+  files_.write(state_ / provisional_format_file, seal(format));
+  files_.write(log_ / format_file, seal(format));
+  for (const Path& half : {state_, log_}) files_.make_folder(database_in(half));
+}
+
+void Folders::finish() const {
+  if (is_new_) files_.rename(state_ / provisional_format_file, state_ / format_file);
+}
+
+void Folders::lock_what_exists() {
+  if (!state_lock_ && files_.exists(state_)) state_lock_.emplace(state_);
+  if (!log_lock_ && files_.exists(log_)) log_lock_.emplace(log_);
+}
+
+Folders::Survey Folders::survey() const {
+  const auto finished_id = read_store_id(state_ / format_file);
+  const auto state_id = finished_id ? finished_id : read_store_id(state_ / provisional_format_file);
+  const auto log_id = read_store_id(log_ / format_file);
+
+  if (!state_id && files_.exists(database_in(state_))) throw damaged(state_ / format_file, "it is missing");
+  if (!log_id && files_.exists(database_in(log_))) throw damaged(log_ / format_file, "it is missing");
+  if (finished_id && !log_id) throw half_missing(state_, log_, "dataLogDir");
+  if (log_id && !state_id) throw half_missing(log_, state_, "dataDir");
+  if (log_id && log_id != state_id) {
+    throw Failure(fmt::format("{} and {} belong to different stores; set dataDir and dataLogDir to those of one server",
+                              state_.string(), log_.string()));
+  }
+  if (!finished_id) {
+    refuse_zookeeper_files(state_.parent_path());
+    refuse_zookeeper_files(log_.parent_path());
+  }
+  return {finished_id.has_value(), state_id};
+}
+
+std::optional<std::uint64_t> Folders::read_store_id(const Path& file) const {
+  if (!files_.exists(file)) return std::nullopt;
+  proto::Format format;
+  if (!unseal(files_.read(file), format)) throw damaged(file, "its checksum is wrong");
+  if (format.version() > format_version) {
+    throw Failure(fmt::format("{} is in format {}, newer than this release's format {}; run a newer release",
+                              file.parent_path().string(), format.version(), format_version));
+  }
+  return format.store_id();
+}
+
+void Folders::refuse_zookeeper_files(const Path& folder) const {
+  for (const Path& place : {folder, folder / "version-2"}) {
+    for (const std::string& name : files_.list(place)) {
+      if (!is_zookeeper_file(name)) continue;
+      throw Failure(
+          fmt::format("{} holds ZooKeeper's data ({}), which Rookery does not serve and will not start empty "
+                      "over; give Rookery a folder of its own",
+                      folder.string(), (place / name).string()));
+    }
+  }
+}
+
+}  // namespace rookery::store

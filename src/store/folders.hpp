@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+
+#include "store/files.hpp"
+#include "store/store.hpp"
+
+namespace rookery::store {
+
+/// Keeps everyone else out of a folder, in this process too.
+class FolderLock {
+ public:
+  explicit FolderLock(const Path& folder);
+  FolderLock(const FolderLock&) = delete;
+  FolderLock& operator=(const FolderLock&) = delete;
+  ~FolderLock();
+
+ private:
+  int descriptor_;
+};
+
+/// The two halves of a store, locked, and known to belong together and to be in our format before RocksDB sees them.
+///
+/// A new store is made in steps that can each be repeated after a crash: the state's FORMAT under a provisional name,
+/// the log's FORMAT, the databases, and last the rename that `finish` does.
+class Folders {
+ public:
+  Folders(const Files& files, const Location& location);
+
+  const Path& state() const { return state_; }
+  const Path& log() const { return log_; }
+
+  /// The databases are still to be made. Call `finish` once they are open.
+  bool is_new() const { return is_new_; }
+  void finish() const;
+
+ private:
+  struct Survey {
+    bool finished = false;
+    std::optional<std::uint64_t> store_id;
+  };
+
+  void lock_what_exists();
+  Survey survey() const;
+  std::optional<std::uint64_t> read_store_id(const Path& file) const;
+  void refuse_zookeeper_files(const Path& folder) const;
+
+  Files files_;
+  Path state_;
+  Path log_;
+  std::optional<FolderLock> state_lock_;
+  std::optional<FolderLock> log_lock_;
+  bool is_new_ = false;
+};
+
+/// Where RocksDB's own files are, in either half.
+inline Path database_in(const Path& half) { return half / "db"; }
+
+}  // namespace rookery::store

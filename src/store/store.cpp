@@ -1,0 +1,70 @@
+#include "store/store.hpp"
+
+#include "store/folders.hpp"
+#include "store/log_db.hpp"
+#include "store/state_db.hpp"
+
+namespace rookery::store {
+
+struct Store::Parts {
+  explicit Parts(const Location& location)
+      : files(location.env),
+        folders(files, location),
+        log(files, folders.log(), folders.is_new(), health),
+        state(files, folders.state(), folders.is_new(), health) {
+    folders.finish();
+  }
+
+  /// Runs `work`, and bars all later writes if it fails.
+  template <class Work>
+  auto watched(const Work& work) {
+    try {
+      return work();
+    } catch (const Failure& failure) {
+      health.fail(failure);
+      throw;
+    }
+  }
+
+  Files files;
+  Folders folders;
+  Health health;
+  LogDb log;
+  StateDb state;
+};
+
+Store::Store(const Location& location) : parts_(std::make_unique<Parts>(location)) {}
+
+Store::~Store() = default;
+
+void Store::load_checkpoint(const std::function<void(Table, std::uint64_t, std::string_view)>& visit) const {
+  parts_->watched([&] { parts_->state.load(visit); });
+}
+
+StoredLog Store::load_log(LogIndex checkpointed) const {
+  return parts_->watched([&] { return parts_->log.load(checkpointed); });
+}
+
+LogEntry Store::read_entry(LogIndex index) const {
+  return parts_->watched([&] { return parts_->log.read(index); });
+}
+
+Buffer Store::read_block(BlockNumber number) const {
+  return parts_->watched([&] { return parts_->state.read_block(number); });
+}
+
+void Store::write_log(std::span<const LogWrite> writes) {
+  parts_->health.check();
+  parts_->watched([&] { parts_->log.write(writes); });
+}
+
+void Store::save(Checkpoint checkpoint) {
+  parts_->health.check();
+  parts_->watched([&] { parts_->state.save(checkpoint); });
+}
+
+std::uint64_t Store::data_bytes() const { return parts_->files.bytes_in(database_in(parts_->folders.state())); }
+
+std::uint64_t Store::log_bytes() const { return parts_->files.bytes_in(database_in(parts_->folders.log())); }
+
+}  // namespace rookery::store
