@@ -1,0 +1,52 @@
+"""Fixtures for tests that meet a server as its clients do: as a process, over loopback sockets.
+
+    /usr/bin/python3 -m pytest tests/interop                       tests $ROOKERY_BIN, by default the release build
+    /usr/bin/python3 -m pytest tests/interop --server=zookeeper    checks the tests' expectations against ZooKeeper
+"""
+
+import itertools
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("client", "comparison", "programs", "servers", "wire")
+
+from servers import Rookery, ZooKeeper  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--server", choices=["rookery", "zookeeper"], default="rookery", help="the server to test")
+    parser.addoption("--regenerate", action="store_true", help="rewrite the expected output in tests/scripts")
+
+
+def pytest_runtest_setup(item):
+    if item.config.getoption("server") == "zookeeper" and item.get_closest_marker("rookery_only"):
+        pytest.skip("ZooKeeper does not promise this")
+
+
+@pytest.fixture
+def new_server(request, tmp_path):
+    """Makes servers, not yet started, that end with the test: new_server(keys) or new_server(keys, ZooKeeper)."""
+    tested = {"rookery": Rookery, "zookeeper": ZooKeeper}[request.config.getoption("server")]
+    numbers = itertools.count(1)
+
+    def make(keys=(), kind=tested):
+        server = kind(tmp_path / f"server{next(numbers)}", keys)
+        request.addfinalizer(lambda: shutil.rmtree(server.folder))
+        request.addfinalizer(server.discard)
+        return server
+
+    return make
+
+
+@pytest.fixture
+def server(new_server):
+    """A running server with the usual settings, which must outlive the test."""
+    running = new_server().start()
+    yield running
+    assert "Mode: " in running.word("srvr")
+
+
+@pytest.fixture
+def client(server):
+    return server.connect()

@@ -1,0 +1,148 @@
+"""Rookery and ZooKeeper as child processes, each on a free loopback port with a zoo.cfg in a scratch folder."""
+
+import contextlib
+import os
+import random
+import re
+import socket
+import subprocess
+from pathlib import Path
+
+import wire
+from client import PATIENCE, Client, Connection, wait_until
+
+ROOT = Path(__file__).resolve().parents[2]
+ROOKERY = Path(os.environ.get("ROOKERY_BIN", ROOT / "build/release/bin/rookery")).resolve()
+SUPER = "super:secret"
+QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+
+
+def free_port():
+    """Below the ephemeral range, so that no outgoing connection takes it while its server restarts."""
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 100):
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            probe.bind(("127.0.0.1", port))
+            return port
+    raise OSError("found no free port")
+
+
+class Server:
+    """`keys` is its zoo.cfg, written anew at each launch; None leaves a key out."""
+
+    def __init__(self, folder, keys=()):
+        folder.mkdir(parents=True)
+        self.folder = folder
+        self.data = folder / "data"
+        self.port = free_port()
+        self.keys = {
+            "dataDir": self.data, "clientPort": self.port, "clientPortAddress": "127.0.0.1", "tickTime": 100,
+            "maxSessionTimeout": 120_000, "maxClientCnxns": 0, "extendedTypesEnabled": "true",
+            "admin.enableServer": "false", "4lw.commands.whitelist": "*",
+            "DigestAuthenticationProvider.superDigest": wire.digest(SUPER), **dict(keys)}
+        self.process = None
+        self.connections = []
+
+    def launch(self, wrapper=()):
+        """Starts the process, through a wrapper such as prlimit if given, and does not wait."""
+        config = self.folder / "zoo.cfg"
+        config.write_text("".join(f"{key}={value}\n" for key, value in self.keys.items() if value is not None))
+        with open(self.folder / "stderr", "wb") as log:
+            self.process = subprocess.Popen([*wrapper, *self.command(), config], cwd=self.folder, stderr=log,
+                                            stdin=subprocess.DEVNULL, env={**os.environ, **self.environment()})
+
+    def start(self, wrapper=()):
+        self.launch(wrapper)
+        wait_until(self.is_serving, "the server serves")
+        return self
+
+    def refusal(self):
+        """The log of a start that must fail: by an exit status, not by a crash."""
+        self.launch()
+        assert self.process.wait(PATIENCE) > 0, self.log()
+        return self.log()
+
+    def is_serving(self):
+        assert self.process.poll() is None, f"the server ended with status {self.process.returncode}:\n{self.log()}"
+        with contextlib.suppress(ConnectionError, TimeoutError):  # A starting ZooKeeper may never answer.
+            return "Mode: " in self.word("srvr", patience=2)
+
+    def stop(self):
+        """Sends SIGTERM and returns the exit status."""
+        self.process.terminate()
+        return self.process.wait(PATIENCE)
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def restart(self, how="stop"):
+        {"stop": self.stop, "kill": self.kill}[how]()
+        self.start()
+
+    def move_to(self, port):
+        """Restarts on another port, out of reach of the clients that know the old one."""
+        self.port = self.keys["clientPort"] = port
+        self.restart()
+
+    def discard(self):
+        for connection in self.connections:
+            connection.drop()
+        if self.process:
+            self.kill()
+            print(self.log()[-4000:])  # pytest shows it with a failure.
+
+    def log(self):
+        return (self.folder / "stderr").read_text(errors="replace")
+
+    def peak_resident_bytes(self):
+        return 1024 * int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1])
+
+    def is_sanitized(self):
+        """A sanitizer's own memory makes the resident size meaningless."""
+        return re.search(r"lib[at]san", Path(f"/proc/{self.process.pid}/maps").read_text()) is not None
+
+    def open(self, **options):
+        self.connections.append(Connection(self.port, **options))
+        return self.connections[-1]
+
+    def connect(self, *logins, **handshake):
+        client = Client(self.open(), **handshake)
+        for login in logins:
+            client.ok(wire.auth(login))
+        return client
+
+    def resume(self, client, *logins, **handshake):
+        return self.connect(*logins, **{"timeout": client.timeout, "session": client.session,
+                                        "password": client.password, "last_zxid": client.last_zxid, **handshake})
+
+    def word(self, word, patience=PATIENCE):
+        connection = Connection(self.port)
+        connection.socket.settimeout(patience)
+        try:
+            connection.write(word.encode())
+            return connection.read_to_end().decode()
+        finally:
+            connection.drop()
+
+    def metric(self, name):
+        return int(re.search(rf"^zk_{name}\t(\d+)$", self.word("mntr"), re.MULTILINE)[1])
+
+
+class Rookery(Server):
+    def command(self):
+        return [ROOKERY, "serve"]
+
+    def environment(self):
+        return {}
+
+
+class ZooKeeper(Server):
+    def command(self):
+        return [ROOT / "tools/zookeeper/server"]
+
+    def environment(self):
+        # ZooKeeper takes these as JVM options alone, and the server script sets the last two there.
+        names = {"jute.maxbuffer": "", "znode.container.checkIntervalMs": "", "extendedTypesEnabled": "zookeeper.",
+                 "4lw.commands.whitelist": "zookeeper."}
+        options = [f"-D{prefix}{key}={self.keys[key]}" for key, prefix in names.items() if self.keys.get(key)]
+        return {"JVMFLAGS": " ".join([*QUICK_JVM, "-Dfile.encoding=UTF-8", *(o.replace(" ", "") for o in options)])}
