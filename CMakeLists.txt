@@ -11,6 +11,7 @@ include(cmake/targets.cmake)
 add_subdirectory(src/base)
 add_subdirectory(src/wire)
 add_subdirectory(src/store)
+add_subdirectory(src/config)
 
 if(ROOKERY_TESTS)
   enable_testing()

@@ -14,3 +14,4 @@ endfunction()
 
 add_subdirectory(unit/base)
 add_subdirectory(unit/wire)
+add_subdirectory(unit/config)

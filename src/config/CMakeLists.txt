@@ -1,0 +1,3 @@
+rookery_library(config
+  SOURCES keys.cpp load.cpp member.cpp properties.cpp values.cpp
+  PUBLIC rookery::base)

@@ -1,0 +1,311 @@
+#include "config/keys.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+
+#include "config/values.hpp"
+
+namespace rookery::config {
+namespace {
+
+using Action = std::function<void(const Property&, Draft&)>;
+
+struct Key {
+  std::string_view name;  ///< A final '*' stands for any text.
+  Action action;
+};
+
+constexpr std::int64_t kibibyte = 1 << 10;
+constexpr std::int64_t mebibyte = 1 << 20;
+constexpr std::int64_t gibibyte = 1 << 30;
+constexpr std::int64_t vast = std::int64_t{1} << 50;
+
+/// These tune the JVM or a mechanism that Rookery lacks, or matter only beside a key that warns or stops the start.
+constexpr std::string_view keys_without_effect = R"(
+  admin.commandURL admin.httpVersion admin.idleTimeout admin.portUnification admin.rateLimiterIntervalInMS
+  admin.restore.enabled admin.serverAddress admin.serverPort admin.snapshot.enabled advancedFlowControlEnabled
+  allowSaslFailedClients audit.impl.class autopurge.purgeInterval autopurge.snapRetainCount bitHashCacheSize
+  client.certReload clientCnxnSocket clientTcpKeepAlive closeSessionTxn.enabled cnxTimeout commitLogCount
+  commitProcessor.* connectToLearnerMasterLimit connectionDecreaseRatio connectionDropDecrease connectionDropIncrease
+  connectionFreezeTime connectionMaxTokens connectionTokenFillCount connectionTokenFillTime connection_throttle_*
+  digest.enabled electionAlg electionPortBindRetry emulate353TTLNodes enableEagerACLCheck enforce.auth.schemes
+  fastleader.* fips-mode flushDelay follower.skipLearnerRequestToNextProcessor forceSnapshotSync
+  forward_learner_requests_to_commit_processor_disabled fsync.warningthresholdms globalOutstandingLimit group.*
+  initLimit intBufferStartingSizeBytes IPAuthenticationProvider.usexforwardedfor jaasLoginRenew jmx.log4j.disable
+  jute.maxbuffer.extrasize jvm.pause.* kerberos.* kinit largeRequestMaxBytes largeRequestThreshold leader.*
+  leaderConnectDelayDuringRetryMs leaderServes learner.* localSessionsEnabled localSessionsUpgradingEnabled log.*
+  maxBatchSize maxConcurrentDiffSyncs maxConcurrentSnapSyncs maxGetChildrenResponseCacheSize
+  maxInProcessingDeadWatchers maxResponseCacheSize maxTimeToWaitForEpoch maxWriteQueuePollTime messageTracker.*
+  metricsProvider.* multiAddress.* netty.* nio.* observer.* observerMaster.sizeLimit observerMasterPort oraclePath
+  outstandingHandshake.limit pathStats.* peerType portUnification preAllocSize quorum.auth.kerberos.servicePrincipal
+  quorum.auth.learner.* quorum.auth.server.* quorum.cnxn.threads.size quorumCnxnTimeoutMs quorumListenOnAllIPs
+  readonlymode.enabled requestStaleConnectionCheck requestStaleLatencyCheck requestThrottleDropStale
+  requestThrottleLimit requestThrottleStallTime request_stale_* request_throttle* requireKerberosConfig root.logger
+  sasl.* secureClientPortAddress security.auth_to_local serializeLastProcessedZxid.enabled serverCnxnFactory snapCount
+  snapSizeLimitInKb snapshot.compression.method snapshot.trust.empty snapshotSizeFactor ssl.* sslQuorumReloadCertFiles
+  syncEnabled syncLimit tcpKeepAlive throttledOpWaitTime throttled_op_wait_time txnLogSizeLimitInKb watchManagerName
+  watcherCleanIntervalInSeconds watcherCleanThreadsNum watcherCleanThreshold weight.* znode.container.maxPerMinute
+  com.sun.management.* java.* javax.* jdk.* sun.*)";
+
+// A setting is named by a pointer to its member, in whichever of the three structs it is.
+template <class T>
+T& field_of(Draft& draft, T Draft::* field) {
+  return draft.*field;
+}
+template <class T>
+T& field_of(Draft& draft, T server::Config::* field) {
+  return draft.config.*field;
+}
+template <class T>
+T& field_of(Draft& draft, T core::Settings::* field) {
+  return draft.config.settings.*field;
+}
+
+template <class T, class Owner>
+Action number(T Owner::* field, std::int64_t least, std::int64_t most = std::numeric_limits<std::int32_t>::max()) {
+  return [=](const Property& property, Draft& draft) {
+    field_of(draft, field) = static_cast<T>(as_number(property, least, most));
+  };
+}
+
+template <class Owner>
+Action on_or_off(bool Owner::* field) {
+  return [=](const Property& property, Draft& draft) { field_of(draft, field) = as_switch(property); };
+}
+
+Action session_timeout(std::optional<Millis> Draft::* field) {
+  return [=](const Property& property, Draft& draft) {
+    if (property.value != "-1") draft.*field = Millis(as_number(property, 1));
+  };
+}
+
+Action directory(std::filesystem::path server::Config::* field) {
+  return [=](const Property& property, Draft& draft) {
+    if (property.value.empty()) reject(property, "expected a directory");
+    if (property.value.find_first_of("#\"'") != std::string::npos || property.value.starts_with('~')) {
+      draft.warn(about(property, "all of this is the directory's name: quotes, # and ~ mean nothing here"));
+    }
+    draft.config.*field = property.value;
+  };
+}
+
+Action warn(std::string_view remark) {
+  return [=](const Property& property, Draft& draft) { draft.warn(about(property, remark)); };
+}
+
+Action refuse(std::string_view reason) {
+  return [=](const Property& property, Draft& /*draft*/) { reject(property, reason); };
+}
+
+/// For a switch that asks nothing of us in its other position.
+Action when(bool position, Action action) {
+  return [position, action = std::move(action)](const Property& property, Draft& draft) {
+    if (as_switch(property) == position) action(property, draft);
+  };
+}
+
+/// For a key that asks nothing of us while it has one of the `harmless` values, given in lower case.
+Action unless(std::vector<std::string_view> harmless, Action action) {
+  return [harmless = std::move(harmless), action = std::move(action)](const Property& property, Draft& draft) {
+    if (std::ranges::count(harmless, lower_case(property.value)) == 0) action(property, draft);
+  };
+}
+
+void set_client_port(const Property& property, Draft& draft) {
+  draft.config.client_port = static_cast<std::uint16_t>(as_number(property, 0, 65'535));
+  draft.client_port = property;
+}
+
+void set_client_address(const Property& property, Draft& draft) {
+  const std::string address = without_brackets(property.value);
+  if (address.find_first_of(" #\"'/,") != std::string::npos || std::ranges::count(address, ':') == 1) {
+    reject(property, "expected one host name or IP address, without a port");
+  }
+  // Java takes the empty name for the loopback address.
+  draft.config.client_address = address.empty() ? "127.0.0.1" : address;
+  draft.client_address = property;
+}
+
+void set_allowed_words(const Property& property, Draft& draft) {
+  const auto known =
+      split("*,conf,cons,crst,dirs,dump,envi,gtmk,hash,isro,mntr,ruok,srst,srvr,stat,stmk,wchc,wchp,wchs", ',');
+  for (const std::string_view word : split(property.value, ',')) {
+    if (std::ranges::count(known, word) > 0) {
+      draft.config.allowed_words.emplace_back(word);
+    } else if (!word.empty()) {
+      draft.warn(fmt::format("{}: {}: \"{}\" is no four-letter word", property.place(), property.key, word));
+    }
+  }
+}
+
+void set_skip_acl(const Property& property, Draft& draft) {
+  draft.config.settings.skip_acl = as_switch(property, "yes", "no");
+  if (draft.config.settings.skip_acl) draft.warn(about(property, "every client may read and change every node"));
+}
+
+void set_super_digest(const Property& property, Draft& draft) {
+  constexpr std::size_t base64_sha1_length = 28;
+  const auto parts = split(property.value, ':');
+  const bool well_formed = parts.size() == 2 && parts[1].size() == base64_sha1_length && parts[1].ends_with('=');
+  if (!well_formed && !property.value.empty()) {
+    reject(property, "expected USER:DIGEST, where DIGEST is the SHA-1 of USER:PASSWORD in base64");
+  }
+  draft.config.settings.super_digest = property.value;
+}
+
+void add_auth_provider(const Property& property, Draft& draft) {
+  const auto is = [&](std::string_view kind) {
+    return property.value == fmt::format("org.apache.zookeeper.server.auth.{}AuthenticationProvider", kind);
+  };
+  if (is("Digest") || is("IP")) return;
+  if (!is("SASL") && !is("X509")) {
+    return draft.warn(about(property, "Rookery runs no Java class, so logins and ACLs with its scheme are refused"));
+  }
+  const std::string scheme = is("SASL") ? "sasl" : "x509";
+  auto& schemes = draft.config.settings.extra_schemes;
+  if (std::ranges::count(schemes, scheme) == 0) schemes.push_back(scheme);
+  draft.warn(about(property, fmt::format("ACLs may name {0}, but no client can log in with {0} yet", scheme)));
+}
+
+std::vector<Key> make_keys() {
+  using core::Settings;
+  using server::Config;
+  const Action needs_tls = refuse("Rookery has no TLS yet; remove this key to serve in plain text");
+  const Action needs_login = refuse("Rookery cannot require a login yet; remove this key to serve without one");
+  const Action needs_sasl = warn("Rookery has no SASL yet, so nobody can log in this way");
+
+  std::vector<Key> keys = {
+      {"clientPort", set_client_port},
+      {"clientPortAddress", set_client_address},
+      {"clientPortListenBacklog", number(&Config::listen_backlog, -1)},
+      {"dataDir", directory(&Config::data_dir)},
+      {"dataLogDir", unless({""}, directory(&Config::log_dir))},
+      {"datadir.autocreate", on_or_off(&Draft::create_directories)},
+      // Twenty ticks must fit the 32 bits that a session timeout has on the wire.
+      {"tickTime", number(&Config::tick, 1, 100'000'000)},
+      {"minSessionTimeout", session_timeout(&Draft::min_session_timeout)},
+      {"maxSessionTimeout", session_timeout(&Draft::max_session_timeout)},
+      {"maxClientCnxns", number(&Config::max_connections_per_address, 0)},
+      {"maxCnxns", number(&Config::max_connections, 0)},
+      {"jute.maxbuffer", number(&Settings::max_request_bytes, kibibyte, gibibyte)},
+      {"4lw.commands.whitelist", set_allowed_words},
+      {"znode.container.checkIntervalMs", number(&Settings::reap_interval, 1)},
+      {"extendedTypesEnabled", on_or_off(&Settings::extended_types)},
+      {"enforceQuota", on_or_off(&Settings::enforce_quota)},
+      {"reconfigEnabled", on_or_off(&Settings::reconfig_enabled)},
+      {"skipACL", set_skip_acl},
+      {"DigestAuthenticationProvider.superDigest", set_super_digest},
+      {"authProvider*", add_auth_provider},
+      {"server.*", [](const Property& line, Draft& draft) { draft.member_lines.push_back(line); }},
+      {"dynamicConfigFile", [](const Property& file, Draft& draft) { draft.dynamic_file = file; }},
+      {"standaloneEnabled", on_or_off(&Draft::standalone_enabled)},
+
+      // Rookery's own.
+      {"maxTreeBytes", number(&Settings::max_tree_bytes, 64 * kibibyte, vast)},
+      {"maxReplyBytes", number(&Draft::max_reply_bytes, 64 * kibibyte)},
+      {"maxBufferBytes", number(&Draft::max_buffer_bytes, mebibyte, vast)},
+      {"maxConnectionWatchBytes", number(&Settings::max_connection_watch_bytes, kibibyte, vast)},
+      {"maxWatchBytes", number(&Settings::max_watch_bytes, kibibyte, vast)},
+      {"history.maxAgeMs", number(&Settings::history_age, 0, std::int64_t{1} << 40)},
+      {"history.maxBytes", number(&Settings::history_bytes, 0, vast)},
+      {"checkpointBytes", number(&Settings::checkpoint_bytes, kibibyte, gibibyte)},
+
+      // To start without these would let in clients that the operator meant to keep out, or the reverse.
+      {"secureClientPort", needs_tls},
+      {"sslQuorum", when(true, needs_tls)},
+      {"admin.forceHttps", when(true, needs_tls)},
+      {"admin.needClientAuth", when(true, needs_tls)},
+      {"sessionRequireClientSASLAuth", when(true, needs_login)},
+      {"enforce.auth.enabled", when(true, needs_login)},
+      {"quorum.auth.serverRequireSasl", when(true, needs_login)},
+      {"quorum.auth.learnerRequireSasl", when(true, needs_login)},
+      {"DigestAuthenticationProvider.enabled", when(false, refuse("Rookery cannot turn digest logins off"))},
+      {"DigestAuthenticationProvider.digestAlg",
+       unless({"sha1", "sha-1", "sha"}, refuse("expected SHA1; with another algorithm no digest ACL would match"))},
+
+      // Without these nobody gains a right, but the operator would miss something.
+      {"java.security.auth.login.config", needs_sasl},
+      {"superUser*", needs_sasl},
+      {"SASLAuthenticationProvider.superPassword", needs_sasl},
+      {"letAnySaslUserDoX", needs_sasl},
+      {"quorum.auth.enableSasl", when(true, needs_sasl)},
+      {"X509AuthenticationProvider.superUser", warn("Rookery has no TLS yet, so nobody can log in this way")},
+      {"client.portUnification", when(true, warn("Rookery has no TLS yet, and serves plain-text clients only"))},
+      {"requireClientAuthScheme", warn("this keeps no client out, here or in ZooKeeper 3.9")},
+      {"ensembleAuthName", warn("Rookery refuses every login with the scheme \"ensemble\"")},
+      {"forceSync", unless({"yes", "true"}, warn("Rookery always syncs a write before it acknowledges it"))},
+      {"db.autocreate", when(false, warn("Rookery starts with an empty tree if its directories are empty"))},
+      {"audit.enable", when(true, warn("Rookery writes no audit log"))},
+      {"admin.enableServer", when(true, warn("Rookery has no HTTP server yet; use the four-letter words"))},
+      {"metricsProvider.className", unless({"org.apache.zookeeper.metrics.impl.defaultmetricsprovider"},
+                                           warn("Rookery gives its metrics only through the word mntr"))},
+      {"znode.container.maxNeverUsedIntervalMs",
+       unless({"0"}, warn("Rookery keeps containers that never had a child"))},
+  };
+  for (const std::string_view name : split(keys_without_effect, ' ')) {
+    if (!name.empty()) keys.push_back({name, nullptr});
+  }
+  return keys;
+}
+
+bool matches(std::string_view pattern, std::string_view key) {
+  return pattern.ends_with('*') ? key.starts_with(pattern.substr(0, pattern.size() - 1)) : key == pattern;
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char character : from) {
+    std::size_t diagonal = row[0]++;
+    for (std::size_t at = 1; at < row.size(); ++at) {
+      const std::size_t replaced = diagonal + (character == to[at - 1] ? 0 : 1);
+      diagonal = row[at];
+      row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+/// The known key that `unknown` is most likely a slip for, or nothing if none is close.
+std::string nearest_key(std::string_view unknown, const std::vector<Key>& keys) {
+  std::string nearest;
+  std::size_t best = 8;
+  for (const Key& key : keys) {
+    // What follows the name of a family is the user's own, such as the number in server.1.
+    const bool family = key.name.ends_with('*');
+    const std::string_view known = key.name.substr(0, key.name.find_last_not_of(".*") + 1);
+    const std::string_view given = family ? unknown.substr(0, unknown.find('.')) : unknown;
+    const std::size_t too_far = std::min(best, known.size() / 3 + 1);
+    if (std::max(known.size(), given.size()) - std::min(known.size(), given.size()) >= too_far) continue;
+    const std::size_t distance = edit_distance(lower_case(given), lower_case(known));
+    if (distance < too_far && given != known) {
+      best = distance;
+      nearest = fmt::format("{}{}", known, unknown.substr(given.size()));
+    }
+  }
+  return nearest;
+}
+
+}  // namespace
+
+std::string_view plain_key(std::string_view key) {
+  constexpr std::string_view prefix = "zookeeper.";
+  return key.starts_with(prefix) ? key.substr(prefix.size()) : key;
+}
+
+void apply(const Property& property, Draft& draft) {
+  static const std::vector<Key> keys = make_keys();
+  const std::string_view name = plain_key(property.key);
+  const auto key = std::ranges::find_if(keys, [&](const Key& known) { return matches(known.name, name); });
+  if (key != keys.end()) {
+    if (key->action) key->action(property, draft);
+    return;
+  }
+  const std::string nearest = nearest_key(name, keys);
+  draft.warn(fmt::format("{}: the unknown key \"{}\" is ignored{}", property.place(), property.key,
+                         nearest.empty() ? "" : fmt::format("; did you mean {}?", nearest)));
+}
+
+}  // namespace rookery::config

@@ -1,0 +1,37 @@
+#pragma once
+
+// Every key that Rookery or ZooKeeper 3.9 knows, and what Rookery does with it.
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "config/load.hpp"
+
+namespace rookery::config {
+
+/// A configuration in the making. Settings whose default depends on others stay empty until all keys are in.
+struct Draft {
+  Warn warn;
+  server::Config config;
+
+  std::optional<Millis> min_session_timeout;
+  std::optional<Millis> max_session_timeout;
+  std::optional<std::size_t> max_reply_bytes;
+  std::optional<std::size_t> max_buffer_bytes;
+
+  std::optional<Property> client_port;
+  std::optional<Property> client_address;
+  std::optional<Property> dynamic_file;
+  std::vector<Property> member_lines;
+  bool standalone_enabled = true;
+  bool create_directories = true;
+};
+
+/// `key` without the "zookeeper." that it has as a system property.
+std::string_view plain_key(std::string_view key);
+
+/// Acts on one property, or warns of an unknown key. Throws Failure.
+void apply(const Property& property, Draft& draft);
+
+}  // namespace rookery::config

@@ -1,0 +1,172 @@
+#include "config/load.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <unordered_map>
+
+#include "base/check.hpp"
+#include "config/keys.hpp"
+#include "config/member.hpp"
+#include "config/values.hpp"
+
+namespace rookery::config {
+namespace {
+
+/// The machine's memory, or the container's where that is less.
+std::uint64_t memory_bytes() {
+  auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
+  for (const char* file : {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    if (std::uint64_t limit = 0; std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+/// Only the last property with each key counts, so an earlier one is not even checked.
+void apply_all(const std::vector<Property>& properties, Draft& draft) {
+  std::unordered_map<std::string_view, const Property*> last;
+  for (const Property& property : properties) last[plain_key(property.key)] = &property;
+  for (const Property& property : properties) {
+    if (last[plain_key(property.key)] == &property) apply(property, draft);
+  }
+}
+
+void apply_dynamic_file(const Property& file, Draft& draft) {
+  if (!draft.member_lines.empty()) {
+    reject(draft.member_lines.front(), fmt::format("this belongs in {}, which dynamicConfigFile names", file.value));
+  }
+  if (std::error_code unknown; !std::filesystem::is_regular_file(file.value, unknown)) {
+    reject(file, "expected a file that exists");
+  }
+  auto lines = read_properties(file.value);
+  std::erase_if(lines, [](const Property& line) { return line.key == "version"; });
+  for (const Property& line : lines) {
+    if (!line.key.starts_with("server.") && !line.key.starts_with("group.") && !line.key.starts_with("weight.")) {
+      reject(line, "expected only server, group, weight and version lines in a dynamic file");
+    }
+  }
+  apply_all(lines, draft);
+}
+
+bool is_every_interface(std::string_view address) { return address.empty() || address == "0.0.0.0" || address == "::"; }
+
+/// The client address of a server line replaces the file's other keys, and the command line replaces both.
+void take_client_address(const Member& member, const Property& line, Draft& draft) {
+  server::Config& config = draft.config;
+  const auto overridden = [](const std::optional<Property>& property) { return property && property->line == 0; };
+  const auto disagree = [&](const Property& other) {
+    reject(line, fmt::format("this disagrees with {}={} at {}", other.key, other.value, other.place()));
+  };
+  if (!overridden(draft.client_port)) {
+    if (draft.client_port && config.client_port != *member.client_port) disagree(*draft.client_port);
+    config.client_port = *member.client_port;
+    draft.client_port = line;
+  }
+  if (overridden(draft.client_address)) return;
+  if (draft.client_address && !is_every_interface(config.client_address) &&
+      config.client_address != member.client_address) {
+    disagree(*draft.client_address);
+  }
+  if (!member.client_address.empty()) config.client_address = member.client_address;
+}
+
+void settle_membership(Draft& draft) {
+  if (draft.member_lines.size() > 1) {
+    // To start alone would make each member of the ensemble a separate service, with its own holder of every lock.
+    reject(draft.member_lines[1], fmt::format("{} servers are listed, but Rookery runs only as a single server so far",
+                                              draft.member_lines.size()));
+  }
+  const std::optional<MemberId> my_id = read_my_id(draft.config.data_dir);
+  if (my_id) draft.config.settings.member = *my_id;
+  if (draft.member_lines.empty()) return;
+
+  const Property& line = draft.member_lines.front();
+  const Member member = parse_member(line);
+  if (member.observer) reject(line, "the only server cannot be an observer");
+  if (my_id && my_id != member.id) {
+    const std::string remark = fmt::format("this server's myid is {}", *my_id);
+    if (!draft.standalone_enabled) reject(line, remark + ", and it has no line");
+    return draft.warn(about(line, remark + ", so this line is ignored"));
+  }
+  draft.config.settings.member = member.id;
+  if (member.client_port) take_client_address(member, line, draft);
+}
+
+void settle_timeouts(Draft& draft, const std::string& source) {
+  core::Settings& settings = draft.config.settings;
+  settings.min_session_timeout = draft.min_session_timeout.value_or(2 * draft.config.tick);
+  settings.max_session_timeout = draft.max_session_timeout.value_or(20 * draft.config.tick);
+  if (settings.min_session_timeout > settings.max_session_timeout) {
+    throw Failure(fmt::format(
+        "{}: minSessionTimeout ({}) is above maxSessionTimeout ({}); unless set they are 2 and 20 times tickTime",
+        source, settings.min_session_timeout.count(), settings.max_session_timeout.count()));
+  }
+}
+
+/// What one request can store must fit a reply, and a request and a reply must fit the buffers.
+void settle_buffers(Draft& draft, const std::string& source) {
+  const auto settle = [&](std::size_t& setting, std::optional<std::size_t> given, std::size_t least,
+                          std::string_view key, std::string_view needs) {
+    setting = given.value_or(std::max(setting, least));
+    if (setting < least) {
+      throw Failure(fmt::format("{}: {}={}: expected at least {}, to hold {}", source, key, setting, least, needs));
+    }
+  };
+  constexpr std::size_t room_for_stat = 1024;
+  core::Settings& settings = draft.config.settings;
+  settle(settings.max_reply_bytes, draft.max_reply_bytes, settings.max_request_bytes + room_for_stat, "maxReplyBytes",
+         "a node as large as jute.maxbuffer allows");
+  if (draft.max_buffer_bytes && !draft.max_reply_bytes) {
+    settings.max_reply_bytes = std::clamp(*draft.max_buffer_bytes / 3 * 2, settings.max_request_bytes + room_for_stat,
+                                          settings.max_reply_bytes);
+  }
+  settle(settings.max_buffer_bytes, draft.max_buffer_bytes, settings.max_request_bytes + settings.max_reply_bytes,
+         "maxBufferBytes", "jute.maxbuffer and maxReplyBytes together");
+}
+
+void require_directories(const server::Config& config, const std::string& source) {
+  for (const auto& directory : {config.data_dir, config.log_dir}) {
+    if (std::error_code unknown; !directory.empty() && !std::filesystem::is_directory(directory, unknown)) {
+      throw Failure(fmt::format("{}: the directory {} is missing, and datadir.autocreate=false forbids making it",
+                                source, directory.string()));
+    }
+  }
+}
+
+}  // namespace
+
+server::Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides,
+                    const Warn& warn) {
+  Draft draft{.warn = warn};
+  const std::uint64_t memory = memory_bytes();
+  draft.config.settings.max_tree_bytes = memory / 4;
+  draft.config.settings.max_watch_bytes = memory / 8;
+
+  std::vector<Property> properties;
+  if (file) {
+    properties = read_properties(*file);
+    // A zoo.cfg means what it means to ZooKeeper, whose defaults are not those for a first try.
+    draft.config.client_address.clear();
+    draft.config.data_dir.clear();
+  }
+  properties.insert(properties.end(), overrides.begin(), overrides.end());
+  apply_all(properties, draft);
+  if (draft.dynamic_file) apply_dynamic_file(*draft.dynamic_file, draft);
+
+  const std::string source = file ? file->string() : Property{}.source;
+  if (draft.config.data_dir.empty()) {
+    throw Failure(fmt::format("{}: dataDir is not set: add a line such as dataDir=/var/lib/rookery", source));
+  }
+  settle_membership(draft);
+  if (file && !draft.client_port) {
+    throw Failure(fmt::format("{}: clientPort is not set: add a line such as clientPort=2181", source));
+  }
+  settle_timeouts(draft, source);
+  settle_buffers(draft, source);
+  if (!draft.create_directories) require_directories(draft.config, source);
+  return draft.config;
+}
+
+}  // namespace rookery::config

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/properties.hpp"
+#include "server/config.hpp"
+
+namespace rookery::config {
+
+using Warn = std::function<void(const std::string& message)>;
+
+/// The settings in a zoo.cfg, or the defaults without one, and then `overrides`. Throws Failure on what is wrong
+/// and on what would be unsafe to ignore.
+server::Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides,
+                    const Warn& warn);
+
+}  // namespace rookery::config

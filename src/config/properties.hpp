@@ -1,0 +1,35 @@
+#pragma once
+
+// Java's properties format, in which zoo.cfg is written.
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace rookery::config {
+
+struct Property {
+  std::string key;
+  std::string value;
+  std::string source = "command line";  ///< Or a file's name.
+  std::size_t line = 0;                 ///< Where it starts in its file; 0 if it is from none.
+
+  /// Such as "zoo.cfg:12".
+  std::string place() const;
+};
+
+inline constexpr std::size_t max_file_bytes = 1 << 20;
+
+/// The properties in order, duplicates included, with keys and values trimmed. Bytes stay as they are, and a
+/// \uXXXX escape becomes UTF-8. Throws Failure.
+std::vector<Property> parse_properties(std::string_view text, const std::string& source);
+
+/// Throws Failure if the file cannot be read or is longer than `max_file_bytes`.
+std::vector<Property> read_properties(const std::filesystem::path& file);
+
+/// Without blanks and control characters at either end.
+std::string_view trim(std::string_view text);
+
+}  // namespace rookery::config

@@ -1,0 +1,239 @@
+#include "config/load.hpp"
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <fstream>
+
+#include "base/check.hpp"
+
+namespace rookery::config {
+namespace {
+
+using namespace std::chrono_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Not;
+
+/// Runs each test in an empty directory of its own.
+class Load : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_NE(mkdtemp(scratch_.data()), nullptr);
+    std::filesystem::current_path(scratch_);
+  }
+  void TearDown() override {
+    std::filesystem::current_path(home_);
+    std::filesystem::remove_all(scratch_);
+  }
+
+  server::Config from(const std::optional<std::string>& text, const std::vector<Property>& overrides = {}) {
+    warnings.clear();
+    if (text) std::ofstream("zoo.cfg") << *text;
+    return load(text ? std::optional("zoo.cfg") : std::nullopt, overrides,
+                [this](const std::string& message) { warnings.push_back(message); });
+  }
+
+  /// `lines` start at line 3.
+  server::Config with(const std::string& lines) { return from("dataDir=.\nclientPort=2181\n" + lines); }
+
+  std::string failure_from(const std::string& text) {
+    try {
+      from(text);
+    } catch (const Failure& failure) {
+      return failure.what();
+    }
+    return "no failure";
+  }
+  std::string failure_with(const std::string& lines) { return failure_from("dataDir=.\nclientPort=2181\n" + lines); }
+
+  std::vector<std::string> warnings;
+
+ private:
+  std::filesystem::path home_ = std::filesystem::current_path();
+  std::string scratch_ = std::filesystem::temp_directory_path() / "rookery-config-XXXXXX";
+};
+
+TEST_F(Load, WithoutAFileOnlyLoopbackIsServed) {
+  const auto config = from(std::nullopt);
+  EXPECT_EQ(config.client_address, "127.0.0.1");
+  EXPECT_EQ(config.client_port, 2181);
+  EXPECT_EQ(config.data_dir, "data");
+  EXPECT_EQ(config.settings.max_watch_bytes, config.settings.max_tree_bytes / 2);
+  EXPECT_EQ(from(std::nullopt, {{"server.1", "a:1:2;2182"}}).client_address, "127.0.0.1");
+}
+
+TEST_F(Load, AFileHasZooKeepersDefaults) {
+  const auto config = with("tickTime=2000\nminSessionTimeout=-1");
+  EXPECT_EQ(config.client_address, "");
+  EXPECT_EQ(config.settings.min_session_timeout, 4s);
+  EXPECT_EQ(config.settings.max_session_timeout, 40s);
+  EXPECT_EQ(with("clientPortAddress=").client_address, "127.0.0.1");
+  EXPECT_THAT(failure_from("clientPort=1\ndatadir=x"), HasSubstr("zoo.cfg: dataDir is not set"));
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("did you mean dataDir?")));
+  EXPECT_THAT(failure_from("dataDir=x"), HasSubstr("zoo.cfg: clientPort is not set"));
+}
+
+TEST_F(Load, EachKeyReachesItsSetting) {
+  const auto config = with(R"(
+    clientPortAddress=[::1]
+    clientPortListenBacklog=7
+    dataLogDir=/log
+    maxClientCnxns=0
+    maxCnxns=9
+    4lw.commands.whitelist=stat, ruok,
+    minSessionTimeout=10
+    maxSessionTimeout=20
+    jute.maxbuffer=0x2000
+    znode.container.checkIntervalMs=30
+    zookeeper.extendedTypesEnabled=TRUE
+    enforceQuota=true
+    reconfigEnabled=true
+    zookeeper.DigestAuthenticationProvider.superDigest=super:D/InIHSb7yEEbrWz8b9l71RjZJU=
+    maxTreeBytes=5000000000
+    maxReplyBytes=100000
+    maxBufferBytes=2000000
+    maxConnectionWatchBytes=3000
+    maxWatchBytes=4000
+    history.maxAgeMs=50
+    history.maxBytes=60
+    checkpointBytes=7000)");
+  EXPECT_THAT(warnings, IsEmpty());
+  EXPECT_EQ(config.client_address, "::1");
+  EXPECT_EQ(config.listen_backlog, 7);
+  EXPECT_EQ(config.log_dir, "/log");
+  EXPECT_EQ(config.max_connections_per_address, 0U);
+  EXPECT_EQ(config.max_connections, 9U);
+  EXPECT_THAT(config.allowed_words, ElementsAre("stat", "ruok"));
+  const core::Settings& settings = config.settings;
+  EXPECT_TRUE(settings.extended_types && settings.enforce_quota && settings.reconfig_enabled && !settings.skip_acl);
+  EXPECT_EQ(settings.super_digest, "super:D/InIHSb7yEEbrWz8b9l71RjZJU=");
+  EXPECT_EQ((std::vector{settings.min_session_timeout, settings.max_session_timeout, settings.reap_interval,
+                         settings.history_age}),
+            (std::vector{10ms, 20ms, 30ms, 50ms}));
+  EXPECT_EQ((std::vector{settings.max_request_bytes, settings.max_tree_bytes, settings.max_reply_bytes,
+                         settings.max_buffer_bytes, settings.max_connection_watch_bytes, settings.max_watch_bytes,
+                         settings.history_bytes, settings.checkpoint_bytes}),
+            (std::vector<std::size_t>{8192, 5'000'000'000, 100'000, 2'000'000, 3000, 4000, 60, 7000}));
+}
+
+TEST_F(Load, TheLastValueWinsAndTheCommandLineIsLast) {
+  EXPECT_EQ(with("maxCnxns=wrong\nzookeeper.maxCnxns=2").max_connections, 2U);
+  EXPECT_EQ(from("dataDir=a\nclientPort=1", {{"clientPort", "2"}}).client_port, 2);
+  const auto config = from("dataDir=a\nserver.1=a:1:2;b:3", {{"clientPort", "4"}, {"clientPortAddress", "c"}});
+  EXPECT_EQ(config.client_address, "c");
+  EXPECT_EQ(config.client_port, 4);
+}
+
+TEST_F(Load, AnErrorNamesPlaceKeyValueAndWhatIsExpected) {
+  EXPECT_EQ(failure_with("clientPort=70000"), "zoo.cfg:3: clientPort=70000: expected a whole number from 0 to 65535");
+  EXPECT_EQ(failure_with("skipACL=true"), "zoo.cfg:3: skipACL=true: expected yes or no");
+  EXPECT_THAT(failure_with("tickTime=2000 # ms"), HasSubstr("a comment needs a line of its own"));
+  EXPECT_THAT(failure_with("clientPortAddress=localhost:2181"), HasSubstr("without a port"));
+  EXPECT_THAT(failure_with("maxSessionTimeout=5000"), HasSubstr("minSessionTimeout (6000) is above"));
+  EXPECT_THAT(failure_with("dataLogDir=gone\ndatadir.autocreate=false"), HasSubstr("gone is missing"));
+  for (const auto* line : {"tickTime=0", "tickTime=", "tickTime=2e3", "maxCnxns=99999999999999999999", "dataDir="}) {
+    EXPECT_THAT(failure_with(line), HasSubstr(std::string("zoo.cfg:3: ") + line + ": expected"));
+  }
+}
+
+TEST_F(Load, SecretsStayOutOfMessages) {
+  const std::string failure = failure_with("DigestAuthenticationProvider.superDigest=super:hunter2");
+  EXPECT_THAT(failure, HasSubstr("superDigest=(hidden): expected USER:DIGEST"));
+  for (const auto* line : {"SASLAuthenticationProvider.superPassword=hunter2", "sl.keyStore.password=hunter2"}) {
+    with(line);
+    EXPECT_THAT(warnings, ElementsAre(Not(HasSubstr("hunter2"))));
+  }
+}
+
+TEST_F(Load, TheBufferLimitsFollowEachOtherUnlessSet) {
+  const auto large = with("jute.maxbuffer=200000000").settings;
+  EXPECT_GT(large.max_reply_bytes, 200'000'000U);
+  EXPECT_GT(large.max_buffer_bytes, 400'000'000U);
+  EXPECT_EQ(with("maxBufferBytes=9000000").settings.max_reply_bytes, 6'000'000U);
+  EXPECT_THAT(failure_with("maxReplyBytes=100000"), HasSubstr("maxReplyBytes=100000: expected at least 1049599"));
+  EXPECT_THAT(failure_with("maxBufferBytes=1500000"), HasSubstr("maxBufferBytes=1500000: expected at least"));
+}
+
+TEST_F(Load, AMisspeltKeyGetsTheNearestOne) {
+  with("maxClientConns=1\nsever.1=a:1:2\nzookeeper.skipAcl=yes\nfrobnicate=1\n4lw.commands.whitelist=rouk");
+  EXPECT_THAT(warnings,
+              ElementsAre("zoo.cfg:3: the unknown key \"maxClientConns\" is ignored; did you mean maxClientCnxns?",
+                          HasSubstr("did you mean server.1?"), HasSubstr("did you mean skipACL?"),
+                          "zoo.cfg:6: the unknown key \"frobnicate\" is ignored", HasSubstr("\"rouk\" is no")));
+}
+
+TEST_F(Load, TuningAndWhatIsSwitchedOffPassInSilence) {
+  with(R"(
+    initLimit=10
+    autopurge.purgeInterval=1
+    zookeeper.nio.numWorkerThreads=4
+    serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory
+    ssl.keyStore.location=/keys
+    forceSync=yes
+    sslQuorum=false
+    enforce.auth.enabled=false
+    admin.enableServer=false
+    DigestAuthenticationProvider.digestAlg=SHA1)");
+  EXPECT_THAT(warnings, IsEmpty());
+}
+
+TEST_F(Load, WhatWouldBeUnsafeToIgnoreStopsTheStart) {
+  for (const auto* line :
+       {"secureClientPort=2281", "sslQuorum=true", "zookeeper.sessionRequireClientSASLAuth=True",
+        "enforce.auth.enabled=true", "enforce.auth.enabled=1", "quorum.auth.serverRequireSasl=true",
+        "DigestAuthenticationProvider.enabled=false", "DigestAuthenticationProvider.digestAlg=SHA256"}) {
+    EXPECT_THAT(failure_with(line), HasSubstr(std::string("zoo.cfg:3: ") + line));
+  }
+}
+
+TEST_F(Load, WhatTheOperatorWouldMissWarns) {
+  for (const auto* line : {"forceSync=no", "java.security.auth.login.config=/jaas", "authProvider.1=com.example.Auth",
+                           "superUser.1=bob", "audit.enable=true", "skipACL=yes", "dataLogDir=/log # fast disk"}) {
+    with(line);
+    EXPECT_THAT(warnings, ElementsAre(HasSubstr(std::string("zoo.cfg:3: ") + line)));
+  }
+  const auto config = with("authProvider.sasl=org.apache.zookeeper.server.auth.SASLAuthenticationProvider");
+  EXPECT_THAT(config.settings.extra_schemes, ElementsAre("sasl"));
+  EXPECT_EQ(warnings.size(), 1U);
+}
+
+TEST_F(Load, ASingleServerLineGivesTheClientAddress) {
+  const auto config = from("dataDir=.\nserver.7=[::1]:2888:3888:participant;[::1]:2182");
+  EXPECT_EQ(config.client_address, "::1");
+  EXPECT_EQ(config.client_port, 2182);
+  EXPECT_EQ(config.settings.member, 7U);
+  EXPECT_EQ(with("server.1=a:2888:3888;2181").client_address, "");
+  EXPECT_EQ(with("server.1=a:2888:3888|b:2888:3888").client_port, 2181);
+  EXPECT_THAT(failure_with("server.1=a:1:2;2182"), HasSubstr("disagrees with clientPort=2181 at zoo.cfg:2"));
+  EXPECT_THAT(failure_with("server.1=a:1:2;2181\nclientPortAddress=::1"),
+              HasSubstr("disagrees with clientPortAddress"));
+  for (const auto* line : {"server.1=a", "server.1=a:x:2", "server.1=a:1:2;b", "server.1=[::1:1:2", "server.x=a:1:2",
+                           "server.1=a:1:2:observer"}) {
+    EXPECT_THAT(failure_with(line), HasSubstr(std::string("zoo.cfg:3: ") + line));
+  }
+}
+
+TEST_F(Load, MyidNamesThisServer) {
+  std::ofstream("myid") << " 3\r\n";
+  EXPECT_EQ(with("").settings.member, 3U);
+  EXPECT_EQ(with("server.1=a:1:2;9").client_port, 2181);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("myid is 3, so this line is ignored")));
+  EXPECT_THAT(failure_with("server.1=a:1:2\nstandaloneEnabled=false"), HasSubstr("myid is 3"));
+  std::ofstream("myid") << "three";
+  EXPECT_THAT(failure_with(""), HasSubstr("myid holds \"three\""));
+}
+
+TEST_F(Load, AnEnsembleIsRefusedWhereverItIsListed) {
+  EXPECT_THAT(failure_with("server.1=a:1:2\nserver.2=b:1:2"), HasSubstr("zoo.cfg:4: server.2=b:1:2: 2 servers"));
+  EXPECT_THAT(failure_with("dynamicConfigFile=dynamic"), HasSubstr("expected a file that exists"));
+  std::ofstream("dynamic") << "server.1=a:1:2;2182\nversion=100000000\n";
+  EXPECT_EQ(from("dataDir=.\ndynamicConfigFile=dynamic").client_port, 2182);
+  EXPECT_THAT(failure_with("dynamicConfigFile=dynamic\nserver.2=b:1:2"), HasSubstr("this belongs in dynamic"));
+  std::ofstream("dynamic", std::ios::app) << "server.2=b:1:2;2182\n";
+  EXPECT_THAT(failure_with("dynamicConfigFile=dynamic"), HasSubstr("dynamic:3: server.2=b:1:2;2182: 2 servers"));
+}
+
+}  // namespace
+}  // namespace rookery::config
