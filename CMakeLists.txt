@@ -12,6 +12,7 @@ add_subdirectory(src/base)
 add_subdirectory(src/wire)
 add_subdirectory(src/store)
 add_subdirectory(src/config)
+add_subdirectory(src/bench)
 
 if(ROOKERY_TESTS)
   enable_testing()

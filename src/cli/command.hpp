@@ -33,5 +33,6 @@ struct Command {
 };
 
 Command serve_command();
+Command bench_command();
 
 }  // namespace rookery::cli

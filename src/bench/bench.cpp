@@ -1,0 +1,91 @@
+#include "bench/bench.hpp"
+
+#include <fmt/core.h>
+
+#include <exception>
+
+#include "base/check.hpp"
+#include "base/log.hpp"
+#include "bench/load.hpp"
+
+namespace rookery::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Of the connection that makes and removes the subtree.
+constexpr std::size_t control_depth = 4'096;
+
+/// Returns the time that really passed.
+Seconds drive(Pool& pool, Load& load, Seconds duration) {
+  const Instant start = Clock::now();
+  pool.run(load, [&] {
+    load.advance();
+    return Clock::now() - start >= duration;
+  });
+  return Clock::now() - start;
+}
+
+Report measure(const Plan& plan, Pool& pool, Subtree& subtree) {
+  subtree.make(pool, pool.open(control_depth));
+  const auto load = Load::open(plan, pool, subtree);
+  load->start();
+  drive(pool, *load, plan.warmup);
+  load->latencies.clear();
+  const Seconds elapsed = drive(pool, *load, plan.duration);
+  const Histogram measured = load->latencies;
+
+  load->stop();
+  pool.run(*load, [&] { return load->is_drained(); });
+  return {plan, measured.count(), elapsed, measured.quantile(0.5), measured.quantile(0.99), measured.quantile(0.999)};
+}
+
+class Heedless : public Traffic {
+  void on_reply(Connection& /*connection*/, const Request& /*request*/, Error /*error*/,
+                std::string_view /*body*/) override {}
+};
+
+/// Waits for the sessions to end, and so for every write in flight. The first `spared` ones stay.
+void close_sessions(Pool& pool, std::size_t spared) {
+  Heedless traffic;
+  for (Connection& connection : pool.connections()) {
+    if (connection.index() >= spared) connection.close_session();
+    pool.prompt(connection, traffic);
+  }
+  pool.run(traffic, [&] { return pool.is_idle(); });
+}
+
+void clean_up(Pool& pool, Subtree& subtree) {
+  pool.set_interruptible(false);
+  if (subtree.exists()) {
+    close_sessions(pool, 1);
+    Connection& control = pool.connections().front();
+    subtree.remove(pool, control.is_open() ? control : pool.open(control_depth));
+  }
+  close_sessions(pool, 0);
+}
+
+}  // namespace
+
+std::optional<Report> run(const Plan& plan, const std::atomic<bool>& interrupted) {
+  Pool pool(plan, interrupted);
+  Subtree subtree(plan);
+  std::optional<Report> report;
+  std::exception_ptr failure;
+  try {
+    report = measure(plan, pool, subtree);
+  } catch (const std::exception&) {
+    if (!interrupted) failure = std::current_exception();
+    if (interrupted && subtree.exists()) log::info("interrupted; deleting {}", subtree.root());
+  }
+  try {
+    clean_up(pool, subtree);
+  } catch (const Failure& obstacle) {
+    if (subtree.exists()) log::warning("{} is left behind: {}", subtree.root(), obstacle.what());
+    if (!failure) throw;
+  }
+  if (failure) std::rethrow_exception(failure);
+  return report;
+}
+
+}  // namespace rookery::bench

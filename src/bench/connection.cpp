@@ -1,0 +1,206 @@
+#include "bench/connection.hpp"
+
+#include <fmt/core.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+
+#include "base/check.hpp"
+
+namespace rookery::bench {
+namespace {
+
+constexpr std::size_t read_bytes = 256 << 10;
+constexpr std::size_t max_frame_bytes = 64 << 20;
+constexpr std::size_t max_handshake_bytes = 1 << 10;
+constexpr std::int32_t session_timeout_ms = 30'000;
+
+/// Zero, or the reason why the connection was not made.
+int connect_within(int socket, const addrinfo& address, Millis timeout) {
+  if (connect(socket, address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) return errno;
+  pollfd writable{.fd = socket, .events = POLLOUT};
+  const int ready = poll(&writable, 1, static_cast<int>(timeout.count()));
+  if (ready <= 0) return ready == 0 ? ETIMEDOUT : errno;
+  int error = 0;
+  socklen_t size = sizeof error;
+  return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+std::string_view name_of(wire::OpCode op) {
+  switch (op) {
+    case wire::OpCode::create:
+      return "create";
+    case wire::OpCode::remove:
+      return "delete";
+    case wire::OpCode::get_data:
+      return "getData";
+    case wire::OpCode::set_data:
+      return "setData";
+    case wire::OpCode::get_children:
+      return "getChildren";
+    case wire::OpCode::add_watch:
+      return "addWatch";
+    default:
+      return "request";
+  }
+}
+
+}  // namespace
+
+void Traffic::on_reply(Connection& connection, const Request& request, Error error, std::string_view /*body*/) {
+  if (error != Error::ok) {
+    note_fault(connection, fmt::format("answered a {} with {}", name_of(request.op), rookery::name_of(error)));
+  }
+}
+
+void Traffic::note_fault(const Connection& connection, std::string_view what) {
+  if (!fault_) fault_ = fmt::format("{} {}", connection.server(), what);
+}
+
+void Descriptor::reset(int number) {
+  if (number_ >= 0) close(number_);
+  number_ = number;
+}
+
+Connection::Connection(const Address& server, std::size_t index, std::size_t depth, Seconds timeout)
+    : server_(server.host.find(':') == std::string::npos ? server.host : fmt::format("[{}]", server.host)),
+      index_(index),
+      depth_(depth),
+      requests_(std::bit_ceil(depth + 1)) {  // One more for `close_session`.
+  server_ += ":" + server.port;
+  connect(server, std::chrono::ceil<Millis>(timeout));
+  const std::string no_password(wire::password_bytes, '\0');
+  wire::write_frame(out_, wire::ConnectRequest{.timeout_ms = session_timeout_ms, .password = no_password}, false);
+  read_clock();
+  last_ping_ = now_;
+}
+
+void Connection::connect(const Address& server, Millis timeout) {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(server.host.c_str(), server.port.c_str(), &hints, &found); error != 0) {
+    throw Failure(fmt::format("cannot look up {}: {}", server.host, gai_strerror(error)));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  int error = 0;
+  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
+    socket_.reset(::socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    error = is_open() ? connect_within(socket(), *address, timeout) : errno;
+    // A server at its limit accepts and hangs up at once. The handshake reports that.
+    if (error == EPIPE || error == ECONNRESET) error = 0;
+    if (error == 0) break;
+  }
+  if (error != 0) {
+    throw Failure(fmt::format("cannot connect to {}: {}{}", server_, std::strerror(error),
+                              error == EMFILE ? "; raise ulimit -n" : ""));
+  }
+  const int on = 1;
+  setsockopt(socket(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+void Connection::keep_alive(Instant time) {
+  // A request in flight is no excuse: its reply may be slow, and only what the server receives renews the session.
+  if (!has_session() || closing_ || time - last_ping_ < session_timeout_ / 4) return;
+  wire::write_frame(out_, wire::RequestHeader{wire::xid::ping, wire::OpCode::ping});
+  last_ping_ = time;
+}
+
+void Connection::close_session() {
+  if (!has_session()) socket_.reset();
+  if (is_open() && !closing_) send(wire::OpCode::close_session, 0);
+  closing_ = true;
+}
+
+void Connection::flush() {
+  if (out_.empty() || !is_open()) return;
+  const ssize_t written = ::send(socket(), out_.data(), out_.size(), MSG_NOSIGNAL);
+  if (written >= 0) {
+    out_.consume(written);
+    if (out_.empty()) out_.clear();
+  } else if (errno != EAGAIN) {
+    on_hang_up();
+  }
+}
+
+std::size_t Connection::receive(Buffer& scratch, Traffic& traffic) {
+  scratch.clear();
+  Buffer& in = partial_.empty() ? scratch : partial_;
+  const ssize_t got = recv(socket(), in.reserve(read_bytes).data(), read_bytes, 0);
+  if (got == 0 || (got < 0 && errno != EAGAIN)) on_hang_up();
+  read_clock();
+  if (got <= 0) return 0;
+  in.commit(got);
+
+  std::size_t answers = 0;
+  std::string_view rest = in.view();
+  while (true) {
+    const wire::Frame frame = wire::peek_frame(rest, has_session() ? max_frame_bytes : max_handshake_bytes);
+    if (frame.status == wire::Frame::Status::too_long) fail("does not speak ZooKeeper's protocol");
+    if (frame.status == wire::Frame::Status::incomplete) break;
+    rest.remove_prefix(frame.size);
+    if (has_session()) [[likely]] {
+      answers += take_answer(frame.body, traffic) ? 1 : 0;
+    } else {
+      take_handshake(frame.body);
+    }
+  }
+
+  if (&in == &scratch) {
+    partial_.clear();
+    partial_.append(rest);
+  } else {
+    partial_.consume(partial_.size() - rest.size());
+  }
+  return answers;
+}
+
+void Connection::take_handshake(std::string_view frame) {
+  const auto reply = wire::decode<wire::ConnectReply>(frame);
+  if (!reply || reply->timeout_ms <= 0) fail("gave no session");
+  session_timeout_ = Millis(reply->timeout_ms);
+}
+
+[[gnu::flatten]] bool Connection::take_answer(std::string_view frame, Traffic& traffic) {
+  wire::Reader reader(frame);
+  const auto header = reader.read<wire::ReplyHeader>();
+  if (!reader.ok()) fail("sent a reply that is too short");
+  if (header.xid == wire::xid::ping) return false;
+  if (header.xid == wire::xid::event) {
+    traffic.on_event(*this, reader.rest());
+    return true;
+  }
+  if (is_idle() || header.xid != xid_of(answered_)) fail("answered out of order");
+  const Request request = requests_[answered_++ & (requests_.size() - 1)];
+  if (request.op == wire::OpCode::close_session) {
+    socket_.reset();
+  } else {
+    traffic.on_reply(*this, request, header.error, reader.rest());
+  }
+  return true;
+}
+
+void Connection::on_hang_up() {
+  if (closing_) return socket_.reset();
+  if (has_session()) {
+    fail("closed a connection: it may have stopped, or met a limit such as jute.maxbuffer; its log should say");
+  }
+  fail(
+      fmt::format("refused connection number {}: it is not serving, or its maxClientCnxns (60 unless set) or "
+                  "maxCnxns is reached",
+                  index_ + 1));
+}
+
+[[gnu::noinline]] void Connection::fail(std::string_view what) {
+  socket_.reset();
+  throw Failure(fmt::format("{} {}", server_, what));
+}
+
+}  // namespace rookery::bench

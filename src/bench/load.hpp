@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "bench/histogram.hpp"
+#include "bench/subtree.hpp"
+
+namespace rookery::bench {
+
+/// The traffic that is measured. It goes on until `stop`, and checks every answer.
+class Load : public Traffic {
+ public:
+  /// Opens the connections that `plan` asks for.
+  static std::unique_ptr<Load> open(const Plan& plan, Pool& pool, Subtree& subtree);
+
+  virtual void start() = 0;
+  /// Called after each turn of the loop.
+  virtual void advance() {}
+  void stop() { stopped_ = true; }
+  /// Whether everything that the server owes has arrived.
+  virtual bool is_drained() const = 0;
+
+  Histogram latencies;
+
+ protected:
+  bool is_stopped() const { return stopped_; }
+
+ private:
+  bool stopped_ = false;
+};
+
+}  // namespace rookery::bench

@@ -1,0 +1,79 @@
+#include "bench/bench.hpp"
+
+#include <fmt/core.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <ctime>
+#include <memory>
+
+#include "cli/command.hpp"
+
+namespace rookery::cli {
+namespace {
+
+constexpr int interrupted_status = 128 + SIGINT;
+
+struct Arguments {
+  std::vector<std::string> workloads = {"get", "set", "create", "mixed"};
+  bench::Options options;
+  bool json = false;
+};
+
+std::atomic<bool> interrupted = false;
+
+/// The first signal lets the run clean up, and a later one ends the process. Not one that follows at once, though:
+/// timeout(1) sends each signal twice.
+void on_signal(int /*number*/) {
+  static std::atomic<std::time_t> first = 0;
+  if (!interrupted.exchange(true)) first = std::time(nullptr);
+  if (std::time(nullptr) > first + 1) std::_Exit(interrupted_status);
+}
+
+int run_workloads(const Arguments& arguments) {
+  std::vector<bench::Plan> plans;
+  plans.reserve(arguments.workloads.size());
+  for (const std::string& workload : arguments.workloads) plans.push_back(make_plan(workload, arguments.options));
+
+  for (const int number : {SIGINT, SIGTERM}) std::signal(number, on_signal);
+  for (const bench::Plan& plan : plans) {
+    const auto report = bench::run(plan, interrupted);
+    if (!report) return interrupted_status;
+    if (!arguments.json && &plan == &plans.front()) fmt::print("{}\n", bench::table_heading());
+    fmt::print("{}\n", arguments.json ? json_line(*report) : table_row(*report));
+    std::fflush(stdout);
+    if (interrupted) return interrupted_status;
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command bench_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  bench::Options& options = arguments->options;
+  constexpr double hour = 3'600;
+  return {
+      "bench",
+      "Measure any ZooKeeper-protocol server, in a subtree that is deleted afterwards",
+      {
+          {"WORKLOAD", "", &arguments->workloads, bench::workload_names() + "; by default the first four"},
+          {"-s,--server", "HOSTS", &options.servers, "HOST:PORT,...[/PARENT]; connections are spread over the hosts"},
+          {"-c,--connections", "N", &options.connections, "By default 32, or 200 for waiting-get", 1, 50'000},
+          {"-d,--depth", "N", &options.depth, "Requests in flight on each; for events, writes ahead of the watchers", 1,
+           65'535},
+          {"-w,--watchers", "N", &options.watchers, "Recursive watchers, for events", 1, 50'000},
+          {"-n,--nodes", "N", &options.nodes, "Nodes to get and set; 10000, or fewer with large values", 1,
+           100'000'000},
+          {"-b,--value-bytes", "N", &options.value_bytes, "The size of a node's data", 0, 16 << 20},
+          {"-t,--seconds", "S", &options.seconds, "How long to measure each workload", 0.01, hour},
+          {"--warmup", "S", &options.warmup_seconds, "How long to run it first, unmeasured", 0, hour},
+          {"--timeout", "S", &options.timeout_seconds, "How long to wait for a silent server", 0.1, hour},
+          {"--json", "", &arguments->json, "Print a line of JSON for each workload"},
+      },
+      [arguments] { return run_workloads(*arguments); },
+  };
+}
+
+}  // namespace rookery::cli

@@ -1,0 +1,1 @@
+rookery_test(bench SOURCES bench_test.cpp LINKS rookery::bench)
