@@ -1,3 +1,6 @@
+# Makes the generated sources without compiling anything, for tools/lint.
+add_custom_target(rookery_generated)
+
 # rookery_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
 #
 # Makes the static library rookery::NAME. A .proto among the sources is compiled, and included as "NAME/FILE.pb.h".
@@ -19,6 +22,9 @@ function(rookery_library name)
       OUTPUT ${outputs}
       COMMAND protobuf::protoc -I ${PROJECT_SOURCE_DIR}/src --cpp_out=${generated} ${CMAKE_CURRENT_SOURCE_DIR}/${proto}
       DEPENDS ${proto})
+    add_custom_target(${target}_${stem}_proto DEPENDS ${outputs})
+    add_dependencies(${target} ${target}_${stem}_proto)
+    add_dependencies(rookery_generated ${target}_${stem}_proto)
     set_source_files_properties(${outputs} PROPERTIES COMPILE_OPTIONS -w)
     target_sources(${target} PRIVATE ${outputs})
     target_include_directories(${target} SYSTEM PUBLIC ${generated})
