@@ -10,9 +10,11 @@ include(cmake/targets.cmake)
 # Each folder is a target that links only to folders above it in this list.
 add_subdirectory(src/base)
 add_subdirectory(src/wire)
+add_subdirectory(src/client)
 add_subdirectory(src/store)
 add_subdirectory(src/config)
 add_subdirectory(src/bench)
+add_subdirectory(src/testing)
 
 if(ROOKERY_TESTS)
   enable_testing()

@@ -15,11 +15,11 @@
 namespace rookery {
 
 /// A session with Rookery or ZooKeeper, kept alive by an I/O thread of its own, and replaced when it expires.
-/// Copies are cheap and share it; destroying the last one closes it. Every function is safe from any thread, and
-/// from inside a callback.
+/// Copies are cheap and share it; destroying the last one closes it and waits for the callbacks that are due on the
+/// callback thread. Every function is safe from any thread, and from inside a callback.
 ///
-/// Requests are pipelined, and take effect and complete in the order of the calls. One that is made while there is
-/// no connection waits for the next. When a request ends without a reply:
+/// Requests are pipelined, and take effect and are answered in the order of the calls. One that is made while there
+/// is no connection waits for the next. When a request ends without a reply:
 /// - a write that was sent gives `outcome_unknown`, whatever the cause, and is never sent again;
 /// - anything else had no effect, and gives the cause: `connection_loss`, `session_expired`, `operation_timeout`,
 ///   `cancelled` or `closed`.

@@ -27,8 +27,8 @@ inline constexpr std::size_t default_watch_queue = 65'536;
 /// removed from the server when the handle is cancelled or destroyed.
 ///
 /// An event is in the queue before any reply that shows its change completes. Its outcome has the zxid of the change
-/// where the server tells it, and otherwise -1. Two errors can come in an event's place, and the handle stays usable:
-/// - `session_expired`: all that was set in that generation has ended.
+/// where the server tells it, and otherwise -1. Errors can come in an event's place, and the handle stays usable:
+/// - `session_expired`, or the error with which a server refused to restore them: all its watches have ended.
 /// - `events_dropped`: the queue was full. One-shot watches whose events were dropped are used up.
 class Watch : public Feed<Event> {
  public:

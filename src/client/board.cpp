@@ -1,0 +1,69 @@
+#include "client/board.hpp"
+
+namespace rookery {
+
+std::string_view name_of(State state) {
+  switch (state) {
+    case State::connecting:
+      return "connecting";
+    case State::connected:
+      return "connected";
+    case State::suspended:
+      return "suspended";
+    case State::expired:
+      return "expired";
+    case State::closed:
+      return "closed";
+  }
+  return "unknown";
+}
+
+namespace client {
+namespace {
+
+class StatusBox final : public Mailbox<Status> {
+ public:
+  using Mailbox::Mailbox;
+
+ private:
+  bool admit(std::deque<Item>& queued, Item& item) override {
+    constexpr std::size_t max_unread = 1024;
+    if (queued.size() < max_unread) return true;
+    queued.back() = std::move(item);
+    return false;
+  }
+};
+
+Outcome<Status> news_of(const Status& status) { return {.payload = status, .generation = status.generation}; }
+
+}  // namespace
+
+Status Board::status(Instant now) const {
+  const std::lock_guard lock(mutex_);
+  Status status = status_;
+  if (const Instant until = certain_until; status.state == State::connected && now >= until) {
+    status.state = State::suspended;
+    status.since = until;
+    ++status.changes;
+  }
+  return status;
+}
+
+std::shared_ptr<Mailbox<Status>> Board::subscribe(std::shared_ptr<Loop> loop) {
+  auto mailbox = std::make_shared<StatusBox>(std::move(loop));
+  const std::lock_guard lock(mutex_);
+  mailbox->push(news_of(status_));
+  subscribers_.add(mailbox);
+  return mailbox;
+}
+
+void Board::publish(const Status& status) {
+  std::unique_lock lock(mutex_);
+  if (std::exchange(status_, status).changes == status.changes) return;
+  const auto subscribers = subscribers_.alive();
+  lock.unlock();
+  for (const auto& subscriber : subscribers) subscriber->push(news_of(status));
+}
+
+}  // namespace client
+}  // namespace rookery

@@ -1,0 +1,185 @@
+#include "client/engine.hpp"
+
+#include <algorithm>
+
+namespace rookery::client {
+namespace {
+
+using Phase = Session::Phase;
+
+Instant current_time() { return Instant::clock::now(); }
+
+/// The engine must not keep the threads that keep it.
+Options without_runtime(Options options) {
+  options.runtime.reset();
+  return options;
+}
+
+/// Short enough to try every server, or one server thrice, before the session is lost; long enough for a slow network.
+Millis attempt_timeout(Millis session_timeout, std::size_t servers) {
+  return std::max(session_timeout / std::max(static_cast<int>(servers), 3), Millis(1'000));
+}
+
+}  // namespace
+
+Engine::Engine(ConnectString where, const Options& options, std::shared_ptr<Loop> loop)
+    : loop_(std::move(loop)),
+      chroot_(std::move(where.chroot)),
+      max_pending_requests_(options.max_pending_requests),
+      max_pending_bytes_(options.max_pending_bytes),
+      session_(without_runtime(options), chroot_, board_, current_time()),
+      rota_(std::move(where.servers), options.min_backoff, options.max_backoff, std::random_device()()),
+      attempt_timeout_(attempt_timeout(options.session_timeout, rota_.size())) {}
+
+bool Engine::reserve(std::size_t bytes) {
+  const bool has_slot = ++pending_requests_ <= max_pending_requests_;
+  const bool has_room = (pending_bytes_ += bytes) <= max_pending_bytes_;
+  if (!has_slot || !has_room) release(bytes);
+  return has_slot && has_room;
+}
+
+void Engine::release(std::size_t bytes) {
+  --pending_requests_;
+  pending_bytes_ -= bytes;
+}
+
+void Engine::post(Function<Session&, Instant> step) {
+  loop_->post([self = shared_from_this(), step = std::move(step)] {
+    self->take_inbox();
+    if (step) step(self->session_, current_time());
+    self->settle();
+  });
+}
+
+void Engine::submit(std::shared_ptr<Call> call) {
+  std::unique_lock lock(mutex_);
+  inbox_.push_back(std::move(call));
+  // Calls that come before the I/O thread has looked share its wake-up, and its write.
+  if (inbox_.size() > 1) return;
+  lock.unlock();
+  post({});
+}
+
+void Engine::take_inbox() {
+  {
+    const std::lock_guard lock(mutex_);
+    taken_.swap(inbox_);
+  }
+  for (std::shared_ptr<Call>& call : taken_) session_.submit(std::move(call));
+  taken_.clear();
+}
+
+void Engine::adopt(const std::shared_ptr<Endable>& mailbox) {
+  std::unique_lock lock(mutex_);
+  if (!has_ended_) return mailboxes_.add(mailbox);
+  lock.unlock();
+  mailbox->end(Error::closed);
+}
+
+std::shared_ptr<WatchBox> Engine::make_watch(std::size_t max_events) {
+  auto box = make_watch_box(loop_, max_events);
+  box->engine = weak_from_this();
+  box->wake_session = [weak = weak_from_this(), weak_box = std::weak_ptr(box)] {
+    const auto self = weak.lock();
+    if (self) self->post([gone = weak_box.lock()](Session& session, Instant /*now*/) { session.cancel_watch(gone); });
+  };
+  adopt(box);
+  return box;
+}
+
+std::shared_ptr<StreamBox> Engine::make_stream(std::string_view path, const StreamOptions& options) {
+  auto box = std::make_shared<StreamBox>(loop_, chroot_.to_server(path), options);
+  box->wake_session = [weak = weak_from_this(), id = box->id] {
+    const auto self = weak.lock();
+    if (self) self->post([id](Session& session, Instant /*now*/) { session.review_stream(id); });
+  };
+  adopt(box);
+  return box;
+}
+
+void Engine::close(Callback<Done> callback, Executor executor) {
+  post([this, closer = Closer{std::move(callback), std::move(executor)}](Session& session, Instant now) mutable {
+    closers_.push_back(std::move(closer));
+    session.close(now);
+  });
+}
+
+void Engine::on_connected() {
+  session_.connected(current_time());
+  settle();
+}
+
+void Engine::on_received(Buffer& input) {
+  board_.bytes_received += input.size() - unread_bytes_;
+  session_.receive(input, current_time());
+  unread_bytes_ = input.size();
+  settle();
+}
+
+void Engine::on_writable() { settle(); }
+
+void Engine::on_broken(std::string problem) {
+  // The calls made so far count as pipelined behind those that were lost.
+  take_inbox();
+  session_.disconnect(std::move(problem), current_time());
+  settle();
+}
+
+void Engine::settle() {
+  const Instant now = current_time();
+  session_.tick(now);
+  steer_link(now);
+  if (session_.phase() == Phase::ended) return finish();
+  if (link_) flush(now);
+  set_alarm(std::min(session_.next_tick(), link_ ? never : dial_at_));
+}
+
+void Engine::steer_link(Instant now) {
+  if (session_.phase() != Phase::down && session_.phase() != Phase::ended) return;
+  if (link_) {
+    std::exchange(link_, nullptr)->close();
+    unread_bytes_ = 0;
+    dial_at_ = later(now, rota_.pause(session_.was_of_use()));
+  }
+  if (session_.phase() == Phase::ended || now < dial_at_) return;
+  const Address& server = rota_.next();
+  session_.dial(server.text(), now + attempt_timeout_);
+  link_ = loop_->dial(server, shared_from_this());
+}
+
+void Engine::flush(Instant now) {
+  for (Buffer* output = &session_.output(now); !output->empty(); output = &session_.output(now)) {
+    const std::size_t written = link_->write(output->view());
+    board_.bytes_sent += written;
+    output->consume(written);
+    if (!output->empty()) return;
+  }
+}
+
+void Engine::set_alarm(Instant time) {
+  // Deadlines mostly move away, with every reply. An alarm that comes too soon costs less than moving it each time.
+  if (time >= alarm_at_) return;
+  alarm_.cancel();
+  alarm_at_ = time;
+  alarm_ = loop_->at(time, [self = shared_from_this(), time] {
+    if (self->alarm_at_ != time) return;
+    self->alarm_at_ = never;
+    self->take_inbox();
+    self->settle();
+  });
+}
+
+void Engine::finish() {
+  alarm_.cancel();
+  std::unique_lock lock(mutex_);
+  has_ended_ = true;
+  const auto mailboxes = std::exchange(mailboxes_, {}).alive();
+  lock.unlock();
+  for (const auto& mailbox : mailboxes) mailbox->end(Error::closed);
+  for (Closer& closer : std::exchange(closers_, {})) {
+    loop_->deliver(closer.executor,
+                   [callback = std::move(closer.callback), result = session_.close_result()] { callback({result}); });
+  }
+}
+
+}  // namespace rookery::client

@@ -1,0 +1,107 @@
+#include "client/extensions.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "client/requests.hpp"
+#include "wire/extension.pb.h"
+
+namespace rookery::client {
+namespace {
+
+namespace pb = wire::pb;
+
+std::string frame_of(wire::OpCode op, const google::protobuf::MessageLite& body) {
+  return request_frame(op, wire::Raw{body.SerializeAsString()});
+}
+
+bool parse(google::protobuf::MessageLite& message, std::string_view body) {
+  return message.ParseFromArray(body.data(), static_cast<int>(body.size()));
+}
+
+std::uint32_t to_field(Millis time) {
+  return static_cast<std::uint32_t>(std::min<Millis::rep>(time.count(), std::numeric_limits<std::uint32_t>::max()));
+}
+
+}  // namespace
+
+Features parse_features(std::string_view names) {
+  const std::string spaced = " " + std::string(names) + " ";
+  const auto has = [&](const char* name) { return spaced.find(name) != std::string::npos; };
+  return {.streams = has(" streams "), .pages = has(" pages "), .predecessor = has(" predecessor ")};
+}
+
+std::string open_stream_frame(std::uint64_t id, std::string_view path, const StreamOptions& options,
+                              std::uint64_t credit) {
+  pb::OpenStream body;
+  body.set_id(id);
+  body.set_path(std::string(path));
+  body.set_scope(static_cast<std::int32_t>(options.scope));
+  body.set_delivery(static_cast<std::int32_t>(options.delivery));
+  if (options.contents) body.set_contents(true);
+  if (options.after) body.set_after(to_int(*options.after));
+  body.set_with_data(options.with_data);
+  body.set_window_ms(to_field(options.window));
+  body.set_progress_ms(to_field(options.progress));
+  body.set_max_changes_per_second(options.max_changes_per_second);
+  body.set_credit(credit);
+  return frame_of(wire::OpCode::open_stream, body);
+}
+
+std::string grant_credit_frame(std::uint64_t id, std::uint64_t credit) {
+  pb::GrantCredit body;
+  body.set_id(id);
+  body.set_credit(credit);
+  return frame_of(wire::OpCode::grant_credit, body);
+}
+
+std::string close_stream_frame(std::uint64_t id) {
+  pb::CloseStream body;
+  body.set_id(id);
+  return frame_of(wire::OpCode::close_stream, body);
+}
+
+std::string list_page_frame(std::string_view path, std::string_view after, const PageOptions& options) {
+  pb::ListPage body;
+  body.set_path(std::string(path));
+  body.set_after(std::string(after));
+  body.set_limit(options.limit);
+  body.set_with_stat(options.with_stat);
+  body.set_with_data(options.with_data);
+  return frame_of(wire::OpCode::list_page, body);
+}
+
+std::string watch_predecessor_frame(std::string_view path, std::string_view contains) {
+  pb::WatchPredecessor body;
+  body.set_path(std::string(path));
+  body.set_contains(std::string(contains));
+  return frame_of(wire::OpCode::watch_predecessor, body);
+}
+
+std::optional<Zxid> parse_stream_opened(std::string_view body) {
+  pb::StreamOpened opened;
+  if (!parse(opened, body)) return std::nullopt;
+  return Zxid{opened.position()};
+}
+
+std::optional<Page> parse_page(std::string_view body) {
+  pb::Page sent;
+  if (!parse(sent, body)) return std::nullopt;
+  Page page{.more = sent.more()};
+  page.children.reserve(sent.children_size());
+  for (pb::Page::Child& child : *sent.mutable_children()) {
+    const std::optional<Stat> stat = child.stat().empty() ? Stat{} : wire::decode<Stat>(child.stat());
+    if (!stat) return std::nullopt;
+    page.children.push_back(
+        {std::move(*child.mutable_name()), child.readable(), *stat, std::move(*child.mutable_data())});
+  }
+  return page;
+}
+
+std::optional<std::string> parse_predecessor(std::string_view body) {
+  pb::Predecessor predecessor;
+  if (!parse(predecessor, body)) return std::nullopt;
+  return predecessor.name();
+}
+
+}  // namespace rookery::client

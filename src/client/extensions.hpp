@@ -1,0 +1,30 @@
+#pragma once
+
+// The bodies of Rookery's own requests and replies. Only extensions.cpp sees protobuf.
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "rookery/operations.hpp"
+#include "rookery/status.hpp"
+
+namespace rookery::client {
+
+/// From the data of `wire::extensions_path`.
+Features parse_features(std::string_view names);
+
+std::string open_stream_frame(std::uint64_t id, std::string_view path, const StreamOptions& options,
+                              std::uint64_t credit);
+std::string grant_credit_frame(std::uint64_t id, std::uint64_t credit);
+std::string close_stream_frame(std::uint64_t id);
+std::string list_page_frame(std::string_view path, std::string_view after, const PageOptions& options);
+std::string watch_predecessor_frame(std::string_view path, std::string_view contains);
+
+// Each is empty if the body is malformed.
+std::optional<Zxid> parse_stream_opened(std::string_view body);
+std::optional<Page> parse_page(std::string_view body);
+std::optional<std::string> parse_predecessor(std::string_view body);
+
+}  // namespace rookery::client

@@ -1,0 +1,246 @@
+#include "client/loop.hpp"
+
+#include <boost/asio/connect.hpp>
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <stdexcept>
+#include <vector>
+
+namespace rookery::client {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+using IoExecutor = asio::io_context::executor_type;
+
+thread_local const Loop* io_loop = nullptr;
+thread_local const Loop* callback_loop = nullptr;
+
+class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> {
+ public:
+  TcpLink(asio::io_context& context, std::shared_ptr<Listener> listener)
+      : resolver_(context), socket_(context), listener_(std::move(listener)) {}
+
+  void start(const Address& address) {
+    error_code not_numeric;
+    const asio::ip::address numeric = asio::ip::make_address(address.host, not_numeric);
+    if (!not_numeric) return connect({{numeric, address.port}});
+    resolver_.async_resolve(
+        address.host, std::to_string(address.port),
+        step([this](const tcp::resolver::results_type& found) { connect({found.begin(), found.end()}); }));
+  }
+
+  std::size_t write(std::string_view bytes) override {
+    if (is_full_) return 0;
+    error_code error;  // The read that is always pending reports a broken connection, after what did arrive.
+    const std::size_t written = socket_.write_some(asio::buffer(bytes), error);
+    if (written < bytes.size()) {
+      is_full_ = true;
+      if (error && error != asio::error::would_block) return written;
+      socket_.async_wait(tcp::socket::wait_write, step([this] {
+                           is_full_ = false;
+                           listener_->on_writable();
+                         }));
+    }
+    return written;
+  }
+
+  void close() override {
+    listener_.reset();
+    resolver_.cancel();
+    error_code ignored;
+    ignored = socket_.close(ignored);
+  }
+
+ private:
+  /// Goes on with `next` if an operation succeeded and the link is still wanted.
+  template <class Next>
+  struct Step {
+    template <class... Results>
+    void operator()(error_code error, const Results&... results) {
+      const std::shared_ptr<Listener> listener = link->listener_;
+      if (!listener) return;
+      if (error) return listener->on_broken(error == asio::error::eof ? "the server hung up" : error.message());
+      next(results...);
+    }
+
+    std::shared_ptr<TcpLink> link;
+    Next next;
+  };
+
+  template <class Next>
+  Step<Next> step(Next next) {
+    return {shared_from_this(), std::move(next)};
+  }
+
+  void connect(std::vector<tcp::endpoint> endpoints) {
+    // One name may stand for a whole ensemble: spread the load, and do not always wait for the same dead member.
+    if (endpoints.size() > 1) std::shuffle(endpoints.begin(), endpoints.end(), std::random_device());
+    asio::async_connect(socket_, endpoints, step([this](const tcp::endpoint& /*chosen*/) {
+                          error_code error;
+                          error = socket_.set_option(tcp::no_delay(true), error);
+                          if (!error) error = socket_.non_blocking(true, error);
+                          if (error) return listener_->on_broken(error.message());
+                          read();
+                          listener_->on_connected();
+                        }));
+  }
+
+  void read() {
+    constexpr std::size_t most_per_read = 256 << 10;
+    if (input_.empty() && input_.capacity() > 4 * most_per_read) input_.shrink();
+    const std::span<char> room = input_.reserve(read_bytes_);
+    socket_.async_read_some(asio::buffer(room.data(), room.size()), step([this](std::size_t received) {
+                              // An idle client's buffer stays small.
+                              if (received >= read_bytes_ && read_bytes_ < most_per_read) read_bytes_ *= 2;
+                              input_.commit(received);
+                              listener_->on_received(input_);
+                              if (listener_) read();
+                            }));
+  }
+
+  asio::ip::basic_resolver<tcp, IoExecutor> resolver_;
+  asio::basic_stream_socket<tcp, IoExecutor> socket_;
+  std::shared_ptr<Listener> listener_;
+  Buffer input_;
+  std::size_t read_bytes_ = 2048;
+  bool is_full_ = false;
+};
+
+class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop> {
+ public:
+  void run_io() {
+    io_loop = this;
+    context_.run();
+    const std::lock_guard lock(callbacks_mutex_);
+    io_ended_ = true;
+    callbacks_due_.notify_one();
+  }
+
+  void run_callbacks() {
+    callback_loop = this;
+    for (std::vector<Task> batch;; batch.clear()) {
+      {
+        std::unique_lock lock(callbacks_mutex_);
+        while (callbacks_.empty() && !io_ended_) callbacks_due_.wait(lock);
+        if (callbacks_.empty()) return;
+        batch.swap(callbacks_);
+      }
+      // A task is gone before the next one runs: what it holds may be what the next one waits for.
+      for (Task& task : batch) std::exchange(task, {})();
+    }
+  }
+
+  void wind_down() {
+    const std::lock_guard lock(work_mutex_);
+    work_.reset();
+  }
+
+  void post(Task task) override {
+    // A task that came after the loop had ended would never be run or freed.
+    const std::lock_guard lock(work_mutex_);
+    if (work_.owns_work() || io_loop == this) asio::post(context_, std::move(task));
+  }
+
+  Ticket at(Instant time, Task task) override {
+    auto alarm = std::make_shared<Alarm>(shared_from_this(), std::move(task));
+    post([alarm, time] {
+      if (!alarm->task) return;
+      alarm->timer.expires_at(time);
+      alarm->timer.async_wait([alarm](error_code /*cancelled*/) {
+        if (alarm->task) std::exchange(alarm->task, {})();
+      });
+    });
+    return Ticket(alarm);
+  }
+
+  std::shared_ptr<Link> dial(const Address& address, std::shared_ptr<Link::Listener> listener) override {
+    auto link = std::make_shared<TcpLink>(context_, std::move(listener));
+    link->start(address);
+    return link;
+  }
+
+  void deliver(const Executor& executor, Task task) override {
+    if (executor) return executor(std::move(task));
+    if (io_loop != this) return hand_over({&task, 1});
+    // All that one read completes costs the callback thread one wake-up.
+    if (staged_.empty()) {
+      post([this] {
+        hand_over(staged_);
+        staged_.clear();
+      });
+    }
+    staged_.push_back(std::move(task));
+  }
+
+  bool on_callback_thread() const override { return callback_loop == this; }
+
+ private:
+  struct Alarm final : Cancellable, std::enable_shared_from_this<Alarm> {
+    Alarm(std::shared_ptr<AsioLoop> owner, Task due)
+        : loop(std::move(owner)), timer(loop->context_), task(std::move(due)) {}
+
+    void cancel() override {
+      loop->post([self = shared_from_this()] {
+        self->task = {};
+        self->timer.cancel();
+      });
+    }
+
+    std::shared_ptr<AsioLoop> loop;
+    asio::basic_waitable_timer<Instant::clock, asio::wait_traits<Instant::clock>, IoExecutor> timer;
+    Task task;
+  };
+
+  void hand_over(std::span<Task> tasks) {
+    {
+      const std::lock_guard lock(callbacks_mutex_);
+      std::ranges::move(tasks, std::back_inserter(callbacks_));
+    }
+    callbacks_due_.notify_one();
+  }
+
+  asio::io_context context_{1};
+  std::mutex work_mutex_;
+  asio::executor_work_guard<IoExecutor> work_{context_.get_executor()};
+  std::vector<Task> staged_;  ///< Only the I/O thread touches it.
+
+  std::mutex callbacks_mutex_;
+  std::condition_variable callbacks_due_;
+  std::vector<Task> callbacks_;  ///< Bounded by the pending requests and by the feeds' own bounds.
+  bool io_ended_ = false;
+};
+
+}  // namespace
+
+bool on_io_thread() { return io_loop != nullptr; }
+
+Threads::Threads() {
+  auto loop = std::make_shared<AsioLoop>();
+  loop_ = loop;
+  io_ = std::thread([loop] { loop->run_io(); });
+  try {
+    callbacks_ = std::thread([loop] { loop->run_callbacks(); });
+  } catch (...) {
+    loop->wind_down();
+    io_.join();
+    throw;
+  }
+}
+
+Threads::~Threads() {
+  static_cast<AsioLoop&>(*loop_).wind_down();
+  // A callback may drop the last handle, and a thread cannot wait for itself or for one that waits for it.
+  on_io_thread() ? io_.detach() : io_.join();
+  on_io_thread() || loop_->on_callback_thread() ? callbacks_.detach() : callbacks_.join();
+}
+
+}  // namespace rookery::client
+
+void rookery::check_may_block() {
+  if (client::on_io_thread()) throw std::logic_error("a blocking call on a Rookery client's I/O thread cannot end");
+}

@@ -1,0 +1,68 @@
+#pragma once
+
+// Checks and encodes an operation, on its caller's thread.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "client/address.hpp"
+#include "client/streams.hpp"
+#include "client/watches.hpp"
+#include "rookery/operations.hpp"
+#include "rookery/status.hpp"
+#include "wire/frame.hpp"
+
+namespace rookery::client {
+
+/// A whole frame, whose xid is filled in when it is sent.
+template <class... Fields>
+std::string request_frame(wire::OpCode op, const Fields&... fields) {
+  const wire::RequestHeader header{0, op};
+  return wire::encode(static_cast<std::int32_t>(wire::encoded_size(header, fields...)), header, fields...);
+}
+
+/// What a set_watches2 request holds besides its paths: a header, a zxid and five counts.
+inline constexpr std::size_t restoring_overhead = 36;
+
+struct Request {
+  std::string frame;
+  Error refusal = Error::ok;    ///< Why it must not be sent.
+  Error tolerated = Error::ok;  ///< An error that is an answer, such as no_node to exists.
+  bool is_write = false;
+  bool Features::* needs = nullptr;
+
+  // What the session must remember if it succeeds.
+  std::shared_ptr<WatchBox> watch;
+  WatchKey watch_key;
+  std::string watch_parent;  ///< Where the server chooses the watched node: the parent of that node.
+  std::shared_ptr<StreamBox> stream;
+  bool is_auth = false;
+};
+
+Request encode(const op::Create& create, const Chroot& chroot);
+Request encode(const op::Remove& remove, const Chroot& chroot);
+Request encode(const op::Set& set, const Chroot& chroot);
+Request encode(const op::Get& get, const Chroot& chroot);
+Request encode(const op::GetChildren& list, const Chroot& chroot);
+Request encode(const op::Exists& exists, const Chroot& chroot);
+Request encode(const op::GetAcl& get, const Chroot& chroot);
+Request encode(const op::Sync& sync, const Chroot& chroot);
+Request encode(const op::CountDescendants& count, const Chroot& chroot);
+Request encode(const op::GetEphemerals& get, const Chroot& chroot);
+Request encode(const op::SetAcl& set, const Chroot& chroot);
+Request encode(const op::Multi& multi, const Chroot& chroot);
+Request encode(const op::MultiRead& multi, const Chroot& chroot);
+Request encode(const op::AddWatch& add, const Chroot& chroot);
+Request encode(const op::IsWatched& ask, const Chroot& chroot);
+Request encode(const op::AddAuth& add, const Chroot& chroot);
+Request encode(const op::WhoAmI& ask, const Chroot& chroot);
+Request encode(const op::GetConfig& get, const Chroot& chroot);
+Request encode(const op::Reconfig& reconfig, const Chroot& chroot);
+Request encode(const op::OpenStream& open, std::shared_ptr<StreamBox> box);
+Request encode(const op::ListPage& list, const Chroot& chroot);
+Request encode(const op::WatchPredecessor& find, const Chroot& chroot);
+
+std::string auth_frame(const Credentials& credentials);
+
+}  // namespace rookery::client

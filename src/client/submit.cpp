@@ -1,0 +1,146 @@
+// From an operation to its callback: the part of a call that knows its types.
+
+#include <type_traits>
+
+#include "client/owner.hpp"
+#include "client/replies.hpp"
+
+namespace rookery {
+namespace client {
+namespace {
+
+/// A request's share of the bounds on what is pending.
+class Reservation {
+ public:
+  Reservation() = default;
+  Reservation(const std::shared_ptr<Engine>& engine, std::size_t bytes)
+      : engine_(engine->reserve(bytes) ? engine : nullptr), bytes_(bytes) {}
+  Reservation(Reservation&&) noexcept = default;
+  Reservation& operator=(Reservation&& other) noexcept {
+    std::swap(engine_, other.engine_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
+  ~Reservation() {
+    if (engine_) engine_->release(bytes_);
+  }
+
+  explicit operator bool() const { return engine_ != nullptr; }
+
+ private:
+  std::shared_ptr<Engine> engine_;
+  std::size_t bytes_ = 0;
+};
+
+class UserCall : public Call, public Cancellable, public std::enable_shared_from_this<UserCall> {
+ public:
+  UserCall(std::shared_ptr<Engine> engine, Executor executor)
+      : engine_(std::move(engine)), executor_(std::move(executor)) {}
+
+  Ticket start(std::size_t max_request_bytes) {
+    if (request.watch && request.watch->engine.lock() != engine_) request.refusal = Error::bad_arguments;
+    // A watch or stream must also fit into the request that will restore it.
+    const std::size_t margin = request.watch || request.stream ? restoring_overhead : 0;
+    const bool fits = request.frame.size() + margin <= wire::length_bytes + max_request_bytes;
+    if (request.refusal == Error::ok && !fits) request.refusal = Error::request_too_large;
+    if (request.refusal == Error::ok) {
+      reservation_ = Reservation(engine_, request.frame.size());
+      if (!reservation_) request.refusal = Error::queue_full;
+    }
+    if (request.refusal != Error::ok) {
+      finish({request.refusal, engine_->board().status(Instant::clock::now()).generation});
+      return {};
+    }
+    Ticket ticket(weak_from_this());
+    engine_->submit(shared_from_this());
+    return ticket;
+  }
+
+  void cancel() override {
+    engine_->post([self = shared_from_this()](Session& session, Instant now) { session.cancel(*self, now); });
+  }
+
+ protected:
+  std::shared_ptr<Engine> engine_;
+  Executor executor_;
+  Reservation reservation_;
+};
+
+template <class Reply>
+class TypedCall final : public UserCall {
+ public:
+  TypedCall(std::shared_ptr<Engine> engine, Callback<Reply> callback, Executor executor)
+      : UserCall(std::move(engine), std::move(executor)), callback_(std::move(callback)) {}
+
+  Reply reply{};
+
+ private:
+  void complete(const Answer& answer) override {
+    Outcome<Reply> outcome{answer.error, std::move(reply), answer.zxid, answer.generation};
+    if (answer.error == Error::ok) {
+      wire::Reader body(answer.body);
+      decode(body, engine_->chroot(), outcome.payload);
+      if (!body.ok()) outcome.error = request.is_write ? Error::outcome_unknown : Error::marshalling_error;
+    }
+    if (!outcome) outcome.payload = Reply{};
+    if (outcome.error == request.tolerated) outcome.error = Error::ok;
+    if constexpr (std::is_same_v<Reply, std::vector<PartResult>>) {
+      if (outcome && request.is_write) outcome.error = failure_of(outcome.payload);
+    }
+
+    // All that is the user's leaves with the task, as this call may stay in the pipeline.
+    engine_->loop()->deliver(std::exchange(executor_, {}),
+                             [reservation = std::move(reservation_), callback = std::move(callback_),
+                              outcome = std::move(outcome)]() mutable {
+                               reservation = {};
+                               callback(std::move(outcome));
+                             });
+  }
+
+  Callback<Reply> callback_;
+};
+
+}  // namespace
+}  // namespace client
+
+template <Operation Op>
+Ticket Client::submit(Op operation, Callback<typename Op::Reply> callback, Executor executor) const {
+  const std::shared_ptr<client::Engine>& engine = owner_->engine;
+  const auto call =
+      std::make_shared<client::TypedCall<typename Op::Reply>>(engine, std::move(callback), std::move(executor));
+  if constexpr (std::is_same_v<Op, op::OpenStream>) {
+    const auto box = engine->make_stream(operation.path, operation.options);
+    call->request = client::encode(operation, box);
+    call->reply = Stream(box, owner_->threads);
+  } else {
+    call->request = client::encode(operation, engine->chroot());
+  }
+  call->deadline = client::later(Instant::clock::now(), timeout_);
+  call->only_in = generation_;
+  return call->start(owner_->max_request_bytes);
+}
+
+template Ticket Client::submit(op::Create, Callback<op::Create::Reply>, Executor) const;
+template Ticket Client::submit(op::Remove, Callback<op::Remove::Reply>, Executor) const;
+template Ticket Client::submit(op::Set, Callback<op::Set::Reply>, Executor) const;
+template Ticket Client::submit(op::Get, Callback<op::Get::Reply>, Executor) const;
+template Ticket Client::submit(op::GetChildren, Callback<op::GetChildren::Reply>, Executor) const;
+template Ticket Client::submit(op::Exists, Callback<op::Exists::Reply>, Executor) const;
+template Ticket Client::submit(op::GetAcl, Callback<op::GetAcl::Reply>, Executor) const;
+template Ticket Client::submit(op::Sync, Callback<op::Sync::Reply>, Executor) const;
+template Ticket Client::submit(op::CountDescendants, Callback<op::CountDescendants::Reply>, Executor) const;
+template Ticket Client::submit(op::GetEphemerals, Callback<op::GetEphemerals::Reply>, Executor) const;
+template Ticket Client::submit(op::SetAcl, Callback<op::SetAcl::Reply>, Executor) const;
+template Ticket Client::submit(op::Multi, Callback<op::Multi::Reply>, Executor) const;
+template Ticket Client::submit(op::MultiRead, Callback<op::MultiRead::Reply>, Executor) const;
+template Ticket Client::submit(op::AddWatch, Callback<op::AddWatch::Reply>, Executor) const;
+template Ticket Client::submit(op::IsWatched, Callback<op::IsWatched::Reply>, Executor) const;
+template Ticket Client::submit(op::AddAuth, Callback<op::AddAuth::Reply>, Executor) const;
+template Ticket Client::submit(op::WhoAmI, Callback<op::WhoAmI::Reply>, Executor) const;
+template Ticket Client::submit(op::GetConfig, Callback<op::GetConfig::Reply>, Executor) const;
+template Ticket Client::submit(op::Reconfig, Callback<op::Reconfig::Reply>, Executor) const;
+template Ticket Client::submit(op::OpenStream, Callback<op::OpenStream::Reply>, Executor) const;
+template Ticket Client::submit(op::ListPage, Callback<op::ListPage::Reply>, Executor) const;
+template Ticket Client::submit(op::WatchPredecessor, Callback<op::WatchPredecessor::Reply>, Executor) const;
+
+}  // namespace rookery
