@@ -1,6 +1,7 @@
 #include "store/database.hpp"
 
 #include <endian.h>
+#include <rocksdb/file_system.h>
 #include <rocksdb/listener.h>
 #include <rocksdb/table.h>
 
@@ -42,6 +43,23 @@ class FailureListener : public rocksdb::EventListener {
   Health& health_;
 };
 
+class KeepingFileSystem : public rocksdb::FileSystemWrapper {
+ public:
+  KeepingFileSystem(const std::shared_ptr<FileSystem>& base, const Health& health)
+      : FileSystemWrapper(base), health_(health) {}
+
+  const char* Name() const override { return "KeepingFileSystem"; }
+
+  rocksdb::IOStatus DeleteFile(const std::string& name, const rocksdb::IOOptions& options,
+                               rocksdb::IODebugContext* debug) override {
+    return health_.has_failed() ? rocksdb::IOStatus::IOError("kept after an earlier failure", name)
+                                : target()->DeleteFile(name, options, debug);
+  }
+
+ private:
+  const Health& health_;
+};
+
 }  // namespace
 
 void Health::fail(const Failure& failure) {
@@ -49,9 +67,19 @@ void Health::fail(const Failure& failure) {
   if (!message_) message_ = failure.what();
 }
 
+bool Health::has_failed() const {
+  const std::scoped_lock lock(mutex_);
+  return message_.has_value();
+}
+
 void Health::check() const {
   const std::scoped_lock lock(mutex_);
   if (message_) throw Failure(*message_);
+}
+
+std::unique_ptr<rocksdb::Env> keeping_files_after_failure(rocksdb::Env* base, const Health& health) {
+  const auto& disk = (base != nullptr ? base : rocksdb::Env::Default())->GetFileSystem();
+  return rocksdb::NewCompositeEnv(std::make_shared<KeepingFileSystem>(disk, health));
 }
 
 Key::Key(std::uint8_t kind, std::uint64_t number) {
@@ -81,7 +109,7 @@ rocksdb::DBOptions database_options(rocksdb::Env& env, const Path& folder, Healt
   options.table_cache_numshardbits = 0;  // Each shard would round its share of the open files up.
   options.max_file_opening_threads = 1;
   options.skip_stats_update_on_db_open = true;
-  options.max_manifest_file_size = 1 << 20;
+  options.max_manifest_file_size = 4 << 20;
   options.allow_fallocate = false;
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;

@@ -18,6 +18,7 @@ namespace rookery::store {
 class Health {
  public:
   void fail(const Failure& failure);
+  bool has_failed() const;
   /// Throws that failure, if there was one.
   void check() const;
 
@@ -25,6 +26,12 @@ class Health {
   mutable std::mutex mutex_;
   std::optional<std::string> message_;
 };
+
+/// `base`, or the real disk if that is null, but for deleting nothing once `health` has failed.
+///
+/// When the sync of its manifest fails, RocksDB deletes the tables that it was ingesting. The manifest may have
+/// reached the disk all the same, and would then name files that are gone.
+std::unique_ptr<rocksdb::Env> keeping_files_after_failure(rocksdb::Env* base, const Health& health);
 
 /// A byte for the kind of record, and a big-endian number: keys sort as (kind, number) does.
 class Key {

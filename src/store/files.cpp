@@ -28,7 +28,9 @@ Failure damaged(const Path& path, std::string_view detail) {
 }
 
 Failure explain(const rocksdb::Status& status, const Path& path) {
-  const std::string detail = status.ToString();
+  std::string detail = status.ToString();
+  // RocksDB reports a missing table under the last name that it tried, which is LevelDB's.
+  if (const auto suffix = detail.rfind(".ldb:"); suffix != std::string::npos) detail.replace(suffix, 4, ".sst");
   // RocksDB drops the NoSpace code where it wraps one error in another, and has no code for a quota.
   const auto mentions = [&](int error) {
     return detail.find(std::generic_category().message(error)) != std::string::npos;
@@ -64,8 +66,6 @@ bool unseal(std::string_view bytes, google::protobuf::MessageLite& message) {
   const std::string body(bytes.substr(0, bytes.size() - sizeof(std::uint32_t)));
   return bytes.ends_with(stored_checksum(body)) && message.ParsePartialFromString(body) && message.IsInitialized();
 }
-
-Files::Files(rocksdb::Env* env) : env_(env != nullptr ? env : rocksdb::Env::Default()) {}
 
 bool Files::exists(const Path& path) const {
   // Not Env::FileExists, which takes "permission denied" for "not there".

@@ -40,7 +40,7 @@ bool unseal(std::string_view bytes, google::protobuf::MessageLite& message);
 /// Every call throws Failure if the disk does.
 class Files {
  public:
-  explicit Files(rocksdb::Env* env);
+  explicit Files(rocksdb::Env& env) : env_(&env) {}
 
   rocksdb::Env& env() const { return *env_; }
 

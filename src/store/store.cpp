@@ -8,7 +8,8 @@ namespace rookery::store {
 
 struct Store::Parts {
   explicit Parts(const Location& location)
-      : files(location.env),
+      : env(keeping_files_after_failure(location.env, health)),
+        files(*env),
         folders(files, location),
         log(files, folders.log(), folders.is_new(), health),
         state(files, folders.state(), folders.is_new(), health) {
@@ -21,14 +22,17 @@ struct Store::Parts {
     try {
       return work();
     } catch (const Failure& failure) {
+      // What went wrong on another thread first is the cause, and this may be only its effect.
       health.fail(failure);
+      health.check();
       throw;
     }
   }
 
+  Health health;
+  std::unique_ptr<rocksdb::Env> env;
   Files files;
   Folders folders;
-  Health health;
   LogDb log;
   StateDb state;
 };
