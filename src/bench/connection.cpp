@@ -173,16 +173,14 @@ void Connection::take_handshake(std::string_view frame) {
   const auto header = reader.read<wire::ReplyHeader>();
   if (!reader.ok()) fail("sent a reply that is too short");
   if (header.xid == wire::xid::ping) return false;
-  if (header.xid == wire::xid::event) {
+  if (closing_) [[unlikely]] {
+    // Only the end matters now, however wrong the answers before it are.
+    if (header.xid == xid_of(sent_ - 1)) socket_.reset();
+  } else if (header.xid == wire::xid::event) {
     traffic.on_event(*this, reader.rest());
-    return true;
-  }
-  if (is_idle() || header.xid != xid_of(answered_)) fail("answered out of order");
-  const Request request = requests_[answered_++ & (requests_.size() - 1)];
-  if (request.op == wire::OpCode::close_session) {
-    socket_.reset();
   } else {
-    traffic.on_reply(*this, request, header.error, reader.rest());
+    if (is_idle() || header.xid != xid_of(answered_)) fail("answered out of order");
+    traffic.on_reply(*this, requests_[answered_++ & (requests_.size() - 1)], header.error, reader.rest());
   }
   return true;
 }

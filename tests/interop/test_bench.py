@@ -1,0 +1,134 @@
+"""`rookery bench` as its user meets it: figures, wrong answers caught, clear errors, and nothing left behind."""
+
+import contextlib
+import json
+import signal
+import socket
+import struct
+import subprocess
+import threading
+
+import pytest
+
+import wire
+from client import PATIENCE, wait_until
+from servers import ROOKERY
+
+SMALL = ["--connections=3", "--depth=5", "--watchers=4", "--nodes=20", "--warmup=0"]
+EVENT_XID = -1
+
+
+def command(servers, *arguments):
+    return [ROOKERY, "bench", f"--server={servers}", *SMALL, *arguments]
+
+
+def bench(port, *arguments):
+    return subprocess.run(command(f"127.0.0.1:{port}", "--seconds=30", *arguments), capture_output=True, text=True)
+
+
+def children(client, path="/"):
+    return sorted(client.ok(wire.get_children(path)))
+
+
+@contextlib.contextmanager
+def proxy(server, tamper):
+    """Yields a port that leads to `server`. Each frame from there becomes the list that `tamper(xid, frame)` gives."""
+    def upstream(near, far):
+        with contextlib.suppress(OSError):
+            while data := near.recv(65536):
+                far.sendall(data)
+
+    def downstream(near, far):
+        with contextlib.suppress(OSError), near, far, far.makefile("rb") as frames:
+            while length := frames.read(4):
+                frame = frames.read(int.from_bytes(length, "big"))
+                near.sendall(b"".join(length + one for one in tamper(struct.unpack_from(">i", frame)[0], frame)))
+            near.shutdown(socket.SHUT_RDWR)
+
+    def accept():
+        with contextlib.suppress(OSError):
+            while True:
+                ends = listener.accept()[0], socket.create_connection(("127.0.0.1", server.port))
+                for direction in upstream, downstream:
+                    threading.Thread(target=direction, args=ends, daemon=True).start()
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=accept, daemon=True).start()
+        yield listener.getsockname()[1]
+        listener.shutdown(socket.SHUT_RDWR)
+
+
+def test_every_workload_reports_and_leaves_nothing(server, client):
+    workloads = ["get", "set", "create", "mixed", "events", "waiting-get", "lone-writer"]
+    output = subprocess.check_output(command(f"127.0.0.1:{server.port}", *workloads, "--seconds=0.5", "--json"))
+    reports = [json.loads(line) for line in output.splitlines()]
+    assert [report["workload"] for report in reports] == workloads
+    assert any(report["count"] > 0 for report in reports)  # On a busy disk, one sync can outlast a run.
+    for report in reports:
+        assert report["rate"] == pytest.approx(report["count"] / report["seconds"], rel=0.01)
+        assert report["p50_ms"] <= report["p99_ms"] <= report["p999_ms"]
+    assert children(client) == ["zookeeper"]
+    wait_until(lambda: server.metric("global_sessions") == 1, "only the test's own session is left")
+
+
+def test_values_larger_than_a_read(server):
+    result = bench(server.port, "get", "set", "--value-bytes=900000", "--nodes=3", "--seconds=0.2")
+    assert [line.split()[0] for line in result.stdout.splitlines()] == ["workload", "get", "set"], result.stderr
+
+
+def test_ctrl_c_cleans_up_below_the_given_parent(server, client):
+    client.ok(wire.create("/mine"), wire.create("/mine/kept"))
+    before = server.metric("znode_count")
+    with subprocess.Popen(command(f"127.0.0.1:{server.port}/mine", "create", "--seconds=200")) as process:
+        wait_until(lambda: server.metric("znode_count") > before + 100, "the load runs")
+        assert len(children(client, "/mine")) == 2
+        process.send_signal(signal.SIGINT)
+        assert process.wait(PATIENCE) == 130
+    assert children(client, "/mine") == ["kept"]
+
+
+def is_data_reply(frame):
+    return len(frame) == 16 + 4 + 100 + 68
+
+
+def flipped(frame, at):
+    return frame[:at] + bytes([frame[at] ^ 1]) + frame[at + 1:]
+
+
+@pytest.mark.parametrize("workload, tamper, message", [
+    ("get", lambda xid, frame: [flipped(frame, 70) if is_data_reply(frame) else frame], "wrong contents"),
+    ("get", lambda xid, frame: [] if is_data_reply(frame) and xid == 7 else [frame], "out of order"),
+    ("events", lambda xid, frame: [frame] * (2 if xid == EVENT_XID else 1), "not the next one"),
+    ("events", lambda xid, frame: [] if xid == EVENT_XID and frame.endswith(b"3") else [frame], "not the next one"),
+], ids=["damaged data", "lost reply", "repeated event", "lost event"])
+def test_a_wrong_answer_fails_the_run(server, client, workload, tamper, message):
+    with proxy(server, tamper) as port:
+        result = bench(port, workload)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert message in result.stderr
+    assert children(client) == ["zookeeper"]
+
+
+def test_the_connection_limit_is_named(new_server):
+    limited = new_server({"maxClientCnxns": 5}).start()
+    client = limited.connect()
+    result = bench(limited.port, "get", "--connections=8")
+    assert result.returncode == 1
+    assert "maxClientCnxns" in result.stderr
+    assert children(client) == ["zookeeper"]
+
+
+def test_a_value_above_the_request_limit_is_named(server, client):
+    result = bench(server.port, "set", "--value-bytes=2000000")
+    assert result.returncode == 1
+    assert "jute.maxbuffer" in result.stderr
+    assert children(client) == ["zookeeper"]
+
+
+def test_no_server_or_a_silent_one_ends_the_run():
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        port = silent.getsockname()[1]
+        assert bench(port).stderr == f"rookery: cannot connect to 127.0.0.1:{port}: Connection refused\n"
+        silent.listen()
+        assert bench(port, "--timeout=0.2").stderr == f"rookery: 127.0.0.1:{port} has not answered for 0.2 s\n"
