@@ -141,8 +141,8 @@ class AsyncClient : public Client {
   template <Operation Op, class Token>
   auto async_call(Op operation, Token&& token) const {
     using Reply = typename Op::Reply;
-    auto start = [client = *this, operation = std::move(operation)](Callback<Reply> done, Executor executor) mutable {
-      return client.submit(std::move(operation), std::move(done), std::move(executor));
+    auto start = [client = *this, operation = std::move(operation)](Callback<Reply> done, Executor executor) {
+      return client.submit(operation, std::move(done), std::move(executor));
     };
     return async_adapt<Reply>(std::move(start), std::forward<Token>(token));
   }

@@ -53,13 +53,12 @@ class Client {
 
   /// Calls `callback` exactly once, on `executor`.
   template <Operation Op>
-  Ticket submit(Op operation, Callback<typename Op::Reply> callback, Executor executor = {}) const;
+  Ticket submit(const Op& operation, Callback<typename Op::Reply> callback, Executor executor = {}) const;
 
   template <Operation Op>
-  Outcome<typename Op::Reply> call(Op operation) const {
-    return block_on<typename Op::Reply>([&](auto callback, Executor executor) {
-      submit(std::move(operation), std::move(callback), std::move(executor));
-    });
+  Outcome<typename Op::Reply> call(const Op& operation) const {
+    return block_on<typename Op::Reply>(
+        [&](auto callback, Executor executor) { submit(operation, std::move(callback), std::move(executor)); });
   }
 
   /// A watch that is not yet set on anything, and holds up to `max_events` unread events.

@@ -118,10 +118,10 @@ void Engine::on_received(Buffer& input) {
 
 void Engine::on_writable() { settle(); }
 
-void Engine::on_broken(std::string problem) {
+void Engine::on_broken(std::string_view problem) {
   // The calls made so far count as pipelined behind those that were lost.
   take_inbox();
-  session_.disconnect(std::move(problem), current_time());
+  session_.disconnect(problem, current_time());
   settle();
 }
 

@@ -42,7 +42,7 @@ class Engine final : public Link::Listener, public std::enable_shared_from_this<
   void on_connected() override;
   void on_received(Buffer& input) override;
   void on_writable() override;
-  void on_broken(std::string problem) override;
+  void on_broken(std::string_view problem) override;
 
   void take_inbox();
   void settle();

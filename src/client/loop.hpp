@@ -32,7 +32,7 @@ class Link {
     /// What is left in `input` is there again next time, with more behind it.
     virtual void on_received(Buffer& input) = 0;
     virtual void on_writable() = 0;
-    virtual void on_broken(std::string problem) = 0;
+    virtual void on_broken(std::string_view problem) = 0;
   };
 
   virtual ~Link() = default;

@@ -128,9 +128,9 @@ void Session::drop(Error cause) {
   watches_.disconnect();
 }
 
-void Session::disconnect(std::string problem, Instant now) {
+void Session::disconnect(std::string_view problem, Instant now) {
   if (phase_ == Phase::down || phase_ == Phase::ended) return;
-  status_.problem = status_.server + ": " + problem;
+  status_.problem = status_.server + ": " + std::string(problem);
   if (status_.state == State::closed) return end(Error::closed, Error::connection_loss, now);
   enter(status_.state == State::connected ? State::suspended : status_.state, now);
   drop(Error::connection_loss);

@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "client/board.hpp"
@@ -44,7 +45,7 @@ class Session {
   void dial(std::string server, Instant give_up_at);
   void connected(Instant now);
   void receive(Buffer& input, Instant now);
-  void disconnect(std::string problem, Instant now);
+  void disconnect(std::string_view problem, Instant now);
   /// What to write. It is topped up only while it is short, so that the calls behind it can still be withdrawn.
   Buffer& output(Instant now);
 

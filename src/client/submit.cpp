@@ -104,7 +104,7 @@ class TypedCall final : public UserCall {
 }  // namespace client
 
 template <Operation Op>
-Ticket Client::submit(Op operation, Callback<typename Op::Reply> callback, Executor executor) const {
+Ticket Client::submit(const Op& operation, Callback<typename Op::Reply> callback, Executor executor) const {
   const std::shared_ptr<client::Engine>& engine = owner_->engine;
   const auto call =
       std::make_shared<client::TypedCall<typename Op::Reply>>(engine, std::move(callback), std::move(executor));
@@ -120,27 +120,27 @@ Ticket Client::submit(Op operation, Callback<typename Op::Reply> callback, Execu
   return call->start(owner_->max_request_bytes);
 }
 
-template Ticket Client::submit(op::Create, Callback<op::Create::Reply>, Executor) const;
-template Ticket Client::submit(op::Remove, Callback<op::Remove::Reply>, Executor) const;
-template Ticket Client::submit(op::Set, Callback<op::Set::Reply>, Executor) const;
-template Ticket Client::submit(op::Get, Callback<op::Get::Reply>, Executor) const;
-template Ticket Client::submit(op::GetChildren, Callback<op::GetChildren::Reply>, Executor) const;
-template Ticket Client::submit(op::Exists, Callback<op::Exists::Reply>, Executor) const;
-template Ticket Client::submit(op::GetAcl, Callback<op::GetAcl::Reply>, Executor) const;
-template Ticket Client::submit(op::Sync, Callback<op::Sync::Reply>, Executor) const;
-template Ticket Client::submit(op::CountDescendants, Callback<op::CountDescendants::Reply>, Executor) const;
-template Ticket Client::submit(op::GetEphemerals, Callback<op::GetEphemerals::Reply>, Executor) const;
-template Ticket Client::submit(op::SetAcl, Callback<op::SetAcl::Reply>, Executor) const;
-template Ticket Client::submit(op::Multi, Callback<op::Multi::Reply>, Executor) const;
-template Ticket Client::submit(op::MultiRead, Callback<op::MultiRead::Reply>, Executor) const;
-template Ticket Client::submit(op::AddWatch, Callback<op::AddWatch::Reply>, Executor) const;
-template Ticket Client::submit(op::IsWatched, Callback<op::IsWatched::Reply>, Executor) const;
-template Ticket Client::submit(op::AddAuth, Callback<op::AddAuth::Reply>, Executor) const;
-template Ticket Client::submit(op::WhoAmI, Callback<op::WhoAmI::Reply>, Executor) const;
-template Ticket Client::submit(op::GetConfig, Callback<op::GetConfig::Reply>, Executor) const;
-template Ticket Client::submit(op::Reconfig, Callback<op::Reconfig::Reply>, Executor) const;
-template Ticket Client::submit(op::OpenStream, Callback<op::OpenStream::Reply>, Executor) const;
-template Ticket Client::submit(op::ListPage, Callback<op::ListPage::Reply>, Executor) const;
-template Ticket Client::submit(op::WatchPredecessor, Callback<op::WatchPredecessor::Reply>, Executor) const;
+template Ticket Client::submit(const op::Create&, Callback<op::Create::Reply>, Executor) const;
+template Ticket Client::submit(const op::Remove&, Callback<op::Remove::Reply>, Executor) const;
+template Ticket Client::submit(const op::Set&, Callback<op::Set::Reply>, Executor) const;
+template Ticket Client::submit(const op::Get&, Callback<op::Get::Reply>, Executor) const;
+template Ticket Client::submit(const op::GetChildren&, Callback<op::GetChildren::Reply>, Executor) const;
+template Ticket Client::submit(const op::Exists&, Callback<op::Exists::Reply>, Executor) const;
+template Ticket Client::submit(const op::GetAcl&, Callback<op::GetAcl::Reply>, Executor) const;
+template Ticket Client::submit(const op::Sync&, Callback<op::Sync::Reply>, Executor) const;
+template Ticket Client::submit(const op::CountDescendants&, Callback<op::CountDescendants::Reply>, Executor) const;
+template Ticket Client::submit(const op::GetEphemerals&, Callback<op::GetEphemerals::Reply>, Executor) const;
+template Ticket Client::submit(const op::SetAcl&, Callback<op::SetAcl::Reply>, Executor) const;
+template Ticket Client::submit(const op::Multi&, Callback<op::Multi::Reply>, Executor) const;
+template Ticket Client::submit(const op::MultiRead&, Callback<op::MultiRead::Reply>, Executor) const;
+template Ticket Client::submit(const op::AddWatch&, Callback<op::AddWatch::Reply>, Executor) const;
+template Ticket Client::submit(const op::IsWatched&, Callback<op::IsWatched::Reply>, Executor) const;
+template Ticket Client::submit(const op::AddAuth&, Callback<op::AddAuth::Reply>, Executor) const;
+template Ticket Client::submit(const op::WhoAmI&, Callback<op::WhoAmI::Reply>, Executor) const;
+template Ticket Client::submit(const op::GetConfig&, Callback<op::GetConfig::Reply>, Executor) const;
+template Ticket Client::submit(const op::Reconfig&, Callback<op::Reconfig::Reply>, Executor) const;
+template Ticket Client::submit(const op::OpenStream&, Callback<op::OpenStream::Reply>, Executor) const;
+template Ticket Client::submit(const op::ListPage&, Callback<op::ListPage::Reply>, Executor) const;
+template Ticket Client::submit(const op::WatchPredecessor&, Callback<op::WatchPredecessor::Reply>, Executor) const;
 
 }  // namespace rookery
