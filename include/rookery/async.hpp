@@ -79,7 +79,7 @@ class LateTicket {
 template <class T>
 struct Initiate {
   template <class Handler, class Start>
-  void operator()(Handler handler, Start start) const {
+  void operator()(Handler handler, Start&& start) const {
     namespace asio = boost::asio;
     Executor executor;
     if constexpr (!std::is_same_v<asio::associated_executor_t<Handler>, asio::system_executor>) {
@@ -94,14 +94,14 @@ struct Initiate {
       });
     }
 
-    Callback<T> complete = [handler = std::move(handler)](Outcome<T> outcome) mutable {
+    Callback<T> complete = [handler = std::move(handler)](Outcome<T>&& outcome) mutable {
       if constexpr (std::is_same_v<T, Done>) {
         std::move(handler)(make_error_code(outcome.error));
       } else {
         std::move(handler)(make_error_code(outcome.error), std::move(outcome.payload));
       }
     };
-    const Ticket ticket = std::move(start)(std::move(complete), std::move(executor));
+    const Ticket ticket = std::forward<Start>(start)(std::move(complete), std::move(executor));
     if (late) late->set(ticket);
   }
 };
