@@ -2,7 +2,6 @@
 
 #include <endian.h>
 #include <fmt/core.h>
-#include <google/protobuf/message_lite.h>
 #include <rocksdb/env.h>
 #include <rocksdb/file_checksum.h>
 

@@ -2,6 +2,8 @@
 
 // Small files and folders, reached through RocksDB's Env so that a test's faulty disk sees them too.
 
+#include <google/protobuf/message_lite.h>
+
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -14,10 +16,6 @@ namespace rocksdb {
 class Env;
 class Status;
 }  // namespace rocksdb
-
-namespace google::protobuf {
-class MessageLite;
-}
 
 namespace rookery::store {
 

@@ -12,9 +12,9 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-/// Beyond this, writing every byte twice costs more than growing the file does.
-constexpr std::uint64_t small_sync_bytes = 16 << 10;
-constexpr std::size_t zero_step_bytes = 256 << 10;
+/// Beyond this the gain is small, and a disk that is short of bandwidth would suffer from every byte going twice.
+constexpr std::uint64_t small_sync_bytes = 64 << 10;
+constexpr std::size_t zero_step_bytes = 512 << 10;
 
 /// Its zeros stay when it is closed: a reader must put up with them after a crash in any case.
 class ZeroedWal : public rocksdb::FSWritableFileOwnerWrapper {

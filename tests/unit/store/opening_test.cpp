@@ -111,7 +111,9 @@ TEST_F(Opening, RefusesOneHalfAlone) {
 TEST_F(Opening, RefusesHalvesOfDifferentStores) {
   make_store();
   const Path other = disk.root() / "other";
-  Store({other, other});
+  {
+    const Store stranger({other, other});
+  }
   location.log_dir = other;
   expect_refusal("different stores", other / "rookery-log");
 }
