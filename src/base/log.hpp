@@ -5,10 +5,29 @@
 #include <string>
 #include <string_view>
 
+#include "base/time.hpp"
+
 namespace rookery {
 
 /// `text` with its control characters spelt as \xNN, so that a client's words cannot forge a line of output.
 std::string printable(std::string_view text);
+
+/// Keeps clients from flooding the log with lines of one kind.
+class LogLimit {
+ public:
+  bool allows(Instant now) {
+    constexpr int lines_a_second = 10;
+    if (now - second_started_ >= std::chrono::seconds(1)) {
+      second_started_ = now;
+      lines_ = 0;
+    }
+    return ++lines_ <= lines_a_second;
+  }
+
+ private:
+  Instant second_started_;
+  int lines_ = 0;
+};
 
 /// Lines on stderr, from any thread. A message is always one line.
 namespace log {

@@ -1,0 +1,127 @@
+#include "state/machine.hpp"
+
+#include <algorithm>
+
+#include "base/proto.hpp"
+#include "state/state.pb.h"
+#include "state/transaction.hpp"
+
+namespace rookery::state {
+
+using wire::OpCode;
+
+bool Session::has_password(std::string_view given) const {
+  if (given.size() != password.size()) return false;
+  // Takes the same time wherever the first difference is.
+  int difference = 0;
+  for (std::size_t at = 0; at < given.size(); ++at) difference |= given[at] ^ password[at];
+  return difference == 0;
+}
+
+const Session* Machine::find_session(SessionId id) const {
+  const auto found = sessions_.find(id);
+  return found == sessions_.end() ? nullptr : &found->second;
+}
+
+Origin Machine::origin_of(MemberId member) const {
+  const auto found = origins_.find(member);
+  return found == origins_.end() ? Origin{} : found->second;
+}
+
+bool Machine::admit(const Batch& batch) {
+  const Origin origin = origin_of(batch.id.member);
+  const bool is_next = batch.id.number == 0 ? batch.replaces == origin.id
+                                            : batch.id.origin == origin.id && batch.id.number == origin.last_number + 1;
+  if (is_next) origins_[batch.id.member] = {batch.id.origin, batch.id.number};
+  return is_next;
+}
+
+Outcome Machine::execute(const Batch& batch, const Command& command, Buffer& reply) {
+  changes_.clear();
+  tree_.acls().sweep();
+  if (command.caller != Command::no_caller) return run_request(batch, command, reply);
+  if (command.op == command::open_session) return open_session(batch, command.body);
+  if (command.op == command::attach_session) return attach_session(command.body);
+  if (command.op == command::expire_session) return expire_session(batch, command.body);
+  ROOKERY_CHECK(command.op == command::reap);
+  reap(batch, command.body);
+  return {};
+}
+
+Outcome Machine::run_request(const Batch& batch, const Command& command, Buffer& reply) {
+  const Caller& caller = batch.caller_of(command);
+  const Session* session = find_session(caller.session);
+  if (session == nullptr) return {Error::session_expired};
+  if (session->attach != caller.attach) return {Error::session_moved};
+
+  if (command.op == OpCode::close_session) return end_session(batch, caller.session);
+  wire::Reader body(command.body);
+  if (command.op == OpCode::sync) {  // Having come through the log is all that it is for.
+    wire::write(reply, body.read<std::string_view>());
+    return {};
+  }
+
+  // A write that fails uses up its zxid too, as in ZooKeeper.
+  Transaction transaction(tree_, batch.rules, caller, next_stamp(batch), changes_);
+  if (command.op == OpCode::multi) {
+    ROOKERY_CHECK(wire::decode_multi(command.op, command.body, parts_));
+    transaction.run_multi(parts_, reply);
+    return {};
+  }
+  const wire::Operation operation = wire::read_operation(body, command.op);
+  ROOKERY_CHECK(body.ok());
+  return {transaction.run(operation, reply)};
+}
+
+Outcome Machine::open_session(const Batch& batch, std::string_view body) {
+  const auto request = parse_own<pb::OpenSession>(body);
+  // The top byte is the member, as in ZooKeeper. The clock keeps a new ensemble from repeating an old one's ids.
+  constexpr std::uint64_t serial_mask = (std::uint64_t{1} << 56) - 1;
+  last_session_serial_ =
+      std::max(last_session_serial_ + 1, static_cast<std::uint64_t>(batch.unix_ms) << 14 & serial_mask);
+  const SessionId id{static_cast<std::int64_t>(batch.id.member << 56 | (last_session_serial_ & serial_mask))};
+  ROOKERY_CHECK(sessions_.emplace(id, Session{request.password(), Millis(request.timeout_ms()), 1}).second);
+  changed_sessions_.insert(id);
+  next_stamp(batch);
+  return {Error::ok, Outcome::Effect::attached, id};
+}
+
+Outcome Machine::attach_session(std::string_view body) {
+  const auto request = parse_own<pb::AttachSession>(body);
+  const auto found = sessions_.find(SessionId{request.session()});
+  if (found == sessions_.end() || !found->second.has_password(request.password())) return {Error::session_expired};
+  found->second.timeout = Millis(request.timeout_ms());
+  ++found->second.attach;
+  changed_sessions_.insert(found->first);
+  return {Error::ok, Outcome::Effect::attached, found->first};
+}
+
+Outcome Machine::expire_session(const Batch& batch, std::string_view body) {
+  const auto request = parse_own<pb::ExpireSession>(body);
+  const SessionId id{request.session()};
+  const Session* session = find_session(id);
+  if (session == nullptr || session->attach != request.attach() || batch.term != request.term()) return {};
+  return end_session(batch, id);
+}
+
+Outcome Machine::end_session(const Batch& batch, SessionId id) {
+  Transaction transaction(tree_, batch.rules, batch.caller_of({}), next_stamp(batch), changes_);
+  while (!tree_.ephemerals_of(id).empty()) transaction.erase(*tree_.ephemerals_of(id).begin()->second);
+  sessions_.erase(id);
+  changed_sessions_.insert(id);
+  return {Error::ok, Outcome::Effect::ended, id};
+}
+
+void Machine::reap(const Batch& batch, std::string_view body) {
+  // The node may have got a child or new data since the leader looked.
+  Node* node = tree_.find(parse_own<pb::Reap>(body).path());
+  if (node == nullptr || !node->is_spent(batch.unix_ms)) return;
+  Transaction(tree_, batch.rules, batch.caller_of({}), next_stamp(batch), changes_).erase(*node);
+}
+
+Stamp Machine::next_stamp(const Batch& batch) {
+  last_zxid_ = Zxid{to_int(last_zxid_) + 1};
+  return {last_zxid_, batch.unix_ms};
+}
+
+}  // namespace rookery::state

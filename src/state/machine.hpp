@@ -1,0 +1,83 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/time.hpp"
+#include "state/batch.hpp"
+#include "state/change.hpp"
+#include "state/tree.hpp"
+#include "wire/multi.hpp"
+
+namespace rookery::state {
+
+struct Session {
+  std::string password;
+  Millis timeout{};
+  std::uint64_t attach = 0;  ///< Counts its connections. Only the last may write.
+
+  bool has_password(std::string_view given) const;
+};
+
+struct Origin {
+  std::uint64_t id = 0;
+  std::uint64_t last_number = 0;
+};
+
+struct Outcome {
+  enum class Effect : std::uint8_t { none, attached, ended };
+
+  Error error = Error::ok;
+  Effect effect = Effect::none;  ///< On `session`. Opening a session attaches to it.
+  SessionId session{};
+};
+
+/// The replicated state. The same entries, in the same order, give every member the same state and the same replies.
+class Machine {
+ public:
+  /// Whether the batch is the next of its origin; if so, all its commands must be executed, in order.
+  bool admit(const Batch& batch);
+
+  /// Adds the body of the reply, if there is one, to `reply`.
+  Outcome execute(const Batch& batch, const Command& command, Buffer& reply);
+
+  /// What the last command did to the tree, all under `last_zxid`.
+  std::span<const Change> changes() const { return changes_.list; }
+
+  Zxid last_zxid() const { return last_zxid_; }
+  const Tree& tree() const { return tree_; }
+  const absl::flat_hash_map<SessionId, Session>& sessions() const { return sessions_; }
+  const Session* find_session(SessionId id) const;
+  Origin origin_of(MemberId member) const;
+
+ private:
+  friend class CheckpointLoader;
+  friend class CheckpointWriter;
+
+  Outcome open_session(const Batch& batch, std::string_view body);
+  Outcome attach_session(std::string_view body);
+  Outcome expire_session(const Batch& batch, std::string_view body);
+  Outcome end_session(const Batch& batch, SessionId id);
+  void reap(const Batch& batch, std::string_view body);
+  Outcome run_request(const Batch& batch, const Command& command, Buffer& reply);
+  Stamp next_stamp(const Batch& batch);
+
+  Tree tree_;
+  absl::flat_hash_map<SessionId, Session> sessions_;
+  absl::flat_hash_set<SessionId> changed_sessions_;  ///< Since the last checkpoint.
+  absl::btree_map<MemberId, Origin> origins_;
+  Zxid last_zxid_{};
+  std::uint64_t last_session_serial_ = 0;
+
+  Changes changes_;
+  std::vector<wire::Operation> parts_;
+};
+
+}  // namespace rookery::state

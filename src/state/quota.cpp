@@ -1,0 +1,78 @@
+#include "state/quota.hpp"
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/log.hpp"
+#include "base/path.hpp"
+
+namespace rookery::state {
+namespace {
+
+constexpr std::string_view limits_name = "zookeeper_limits";
+constexpr std::string_view usage_name = "zookeeper_stats";
+
+/// Reads `key` from text such as "count=-1,bytes=-1=;countHardLimit=2". What is missing or garbled is -1: no limit.
+std::int64_t figure(const Node& node, std::string_view key) {
+  std::int64_t value = -1;
+  for (std::string_view rest = node.data.bytes().value_or(""); !rest.empty();) {
+    const std::string_view pair = rest.substr(0, rest.find_first_of(",;"));
+    if (pair.starts_with(key) && pair.substr(key.size()).starts_with('=')) {
+      std::from_chars(pair.begin() + key.size() + 1, pair.end(), value);
+    }
+    rest.remove_prefix(std::min(pair.size() + 1, rest.size()));
+  }
+  // Clients can write these nodes, and the sums must not overflow.
+  constexpr std::int64_t largest = std::int64_t{1} << 62;
+  return std::clamp(value, -largest, largest);
+}
+
+void write_usage(Tree& tree, Node& usage, std::int64_t nodes, std::int64_t data_bytes) {
+  tree.rewrite_data(usage, fmt::format("count={},bytes={}", nodes, data_bytes));
+}
+
+}  // namespace
+
+void Quota::find_nearest(std::string_view path) {
+  const Node* mirror = &tree_.quota_root();
+  for (std::size_t end = 0; end < path.size();) {
+    const std::size_t start = end + 1;
+    end = std::min(path.find('/', start), path.size());
+    mirror = mirror->child(path.substr(start, end - start));
+    if (mirror == nullptr) return;
+    if (const Node* limits = mirror->child(limits_name)) {
+      quota_path_ = path.substr(0, end);
+      limits_ = limits;
+      usage_ = mirror->child(usage_name);
+    }
+  }
+}
+
+bool Quota::is_within_limits(Growth growth) const {
+  const auto fits = [this](std::int64_t added, std::string_view key, std::string_view hard_key) {
+    if (added == 0) return true;
+    const std::int64_t used = figure(*usage_, key);
+    if (const std::int64_t hard = figure(*limits_, hard_key); hard >= 0) return used + added <= hard;
+    if (const std::int64_t soft = figure(*limits_, key); soft >= 0 && used <= soft && used + added > soft) {
+      log::warning("{} has passed its soft quota of {}={}", quota_path_, key, soft);
+    }
+    return true;
+  };
+  return fits(growth.nodes, "count", "countHardLimit") && fits(growth.data_bytes, "bytes", "byteHardLimit");
+}
+
+void Quota::add_to_usage(Growth growth) {
+  write_usage(tree_, *usage_, figure(*usage_, "count") + growth.nodes, figure(*usage_, "bytes") + growth.data_bytes);
+}
+
+void start_counting(Tree& tree, Node& node, std::string_view path) {
+  if (node.name() != usage_name || !is_below(parent_of(path), quota_root_path)) return;
+  const Node* counted = tree.find(parent_of(path).substr(quota_root_path.size()));
+  if (counted == nullptr) return write_usage(tree, node, 0, 0);
+  const Family none;
+  const Family& below = counted->family ? *counted->family : none;
+  write_usage(tree, node, 1 + below.descendants,
+              static_cast<std::int64_t>(counted->data.size()) + below.descendant_data_bytes);
+}
+
+}  // namespace rookery::state
