@@ -1,0 +1,136 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "base/durable.hpp"
+#include "base/time.hpp"
+#include "watch/block.hpp"
+
+namespace rookery::watch {
+
+/// A place between two records, in bytes. It means something only on this member, until it stops.
+enum class Cursor : std::uint64_t {};
+
+/// Every recent change, in order, once for all readers.
+///
+/// Blocks go to disk with the next checkpoint, and replaying the log after it makes the later ones again. Until then,
+/// and for a while after they were last loaded, they are in memory.
+class History {
+ public:
+  struct Retention {
+    Millis age;
+    std::uint64_t bytes;
+  };
+  using ReadBlock = std::function<Buffer(BlockNumber)>;
+
+  History(Retention retention, ReadBlock read_block);
+
+  /// Takes the checkpoint's records, by rising id.
+  void load(std::uint64_t id, std::string_view value);
+
+  void append(const state::Change& change, state::Stamp stamp);
+  /// Forgets what is too old or too much.
+  void trim(std::int64_t unix_ms);
+
+  /// Every change with a higher zxid is kept.
+  Zxid floor() const { return floor_; }
+  Cursor head() const { return head_; }
+  bool holds(Cursor cursor) const { return cursor >= (spans_.empty() ? head_ : spans_.front().start); }
+  /// Just before the first change above `zxid`, which must not be below the floor.
+  Cursor after(Zxid zxid);
+
+  std::uint64_t bytes() const { return bytes_; }
+  std::size_t unsaved_bytes() const { return unsaved_bytes_; }
+  bool has_trimmed() const { return !dropped_.empty(); }
+
+  /// Adds what is new since the last checkpoint. `saved` must follow once that is durable.
+  void write_to(Checkpoint& checkpoint);
+  void saved();
+
+ private:
+  friend class Scan;
+
+  struct Span {
+    BlockNumber number = 0;
+    Cursor start{};
+    Cursor end{};
+    Zxid last_zxid{};
+    std::int64_t last_unix_ms = 0;
+    std::size_t size = 0;
+    std::shared_ptr<Block> block;  ///< Null while it is only on disk.
+    std::unique_ptr<Summary> summary;
+  };
+
+  bool is_open(const Span& span) const { return open_ && &span == &spans_.back(); }
+  void seal();
+  Span& span_at(Cursor cursor);
+  Span* find(BlockNumber number);
+  std::shared_ptr<Block> fetch(Span& span);
+  void cache(const Span& span);
+
+  Retention retention_;
+  std::size_t block_bytes_;
+  ReadBlock read_block_;
+
+  std::deque<Span> spans_;
+  bool open_ = false;  ///< The last block is still being filled.
+  Cursor head_{};
+  Zxid floor_{};
+  BlockNumber next_number_ = 1;
+  std::uint64_t bytes_ = 0;
+
+  BlockNumber first_unwritten_ = 1;  ///< No checkpoint has this block or a later one.
+  BlockNumber first_unsaved_ = 1;    ///< No durable one has.
+  std::size_t unsaved_bytes_ = 0;
+  std::vector<BlockNumber> dropped_;
+
+  std::deque<std::pair<BlockNumber, std::size_t>> cached_;  ///< Saved blocks in memory, oldest first, with sizes.
+  std::size_t cached_bytes_ = 0;
+};
+
+/// Reads on from a cursor. Its records stay valid while it lives and nothing is appended.
+class Scan {
+ public:
+  /// If there are `interests`, blocks that hold none of them are passed over.
+  Scan(History& history, Cursor from, std::span<const Summary::Key> interests);
+
+  /// The record at the cursor, or null at the head.
+  const Record* peek() {
+    if (record_size_ == 0 && !read()) return nullptr;
+    return &record_;
+  }
+  void advance() {
+    offset_ += std::exchange(record_size_, 0);
+    ++work_;
+  }
+
+  Cursor cursor() const { return Cursor{static_cast<std::uint64_t>(block_start_) + offset_}; }
+  /// How many records' worth of time it has taken.
+  std::size_t work() const { return work_; }
+
+ private:
+  bool read() {
+    if ((block_ == nullptr || offset_ == block_->record_bytes()) && !enter_block()) return false;
+    record_size_ = block_->read(offset_, record_);
+    return true;
+  }
+  bool enter_block();
+  bool may_interest(History::Span& span);
+
+  History& history_;
+  std::span<const Summary::Key> interests_;
+  std::vector<std::shared_ptr<Block>> pinned_;
+  const Block* block_ = nullptr;
+  Cursor block_start_;
+  std::size_t offset_ = 0;
+  Record record_;
+  std::size_t record_size_ = 0;  ///< 0 until the record at the cursor has been read.
+  std::size_t work_ = 0;
+};
+
+}  // namespace rookery::watch

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
+#include <absl/container/node_hash_set.h>
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+
+#include "state/change.hpp"
+#include "watch/roots.hpp"
+#include "watch/watcher.hpp"
+
+namespace rookery::watch {
+
+/// A set of the four kinds of watch, which can all be on one path at once.
+using Kinds = std::uint8_t;
+
+namespace kind {
+inline constexpr Kinds data = 1;  ///< Once. Set by exists too.
+inline constexpr Kinds children = 2;
+inline constexpr Kinds persistent = 4;
+inline constexpr Kinds recursive = 8;
+inline constexpr Kinds once = data | children;
+inline constexpr Kinds any = 15;
+}  // namespace kind
+
+/// ZooKeeper's watches.
+class Table {
+ public:
+  Table(Outbox& outbox, Allowance& allowance) : outbox_(outbox), allowance_(allowance) {}
+
+  /// False if the allowance has no room for it.
+  [[nodiscard]] bool add(Watcher& watcher, std::string_view path, Kinds kinds);
+  bool has(const Watcher& watcher, std::string_view path, Kinds kinds) const;
+  /// False if it had none of them.
+  bool remove(Watcher& watcher, std::string_view path, Kinds kinds);
+  void remove_all(Watcher& watcher);
+
+  void fire(const state::Change& change, Zxid zxid) {
+    if (!paths_.empty() && change.type != ChangeType::acl_changed) fire_events(change, zxid);
+  }
+
+  std::size_t count() const { return count_; }
+  void for_each(const std::function<void(const Watcher&, std::string_view path, Kinds)>& visit) const;
+
+ private:
+  struct Watch {
+    Watcher* watcher;
+    Kinds kinds;
+  };
+  struct Path {
+    explicit Path(std::string_view path) : text(path) {}
+
+    std::string text;
+    mutable absl::InlinedVector<Watch, 1> watches;
+    mutable Kinds maybe = 0;  ///< Has at least the kinds of all the watches.
+  };
+  struct ByText {
+    using is_transparent = void;
+    static std::string_view text(const Path& path) { return path.text; }
+    static std::string_view text(std::string_view path) { return path; }
+    std::size_t operator()(const auto& path) const { return absl::Hash<std::string_view>()(text(path)); }
+    bool operator()(const auto& left, const auto& right) const { return text(left) == text(right); }
+  };
+  struct Event {
+    Zxid zxid;
+    EventType type;
+    std::string_view path;
+    const state::SharedAcl& acl;
+  };
+  /// Where a watcher stands in the list of each path that it watches.
+  using Places = absl::flat_hash_map<const Path*, std::uint32_t>;
+
+  void fire_events(const state::Change& change, Zxid zxid);
+  void begin_event();
+  void notify(std::string_view watched, Kinds kinds, const Event& event);
+  const Watch* find(const Watcher& watcher, const Path& path) const;
+  void take_away(const Path& path, std::size_t place, Kinds kinds);
+  void drop_if_unwatched(const Path& path);
+
+  Outbox& outbox_;
+  Allowance& allowance_;
+  absl::node_hash_set<Path, ByText, ByText> paths_;
+  absl::flat_hash_map<const Watcher*, Places> places_;
+  Roots recursive_;
+  std::size_t count_ = 0;
+
+  std::uint64_t event_number_ = 0;
+  Buffer encoded_;  ///< The current event, encoded once for all who get it.
+};
+
+/// The event for a change other than of an ACL.
+constexpr EventType event_for(ChangeType type) {
+  if (type == ChangeType::added) return EventType::created;
+  return type == ChangeType::removed ? EventType::deleted : EventType::data_changed;
+}
+
+}  // namespace rookery::watch
