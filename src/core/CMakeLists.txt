@@ -1,0 +1,4 @@
+rookery_library(core
+  SOURCES checkpointer.cpp connections.cpp extensions.cpp login.cpp member.cpp pipeline.cpp reads.cpp reaper.cpp
+  PUBLIC rookery::replica rookery::watch
+  PRIVATE OpenSSL::Crypto)

@@ -1,0 +1,61 @@
+#include "core/checkpointer.hpp"
+
+#include <algorithm>
+
+namespace rookery::core {
+namespace {
+
+/// A quiet server still trims its log and its history this often.
+constexpr std::chrono::minutes longest_interval{1};
+constexpr std::size_t slice_bytes = 512 * limits::kib;
+
+}  // namespace
+
+replica::Position load_checkpoint(Service& service, Host& host) {
+  replica::Position position;
+  state::CheckpointLoader loader(service.machine);
+  host.load_checkpoint([&](Table table, std::uint64_t id, std::string_view value) {
+    if (table == Table::position) {
+      position = replica::Position::decode(value);
+    } else if (table == Table::history_index) {
+      service.history.load(id, value);
+    } else {
+      loader.load(table, id, value);
+    }
+  });
+  loader.finish();
+  return position;
+}
+
+std::size_t Checkpointer::unsaved_bytes() const {
+  return std::max({log_bytes_, service_.machine.tree().dirty().bytes(), service_.history.unsaved_bytes()});
+}
+
+void Checkpointer::start_if_due() {
+  if (position_ || driver_.applied().index == 0) return;
+  const bool is_stale =
+      (log_bytes_ > 0 || service_.history.has_trimmed()) && service_.now.steady - last_started_ >= longest_interval;
+  if (!is_stale && unsaved_bytes() < service_.settings.checkpoint_bytes) return;
+
+  last_started_ = service_.now.steady;
+  log_bytes_ = 0;
+  position_ = driver_.applied();
+  position_->write_to(checkpoint_.records);
+  service_.history.write_to(checkpoint_);
+  writer_.emplace(service_.machine, checkpoint_.records);
+}
+
+void Checkpointer::gather() {
+  if (!writer_ || !writer_->gather(slice_bytes)) return;
+  writer_.reset();
+  host_.save(std::exchange(checkpoint_, {}));
+}
+
+void Checkpointer::on_saved() {
+  ROOKERY_CHECK(position_.has_value());
+  service_.history.saved();
+  driver_.compact(*position_, service_.now.steady);
+  position_.reset();
+}
+
+}  // namespace rookery::core

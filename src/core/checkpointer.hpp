@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+
+#include "core/service.hpp"
+#include "replica/driver.hpp"
+#include "state/checkpoint.hpp"
+
+namespace rookery::core {
+
+/// Fills the service from the stored checkpoint, and returns its place in the log.
+replica::Position load_checkpoint(Service& service, Host& host);
+
+/// Decides when to take a checkpoint, and takes it a slice at a time, one at a time.
+class Checkpointer {
+ public:
+  Checkpointer(Service& service, Host& host, replica::Driver& driver)
+      : service_(service), host_(host), driver_(driver), last_started_(service.now.steady) {}
+
+  void note_entry(std::size_t bytes) { log_bytes_ += bytes; }
+
+  /// Only between two entries.
+  void start_if_due();
+  /// Does a slice, and hands the checkpoint to the host once it is whole.
+  void gather();
+  void on_saved();
+
+  bool is_gathering() const { return writer_.has_value(); }
+  /// Applying must wait, or what is held for the next checkpoint would grow without bound.
+  bool is_behind() const { return position_ && unsaved_bytes() >= 2 * service_.settings.checkpoint_bytes; }
+
+ private:
+  std::size_t unsaved_bytes() const;
+
+  Service& service_;
+  Host& host_;
+  replica::Driver& driver_;
+  std::size_t log_bytes_ = 0;
+  Instant last_started_;
+
+  std::optional<replica::Position> position_;  ///< Of the checkpoint under way.
+  Checkpoint checkpoint_;
+  std::optional<state::CheckpointWriter> writer_;
+};
+
+}  // namespace rookery::core

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "core/host.hpp"
+#include "replica/proposer.hpp"
+#include "watch/catch_up.hpp"
+#include "watch/watcher.hpp"
+
+namespace rookery::core {
+
+/// The figures that the four-letter words show.
+struct Traffic {
+  std::uint64_t received = 0;
+  std::uint64_t sent = 0;
+  std::uint64_t answered = 0;
+  std::chrono::nanoseconds total_latency{};
+  std::chrono::nanoseconds min_latency{};
+  std::chrono::nanoseconds max_latency{};
+
+  void note_answer(std::chrono::nanoseconds latency) {
+    min_latency = answered++ == 0 ? latency : std::min(min_latency, latency);
+    max_latency = std::max(max_latency, latency);
+    total_latency += latency;
+  }
+};
+
+struct Endpoint {
+  std::string address;
+  std::uint16_t port = 0;
+};
+
+struct Connection : watch::Watcher {
+  enum class Phase : std::uint8_t {
+    greeting,   ///< Its handshake has not come.
+    attaching,  ///< Its handshake is on its way through the log.
+    open,
+    finishing,  ///< It takes no more requests, and closes once all are answered and sent.
+    closed,
+  };
+
+  /// What keeps it from taking its next request.
+  enum class Wait : std::uint8_t {
+    input,
+    replies,  ///< Its own: to be made, or to be sent.
+    room,     ///< In the buffers or in the log, which all connections share.
+    turn,     ///< Only that others must get theirs.
+  };
+
+  Link* link = nullptr;  ///< Null once closed and released.
+  Endpoint peer;
+  Phase phase = Phase::greeting;
+  Wait wait = Wait::input;
+  bool is_receiving = false;
+  bool is_scheduled = false;
+  bool knows_read_only = false;  ///< Its handshake had that flag, so the reply must too.
+
+  Buffer input;
+  Buffer waiting;  ///< The unanswered requests, in order: writes on their way, and the reads behind them.
+  std::size_t writes_in_flight = 0;
+  std::size_t promised_bytes = 0;  ///< What answering `waiting` is expected to take.
+  std::size_t largest_write = 0;   ///< Of those in flight. A read behind it may return that much.
+  replica::Proposer::Seat seat;
+  std::unique_ptr<watch::CatchUp> catch_up;
+  std::int32_t catch_up_xid = 0;
+
+  std::size_t output_due = 0;  ///< The part of `output` that was added while there was room for it.
+  std::size_t held_bytes = 0;  ///< As last counted against maxBufferBytes.
+  Instant last_clear;          ///< When the client last had nothing of ours tied up.
+
+  Now opened;
+  Millis timeout{};
+  Traffic traffic;
+  struct {
+    wire::OpCode op{};
+    std::int32_t xid = -1;
+    Zxid zxid{-1};
+    std::int64_t unix_ms = 0;
+    std::chrono::nanoseconds latency{};
+  } last_answer;
+
+  bool is_closed() const { return phase == Phase::closed; }
+};
+
+}  // namespace rookery::core

@@ -1,0 +1,176 @@
+#include "core/connections.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace rookery::core {
+namespace {
+
+using Phase = Connection::Phase;
+using Wait = Connection::Wait;
+
+std::array<Buffer*, 3> buffers_of(Connection& connection) {
+  return {&connection.input, &connection.waiting, &connection.output};
+}
+
+void free_empty_buffers(Connection& connection) {
+  for (Buffer* buffer : buffers_of(connection)) {
+    if (buffer->empty()) buffer->shrink();
+  }
+}
+
+}  // namespace
+
+Connection& Connections::open(Link& link, Endpoint peer) {
+  Connection& connection = *(all_[++opened_] = std::make_unique<Connection>());
+  connection.link = &link;
+  connection.caller = {.unrestricted = service_.settings.skip_acl, .identities = {{"ip", peer.address}}};
+  connection.peer = std::move(peer);
+  connection.opened = service_.now;
+  connection.last_clear = service_.now.steady;
+  advance(connection);
+  return connection;
+}
+
+void Connections::receive(Connection& connection, std::string_view bytes) {
+  connection.is_receiving = false;
+  connection.input.append(bytes);
+  advance(connection);
+}
+
+void Connections::assign(SessionId session, Connection* connection) {
+  if (const auto old = by_session_.extract(session); old && old.mapped() != connection) pipeline_.close(*old.mapped());
+  if (connection != nullptr && !connection->is_closed()) by_session_[session] = connection;
+}
+
+void Connections::advance(Connection& connection) {
+  if (connection.is_closed()) return;
+  connection.wait = pipeline_.advance(connection, is_short_of_buffers());
+  if (connection.wait == Wait::input && !std::exchange(connection.is_receiving, true)) connection.link->receive();
+  if (connection.wait == Wait::room) schedule(connection, starved_);
+  if (connection.wait == Wait::turn) schedule(connection, runnable_);
+  if (connection.output.empty()) return count_buffers(connection);
+  service_.outbox.note(connection);
+  flush();  // While the replies are still in the cache.
+}
+
+void Connections::schedule(Connection& connection, std::deque<Connection*>& queue) {
+  if (!std::exchange(connection.is_scheduled, true)) queue.push_back(&connection);
+}
+
+bool Connections::has_scheduled(bool log_has_room) const {
+  return !runnable_.empty() || (!starved_.empty() && log_has_room && !is_short_of_buffers());
+}
+
+void Connections::run_scheduled(bool log_has_room) {
+  const auto run_front = [this](std::deque<Connection*>& queue) {
+    Connection& connection = *queue.front();
+    queue.pop_front();
+    connection.is_scheduled = false;
+    advance(connection);
+  };
+  // So many turns cannot take long, and those who ask again go to the back.
+  constexpr std::size_t most_turns = 32;
+  for (std::size_t left = std::min(starved_.size(), most_turns); left > 0 && log_has_room && !is_short_of_buffers();
+       --left) {
+    run_front(starved_);
+  }
+  for (std::size_t left = std::min(runnable_.size(), most_turns); left > 0; --left) run_front(runnable_);
+}
+
+void Connections::flush() {
+  const auto flush_one = [this](watch::Watcher& watcher) {
+    auto& connection = static_cast<Connection&>(watcher);
+    if (connection.overflowed) pipeline_.close(connection, "its events do not fit in maxBufferBytes");
+    if (!connection.is_closed()) send(connection);
+    if (connection.is_closed()) release(connection);
+  };
+  service_.outbox.drain(flush_one);
+  if (held_bytes_ <= service_.settings.max_buffer_bytes) return;
+  evict(Instant::max());
+  service_.outbox.drain(flush_one);
+}
+
+void Connections::send(Connection& connection) {
+  pipeline_.traffic().sent += connection.frames_sent;
+  connection.traffic.sent += std::exchange(connection.frames_sent, 0);
+  Buffer& output = connection.output;
+  const std::size_t sent = output.empty() ? 0 : connection.link->send(output.view());
+  output.consume(sent);
+  connection.output_due -= std::min(sent, connection.output_due);
+  // Its pings may be among the requests that we are not taking, so reading has to count as its sign of life.
+  if (sent > 0 && connection.wait != Wait::input) leases_.renew(connection.caller.session, service_.now.steady);
+
+  if (output.empty()) {
+    output.clear();
+    if (connection.phase == Phase::finishing && connection.waiting.empty()) return pipeline_.close(connection);
+  } else if (output.size() > connection.output_due + limits::backlog_bytes) {
+    return pipeline_.close(connection, "it has fallen too far behind its watches; its session lives on");
+  }
+  const bool has_reads_to_run = connection.writes_in_flight == 0 && !connection.waiting.empty();
+  if (sent > 0 && (connection.wait == Wait::replies || has_reads_to_run)) schedule(connection, runnable_);
+  service_.streams.unblock(connection);
+  count_buffers(connection);
+}
+
+void Connections::count_buffers(Connection& connection) {
+  // An empty buffer is kept for the next burst only while there is plenty.
+  if (held_bytes_ > service_.settings.max_buffer_bytes / 4) free_empty_buffers(connection);
+  const std::size_t bytes = connection.input.capacity() + connection.waiting.capacity() + connection.output.capacity() +
+                            (connection.catch_up ? connection.catch_up->bytes() : 0);
+  held_bytes_ += bytes - std::exchange(connection.held_bytes, bytes);
+}
+
+void Connections::sweep() {
+  const Instant now = service_.now.steady;
+  for (auto next = all_.begin(); next != all_.end();) {
+    Connection& connection = *next->second;
+    if (connection.link == nullptr) {
+      const bool is_referred_to = connection.writes_in_flight > 0 || connection.is_scheduled || connection.listed;
+      next = is_referred_to ? std::next(next) : all_.erase(next);
+      continue;
+    }
+    ++next;
+    const bool waits_for_us = connection.wait != Wait::input && connection.output.empty();
+    if (waits_for_us) leases_.renew(connection.caller.session, now);
+    if (waits_for_us || (connection.input.empty() && connection.output.empty())) connection.last_clear = now;
+    const bool has_lease = connection.phase == Phase::open || connection.phase == Phase::attaching;
+    const Instant since = connection.phase == Phase::finishing ? connection.last_clear : connection.opened.steady;
+    if (!has_lease && now - since > limits::handshake_time) pipeline_.close(connection);
+    free_empty_buffers(connection);
+    count_buffers(connection);
+  }
+  if (is_short_of_buffers()) evict(now - limits::hoarding_time);
+}
+
+/// Closes connections that have not been clear since the given time, the longest first, until there are buffers again.
+void Connections::evict(Instant clear_before) {
+  std::vector<Connection*> holders;
+  for (const auto& [age, connection] : all_) {
+    if (connection->held_bytes > 0 && connection->last_clear < clear_before) holders.push_back(connection.get());
+  }
+  // Small holders go last, since they free next to nothing.
+  std::ranges::stable_sort(holders, {}, [](const Connection* holder) {
+    return std::pair(holder->held_bytes <= limits::small_message_bytes, holder->last_clear);
+  });
+  std::size_t left = held_bytes_;
+  for (Connection* holder : holders) {
+    if (left <= service_.settings.max_buffer_bytes / 2) return;
+    left -= holder->held_bytes;
+    pipeline_.close(*holder, "maxBufferBytes is used up, and it has held its share the longest");
+  }
+}
+
+void Connections::release(Connection& connection) {
+  if (connection.link == nullptr) return;
+  std::exchange(connection.link, nullptr)->close();
+  service_.watches.remove_all(connection);
+  service_.streams.close_all(connection);
+  const auto attached = by_session_.find(connection.caller.session);
+  if (attached != by_session_.end() && attached->second == &connection) by_session_.erase(attached);
+  connection.catch_up.reset();
+  for (Buffer* buffer : buffers_of(connection)) *buffer = Buffer();
+  count_buffers(connection);
+}
+
+}  // namespace rookery::core

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <absl/container/btree_map.h>
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "core/pipeline.hpp"
+
+namespace rookery::core {
+
+/// Owns the connections: moves their bytes, gives them turns, and keeps all their buffers within one bound.
+class Connections {
+ public:
+  using ByAge = absl::btree_map<std::uint64_t, std::unique_ptr<Connection>>;
+
+  Connections(Service& service, Pipeline& pipeline, replica::Leases& leases)
+      : service_(service), pipeline_(pipeline), leases_(leases) {}
+
+  Connection& open(Link& link, Endpoint peer);
+  void receive(Connection& connection, std::string_view bytes);
+
+  /// Makes `connection` the session's only one on this member; null leaves it none.
+  void assign(SessionId session, Connection* connection);
+
+  /// Gives a turn to the connections that can go on without new input.
+  void run_scheduled(bool log_has_room);
+  bool has_scheduled(bool log_has_room) const;
+
+  /// Hands the outbox to the sockets, and releases the connections that have closed.
+  void flush();
+  /// Must be called a few times a second.
+  void sweep();
+
+  /// Closed ones stay in it for a moment.
+  const ByAge& all() const { return all_; }
+
+ private:
+  bool is_short_of_buffers() const { return held_bytes_ > service_.settings.max_buffer_bytes / 4 * 3; }
+  void advance(Connection& connection);
+  void schedule(Connection& connection, std::deque<Connection*>& queue);
+  void send(Connection& connection);
+  void count_buffers(Connection& connection);
+  void evict(Instant clear_before);
+  void release(Connection& connection);
+
+  Service& service_;
+  Pipeline& pipeline_;
+  replica::Leases& leases_;
+
+  ByAge all_;
+  std::uint64_t opened_ = 0;
+  absl::flat_hash_map<SessionId, Connection*> by_session_;
+  std::deque<Connection*> runnable_;
+  std::deque<Connection*> starved_;  ///< Waiting for room.
+  std::size_t held_bytes_ = 0;
+};
+
+}  // namespace rookery::core

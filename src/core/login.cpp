@@ -1,0 +1,46 @@
+#include "core/login.hpp"
+
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/limits.hpp"
+
+namespace rookery::core {
+namespace {
+
+/// "user:" and the Base64 of the SHA-1 of all of "user:password".
+std::string digest_of(std::string_view credentials) {
+  std::array<unsigned char, SHA_DIGEST_LENGTH> hash{};
+  SHA1(reinterpret_cast<const unsigned char*>(credentials.data()), credentials.size(), hash.data());
+  std::array<char, 2 * SHA_DIGEST_LENGTH> text{};
+  EVP_EncodeBlock(reinterpret_cast<unsigned char*>(text.data()), hash.data(), hash.size());
+  return std::string(credentials.substr(0, credentials.find(':'))) + ':' + text.data();
+}
+
+bool add(state::Caller& caller, Identity identity) {
+  if (std::ranges::find(caller.identities, identity) != caller.identities.end()) return true;
+  if (wire::encoded_size(caller.identities, identity) > limits::identity_bytes) return false;
+  caller.identities.push_back(std::move(identity));
+  return true;
+}
+
+}  // namespace
+
+bool log_in(state::Caller& caller, const wire::AuthRequest& request, const Settings& settings) {
+  if (request.scheme == "ip") return true;  // Every connection has that identity from the start.
+  if (request.scheme != "digest" || !request.credentials) return false;
+  const std::string digest = digest_of(*request.credentials);
+  if (!add(caller, {"digest", digest})) return false;
+  if (digest.size() != settings.super_digest.size() ||
+      CRYPTO_memcmp(digest.data(), settings.super_digest.data(), digest.size()) != 0) {
+    return true;
+  }
+  caller.unrestricted = true;
+  return add(caller, {"super", ""});
+}
+
+}  // namespace rookery::core

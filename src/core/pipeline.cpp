@@ -1,0 +1,327 @@
+#include "core/pipeline.hpp"
+
+#include "core/login.hpp"
+#include "core/reads.hpp"
+
+namespace rookery::core {
+namespace {
+
+using Phase = Connection::Phase;
+using Wait = Connection::Wait;
+using wire::OpCode;
+
+constexpr std::size_t write_reply_bytes = 128;
+
+bool is_write(OpCode op) {
+  switch (op) {
+    case OpCode::create:
+    case OpCode::create2:
+    case OpCode::create_container:
+    case OpCode::create_ttl:
+    case OpCode::remove:
+    case OpCode::set_data:
+    case OpCode::set_acl:
+    case OpCode::multi:
+    case OpCode::sync:
+    case OpCode::close_session:
+      return true;
+    default:
+      return false;
+  }
+}
+
+}  // namespace
+
+/// A request in `Connection::waiting`. A write leaves its body out.
+struct Pipeline::Waiting {
+  wire::RequestHeader header;
+  std::uint32_t promised_bytes = 0;
+  std::int64_t arrived = 0;
+  std::string_view body;
+
+  static void fields(auto& self, auto& visit) { visit(self.header, self.promised_bytes, self.arrived, self.body); }
+  std::chrono::nanoseconds age(Instant now) const { return now - Instant(Instant::duration(arrived)); }
+};
+
+Wait Pipeline::advance(Connection& connection, bool short_of_buffers) {
+  if (connection.writes_in_flight == 0) run_waiting_reads(connection);
+  const std::uint64_t received = connection.traffic.received;
+  const bool was_clear = connection.output.empty();
+  const Wait wait = take_frames(connection, short_of_buffers);
+  if (connection.traffic.received != received) {
+    traffic_.received += connection.traffic.received - received;
+    leases_.renew(connection.caller.session, service_.now.steady);
+    if (was_clear) connection.last_clear = service_.now.steady;
+  }
+  return wait;
+}
+
+Wait Pipeline::take_frames(Connection& connection, bool short_of_buffers) {
+  const std::size_t pause_bytes = short_of_buffers ? limits::small_message_bytes : limits::pause_bytes;
+  const std::size_t unsent = connection.output.size();
+  // Whatever stops the loop, the replies made in it were made while there was room.
+  const auto stop = [&](Wait wait) {
+    if (connection.output.size() > unsent) connection.output_due = connection.output.size();
+    return wait;
+  };
+  while (connection.phase == Phase::open || connection.phase == Phase::greeting) {
+    if (connection.catch_up) {
+      if (const Refusal refusal = catch_up(connection)) return stop(*refusal);
+      continue;
+    }
+    if (connection.output.size() + connection.promised_bytes >= pause_bytes) break;
+    const bool greets = connection.phase == Phase::greeting;
+    const wire::Frame frame = wire::peek_frame(connection.input.view(),
+                                               greets ? limits::handshake_bytes : service_.settings.max_request_bytes);
+    if (frame.status != wire::Frame::Status::whole) return stop(await_rest(connection, frame, short_of_buffers));
+
+    const Refusal refusal =
+        greets ? take_handshake(connection, frame.body) : take_request(connection, frame.body, short_of_buffers);
+    if (refusal) return stop(*refusal);
+    connection.input.consume(frame.size);
+    ++connection.traffic.received;
+  }
+  return stop(Wait::replies);
+}
+
+Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, bool short_of_buffers) {
+  if (frame.status == wire::Frame::Status::incomplete) {
+    // A large frame gets all its room at once or none, so that frames half read cannot block each other.
+    if (frame.size <= limits::small_message_bytes || frame.size <= connection.input.capacity()) return Wait::input;
+    if (short_of_buffers) return Wait::room;
+    connection.input.reserve(frame.size + frame.size / 8 - connection.input.size());
+    return Wait::input;
+  }
+  if (connection.phase == Phase::open) {
+    close(connection, fmt::format("a request of {} bytes is above jute.maxbuffer", frame.size - wire::length_bytes));
+  } else if (const auto answer = host_.answer_word(connection.input.view().substr(0, wire::length_bytes))) {
+    connection.output.append(*answer);
+    connection.phase = Phase::finishing;
+    ++connection.traffic.received;
+  } else {
+    close(connection, "it does not speak the ZooKeeper protocol");
+  }
+  return Wait::replies;
+}
+
+Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_view frame) {
+  if (!proposer_.is_registered() || !proposer_.has_room()) return Wait::room;
+  wire::Reader reader(frame);
+  const auto request = reader.read<wire::ConnectRequest>();
+  if (!reader.ok()) {
+    close(connection, "its handshake is malformed");
+    return {};
+  }
+  if (request.last_zxid_seen > service_.machine.last_zxid()) {
+    close(connection, fmt::format("it has seen zxid {:#x}, and this server is at {:#x}", to_int(request.last_zxid_seen),
+                                  to_int(service_.machine.last_zxid())));
+    return {};
+  }
+
+  const Settings& settings = service_.settings;
+  connection.knows_read_only = !reader.rest().empty();
+  connection.timeout =
+      std::clamp(Millis(request.timeout_ms), settings.min_session_timeout, settings.max_session_timeout);
+  if (request.session == SessionId{}) {
+    const std::string password = host_.random_bytes(wire::password_bytes);
+    propose(state::command::open_session, state::command::open_session_body(password, connection.timeout));
+  } else {
+    propose(state::command::attach_session,
+            state::command::attach_session_body(request.session, request.password, connection.timeout));
+  }
+  proposers_.back() = &connection;
+  ++connection.writes_in_flight;
+  connection.phase = Phase::attaching;
+  return {};
+}
+
+void Pipeline::answer_handshake(Connection& connection, const state::Outcome& outcome) {
+  const std::string no_password(wire::password_bytes, '\0');
+  wire::ConnectReply reply{.password = no_password};
+  connection.phase = Phase::finishing;
+  if (const state::Session* session = service_.machine.find_session(outcome.session)) {
+    reply = {0, static_cast<std::int32_t>(session->timeout.count()), outcome.session, session->password};
+    connection.caller.session = outcome.session;
+    connection.caller.attach = session->attach;
+    connection.phase = Phase::open;
+  }
+  if (connection.knows_read_only) {
+    wire::write_frame(connection.output, reply, false);
+  } else {
+    wire::write_frame(connection.output, reply);
+  }
+  note_answer(connection, {0, state::command::open_session}, service_.now.steady - connection.opened.steady);
+}
+
+Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_view frame, bool short_of_buffers) {
+  wire::Reader reader(frame);
+  const auto header = reader.read<wire::RequestHeader>();
+  if (!reader.ok()) {
+    close(connection, "a request has no header");
+    return {};
+  }
+  if (is_read(header.op)) return take_read(connection, header, reader.rest(), short_of_buffers);
+  if (is_write(header.op) && is_well_formed(header.op, reader.rest()))
+    return take_write(connection, header, reader.rest());
+  if (!connection.waiting.empty()) return Wait::replies;
+  take_exclusive(connection, header, reader.rest());
+  return {};
+}
+
+Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeader header, std::string_view body,
+                                      bool short_of_buffers) {
+  if (short_of_buffers || !connection.waiting.empty()) {
+    const std::size_t expected =
+        std::max(estimate_read(service_, connection, header.op, body), connection.largest_write);
+    if (short_of_buffers && expected > limits::small_message_bytes) return Wait::room;
+    if (!connection.waiting.empty()) {
+      // A reply this large is made only when there is room for it, which a later write would not wait for.
+      if (expected > limits::pause_bytes) return Wait::replies;
+      enqueue(connection, {header, static_cast<std::uint32_t>(expected + body.size()), 0, body});
+      return {};
+    }
+  }
+  answer_read(service_, connection, header, body);
+  note_answer(connection, header);
+  return {};
+}
+
+Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHeader header, std::string_view body) {
+  if (!proposer_.has_room()) return Wait::room;
+  if (connection.writes_in_flight == 0 && !connection.waiting.empty()) return Wait::replies;
+  proposer_.propose(connection.caller, connection.seat, header.op, body, service_.now);
+  proposers_.push_back(&connection);
+  ++connection.writes_in_flight;
+  connection.largest_write = std::max(connection.largest_write, body.size());
+  enqueue(connection, {header, static_cast<std::uint32_t>(write_reply_bytes + body.size())});
+  if (header.op == OpCode::close_session) connection.phase = Phase::finishing;
+  return {};
+}
+
+/// For the rare requests that are taken only when all before them are answered.
+void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header, std::string_view body) {
+  const auto reply_outside_order = [&](Zxid zxid, Error error, const auto&... values) {
+    wire::write_frame(connection.output, wire::ReplyHeader{header.xid, zxid, error}, values...);
+    note_answer(connection, header);
+    if (error != Error::ok) connection.phase = Phase::finishing;
+  };
+  if (header.op == OpCode::auth) {
+    const auto request = wire::decode<wire::AuthRequest>(body);
+    connection.seat = {};
+    reply_outside_order(
+        {}, request && log_in(connection.caller, *request, service_.settings) ? Error::ok : Error::auth_failed);
+  } else if (header.op == OpCode::sasl) {
+    reply_outside_order({}, Error::ok, wire::Bytes());  // As ZooKeeper answers without a JAAS file.
+  } else if (header.op == OpCode::set_watches || header.op == OpCode::set_watches2) {
+    connection.catch_up = watch::CatchUp::make(header.op, body, connection, service_.machine.tree(), service_.history);
+    connection.catch_up_xid = header.xid;
+    if (!connection.catch_up) reply(connection, header, Error::marshalling_error);
+  } else if (is_write(header.op)) {
+    reply(connection, header, Error::marshalling_error);
+  } else {
+    reply_outside_order(Zxid{-1}, Error::unimplemented);
+  }
+}
+
+bool Pipeline::is_well_formed(OpCode op, std::string_view body) {
+  if (op == OpCode::close_session) return true;
+  if (op == OpCode::multi) return wire::decode_multi(op, body, parts_);
+  if (op == OpCode::sync) return wire::decode<std::string_view>(body).has_value();
+  wire::Reader reader(body);
+  wire::read_operation(reader, op);
+  return reader.ok();
+}
+
+Pipeline::Refusal Pipeline::catch_up(Connection& connection) {
+  if (connection.output.size() >= limits::paced_output_bytes) return Wait::replies;
+  const auto progress = connection.catch_up->run(service_.watches);
+  if (progress == watch::CatchUp::Progress::unfinished) return Wait::turn;
+  connection.catch_up.reset();
+  if (progress == watch::CatchUp::Progress::finished) {
+    reply(connection, {connection.catch_up_xid, OpCode::set_watches}, Error::ok);
+    return Wait::turn;
+  }
+  // Clients ignore an error here, and would go on without their watches.
+  close(connection, "its watches do not fit in maxConnectionWatchBytes or maxWatchBytes");
+  return {};
+}
+
+void Pipeline::propose(OpCode op, std::string_view body) {
+  proposer_.propose(op, body, service_.now);
+  proposers_.push_back(nullptr);
+}
+
+Connection* Pipeline::take_proposer() {
+  Connection* connection = proposers_.front();
+  proposers_.pop_front();
+  return connection;
+}
+
+void Pipeline::complete(Connection& connection, const state::Outcome& outcome, std::string_view body) {
+  if (--connection.writes_in_flight == 0) connection.largest_write = 0;
+  if (connection.is_closed()) return;
+  const std::size_t unsent = connection.output.size();
+  if (connection.phase == Phase::attaching) {
+    answer_handshake(connection, outcome);
+  } else {
+    const Waiting write = dequeue(connection);
+    reply(connection, write.header, outcome.error, body, write.age(service_.now.steady));
+    run_waiting_reads(connection);
+  }
+  service_.outbox.note(connection, connection.output.size() - unsent);
+}
+
+void Pipeline::close(Connection& connection, std::string_view reason) {
+  if (connection.is_closed()) return;
+  if (!reason.empty() && closings_.allows(service_.now.steady)) {
+    log::warning("closing the connection from {} port {}: {}", connection.peer.address, connection.peer.port, reason);
+  }
+  connection.phase = Phase::closed;
+  service_.outbox.note(connection);
+}
+
+void Pipeline::enqueue(Connection& connection, const Waiting& request) {
+  wire::write(connection.waiting, Waiting{request.header, request.promised_bytes,
+                                          service_.now.steady.time_since_epoch().count(), request.body});
+  connection.promised_bytes += request.promised_bytes;
+}
+
+/// Its body is valid until the next `enqueue`.
+Pipeline::Waiting Pipeline::dequeue(Connection& connection) {
+  const auto request = wire::Reader(connection.waiting.view()).read<Waiting>();
+  connection.waiting.consume(wire::encoded_size(request));
+  connection.promised_bytes -= request.promised_bytes;
+  return request;
+}
+
+/// Applying never waits for a socket, so reads with a write behind them run whether there is room or not.
+void Pipeline::run_waiting_reads(Connection& connection) {
+  while (!connection.waiting.empty() &&
+         !is_write(wire::Reader(connection.waiting.view()).read<wire::RequestHeader>().op)) {
+    const bool has_room = connection.output.size() < limits::pause_bytes;
+    if (!has_room && connection.writes_in_flight == 0) return;
+    if (connection.output.size() > connection.output_due + limits::backlog_bytes) {
+      return close(connection, "it reads its replies too slowly for the writes that it sends");
+    }
+    const Waiting read = dequeue(connection);
+    answer_read(service_, connection, read.header, read.body);
+    note_answer(connection, read.header, read.age(service_.now.steady));
+    if (has_room) connection.output_due = connection.output.size();
+  }
+}
+
+void Pipeline::reply(Connection& connection, wire::RequestHeader header, Error error, std::string_view body,
+                     std::chrono::nanoseconds latency) {
+  wire::write_frame(connection.output, wire::ReplyHeader{header.xid, service_.machine.last_zxid(), error},
+                    wire::Raw{body});
+  note_answer(connection, header, latency);
+}
+
+void Pipeline::note_answer(Connection& connection, wire::RequestHeader header, std::chrono::nanoseconds latency) {
+  ++connection.frames_sent;
+  connection.traffic.note_answer(latency);
+  traffic_.note_answer(latency);
+  connection.last_answer = {header.op, header.xid, service_.machine.last_zxid(), service_.now.unix_ms, latency};
+}
+
+}  // namespace rookery::core

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+#include <string_view>
+#include <vector>
+
+#include "base/log.hpp"
+#include "core/connection.hpp"
+#include "core/service.hpp"
+#include "replica/leases.hpp"
+#include "replica/proposer.hpp"
+#include "wire/multi.hpp"
+
+namespace rookery::core {
+
+/// Takes a connection's requests in order and answers them in order.
+///
+/// A read is answered on the spot, unless a write of the same connection is ahead of it. It then waits for that
+/// write, and runs before the next one applies; but it holds no later write back from the log.
+class Pipeline {
+ public:
+  Pipeline(Service& service, Host& host, replica::Proposer& proposer, replica::Leases& leases)
+      : service_(service), host_(host), proposer_(proposer), leases_(leases) {}
+
+  /// Does all that can be done for the connection now. `short_of_buffers` makes large messages wait.
+  Connection::Wait advance(Connection& connection, bool short_of_buffers);
+
+  /// Proposes a command that no connection waits for.
+  void propose(wire::OpCode op, std::string_view body);
+
+  /// The connection that the next of this member's commands to be applied came from, if any.
+  Connection* take_proposer();
+  /// Answers that command, and the reads that were waiting for it.
+  void complete(Connection& connection, const state::Outcome& outcome, std::string_view body);
+
+  /// Marks the connection as closed; its socket goes at the next flush. A `reason` is logged.
+  void close(Connection& connection, std::string_view reason = {});
+
+  Traffic& traffic() { return traffic_; }
+  const Traffic& traffic() const { return traffic_; }
+  std::size_t commands_in_flight() const { return proposers_.size(); }
+
+ private:
+  /// Null if the request was taken, and else why it must wait.
+  using Refusal = std::optional<Connection::Wait>;
+  struct Waiting;
+
+  Connection::Wait take_frames(Connection& connection, bool short_of_buffers);
+  Connection::Wait await_rest(Connection& connection, const wire::Frame& frame, bool short_of_buffers);
+  Refusal take_handshake(Connection& connection, std::string_view frame);
+  void answer_handshake(Connection& connection, const state::Outcome& outcome);
+  Refusal take_request(Connection& connection, std::string_view frame, bool short_of_buffers);
+  Refusal take_read(Connection& connection, wire::RequestHeader header, std::string_view body, bool short_of_buffers);
+  Refusal take_write(Connection& connection, wire::RequestHeader header, std::string_view body);
+  void take_exclusive(Connection& connection, wire::RequestHeader header, std::string_view body);
+  bool is_well_formed(wire::OpCode op, std::string_view body);
+  Refusal catch_up(Connection& connection);
+
+  void enqueue(Connection& connection, const Waiting& request);
+  Waiting dequeue(Connection& connection);
+  void run_waiting_reads(Connection& connection);
+  void reply(Connection& connection, wire::RequestHeader header, Error error, std::string_view body = {},
+             std::chrono::nanoseconds latency = {});
+  void note_answer(Connection& connection, wire::RequestHeader header, std::chrono::nanoseconds latency = {});
+
+  Service& service_;
+  Host& host_;
+  replica::Proposer& proposer_;
+  replica::Leases& leases_;
+  std::deque<Connection*> proposers_;  ///< One for each unapplied command of this member.
+  std::vector<wire::Operation> parts_;
+  Traffic traffic_;
+  LogLimit closings_;
+};
+
+}  // namespace rookery::core

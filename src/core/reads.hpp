@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "core/service.hpp"
+#include "wire/records.hpp"
+
+namespace rookery::core {
+
+/// Whether `answer_read` takes this opcode.
+bool is_read(wire::OpCode op);
+
+/// Answers a request that needs no log entry, and sets its watch in the same step.
+void answer_read(Service& service, watch::Watcher& watcher, wire::RequestHeader header, std::string_view body);
+
+/// About how large its reply would be now.
+std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, wire::OpCode op,
+                          std::string_view body);
+
+}  // namespace rookery::core

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "core/host.hpp"
+#include "core/settings.hpp"
+#include "state/machine.hpp"
+#include "watch/history.hpp"
+#include "watch/streams.hpp"
+#include "watch/table.hpp"
+
+namespace rookery::core {
+
+/// What requests act on: the replicated state, and this member's watches on it.
+struct Service {
+  Service(Settings given, Host& host)
+      : settings(std::move(given)),
+        now(host.now()),
+        history({settings.history_age, settings.history_bytes},
+                [&host](BlockNumber number) { return host.read_block(number); }),
+        outbox(settings.max_buffer_bytes / 2),
+        allowance(settings.max_connection_watch_bytes, settings.max_watch_bytes),
+        watches(outbox, allowance),
+        streams(machine, history, outbox, allowance) {}
+
+  const Settings settings;
+  Now now;  ///< Read once for each call into the member.
+  state::Machine machine;
+  watch::History history;
+  watch::Outbox outbox;
+  watch::Allowance allowance;
+  watch::Table watches;
+  watch::Streams streams;
+};
+
+}  // namespace rookery::core
