@@ -5,5 +5,5 @@ set_source_files_properties(main.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
 # The sanitizers bring their own allocator.
 if(NOT ROOKERY_SANITIZE)
-  target_link_libraries(rookery PRIVATE -Wl,--push-state,--no-as-needed ${JEMALLOC_LIBRARY} -Wl,--pop-state)
+  target_link_libraries(rookery PRIVATE ${JEMALLOC_LIBRARY})
 endif()

@@ -1,0 +1,3 @@
+rookery_library(admin
+  SOURCES words.cpp
+  PUBLIC rookery::core)

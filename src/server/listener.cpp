@@ -1,0 +1,225 @@
+#include "server/listener.hpp"
+
+#include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
+#include <sys/resource.h>
+
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "core/member.hpp"
+
+namespace rookery::server {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+using TcpSocket = asio::basic_stream_socket<tcp, asio::io_context::executor_type>;
+
+/// Clients may not take these, or the store could not open its next file.
+constexpr rlim_t reserved_descriptors = 128;
+constexpr Millis accept_pause{50};
+
+/// Raises the limit on descriptors as far as it goes, and returns how many of them clients may have.
+std::size_t descriptors_for_clients() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur - std::min(reserved_descriptors, limit.rlim_cur / 2);
+}
+
+/// An IPv4 client of a socket that takes both kinds keeps its dotted address, which is what ACLs name.
+std::string text_of(const asio::ip::address& address) {
+  if (address.is_v4()) return address.to_string();
+  if (address.to_v6().is_v4_mapped())
+    return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).to_string();
+  return asio::ip::address_v6(address.to_v6().to_bytes()).to_string();
+}
+
+std::string text_of(const tcp::endpoint& endpoint) {
+  return fmt::format(fmt::runtime(endpoint.address().is_v4() ? "{}:{}" : "[{}]:{}"), endpoint.address().to_string(),
+                     endpoint.port());
+}
+
+}  // namespace
+
+class Listener::Acceptor {
+ public:
+  Acceptor(asio::io_context& io, const Config& config);
+  ~Acceptor();
+
+  void start(core::Member& started) {
+    member = &started;
+    accept();
+  }
+  void forget(const std::shared_ptr<Socket>& socket, const std::string& address);
+  tcp::endpoint endpoint() const { return acceptor_.local_endpoint(); }
+
+  core::Member* member = nullptr;
+  std::array<char, 128 * limits::kib> burst{};  ///< Shared, so that an idle connection holds no buffer of this size.
+
+ private:
+  tcp::endpoint resolve();
+  void accept();
+  void admit(TcpSocket accepted);
+  std::string_view exceeded_limit(const std::string& address) const;
+
+  asio::io_context& io_;
+  const Config& config_;
+  tcp::acceptor acceptor_;
+  asio::steady_timer pause_;
+  std::size_t descriptors_ = descriptors_for_clients();
+  absl::flat_hash_set<std::shared_ptr<Socket>> sockets_;
+  absl::flat_hash_map<std::string, std::size_t> count_by_address_;
+  LogLimit refusals_;
+};
+
+class Listener::Socket final : public core::Link, public std::enable_shared_from_this<Socket> {
+ public:
+  Socket(Acceptor& acceptor, TcpSocket socket) : acceptor_(acceptor), socket_(std::move(socket)) {}
+
+  void start(core::Endpoint peer) { connection_ = &acceptor_.member->on_accepted(*this, std::move(peer)); }
+
+  void receive() override {
+    socket_.async_read_some(asio::buffer(first_), [self = shared_from_this()](error_code error, std::size_t size) {
+      if (self->connection_ != nullptr) self->on_read(error, size);
+    });
+  }
+
+  std::size_t send(std::string_view bytes) override {
+    if (is_full_) return 0;
+    error_code error;
+    const std::size_t sent = socket_.write_some(asio::buffer(bytes), error);
+    if (sent == bytes.size()) return sent;
+    is_full_ = true;
+    const bool is_broken = error && error != asio::error::would_block;
+    socket_.async_wait(tcp::socket::wait_write, [self = shared_from_this(), is_broken](error_code failure) {
+      self->is_full_ = false;
+      if (self->connection_ == nullptr) return;
+      core::Member& member = *self->acceptor_.member;
+      is_broken || failure ? member.on_disconnected(*self->connection_) : member.on_writable(*self->connection_);
+    });
+    return sent;
+  }
+
+  void close() override {
+    const std::string& address = connection_->peer.address;
+    abandon();
+    acceptor_.forget(shared_from_this(), address);
+  }
+
+  void abandon() {
+    connection_ = nullptr;
+    error_code ignored;
+    socket_.close(ignored);
+  }
+
+ private:
+  void on_read(error_code error, std::size_t size) {
+    if (error) return acceptor_.member->on_disconnected(*connection_);
+    if (size < first_.size()) return acceptor_.member->on_received(*connection_, {first_.data(), size});
+    auto& burst = acceptor_.burst;
+    std::ranges::copy(first_, burst.begin());
+    size += socket_.read_some(asio::buffer(burst) + size, error);  // An error shows again at the next read.
+    acceptor_.member->on_received(*connection_, {burst.data(), size});
+  }
+
+  Acceptor& acceptor_;
+  TcpSocket socket_;
+  core::Connection* connection_ = nullptr;
+  bool is_full_ = false;
+  std::array<char, 2 * limits::kib> first_{};  ///< Enough for most requests that come alone.
+};
+
+Listener::Acceptor::Acceptor(asio::io_context& io, const Config& config)
+    : io_(io), config_(config), acceptor_(io), pause_(io) {
+  const tcp::endpoint wanted = resolve();
+  try {
+    acceptor_.open(wanted.protocol());
+    acceptor_.set_option(tcp::acceptor::reuse_address(true));
+    if (wanted.address().is_v6()) acceptor_.set_option(asio::ip::v6_only(false));
+    acceptor_.bind(wanted);
+    acceptor_.listen(config.listen_backlog < 0 ? std::numeric_limits<int>::max() : config.listen_backlog);
+  } catch (const boost::system::system_error& failure) {
+    throw Failure(fmt::format("cannot listen on {}: {}; check clientPort and clientPortAddress", text_of(wanted),
+                              failure.code().message()));
+  }
+}
+
+Listener::Acceptor::~Acceptor() {
+  for (const auto& socket : sockets_) socket->abandon();
+}
+
+tcp::endpoint Listener::Acceptor::resolve() {
+  error_code error;
+  if (config_.client_address.empty()) {
+    TcpSocket(io_).open(tcp::v6(), error);  // Every interface means both kinds, where the kernel has both.
+    return {error ? tcp::v4() : tcp::v6(), config_.client_port};
+  }
+  const auto found = tcp::resolver(io_).resolve(config_.client_address, "", tcp::resolver::passive, error);
+  if (error)
+    throw Failure(fmt::format("cannot find clientPortAddress {}: {}", config_.client_address, error.message()));
+  // Java prefers IPv4, so that is where clients look for a name that has both.
+  const auto ipv4 =
+      std::find_if(found.begin(), found.end(), [](const auto& entry) { return entry.endpoint().address().is_v4(); });
+  return {(ipv4 != found.end() ? ipv4 : found.begin())->endpoint().address(), config_.client_port};
+}
+
+void Listener::Acceptor::accept() {
+  acceptor_.async_accept(io_, [this](error_code error, TcpSocket accepted) {
+    if (!error) {
+      admit(std::move(accepted));
+      return accept();
+    }
+    if (refusals_.allows(std::chrono::steady_clock::now())) log::warning("cannot accept a client: {}", error.message());
+    pause_.expires_after(accept_pause);
+    pause_.async_wait([this](error_code /*error*/) { accept(); });
+  });
+}
+
+void Listener::Acceptor::admit(TcpSocket accepted) {
+  error_code error;
+  const tcp::endpoint peer = accepted.remote_endpoint(error);
+  if (!error) accepted.non_blocking(true, error);
+  if (!error) accepted.set_option(tcp::no_delay(true), error);
+  if (error) return;  // It has already gone.
+
+  std::string address = text_of(peer.address());
+  if (const std::string_view limit = exceeded_limit(address); !limit.empty()) {
+    if (refusals_.allows(std::chrono::steady_clock::now()))
+      log::warning("refusing a connection from {}: {} is reached", address, limit);
+    return;
+  }
+  ++count_by_address_[address];
+  const auto socket = std::make_shared<Socket>(*this, std::move(accepted));
+  sockets_.insert(socket);
+  socket->start({std::move(address), peer.port()});
+}
+
+std::string_view Listener::Acceptor::exceeded_limit(const std::string& address) const {
+  const auto is_at = [](std::size_t count, std::size_t limit) { return limit != 0 && count >= limit; };
+  const auto others = count_by_address_.find(address);
+  if (others != count_by_address_.end() && is_at(others->second, config_.max_connections_per_address))
+    return "maxClientCnxns";
+  if (is_at(sockets_.size(), config_.max_connections)) return "maxCnxns";
+  return is_at(sockets_.size(), descriptors_) ? "the limit on open files" : "";
+}
+
+void Listener::Acceptor::forget(const std::shared_ptr<Socket>& socket, const std::string& address) {
+  if (--count_by_address_.at(address) == 0) count_by_address_.erase(address);
+  sockets_.erase(socket);
+}
+
+Listener::Listener(asio::io_context& io, const Config& config) : acceptor_(std::make_unique<Acceptor>(io, config)) {}
+Listener::~Listener() = default;
+
+void Listener::start(core::Member& member) { acceptor_->start(member); }
+std::uint16_t Listener::port() const { return acceptor_->endpoint().port(); }
+std::string Listener::address() const { return text_of(acceptor_->endpoint()); }
+
+}  // namespace rookery::server

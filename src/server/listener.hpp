@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "server/config.hpp"
+
+namespace boost::asio {
+class io_context;
+}
+namespace rookery::core {
+class Member;
+}
+
+namespace rookery::server {
+
+/// The client port and its sockets.
+class Listener {
+ public:
+  /// Binds the port, or throws Failure. Clients wait in the kernel's backlog until `start`.
+  Listener(boost::asio::io_context& io, const Config& config);
+  /// Closes every socket without a word to the member.
+  ~Listener();
+
+  void start(core::Member& member);
+
+  std::uint16_t port() const;
+  /// As "127.0.0.1:2181".
+  std::string address() const;
+
+ private:
+  class Acceptor;
+  class Socket;
+  std::unique_ptr<Acceptor> acceptor_;
+};
+
+}  // namespace rookery::server

@@ -1,0 +1,140 @@
+#include "server/server.hpp"
+
+#include <openssl/rand.h>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "admin/words.hpp"
+#include "core/member.hpp"
+#include "server/listener.hpp"
+#include "server/worker.hpp"
+#include "store/store.hpp"
+
+namespace rookery::server {
+namespace {
+
+namespace asio = boost::asio;
+
+Config completed(Config config) {
+  if (config.log_dir.empty()) config.log_dir = config.data_dir;
+  return config;
+}
+
+}  // namespace
+
+/// The member's host: one thread for it and all sockets, one for the log and one for checkpoints.
+class Server::Loop final : public core::Host {
+ public:
+  Loop(Config config, rocksdb::Env* env)
+      : config_(completed(std::move(config))),
+        store_({config_.data_dir, config_.log_dir, env}),
+        listener_(io_, config_),
+        log_writer_([this](std::vector<LogWrite>& writes) {
+          return report([&] { store_.write_log(writes); },
+                        [this, count = writes.size()] { member_.on_log_written(count); });
+        }),
+        saver_([this](std::vector<Checkpoint>& checkpoints) {
+          return report([&] { store_.save(std::move(checkpoints.front())); },
+                        [this] { member_.on_checkpoint_saved(); });
+        }),
+        member_(config_.settings, *this) {
+    config_.client_port = listener_.port();
+  }
+
+  std::uint16_t client_port() const { return config_.client_port; }
+  void run() { io_.run(); }
+  void stop() { io_.stop(); }
+
+  void stop_on_signals() {
+    signals_.emplace(io_, SIGTERM, SIGINT).async_wait([this](boost::system::error_code /*error*/, int /*signal*/) {
+      log::info("stopping");
+      stop();
+    });
+  }
+
+  Now now() override {
+    const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
+    return {std::chrono::steady_clock::now(), std::chrono::duration_cast<Millis>(since_epoch).count()};
+  }
+
+  std::string random_bytes(std::size_t count) override {
+    std::string bytes(count, '\0');
+    ROOKERY_CHECK(RAND_bytes(reinterpret_cast<unsigned char*>(bytes.data()), static_cast<int>(count)) == 1);
+    return bytes;
+  }
+
+  void request_turn() override {
+    if (!std::exchange(turn_requested_, true)) asio::post(io_, [this] { take_turn(); });
+  }
+
+  std::optional<std::string> answer_word(std::string_view word) override {
+    return admin::answer_word(
+        {member_, config_, started_, [this] { return store_.data_bytes(); }, [this] { return store_.log_bytes(); }},
+        word);
+  }
+
+  void load_checkpoint(const VisitRecord& visit) override { store_.load_checkpoint(visit); }
+  StoredLog load_log(LogIndex checkpointed) override { return store_.load_log(checkpointed); }
+  Buffer read_block(BlockNumber number) override { return store_.read_block(number); }
+  void write_log(LogWrite write) override { log_writer_.push(std::move(write)); }
+  void save(Checkpoint checkpoint) override { saver_.push(std::move(checkpoint)); }
+
+ private:
+  /// On a worker: does `job`, and has the loop call `done`, or else throw what the job threw.
+  bool report(const auto& job, auto done) {
+    try {
+      job();
+      asio::post(io_, std::move(done));
+      return true;
+    } catch (...) {
+      asio::post(io_, [failure = std::current_exception()] { std::rethrow_exception(failure); });
+      return false;
+    }
+  }
+
+  void take_turn() {
+    turn_requested_ = false;
+    const Instant next = member_.turn();
+    if (member_.is_serving() && !std::exchange(listening_, true)) {
+      listener_.start(member_);
+      log::info("Rookery {} is listening on {}, with {} nodes in {}", ROOKERY_VERSION, listener_.address(),
+                member_.service().machine.tree().node_count(), config_.data_dir.string());
+    }
+    if (next <= member_.service().now.steady) return request_turn();
+    if (next >= alarm_) return;  // Setting the timer is a system call, and a turn too early does no harm.
+    timer_.expires_at(alarm_ = next);
+    timer_.async_wait([this](boost::system::error_code replaced) {
+      if (replaced) return;
+      alarm_ = Instant::max();
+      request_turn();
+    });
+  }
+
+  Config config_;
+  Now started_ = now();
+  asio::io_context io_{1};
+  asio::steady_timer timer_{io_};
+  std::optional<asio::signal_set> signals_;
+  Instant alarm_ = Instant::max();
+  bool turn_requested_ = false;
+  bool listening_ = false;
+
+  store::Store store_;
+  Listener listener_;
+  Worker<LogWrite> log_writer_;
+  Worker<Checkpoint> saver_;
+  core::Member member_;
+};
+
+Server::Server(Config config, rocksdb::Env* env) : loop_(std::make_unique<Loop>(std::move(config), env)) {}
+Server::~Server() = default;
+
+std::uint16_t Server::client_port() const { return loop_->client_port(); }
+void Server::stop_on_signals() { loop_->stop_on_signals(); }
+void Server::run() { loop_->run(); }
+void Server::stop() { loop_->stop(); }
+
+}  // namespace rookery::server
