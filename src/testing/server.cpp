@@ -1,0 +1,103 @@
+#include "server/server.hpp"
+
+#include <cstdlib>
+#include <exception>
+#include <optional>
+#include <thread>
+#include <utility>
+
+#include "base/check.hpp"
+#include "base/log.hpp"
+#include "config/load.hpp"
+#include "rookery/testing.hpp"
+
+namespace rookery::testing {
+namespace {
+
+class ScratchFolder {
+ public:
+  ScratchFolder() {
+    std::string name = std::filesystem::temp_directory_path() / "rookery-XXXXXX";
+    if (mkdtemp(name.data()) == nullptr) throw Failure("cannot make the scratch folder " + name);
+    path = name;
+  }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ~ScratchFolder() {
+    std::error_code ignored;
+    std::filesystem::remove_all(path, ignored);
+  }
+
+  std::filesystem::path path;
+};
+
+server::Config config_of(const Settings& settings) {
+  std::vector<config::Property> properties;
+  for (const auto& [key, value] : settings) properties.push_back({key, value, "test settings"});
+  return config::load(std::nullopt, properties, [](const std::string& warning) { log::warning("{}", warning); });
+}
+
+}  // namespace
+
+class Server::Instance {
+ public:
+  ~Instance() { halt(); }
+
+  void start(Settings changes) {
+    changes.insert(settings_.begin(), settings_.end());
+    const server::Config wanted = config_of(changes);
+    stop();
+    server_.emplace(wanted);
+    config = wanted;
+    config.client_port = server_->client_port();
+    settings_ = std::move(changes);
+    settings_["clientPort"] = std::to_string(config.client_port);
+    thread_ = std::thread([this] {
+      try {
+        server_->run();
+      } catch (...) {
+        failure_ = std::current_exception();
+      }
+    });
+  }
+
+  void stop() {
+    halt();
+    if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
+  }
+
+  server::Config config;
+
+ private:
+  void halt() {
+    if (!thread_.joinable()) return;
+    server_->stop();
+    thread_.join();
+    server_.reset();
+  }
+
+  ScratchFolder scratch_;
+  Settings settings_ = {
+      {"dataDir", scratch_.path},       {"clientPortAddress", "127.0.0.1"}, {"clientPort", "0"},
+      {"minSessionTimeout", "100"},     {"maxSessionTimeout", "60000"},     {"maxClientCnxns", "0"},
+      {"extendedTypesEnabled", "true"}, {"4lw.commands.whitelist", "*"},
+  };
+  std::optional<server::Server> server_;
+  std::thread thread_;
+  std::exception_ptr failure_;
+};
+
+Server::Server(const Settings& settings) : instance_(std::make_unique<Instance>()) { instance_->start(settings); }
+
+Server::~Server() = default;
+
+std::uint16_t Server::port() const { return instance_->config.client_port; }
+
+std::string Server::address() const { return fmt::format("127.0.0.1:{}", port()); }
+
+const std::filesystem::path& Server::data_dir() const { return instance_->config.data_dir; }
+
+void Server::stop() { instance_->stop(); }
+
+void Server::restart(const Settings& changes) { instance_->start(changes); }
+
+}  // namespace rookery::testing
