@@ -1,0 +1,6 @@
+foreach(name IN ITEMS blocking coroutine mirror)
+  add_executable(example_${name} ${name}.cpp)
+  target_link_libraries(example_${name} PRIVATE rookery::client)
+  target_compile_options(example_${name} PRIVATE -O0)
+endforeach()
+target_link_libraries(example_mirror PRIVATE rookery::testing)

@@ -1,0 +1,12 @@
+rookery_test(client
+  SOURCES async_test.cpp connection_test.cpp examples_test.cpp fixture.cpp operations_test.cpp session_test.cpp
+          stream_test.cpp watch_test.cpp zookeeper.cpp
+  LINKS rookery::testing rookery::wire)
+add_dependencies(client_test example_blocking example_coroutine example_mirror)
+set_source_files_properties(examples_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "EXAMPLE_PROGRAMS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\";PROJECT_SOURCES=\"${PROJECT_SOURCE_DIR}\"")
+
+# The same tests again, all in one process so that ZooKeeper starts once.
+add_test(NAME client.against_zookeeper COMMAND client_test)
+set_tests_properties(client.against_zookeeper PROPERTIES
+  LABELS client TIMEOUT 600 ENVIRONMENT ROOKERY_TEST_ZOOKEEPER=${PROJECT_SOURCE_DIR}/tools/zookeeper/server)

@@ -1,0 +1,7 @@
+# Built only on request, and only once `tools/setup bench` has installed ZooKeeper's C client.
+find_library(ZOOKEEPER_C_LIBRARY zookeeper_mt)
+if(ZOOKEEPER_C_LIBRARY)
+  add_executable(client_bench EXCLUDE_FROM_ALL client_bench.cpp)
+  target_compile_definitions(client_bench PRIVATE THREADED)
+  target_link_libraries(client_bench PRIVATE rookery::client ${ZOOKEEPER_C_LIBRARY})
+endif()
