@@ -78,7 +78,7 @@ class LogDb::Sweeper : public rocksdb::EventListener {
 };
 
 LogDb::LogDb(const Files& files, const Path& folder, bool is_new, Health& health)
-    : path_(database_in(folder)), env_(with_zeroed_wals(files.env())) {
+    : path_(database_in(folder)), env_(with_zeroed_wals(files.env())), loss_accepted_(loss_is_accepted(files, folder)) {
   rocksdb::Options options = make_options(health);
   options.create_if_missing = is_new;
   Sequence expected = 0;
@@ -131,7 +131,12 @@ LogEntry LogDb::decode(const rocksdb::Slice& value, bool keep_command) const {
   return entry;
 }
 
-StoredLog LogDb::load(LogIndex checkpointed) const {
+StoredLog LogDb::load(LogIndex checkpointed) {
+  if (loss_accepted_ && head_.end <= checkpointed) {
+    // The checkpoint holds more than is left of the log.
+    const LogWrite skip_ahead{.keep_from = checkpointed + 1};
+    write({&skip_ahead, 1});
+  }
   if (head_.first - 1 > checkpointed) {
     throw Failure(fmt::format("the log in {} starts at entry {}, but the checkpoint in dataDir ends at {}; {}",
                               path_.string(), head_.first, checkpointed, restore_advice));

@@ -20,7 +20,7 @@ class LogDb {
   LogDb(const Files& files, const Path& folder, bool is_new, Health& health);
   ~LogDb();
 
-  StoredLog load(LogIndex checkpointed) const;
+  StoredLog load(LogIndex checkpointed);
   LogEntry read(LogIndex index) const;
   void write(std::span<const LogWrite> writes);
 
@@ -40,6 +40,7 @@ class LogDb {
 
   Path path_;
   std::unique_ptr<rocksdb::Env> env_;
+  bool loss_accepted_;
   Head head_;
   std::atomic<LogIndex> durable_first_ = 0;
   rocksdb::WriteBatch batch_;

@@ -34,7 +34,8 @@ class Store {
   /// Visits the checkpoint's records by table, and within a table by rising id.
   void load_checkpoint(const std::function<void(Table, std::uint64_t id, std::string_view value)>& visit) const;
 
-  /// Leaves out the payloads of commands up to `checkpointed`.
+  /// Leaves out the payloads of commands up to `checkpointed`. A log that an accepted loss has left short of that
+  /// index goes on from there.
   StoredLog load_log(LogIndex checkpointed) const;
 
   LogEntry read_entry(LogIndex index) const;

@@ -166,12 +166,14 @@ std::string sealed_mark(Sequence synced) {
 
 }  // namespace
 
+bool loss_is_accepted(const Files& files, const Path& folder) { return files.exists(folder / accept_loss_file); }
+
 Sequence audit_wal(const Files& files, const Path& folder, Sequence flushed) {
   const std::vector<Path> wals = list_wals(files, database_in(folder));
   const Walk walk = walk_wals(files, wals, flushed);
   if (const auto loss = find_loss(files, folder, wals, walk)) {
     const Path acceptance = folder / accept_loss_file;
-    if (!files.exists(acceptance)) {
+    if (!loss_is_accepted(files, folder)) {
       throw Failure(fmt::format("{}; {}, or, to go on without the lost writes and all later ones, create the file {}",
                                 *loss, restore_advice, acceptance.string()));
     }
@@ -183,8 +185,8 @@ Sequence audit_wal(const Files& files, const Path& folder, Sequence flushed) {
 
 Mark::Mark(const Files& files, const Path& folder, Sequence synced) : path_(folder / mark_file) {
   files.write(path_, sealed_mark(synced));
-  if (const Path acceptance = folder / accept_loss_file; files.exists(acceptance)) {
-    files.remove_if_present(acceptance);
+  if (loss_is_accepted(files, folder)) {
+    files.remove_if_present(folder / accept_loss_file);
     files.sync_folder(folder);
   }
   require(files.env().NewRandomRWFile(path_, &file_, {}), path_);

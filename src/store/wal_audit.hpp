@@ -17,6 +17,9 @@ namespace rookery::store {
 /// RocksDB numbers every change that it is given, without gaps.
 using Sequence = std::uint64_t;
 
+/// Whether the operator has left word in `folder` to go on without writes that are lost.
+bool loss_is_accepted(const Files& files, const Path& folder);
+
 /// Returns the last change that the log in `folder` holds, where its tables hold those up to `flushed`.
 ///
 /// Throws Failure if a write that was synced is lost, unless the operator has accepted that: then the WAL is cut back

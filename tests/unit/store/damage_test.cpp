@@ -108,6 +108,17 @@ TEST_F(WalDamage, AZeroedEndIsRefused) {
   expect_refusal_until_accepted(wal, 70);
 }
 
+TEST_F(WalDamage, AfterAnAcceptedLossTheLogGoesOnFromALaterCheckpoint) {
+  zero(wal, starts[70], rest);
+  write_file(log_folder / "ACCEPT_LOSS", "");
+  for (int start = 0; start < 2; ++start) {
+    open();
+    const StoredLog log = store->load_log(90);
+    EXPECT_EQ(log.first, 91U);
+    EXPECT_TRUE(log.entries.empty());
+  }
+}
+
 TEST_F(WalDamage, AnEmptiedFileIsRefused) {
   resize_file(wal, 0);
   expect_refusal_until_accepted(wal, 0);
