@@ -14,6 +14,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(unit/base)
+add_subdirectory(unit/server)
 add_subdirectory(unit/store)
 add_subdirectory(unit/client)
 add_subdirectory(unit/wire)

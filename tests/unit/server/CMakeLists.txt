@@ -1,0 +1,1 @@
+rookery_test(power_cut SOURCES power_cut_test.cpp LINKS rookery::server rookery::wire rookery_test_disk)
