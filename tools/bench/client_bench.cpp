@@ -89,6 +89,8 @@ class Theirs {
     if (handle_ == nullptr || zoo_exists(handle_, "/", 0, &stat) != ZOK) {
       throw std::runtime_error("ZooKeeper's C client cannot connect");
     }
+    // By default it looks its servers up again on every turn of its loop, which would make it an easy peer.
+    zoo_set_servers_resolution_delay(handle_, -1);
   }
   Theirs(const Theirs&) = delete;
   ~Theirs() { zookeeper_close(handle_); }
