@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <random>
+#include <vector>
+
+#include "core/member.hpp"
+#include "support/memory_disk.hpp"
+
+namespace rookery::test {
+
+class WireClient;
+
+/// Moves only when told to. Several hosts may share one.
+struct FakeClock {
+  Now now{Instant(std::chrono::hours(1)), 1'700'000'000'000};
+
+  void advance(Millis time) {
+    now.steady += time;
+    now.unix_ms += time.count();
+  }
+};
+
+/// Runs a member on a memory disk and a fake clock. Nothing happens but inside the calls that a test makes, so a seed
+/// replays a run exactly.
+class MemoryHost : public core::Host {
+ public:
+  /// The member is not started yet.
+  MemoryHost(FakeClock& clock, core::Settings given, std::uint64_t seed)
+      : settings(std::move(given)), clock_(clock), random_(seed) {}
+  MemoryHost(const MemoryHost&) = delete;
+  MemoryHost& operator=(const MemoryHost&) = delete;
+  virtual ~MemoryHost() = default;
+
+  /// Makes the member from what is on the disk.
+  void start();
+  /// Loses the member, its connections and the disk's unfinished writes.
+  void crash();
+  /// A crash, a start, and all that follows from it at this instant.
+  void restart();
+
+  bool is_running() const { return member_.has_value(); }
+  core::Member& member() { return member_.value(); }
+  const core::Service& service() { return member().service(); }
+  MemoryDisk& disk() { return disk_; }
+  FakeClock& clock() { return clock_; }
+
+  // Single steps. Each returns whether there was anything to do.
+
+  bool serve_sockets();
+  bool take_turn();
+  bool finish_log_writes(std::size_t most = std::numeric_limits<std::size_t>::max());
+  bool finish_save();
+  /// Each of those once, but for the writes that are held.
+  bool step();
+
+  /// Steps until nothing is left to do at this instant.
+  void settle();
+  /// Moves the clock on, and stops to settle whenever the member wants a turn.
+  void run_for(Millis time);
+  Instant next_turn() const { return next_turn_; }
+
+  Now now() override { return clock_.now; }
+  std::string random_bytes(std::size_t count) override;
+  void request_turn() override { next_turn_ = Instant::min(); }
+  std::optional<std::string> answer_word(std::string_view /*word*/) override { return std::nullopt; }
+  void load_checkpoint(const VisitRecord& visit) override { disk_.load_checkpoint(visit); }
+  StoredLog load_log(LogIndex checkpointed) override { return disk_.load_log(checkpointed); }
+  Buffer read_block(BlockNumber number) override { return disk_.read_block(number); }
+  void write_log(LogWrite write) override { disk_.begin_log_write(std::move(write)); }
+  void save(Checkpoint checkpoint) override { disk_.begin_save(std::move(checkpoint)); }
+
+  core::Settings settings;  ///< For the next start.
+  bool holds_log = false;
+  bool holds_checkpoints = false;
+
+ private:
+  friend class WireClient;
+
+  FakeClock& clock_;
+  std::mt19937_64 random_;
+  MemoryDisk disk_;
+  std::vector<WireClient*> clients_;
+  Instant next_turn_ = Instant::max();
+  std::optional<core::Member> member_;
+};
+
+}  // namespace rookery::test
