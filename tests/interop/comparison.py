@@ -1,0 +1,146 @@
+"""Sends each request to two servers, and fails where their answers differ in anything that the protocol fixes."""
+
+import bisect
+import collections
+import itertools
+import time
+
+import wire
+from wire import Acl, Event, Part, Reply, Stat
+
+WRITES = {1, 2, 5, 7, 14, 15, 19, 21, -11}
+
+
+def took_effect(request, reply):
+    if request.op not in WRITES or reply.error:
+        return False
+    return request.op != 14 or (any(part.op != 13 for part in reply.value) and reply.value[0].op != -1)
+
+
+class Side:
+    """One server. Restates its messages without what it is free to choose: zxids, times and session ids."""
+
+    def __init__(self, server):
+        self.server = server
+        self.clients = {}
+        self.owners = {0: None}
+        self.zxids = [0]  # Of the writes that took effect. A zxid is compared by its place here.
+        self.times = {0: 0}
+        self.started = int(time.time() * 1000)
+
+    def connect(self, name, resume, timeout):
+        if resume:
+            before = self.clients[name]
+            client = self.server.resume(before, timeout=timeout)
+            assert (client.session, client.password) == (before.session, before.password)
+            if not before.connection.input.closed:
+                assert before.connection.read_to_end() == b""
+        else:
+            client = self.server.connect(timeout=timeout)
+            assert client.session not in self.owners
+            self.owners[client.session] = len(self.owners)
+        self.clients[name] = client
+        return client.timeout
+
+    def exchange(self, name, requests):
+        messages = self.clients[name].exchange(*requests)
+        for request, reply in zip(requests, (message for message in messages if isinstance(message, Reply))):
+            if took_effect(request, reply):
+                assert reply.zxid > self.zxids[-1], f"{request} reuses a zxid"
+                self.zxids.append(reply.zxid)
+        return self.restate(messages)
+
+    def place(self, zxid):
+        if zxid == -1:
+            return -1
+        place = bisect.bisect_left(self.zxids, zxid)
+        assert self.zxids[place:place + 1] == [zxid], f"no write had zxid {zxid}"
+        return place
+
+    def restate(self, value):
+        if isinstance(value, Reply):  # Failed writes may use up zxids, so a header may lie between two places.
+            return Reply(bisect.bisect_right(self.zxids, value.zxid) - 1, value.error, self.restate(value.value))
+        if isinstance(value, Event):
+            return value._replace(zxid=self.place(value.zxid))
+        if isinstance(value, Part):
+            return value._replace(value=self.restate(value.value))
+        if isinstance(value, Stat):
+            return self.restate_stat(value)
+        if isinstance(value, list) and value and isinstance(value[0], Acl):  # `auth` expands in no set order.
+            runs = itertools.groupby(value, lambda entry: entry.scheme == "digest")
+            return [entry for digests, run in runs for entry in (sorted(run) if digests else run)]
+        if isinstance(value, (list, tuple)):
+            return [self.restate(item) for item in value]
+        return value
+
+    def restate_stat(self, stat):
+        for zxid, moment in ((stat.czxid, stat.ctime), (stat.mzxid, stat.mtime)):
+            assert self.times.setdefault(zxid, moment) == moment, f"transaction {zxid} has two times"
+            assert zxid == 0 or self.started - 1000 <= moment <= time.time() * 1000 + 1000
+        return stat._replace(czxid=self.place(stat.czxid), mzxid=self.place(stat.mzxid), pzxid=self.place(stat.pzxid),
+                             ctime=None, mtime=None, owner=self.owners[stat.owner])
+
+
+def events_sorted(messages):
+    return sorted(m for m in messages if isinstance(m, Event)) + [m for m in messages if isinstance(m, Reply)]
+
+
+class Comparison:
+    """Sessions go by name. `steps` counts the exchanges, and `recent` describes the last few."""
+
+    def __init__(self, reference, tested):
+        self.sides = [Side(reference), Side(tested)]
+        self.steps = 0
+        self.recent = collections.deque(maxlen=12)
+        self.outcomes = collections.Counter()
+
+    @property
+    def writes(self):
+        return len(self.sides[0].zxids) - 1
+
+    def agree(self, action):
+        expected, actual = map(action, self.sides)
+        assert expected == actual, f"the servers disagree\n  reference: {expected}\n  tested:    {actual}"
+        return expected
+
+    def note(self, name, what):
+        self.steps += 1
+        self.recent.append(f"{self.steps}. {name}: {what}")
+
+    def connect(self, name, resume, timeout):
+        self.note(name, f"{'resumes' if resume else 'connects'} with timeout {timeout}")
+        self.agree(lambda side: side.connect(name, resume, timeout))
+
+    def drop(self, name):
+        self.note(name, "drops its connection")
+        for side in self.sides:
+            side.clients[name].drop()
+
+    def crash(self):
+        """To clients, a restart must be no more than lost connections. So only the tested server is killed."""
+        for name in self.sides[0].clients:
+            self.drop(name)
+        self.note("server", "is killed and started again")
+        self.sides[1].server.restart("kill")
+
+    def run(self, name, *requests, hangs_up=False):
+        """Pipelines the requests, and returns the replies. A request may be a function of the side's zxids."""
+        def requests_for(side):
+            return [request(side.zxids) if callable(request) else request for request in requests]
+
+        shown = requests_for(self.sides[0])
+        self.note(name, shown)
+        writes = self.writes
+        # A session's ephemerals go in no set order.
+        arrange = events_sorted if shown[-1].op == -11 else list
+        messages = self.agree(lambda side: arrange(side.exchange(name, requests_for(side))))
+        if hangs_up:
+            for side in self.sides:
+                assert side.clients[name].connection.read_to_end() == b""
+                side.clients[name].drop()
+        for other, client in self.sides[0].clients.items():
+            if self.writes > writes and not client.connection.input.closed:
+                self.recent[-1] += f"; then events of {other}"
+                messages += self.agree(lambda side: arrange(side.exchange(other, [wire.ping()])))[:-1]
+        self.outcomes.update(m.change.name if isinstance(m, Event) else m.error.name for m in messages)
+        return [message for message in messages if isinstance(message, Reply)]
