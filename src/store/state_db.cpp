@@ -86,8 +86,9 @@ rocksdb::IngestExternalFileArg StateDb::write_table(const Family& family, const 
   const Path file = path_ / (family->GetName() + ".incoming");
   files_.remove_if_present(file);
 
+  // Hardly any of it is read again soon, and filling the page cache with it costs a fifth of a busy server's time.
   rocksdb::SstFileWriter writer({}, database_->GetOptions(family.get()), family.get(),
-                                /*invalidate_page_cache=*/false);
+                                /*invalidate_page_cache=*/true);
   require(writer.Open(file), file);
   fill(writer);
   require(writer.Finish(), file);
