@@ -94,4 +94,22 @@ struct Checkpoint {
   BlockNumber keep_blocks_from = 0;      ///< Earlier blocks are never read again.
 };
 
+/// The records of the last durable checkpoint, pinned, however many are saved while it is read.
+class SnapshotReader {
+ public:
+  virtual ~SnapshotReader() = default;
+  /// The next records, by table and id, until they come to `bytes`. None at the end.
+  virtual RecordSet read(std::size_t bytes) = 0;
+};
+
+/// A whole checkpoint that is to replace the stored one. Without `commit` it leaves no trace.
+class SnapshotWriter {
+ public:
+  virtual ~SnapshotWriter() = default;
+  /// Records must come by table and id.
+  virtual void write(Table table, std::uint64_t id, std::string_view value) = 0;
+  /// Atomic and durable. Drops all stored history, and leaves the log alone. No checkpoint may be under way.
+  virtual void commit() = 0;
+};
+
 }  // namespace rookery

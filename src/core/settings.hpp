@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/durable.hpp"
+#include "base/roster.hpp"
 #include "base/time.hpp"
 
 namespace rookery::core {
@@ -17,6 +18,11 @@ struct Settings {
   Millis max_session_timeout{60'000};       ///< maxSessionTimeout
   std::size_t max_request_bytes = 0xfffff;  ///< jute.maxbuffer
   Millis reap_interval{60'000};             ///< znode.container.checkIntervalMs
+
+  Roster servers;                  ///< server.N: whom to found an ensemble with, or to ask to be let in.
+  bool standalone_enabled = true;  ///< standaloneEnabled: false lets reconfig go down to one voter.
+  bool read_only_enabled = false;  ///< readonlymode.enabled
+  std::string admin_token;         ///< The file admin.token. Under the scheme "token" it logs in as the super user.
 
   bool extended_types = false;    ///< extendedTypesEnabled
   bool enforce_quota = false;     ///< enforceQuota

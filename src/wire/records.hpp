@@ -49,6 +49,9 @@ enum class OpCode : std::int32_t {
   close_stream = 0x5202,
   list_page = 0x5203,
   watch_predecessor = 0x5204,
+  list_members = 0x5205,
+  change_members = 0x5206,
+  hand_over = 0x5207,
 };
 
 namespace xid {
