@@ -34,6 +34,12 @@ class Client {
 
   /// A copy whose requests run in that session or not at all: in any other they give `session_expired`.
   Client in_session(Generation generation) const;
+  /// The session that `in_session` tied this copy to, or zero.
+  Generation only_session() const { return generation_; }
+
+  /// A copy that does not keep the session open, for work in the background. Once the others are gone it gives
+  /// `closed`.
+  Client unowned() const;
 
   // The session.
 

@@ -51,6 +51,10 @@ enum class Error : std::int32_t {
   request_too_large = -0x5305,  ///< The server would hang up on it, so it was not sent.
   reply_too_large = -0x5306,    ///< The reply was over the client's limit, and was skipped.
   events_dropped = -0x5307,     ///< A watch's queue overflowed at this point: read again what it covers.
+
+  // Made by the recipes.
+  sequence_exhausted = -0x5400,  ///< ZooKeeper has no sequence numbers left for a lock's directory.
+  bad_data = -0x5401,            ///< A node's data is not what the recipe stores there.
 };
 
 /// ZooKeeper's name for the error, such as "NoNode".

@@ -86,6 +86,10 @@ std::string_view name_of(Error error) {
       return "ReplyTooLarge";
     case Error::events_dropped:
       return "EventsDropped";
+    case Error::sequence_exhausted:
+      return "SequenceExhausted";
+    case Error::bad_data:
+      return "BadData";
   }
   return "UnknownError";
 }

@@ -41,6 +41,7 @@ Client::Client(std::string_view connect_string, Options options) : timeout_(opti
 }
 
 Client::Owner::~Owner() {
+  if (!closes_session) return;
   if (client::on_io_thread()) {
     engine->close([](const Outcome<Done>& /*closed*/) {}, run_inline);
     return;
@@ -61,6 +62,13 @@ Client Client::with_timeout(Millis timeout) const {
 Client Client::in_session(Generation generation) const {
   Client copy = *this;
   copy.generation_ = generation;
+  return copy;
+}
+
+Client Client::unowned() const {
+  Client copy = *this;
+  copy.owner_ = std::make_shared<Owner>(owner_->threads, owner_->engine, owner_->max_request_bytes);
+  copy.owner_->closes_session = false;
   return copy;
 }
 

@@ -16,6 +16,7 @@ struct Client::Owner {
   std::shared_ptr<client::Threads> threads;
   std::shared_ptr<client::Engine> engine;
   std::size_t max_request_bytes;
+  bool closes_session = true;
 };
 
 }  // namespace rookery
