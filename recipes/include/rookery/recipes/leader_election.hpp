@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "rookery/recipes/mutex.hpp"
+
+namespace rookery::recipes {
+
+struct Leader {
+  std::string id;
+  Zxid token{};  ///< That of its Lock.
+};
+
+/// A mutex whose holder others can look up: `acquire` stands for election under `id`, and releasing the lock resigns.
+/// On the same path it works with Curator's LeaderLatch.
+class LeaderElection : public Lockable {
+ public:
+  LeaderElection(Client client, std::string path, std::string id = {}, std::optional<Acl> acl = {});
+
+  /// Waits until there is a leader whose token is above `after`, without standing. Pass the last one's token to follow
+  /// the changes; a leader that comes and goes in between may be missed.
+  Outcome<Leader> wait_for_leader(Zxid after = {}, Millis timeout = forever) const {
+    return block_on<Leader>(observing(after, timeout));
+  }
+  Ticket submit_wait_for_leader(Zxid after, Callback<Leader> callback, Executor executor = {},
+                                Millis timeout = forever) const {
+    return observing(after, timeout)(std::move(callback), std::move(executor));
+  }
+  template <class Token>
+  auto async_wait_for_leader(Zxid after, Millis timeout, Token&& token) const {
+    return async_adapt<Leader>(observing(after, timeout), std::forward<Token>(token));
+  }
+
+ private:
+  Start<Leader> observing(Zxid after, Millis timeout) const;
+};
+
+}  // namespace rookery::recipes

@@ -1,0 +1,167 @@
+#pragma once
+
+// One call of a recipe: a coroutine that takes one step at a time, under one timeout and one ticket.
+// It runs mostly on the I/O thread, so that no callback of the user's can hold up a lock or the news of its loss.
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <utility>
+
+#include "co.hpp"
+#include "rookery/client.hpp"
+#include "rookery/recipes/start.hpp"
+
+namespace rookery::recipes {
+
+template <class T, class Begin>
+class Step;
+
+class Job final : public Cancellable, public std::enable_shared_from_this<Job> {
+ public:
+  Job(const Client& client, Millis timeout);
+
+  /// Tied to the session of this attempt, so that nothing learnt in one session is acted on in another.
+  const Client& client() const { return pinned_; }
+
+  // The steps. Once the job is stopped each gives the reason, except that a write under way gives `outcome_unknown`.
+
+  /// Sends the request, and again for as long as it had no effect for a cause that passes.
+  template <Operation Op>
+  Co<typename Op::Reply> call(Op operation);
+  template <class T>
+  Co<T> next(const Feed<T>& feed);
+  /// Waits until what `watch` covers is worth another look.
+  Co<Done> wait_for(const Watch& watch);
+  Co<Done> pause(Millis delay);
+
+  void cancel() override { stop(Error::cancelled); }
+
+  /// Runs `Co<T> body(Job&)`, and again in each new session that it needs, unless `client` is tied to one.
+  template <class T, class Body>
+  static Ticket run(const Client& client, Millis timeout, Body body, Callback<T> callback, Executor executor);
+
+ private:
+  template <class T, class Begin>
+  friend class Step;
+
+  template <class T, class Body>
+  static Detached drive(std::shared_ptr<Job> job, Body body, Callback<T> callback, Executor executor);
+
+  Ticket start_timer();
+  void choose_session();
+  bool is_patient() const { return timeout_ > Millis(0); }
+  bool should_repeat(Error error) const;
+  bool should_start_over(Error error) const;
+  void stop(Error reason);
+  void track(const Ticket& step);
+
+  const Millis timeout_;
+  const Client client_;
+  Client pinned_;
+  std::atomic<Error> stopped_ = Error::ok;
+  std::mutex mutex_;
+  Ticket step_;
+};
+
+/// `Job::run` for later.
+template <class T, class Body>
+Start<T> plan(const Client& client, Millis timeout, Body body) {
+  return [client, timeout, body = std::move(body)](Callback<T> callback, Executor executor) {
+    return Job::run<T>(client, timeout, body, std::move(callback), std::move(executor));
+  };
+}
+
+/// Runs `body` with nobody waiting for it.
+template <class Body>
+Ticket in_background(const Client& client, Body body) {
+  return Job::run<Done>(client, forever, std::move(body), [](const Outcome<Done>& /*ended*/) {}, run_inline);
+}
+
+/// Awaits `Ticket begin(Callback<T>)`, whose callback may come on any thread, even before it returns.
+template <class T, class Begin>
+class Step {
+ public:
+  Step(Job& job, const Begin& begin) : job_(job), begin_(begin) {}
+
+  bool await_ready() {
+    outcome_.error = job_.stopped_;
+    return !outcome_;
+  }
+
+  bool await_suspend(std::coroutine_handle<> waiting) {
+    job_.track(begin_([this, waiting](Outcome<T> outcome) {
+      outcome_ = std::move(outcome);
+      if (is_second()) waiting.resume();
+    }));
+    return !is_second();
+  }
+
+  Outcome<T> await_resume() {
+    if (const Error reason = job_.stopped_; outcome_.error == Error::cancelled && reason != Error::ok) {
+      outcome_.error = reason;
+    }
+    return std::move(outcome_);
+  }
+
+ private:
+  /// Of the callback and the return from `begin`, whichever comes second goes on.
+  bool is_second() { return one_came_.exchange(true); }
+
+  Job& job_;
+  const Begin& begin_;
+  Outcome<T> outcome_;
+  std::atomic<bool> one_came_ = false;
+};
+
+template <Operation Op>
+Co<typename Op::Reply> Job::call(Op operation) {
+  using Reply = typename Op::Reply;
+  constexpr Millis before_repeating{50};
+  const auto begin = [&](Callback<Reply> done) { return pinned_.submit(operation, std::move(done), run_inline); };
+  while (true) {
+    Step<Reply, decltype(begin)> step(*this, begin);
+    Outcome<Reply> outcome = co_await step;
+    if (!should_repeat(outcome.error)) co_return std::move(outcome);
+    // After a lost connection the request itself waits for the next.
+    if (outcome.error == Error::connection_loss) continue;
+    const auto paused = co_await pause(before_repeating);
+    if (!paused) co_return {paused.error};
+  }
+}
+
+template <class T>
+Co<T> Job::next(const Feed<T>& feed) {
+  const Millis patience = is_patient() ? forever : Millis(0);
+  const auto begin = [&](Callback<T> done) { return feed.submit_next(std::move(done), run_inline, patience); };
+  Step<T, decltype(begin)> step(*this, begin);
+  Outcome<T> item = co_await step;
+  co_return std::move(item);
+}
+
+template <class T, class Body>
+Ticket Job::run(const Client& client, Millis timeout, Body body, Callback<T> callback, Executor executor) {
+  const auto job = std::make_shared<Job>(client, timeout);
+  drive<T>(job, std::move(body), std::move(callback), std::move(executor));
+  return Ticket(job);
+}
+
+template <class T, class Body>
+Detached Job::drive(std::shared_ptr<Job> job, Body body, Callback<T> callback, Executor executor) {
+  const Ticket timer = job->start_timer();
+  Outcome<T> outcome;
+  do {
+    job->choose_session();
+    Outcome<T> attempt = co_await body(*job);
+    outcome = std::move(attempt);
+  } while (job->should_start_over(outcome.error));
+  timer.cancel();
+
+  outcome.generation = job->pinned_.only_session();
+  Task task = [callback = std::move(callback), outcome = std::move(outcome)]() mutable {
+    callback(std::move(outcome));
+  };
+  executor ? executor(std::move(task)) : job->client_.post(std::move(task));
+}
+
+}  // namespace rookery::recipes
