@@ -1,0 +1,197 @@
+#include <fmt/core.h>
+
+#include "support/served.hpp"
+#include "wire/extension.pb.h"
+
+namespace rookery::test {
+namespace {
+
+using namespace request;
+using namespace std::chrono_literals;
+using Sessions = Served;
+
+TEST_F(Sessions, ExpireNeverEarlyAndAtMostATenthOfASecondLate) {
+  for (const Millis timeout : {6'000ms, 6'001ms, 7'777ms}) {
+    for (const bool is_cut : {false, true}) {
+      WireClient owner;
+      ASSERT_TRUE(owner.connect(host, timeout));
+      ASSERT_EQ(owner.call(create("/e", "", CreateMode::ephemeral)).error, Error::ok);
+      host.run_for(timeout - 1ms);
+      ASSERT_EQ(owner.call(ping()).error, Error::ok);
+      if (is_cut) owner.cut();
+      host.run_for(timeout - 1ms);
+      EXPECT_NE(tree().find("/e"), nullptr);
+      host.run_for(101ms);
+      EXPECT_EQ(tree().find("/e"), nullptr);
+      EXPECT_FALSE(owner.is_open());
+      EXPECT_FALSE(owner.connect(host));
+    }
+  }
+}
+
+TEST_F(Sessions, GetAFullTimeoutAfterARestartOrAFreeze) {
+  must(create("/e", "", CreateMode::ephemeral));
+  host.run_for(59s);
+  host.restart();
+  host.run_for(59s);
+  clock.advance(10min);
+  host.run_for(60s - 1ms);
+  EXPECT_NE(tree().find("/e"), nullptr);
+  host.run_for(101ms);
+  EXPECT_EQ(tree().find("/e"), nullptr);
+}
+
+class Bounds : public Served {
+ protected:
+  std::size_t buffered_bytes() {
+    std::size_t bytes = 0;
+    for (const auto& [age, one] : host.member().connections()) {
+      bytes += one->input.capacity() + one->waiting.capacity() + one->output.capacity();
+    }
+    return bytes;
+  }
+};
+
+TEST_F(Bounds, AClientThatDoesNotReadIsPausedAndLosesNothing) {
+  must(create("/n", std::string(100'000, 'x')));
+  client.room = 0;
+  for (int read = 0; read < 300; ++read) client.post(get_data("/n"));
+  host.run_for(5s);
+  EXPECT_LT(buffered_bytes(), 3 * limits::pause_bytes);
+  client.room = WireClient::unlimited;
+  host.settle();
+  EXPECT_EQ(client.inbox.size(), 300);
+}
+
+TEST_F(Bounds, HoardersAreEvictedAndOthersServed) {
+  host.settings.max_buffer_bytes = 8 * limits::mib;
+  restart();
+  const std::string large(500'000, 'x');
+  must(create("/n", large));
+  std::deque<WireClient> hoarders(40);
+  for (std::size_t index = 0; WireClient & hoarder : hoarders) {
+    ASSERT_TRUE(hoarder.connect(host));
+    hoarder.room = 0;
+    if (++index % 2 == 0) {
+      hoarder.send_bytes(wire::encode(std::int32_t{1'000'000}) + large);
+    } else {
+      for (int read = 0; read < 20; ++read) hoarder.post(get_data("/n"));
+    }
+    host.settle();
+    EXPECT_LE(buffered_bytes(), host.settings.max_buffer_bytes);
+    must(exists("/n"));
+  }
+  client.post(set_data("/n", large));
+  client.post(get_data("/n"));
+  host.run_for(20s);
+  EXPECT_EQ(client.inbox.size(), 2);
+  EXPECT_FALSE(hoarders.front().is_open());
+  hoarders.front().room = WireClient::unlimited;
+  EXPECT_TRUE(hoarders.front().connect(host));
+}
+
+TEST_F(Bounds, WatchesPastTheirAllowanceAreRefusedUntilSomeFire) {
+  host.settings.max_connection_watch_bytes = 10 * (limits::watch_overhead_bytes + 2);
+  restart();
+  for (int node = 0; node < 10; ++node)
+    EXPECT_EQ(client.call(exists(fmt::format("/{}", node), true)).error, Error::no_node);
+  EXPECT_EQ(client.call(exists("/a", true)).error, Error::quota_exceeded);
+  EXPECT_EQ(other.call(exists("/a", true)).error, Error::no_node);
+  must(create("/0"));
+  EXPECT_EQ(client.call(exists("/a", true)).error, Error::no_node);
+}
+
+TEST_F(Bounds, AConnectionThatNeverGreetsIsClosed) {
+  client.dial(host);
+  client.send_bytes({"\0\0", 2});
+  host.run_for(limits::handshake_time + 200ms);
+  EXPECT_FALSE(client.is_open());
+}
+
+class Extensions : public Served {
+ protected:
+  const Acl closed{{permission::all & ~permission::read, {"world", "anyone"}}};
+
+  wire::pb::Page page(const std::string& after, std::uint32_t limit) {
+    wire::pb::ListPage asked;
+    asked.set_path("/p");
+    asked.set_after(after);
+    asked.set_limit(limit);
+    asked.set_with_stat(true);
+    asked.set_with_data(true);
+    const Message reply = client.call({wire::OpCode::list_page, asked.SerializeAsString()});
+    error = reply.error;
+    wire::pb::Page listed;
+    EXPECT_TRUE(listed.ParseFromString(reply.body));
+    return listed;
+  }
+
+  std::string predecessor(const std::string& path, const std::string& contains = "") {
+    wire::pb::WatchPredecessor asked;
+    asked.set_path(path);
+    asked.set_contains(contains);
+    const Message reply = client.call({wire::OpCode::watch_predecessor, asked.SerializeAsString()});
+    if (reply.error != Error::ok) return std::string(name_of(reply.error));
+    wire::pb::Predecessor found;
+    EXPECT_TRUE(found.ParseFromString(reply.body));
+    return found.name();
+  }
+
+  Error error = Error::ok;
+};
+
+TEST_F(Extensions, PagesListEveryChildOnceInOrder) {
+  must(create("/p"));
+  std::vector<std::string> names;
+  for (int child = 0; child < 300; ++child) {
+    must(create("/p/" + names.emplace_back(std::to_string(child)), std::string(10'000, 'x')));
+  }
+  std::ranges::sort(names);
+  for (const std::uint32_t limit : {0, 1, 30, 1'000}) {
+    std::vector<std::string> listed;
+    for (bool more = true; more;) {
+      const wire::pb::Page next = page(listed.empty() ? "" : listed.back(), limit);
+      ASSERT_GT(next.children_size(), 0);
+      EXPECT_TRUE(limit == 0 || next.children_size() <= static_cast<int>(limit));
+      EXPECT_LT(next.ByteSizeLong(), limits::page_bytes + 11'000);
+      for (const auto& child : next.children()) listed.push_back(child.name());
+      more = next.more();
+    }
+    EXPECT_EQ(listed, names);
+  }
+}
+
+TEST_F(Extensions, APageShowsOnlyTheNameOfAChildThatCannotBeRead) {
+  must(multi({create("/p"), create("/p/a", "secret", CreateMode::persistent, closed), create("/p/b", "open")}));
+  const wire::pb::Page listed = page("", 0);
+  ASSERT_EQ(listed.children_size(), 2);
+  EXPECT_FALSE(listed.children(0).readable() || listed.children(0).has_data() || !listed.children(0).stat().empty());
+  EXPECT_EQ(listed.children(1).data(), "open");
+  EXPECT_EQ(listed.children(1).stat(), wire::encode(tree().find("/p/b")->stat()));
+  must(set_acl("/p", closed));
+  EXPECT_EQ(page("", 0).children_size(), 0);
+  EXPECT_EQ(error, Error::no_auth);
+}
+
+TEST_F(Extensions, ThePredecessorIsFoundByNumberAndWatched) {
+  must(create("/p"));
+  for (const char* prefix : {"z-write-", "y-read-", "x-read-"}) {
+    must(create(std::string("/p/") + prefix, "", CreateMode::ephemeral_sequential));
+  }
+  must(create("/p/unnumbered"));
+  EXPECT_EQ(predecessor("/p/z-write-0000000000"), "");
+  EXPECT_EQ(predecessor("/p/x-read-0000000002", "-write-"), "z-write-0000000000");
+  EXPECT_EQ(predecessor("/p/unnumbered"), "BadArguments");
+  EXPECT_EQ(predecessor("/p/gone-0000000009"), "NoNode");
+  EXPECT_EQ(host.service().watches.count(), 1);
+  EXPECT_EQ(predecessor("/p/x-read-0000000002"), "y-read-0000000001");
+
+  must(remove("/p/y-read-0000000001"));
+  ASSERT_EQ(client.inbox.size(), 1);
+  EXPECT_EQ(client.inbox.front().as<wire::WatchEvent>().path, "/p/y-read-0000000001");
+  must(set_acl("/p/z-write-0000000000", closed));
+  EXPECT_EQ(predecessor("/p/x-read-0000000002"), "NoAuth");
+}
+
+}  // namespace
+}  // namespace rookery::test

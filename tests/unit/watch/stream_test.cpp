@@ -1,0 +1,150 @@
+#include "support/served.hpp"
+#include "unit/watch/batches.hpp"
+#include "unit/watch/model.hpp"
+
+namespace rookery::test {
+namespace {
+
+using namespace request;
+using namespace std::chrono_literals;
+using wire::BatchKind;
+
+class Streaming : public Served {
+ protected:
+  Error open(watch::StreamRequest wanted) {
+    if (wanted.credit == 0) wanted.credit = ample_credit;
+    return client.call(open_stream(wanted)).error;
+  }
+
+  std::vector<Batch::Change> take_changes() {
+    std::vector<Batch::Change> changes;
+    for (const Batch& batch : take_batches(client))
+      changes.insert(changes.end(), batch.changes.begin(), batch.changes.end());
+    return changes;
+  }
+
+  /// Sets the children of /n in turn, to the number of the write.
+  void update(int nodes, int writes_a_tick, int ticks) {
+    for (int write = 0; write < writes_a_tick * ticks;) {
+      other.post(set_data("/n/" + std::to_string(write % nodes), std::to_string(write)));
+      if (++write % writes_a_tick == 0) host.run_for(10ms);
+    }
+  }
+
+  void plant(int nodes) {
+    must(create("/n"));
+    for (int node = 0; node < nodes; ++node) other.post(create("/n/" + std::to_string(node)));
+    host.settle();
+    other.inbox.clear();
+  }
+};
+
+TEST_F(Streaming, ResumingAtTheOldestKeptDeleteGivesItOrCompacted) {
+  host.settings.history_bytes = 4'000;
+  host.settings.checkpoint_bytes = 1'000;
+  restart();
+  std::vector<Zxid> deletes;
+  for (int round = 0; round < 60; ++round) {
+    must(multi({create("/a"), create("/b")}));
+    deletes.push_back(must(multi({remove("/a"), remove("/b")})).zxid);
+    if (round % 7 == 0) restart();
+    const Zxid floor = host.service().history.floor();
+    for (const Zxid zxid : deletes) {
+      ASSERT_TRUE(client.connect(host));
+      client.inbox.clear();
+      const Error error = open({.path = "/", .scope = Scope::subtree, .after = Zxid{to_int(zxid) - 1}});
+      ASSERT_EQ(error, zxid > floor ? Error::ok : Error::compacted);
+      if (error != Error::ok) continue;
+      const auto changes = take_changes();
+      ASSERT_GE(changes.size(), 2);
+      EXPECT_TRUE(changes[0].path == "/a" && changes[0].type == ChangeType::removed && changes[1].zxid == zxid);
+    }
+  }
+  EXPECT_GT(host.service().history.floor(), deletes.front());
+}
+
+TEST_F(Streaming, AQuietStreamOutlivesTheHistoryAndItsMarksStayFresh) {
+  host.settings.history_age = 2s;
+  restart();
+  plant(1);
+  ASSERT_EQ(open({.path = "/quiet"}), Error::ok);
+  update(1, 1, 500);
+  host.run_for(5s);
+  const std::vector<Batch> marks = take_batches(client);
+  EXPECT_EQ(marks.size(), 10);
+  EXPECT_EQ(marks.back().position, host.service().history.floor());
+  must(create("/quiet"));
+  EXPECT_EQ(take_changes().size(), 1);
+}
+
+TEST_F(Streaming, SlowReadersGetEveryChangeAndCostNoQueue) {
+  plant(1'000);
+  std::deque<WireClient> readers(20);
+  for (WireClient& reader : readers) {
+    ASSERT_TRUE(reader.connect(host));
+    reader.call(open_stream({.path = "/n", .scope = Scope::children, .with_data = true, .credit = ample_credit}));
+    reader.room = 0;
+  }
+  update(1'000, 100, 100);
+  for (const auto& [age, connection] : host.member().connections()) {
+    EXPECT_LT(connection->output.size(), 3 * limits::paced_output_bytes);
+  }
+  for (WireClient& reader : readers) {
+    reader.room = WireClient::unlimited;
+    host.settle();
+    int write = 0;
+    for (const Batch& batch : take_batches(reader)) {
+      for (const Batch::Change& change : batch.changes) ASSERT_EQ(change.data, std::to_string(write++));
+    }
+    EXPECT_EQ(write, 10'000);
+  }
+}
+
+TEST_F(Streaming, AWindowOfASecondEndsInTheRightStateOnATenthOfTheChanges) {
+  plant(1'000);
+  ASSERT_EQ(
+      open({.path = "/n", .scope = Scope::children, .delivery = Delivery::latest, .with_data = true, .window = 1s}),
+      Error::ok);
+  update(1'000, 100, 100);
+  host.run_for(1s);
+  const auto changes = take_changes();
+  EXPECT_EQ(changes.size(), 100 + 1'000);  // The first change after a quiet time does not wait.
+  for (const auto& change : std::span(changes).last(1'000))
+    EXPECT_EQ(change.data, tree().find(change.path)->data.bytes());
+}
+
+TEST_F(Streaming, AHotNodeMakesOneBatchAWindow) {
+  plant(1);
+  for (const Delivery delivery : {Delivery::latest, Delivery::signal}) {
+    ASSERT_TRUE(client.connect(host));
+    ASSERT_EQ(open({.path = "/n/0", .delivery = delivery, .window = 100ms}), Error::ok);
+    update(1, 1, 500);
+    EXPECT_EQ(take_batches(client).size(), 51);
+  }
+}
+
+TEST_F(Streaming, ARateLimitDelaysChangesAndDropsNone) {
+  plant(1);
+  ASSERT_EQ(open({.path = "/n/0", .max_changes_per_second = 200}), Error::ok);
+  update(1, 1'000, 1);
+  host.run_for(2s);
+  const std::size_t early = take_changes().size();
+  EXPECT_NEAR(static_cast<double>(early), 400, 20);
+  host.run_for(4s);
+  EXPECT_EQ(early + take_changes().size(), 1'000);
+}
+
+TEST_F(Streaming, BadRequestsAreRefused) {
+  EXPECT_EQ(open({.path = "no/slash"}), Error::bad_arguments);
+  EXPECT_EQ(open({.path = "/", .scope = Scope{3}}), Error::bad_arguments);
+  EXPECT_EQ(open({.path = "/", .delivery = Delivery{-1}}), Error::bad_arguments);
+  EXPECT_EQ(open({.path = "/", .after = Zxid{1'000}}), Error::compacted);
+  EXPECT_EQ(client.call(grant_credit(1)).error, Error::no_watcher);
+  EXPECT_EQ(open({.path = "/"}), Error::ok);
+  EXPECT_EQ(open({.path = "/"}), Error::bad_arguments);
+  client.cut();
+  EXPECT_EQ(host.service().streams.count(), 0);
+}
+
+}  // namespace
+}  // namespace rookery::test
