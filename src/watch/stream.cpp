@@ -176,6 +176,8 @@ bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) 
   for (const Record* record = scan.peek(); record != nullptr; scan.advance(), record = scan.peek()) {
     const std::size_t patience = record->zxid == last_selected_ ? 2 : 1;
     if (selection.bytes() >= patience * enough_bytes || scan.work() >= patience * limits::scan_records) return false;
+    // Going on into the next large transaction would keep the reader from ever letting go of the last.
+    if (is_mid_transaction_ && patience == 1) return false;
     if (!is_window && patience == 1 && selection.count() >= most_changes) return false;
 
     if (!is_in_scope(record->path, request_.path, request_.scope)) continue;

@@ -146,5 +146,21 @@ TEST_F(Streaming, BadRequestsAreRefused) {
   EXPECT_EQ(host.service().streams.count(), 0);
 }
 
+TEST_F(Streaming, AReaderNeverHasToHoldMoreThanOneLargeTransaction) {
+  plant(1);
+  const Zxid start = other.last_zxid;
+  const std::vector parts(16, set_data("/n/0", std::string(16 * 1024, 'x')));
+  must(multi({parts.front()}));
+  for (int transaction = 0; transaction < 10; ++transaction) must(multi(parts));
+  ASSERT_EQ(open({.path = "/n/0", .after = start, .with_data = true}), Error::ok);
+
+  std::size_t held = 0;
+  for (const Batch& batch : take_batches(client)) {
+    held += batch.changes.size();
+    EXPECT_LE(held, parts.size() + 1);
+    if (batch.kind != BatchKind::partial) held = 0;
+  }
+}
+
 }  // namespace
 }  // namespace rookery::test
