@@ -31,6 +31,7 @@ std::size_t probe(Summary::Key key, std::size_t number) {
 }  // namespace
 
 const state::Node* Record::node_in(const state::Tree& tree) const {
+  if (type == ChangeType::removed) return nullptr;  // A multi can make its successor, with the same czxid.
   const state::Node* node = tree.find(path);
   return node != nullptr && node->czxid == stat().czxid ? node : nullptr;
 }

@@ -162,5 +162,16 @@ TEST_F(Streaming, AReaderNeverHasToHoldMoreThanOneLargeTransaction) {
   }
 }
 
+TEST_F(Streaming, ARemovalIsNotHiddenByANodeThatTheSameMultiPutsInItsPlace) {
+  const std::string large(200'000, 'x');
+  ASSERT_EQ(open({.path = "/n", .with_data = true, .credit = 1}), Error::ok);
+  must(multi({create("/n", large), remove("/n"), create("/n", "", CreateMode::persistent, acl_for(1))}));
+  must(set_acl("/n", acl_for(2)));
+  client.call(grant_credit(ample_credit));
+  const auto changes = take_changes();
+  ASSERT_EQ(changes.size(), 2);
+  EXPECT_EQ(changes.back().type, ChangeType::removed);
+}
+
 }  // namespace
 }  // namespace rookery::test
