@@ -23,6 +23,11 @@ Result<Zxid> Streams::open(Watcher& watcher, StreamRequest request, Instant now)
   // A position ahead of ours is from another timeline, of which we hold nothing.
   if (request.after && (*request.after < history_.floor() || *request.after > machine_.last_zxid()))
     return Error::compacted;
+  if (request.contents && request.scope == Scope::children) {
+    // The parent is outside this scope, so nothing else would tell the reader why the contents are empty.
+    const state::Node* parent = machine_.tree().find(request.path);
+    if (parent != nullptr && !parent->acl->permits(watcher.caller, permission::read)) return Error::no_auth;
+  }
   if (!allowance_.take(watcher, cost_of(request))) return Error::quota_exceeded;
 
   auto parking = parking_.find(request.path);

@@ -173,5 +173,11 @@ TEST_F(Streaming, ARemovalIsNotHiddenByANodeThatTheSameMultiPutsInItsPlace) {
   EXPECT_EQ(changes.back().type, ChangeType::removed);
 }
 
+TEST_F(Streaming, ChildrenThatCannotBeListedAreNotReportedAsNone) {
+  plant(1);
+  must(set_acl("/n", acl_for(1)));
+  EXPECT_EQ(open({.path = "/n", .scope = Scope::children, .contents = true}), Error::no_auth);
+}
+
 }  // namespace
 }  // namespace rookery::test
