@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 #include "base/limits.hpp"
 
@@ -153,7 +154,7 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   if (!signals) selection.write(watcher_.output);
   if (contents_) {
     // The walk goes on only once the reader has every change to what it has passed, so that the two never disagree.
-    const bool is_loaded = at_head && write_contents(changes, most_changes, work);
+    const bool is_loaded = at_head && write_contents(start, changes, most_changes, work);
     kind = is_loaded ? BatchKind::loaded : BatchKind::contents;
     if (is_loaded) contents_.reset();
   }
@@ -178,7 +179,8 @@ bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) 
     if (selection.bytes() >= patience * enough_bytes || scan.work() >= patience * limits::scan_records) return false;
     // Going on into the next large transaction would keep the reader from ever letting go of the last.
     if (is_mid_transaction_ && patience == 1) return false;
-    if (!is_window && patience == 1 && selection.count() >= most_changes) return false;
+    const bool has_its_share = selection.count() >= most_changes || std::cmp_greater_equal(selection.bytes(), credit_);
+    if (!is_window && patience == 1 && has_its_share) return false;
 
     if (!is_in_scope(record->path, request_.path, request_.scope)) continue;
     if (contents_ && !contents_->has_passed(record->path)) continue;
@@ -201,11 +203,11 @@ std::optional<ChangeType> Stream::view_of(const Record& record) const {
   return record.type;
 }
 
-/// True once the walk has ended.
-bool Stream::write_contents(std::size_t& changes, std::size_t most_changes, std::size_t& work) {
+/// Adds to the batch that begins at `start`. True once the walk has ended.
+bool Stream::write_contents(std::size_t start, std::size_t& changes, std::size_t most_changes, std::size_t& work) {
   const state::Caller& reader = watcher_.caller;
   Buffer& out = watcher_.output;
-  const std::size_t enough = out.size() + limits::paced_output_bytes;
+  const std::size_t enough = start + std::min<std::size_t>(limits::paced_output_bytes, credit_);
   std::size_t visited = 0;
   for (const auto* node = contents_->resume(machine_.tree(), reader); node != nullptr;
        node = contents_->next(*node, reader)) {

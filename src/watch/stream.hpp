@@ -61,7 +61,7 @@ class Stream {
   void send_changes(Instant now, std::size_t& work);
   bool select(Scan& scan, Selection& selection, std::size_t most_changes);
   std::optional<ChangeType> view_of(const Record& record) const;
-  bool write_contents(std::size_t& changes, std::size_t most_changes, std::size_t& work);
+  bool write_contents(std::size_t start, std::size_t& changes, std::size_t most_changes, std::size_t& work);
   std::size_t begin_batch();
   void end_batch(std::size_t start, wire::BatchKind kind, Instant now, Error error = Error::ok);
 

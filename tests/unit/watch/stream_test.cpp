@@ -179,5 +179,19 @@ TEST_F(Streaming, ChildrenThatCannotBeListedAreNotReportedAsNone) {
   EXPECT_EQ(open({.path = "/n", .scope = Scope::children, .contents = true}), Error::no_auth);
 }
 
+TEST_F(Streaming, ABatchPassesTheCreditByOneTransactionAtMost) {
+  plant(1'000);
+  for (const bool contents : {false, true}) {
+    ASSERT_TRUE(client.connect(host));
+    watch::StreamRequest wanted{.path = "/n", .scope = Scope::children, .contents = contents, .credit = 1'000};
+    if (!contents) wanted.after = Zxid{};
+    ASSERT_EQ(open(wanted), Error::ok);
+    std::size_t bytes = 0;
+    for (const Batch& batch : take_batches(client)) bytes += batch.frame_bytes;
+    EXPECT_GE(bytes, 1'000);
+    EXPECT_LT(bytes, 1'200);
+  }
+}
+
 }  // namespace
 }  // namespace rookery::test
