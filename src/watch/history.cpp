@@ -79,12 +79,15 @@ void History::trim(std::int64_t unix_ms) {
   }
 }
 
-Cursor History::after(Zxid zxid) {
+Cursor History::block_after(Zxid zxid) const {
   ROOKERY_CHECK(zxid >= floor_);
   const auto span = std::ranges::upper_bound(spans_, zxid, {}, &Span::last_zxid);
-  if (span == spans_.end()) return head_;
-  Scan scan(*this, span->start, {});
-  while (scan.peek()->zxid <= zxid) scan.advance();
+  return span == spans_.end() ? head_ : span->start;
+}
+
+Cursor History::after(Zxid zxid) {
+  Scan scan(*this, block_after(zxid), {});
+  while (scan.peek() != nullptr && scan.peek()->zxid <= zxid) scan.advance();
   return scan.cursor();
 }
 

@@ -43,6 +43,8 @@ class History {
   bool holds(Cursor cursor) const { return cursor >= (spans_.empty() ? head_ : spans_.front().start); }
   /// Just before the first change above `zxid`, which must not be below the floor.
   Cursor after(Zxid zxid);
+  /// The start of the block that holds that change, found without reading any.
+  Cursor block_after(Zxid zxid) const;
 
   std::uint64_t bytes() const { return bytes_; }
   std::size_t unsaved_bytes() const { return unsaved_bytes_; }

@@ -89,7 +89,7 @@ Stream::Stream(StreamRequest request, Watcher& watcher, const state::Machine& ma
       machine_(machine),
       history_(history),
       interest_(Summary::key_of(request_.path)),
-      cursor_(request_.after ? history.after(*request_.after) : history.head()),
+      cursor_(request_.after ? history.block_after(*request_.after) : history.head()),
       position_(request_.after.value_or(machine.last_zxid())),
       last_sent_(now),
       window_ends_(now),
@@ -145,7 +145,7 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   work += scan.work();
   const bool finishes_transaction = is_mid_transaction_;
   is_mid_transaction_ = !at_head && scan.peek()->zxid == last_selected_;
-  position_ = at_head ? machine_.last_zxid() : Zxid{to_int(scan.peek()->zxid) - 1};
+  position_ = at_head ? machine_.last_zxid() : std::max(position_, Zxid{to_int(scan.peek()->zxid) - 1});
   cursor_ = scan.cursor();
 
   std::size_t changes = selection.count();
@@ -182,7 +182,7 @@ bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) 
     const bool has_its_share = selection.count() >= most_changes || std::cmp_greater_equal(selection.bytes(), credit_);
     if (!is_window && patience == 1 && has_its_share) return false;
 
-    if (!is_in_scope(record->path, request_.path, request_.scope)) continue;
+    if (record->zxid <= position_ || !is_in_scope(record->path, request_.path, request_.scope)) continue;
     if (contents_ && !contents_->has_passed(record->path)) continue;
     if (const auto type = view_of(*record)) {
       selection.add(*record, *type);

@@ -193,5 +193,16 @@ TEST_F(Streaming, ABatchPassesTheCreditByOneTransactionAtMost) {
   }
 }
 
+TEST_F(Streaming, OpeningAStreamReadsNothingFromTheDisk) {
+  host.settings.checkpoint_bytes = 10'000;
+  restart();
+  plant(1'000);
+  restart();
+  client.post(open_stream({.path = "/n", .after = Zxid{10}}));
+  host.settle();
+  EXPECT_EQ(client.inbox.at(0).error, Error::ok);
+  EXPECT_EQ(host.disk().blocks_read(), 0);
+}
+
 }  // namespace
 }  // namespace rookery::test
