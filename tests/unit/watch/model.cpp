@@ -82,8 +82,8 @@ std::optional<Request> Model::plan_step(Nodes& nodes, std::vector<Step>& steps, 
     if (path != "/m" && (parent == nodes.end() || parent->second.is_ephemeral)) return std::nullopt;
     const auto audience = static_cast<Audience>(has_acls_ && one_in(4) ? 1 + below(2) : everyone);
     const bool is_ephemeral = path != "/m" && one_in(4);
-    steps.push_back(
-        nodes[path] = {planned, ChangeType::added, path, data, planned, planned, 0, audience, audience, is_ephemeral});
+    steps.push_back(nodes[path] = {planned, ChangeType::added, path, data, planned, planned, 0, audience, audience,
+                                   is_ephemeral, values_});
     return request::create(path, data, is_ephemeral ? CreateMode::ephemeral : CreateMode::persistent,
                            acl_for(audience));
   }
@@ -165,14 +165,16 @@ std::vector<const Step*> Model::nodes_at(Zxid zxid) const {
 
 bool Model::is_closed_at(const Step& step, Audience reader, Zxid zxid) const {
   const Step* node = node_at(step.path, zxid);
-  return node != nullptr && node->czxid == step.czxid && (node->audience & reader) == 0;
+  return node != nullptr && node->node == step.node && (node->audience & reader) == 0;
 }
 
 bool Model::is_closed_between(const Step& step, Audience reader, Zxid from, Zxid to) const {
-  return is_closed_at(step, reader, from) || std::ranges::any_of(steps_by_path_.at(step.path), [&](std::size_t index) {
-           const Zxid zxid = steps_[index].zxid;
-           return zxid > from && zxid <= to && is_closed_at(step, reader, zxid);
-         });
+  const auto is_closed = [&](Zxid zxid) {
+    const Step* node = zxid >= from && zxid <= to ? node_at(step.path, zxid) : nullptr;
+    return node != nullptr && node->czxid == step.czxid && (node->audience & reader) == 0;
+  };
+  return is_closed(from) || std::ranges::any_of(steps_by_path_.at(step.path),
+                                                [&](std::size_t index) { return is_closed(steps_[index].zxid); });
 }
 
 }  // namespace rookery::test

@@ -29,6 +29,7 @@ struct Step {
   Audience audience = everyone;
   Audience old_audience = everyone;
   bool is_ephemeral = false;
+  int node = 0;  ///< Tells apart nodes of one path, even those that one multi made.
 };
 
 /// A member under random writes, and a plain list of all that they changed, kept without asking the member.
@@ -52,7 +53,7 @@ class Model {
   std::vector<const Step*> nodes_at(Zxid zxid) const;
   /// Whether the node of `step` existed at `zxid` and was closed to `reader`.
   bool is_closed_at(const Step& step, Audience reader, Zxid zxid) const;
-  /// The same, for any time from `from` to `to`.
+  /// The same for any time from `from` to `to`, and for any node with that path and czxid, as the server sees it.
   bool is_closed_between(const Step& step, Audience reader, Zxid from, Zxid to) const;
   Zxid last_zxid() { return host.service().machine.last_zxid(); }
 

@@ -62,6 +62,7 @@ class Reader {
   void open() {
     client_.room = WireClient::unlimited;
     if (model_.one_in(4)) client_.session = {};
+    client_.inbox.clear();
     client_.dial(model_.host, address_of(who_));
     client_.send_handshake({});
     const Message reply = client_.call(open_stream(wanted_));
