@@ -22,6 +22,19 @@ class Health {
   /// Throws that failure, if there was one.
   void check() const;
 
+  /// Runs `work`, and bars all later writes if it fails.
+  template <class Work>
+  auto watch(const Work& work) {
+    try {
+      return work();
+    } catch (const Failure& failure) {
+      // What went wrong on another thread first is the cause, and this may be only its effect.
+      fail(failure);
+      check();
+      throw;
+    }
+  }
+
  private:
   mutable std::mutex mutex_;
   std::optional<std::string> message_;

@@ -40,7 +40,7 @@ Failure half_missing(const Path& present, const Path& missing, std::string_view 
 
 std::uint64_t random_id() {
   std::random_device source;
-  return std::uniform_int_distribution<std::uint64_t>()(source);
+  return std::uniform_int_distribution<std::uint64_t>(1)(source);
 }
 
 }  // namespace
@@ -62,21 +62,19 @@ Folders::Folders(const Files& files, const Location& location)
       state_(absolute(location.data_dir / "rookery-state")),
       log_(absolute((location.log_dir.empty() ? location.data_dir : location.log_dir) / "rookery-log")) {
   // The first look comes before anything is made, so that a refusal leaves nothing behind.
-  lock_what_exists();
-  if (survey().finished) return;
+  if (inspect()) return;
 
   for (const Path& half : {state_, log_}) {
     files_.make_folder(half);
     if (::chmod(half.c_str(), S_IRWXU) != 0) throw system_failure("restrict access to", half, errno);
   }
-  lock_what_exists();
-  const Survey found = survey();
-  if (found.finished) return;
+  if (inspect()) return;
 
   is_new_ = true;
+  if (store_id_ == 0) store_id_ = random_id();
   proto::Format format;
   format.set_version(format_version);
-  format.set_store_id(found.store_id.value_or(random_id()));
+  format.set_store_id(store_id_);
   files_.write(state_ / provisional_format_file, seal(format));
   files_.write(log_ / format_file, seal(format));
   for (const Path& half : {state_, log_}) files_.make_folder(database_in(half));
@@ -86,12 +84,10 @@ void Folders::finish() const {
   if (is_new_) files_.rename(state_ / provisional_format_file, state_ / format_file);
 }
 
-void Folders::lock_what_exists() {
+bool Folders::inspect() {
   if (!state_lock_ && files_.exists(state_)) state_lock_.emplace(state_);
   if (!log_lock_ && files_.exists(log_)) log_lock_.emplace(log_);
-}
 
-Folders::Survey Folders::survey() const {
   const auto finished_id = read_store_id(state_ / format_file);
   const auto state_id = finished_id ? finished_id : read_store_id(state_ / provisional_format_file);
   const auto log_id = read_store_id(log_ / format_file);
@@ -108,7 +104,8 @@ Folders::Survey Folders::survey() const {
     refuse_zookeeper_files(state_.parent_path());
     refuse_zookeeper_files(log_.parent_path());
   }
-  return {finished_id.has_value(), state_id};
+  store_id_ = state_id.value_or(0);
+  return finished_id.has_value();
 }
 
 std::optional<std::uint64_t> Folders::read_store_id(const Path& file) const {

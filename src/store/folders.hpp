@@ -29,19 +29,15 @@ class Folders {
 
   const Path& state() const { return state_; }
   const Path& log() const { return log_; }
+  std::uint64_t store_id() const { return store_id_; }
 
   /// The databases are still to be made. Call `finish` once they are open.
   bool is_new() const { return is_new_; }
   void finish() const;
 
  private:
-  struct Survey {
-    bool finished = false;
-    std::optional<std::uint64_t> store_id;
-  };
-
-  void lock_what_exists();
-  Survey survey() const;
+  /// Locks what exists, takes the id that it finds, and says whether the store is finished.
+  bool inspect();
   std::optional<std::uint64_t> read_store_id(const Path& file) const;
   void refuse_zookeeper_files(const Path& folder) const;
 
@@ -50,6 +46,7 @@ class Folders {
   Path log_;
   std::optional<FolderLock> state_lock_;
   std::optional<FolderLock> log_lock_;
+  std::uint64_t store_id_ = 0;
   bool is_new_ = false;
 };
 

@@ -16,19 +16,6 @@ struct Store::Parts {
     folders.finish();
   }
 
-  /// Runs `work`, and bars all later writes if it fails.
-  template <class Work>
-  auto watched(const Work& work) {
-    try {
-      return work();
-    } catch (const Failure& failure) {
-      // What went wrong on another thread first is the cause, and this may be only its effect.
-      health.fail(failure);
-      health.check();
-      throw;
-    }
-  }
-
   Health health;
   std::unique_ptr<rocksdb::Env> env;
   Files files;
@@ -41,30 +28,39 @@ Store::Store(const Location& location) : parts_(std::make_unique<Parts>(location
 
 Store::~Store() = default;
 
+std::uint64_t Store::id() const { return parts_->folders.store_id(); }
+
 void Store::load_checkpoint(const std::function<void(Table, std::uint64_t, std::string_view)>& visit) const {
-  parts_->watched([&] { parts_->state.load(visit); });
+  parts_->health.watch([&] { parts_->state.load(visit); });
 }
 
 StoredLog Store::load_log(LogIndex checkpointed) const {
-  return parts_->watched([&] { return parts_->log.load(checkpointed); });
+  return parts_->health.watch([&] { return parts_->log.load(checkpointed); });
 }
 
 LogEntry Store::read_entry(LogIndex index) const {
-  return parts_->watched([&] { return parts_->log.read(index); });
+  return parts_->health.watch([&] { return parts_->log.read(index); });
 }
 
 Buffer Store::read_block(BlockNumber number) const {
-  return parts_->watched([&] { return parts_->state.read_block(number); });
+  return parts_->health.watch([&] { return parts_->state.read_block(number); });
 }
 
 void Store::write_log(std::span<const LogWrite> writes) {
   parts_->health.check();
-  parts_->watched([&] { parts_->log.write(writes); });
+  parts_->health.watch([&] { parts_->log.write(writes); });
 }
 
 void Store::save(Checkpoint checkpoint) {
   parts_->health.check();
-  parts_->watched([&] { parts_->state.save(checkpoint); });
+  parts_->health.watch([&] { parts_->state.save(checkpoint); });
+}
+
+std::unique_ptr<SnapshotReader> Store::read_snapshot() const { return parts_->state.read_snapshot(); }
+
+std::unique_ptr<SnapshotWriter> Store::write_snapshot() {
+  parts_->health.check();
+  return parts_->health.watch([&] { return parts_->state.write_snapshot(); });
 }
 
 std::uint64_t Store::data_bytes() const { return parts_->files.bytes_in(database_in(parts_->folders.state())); }

@@ -31,6 +31,9 @@ class Store {
   explicit Store(const Location& location);
   ~Store();
 
+  /// Random, never 0, and the same for as long as the folder lasts.
+  std::uint64_t id() const;
+
   /// Visits the checkpoint's records by table, and within a table by rising id.
   void load_checkpoint(const std::function<void(Table, std::uint64_t id, std::string_view value)>& visit) const;
 
@@ -45,6 +48,10 @@ class Store {
   void write_log(std::span<const LogWrite> writes);
 
   void save(Checkpoint checkpoint);
+
+  /// Both are for the thread that reads, and must be destroyed before the store.
+  std::unique_ptr<SnapshotReader> read_snapshot() const;
+  std::unique_ptr<SnapshotWriter> write_snapshot();
 
   /// Bytes on disk.
   std::uint64_t data_bytes() const;
