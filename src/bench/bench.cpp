@@ -17,27 +17,35 @@ using Clock = std::chrono::steady_clock;
 constexpr std::size_t control_depth = 4'096;
 
 /// Returns the time that really passed.
-Seconds drive(Pool& pool, Load& load, Seconds duration) {
+Seconds drive(Pool& pool, Load& load, const std::function<bool(Seconds passed)>& done) {
   const Instant start = Clock::now();
   pool.run(load, [&] {
     load.advance();
-    return Clock::now() - start >= duration;
+    return done(Clock::now() - start);
   });
   return Clock::now() - start;
+}
+
+Report report_of(const Plan& plan, const Histogram& measured, Seconds elapsed) {
+  return {plan, measured.count(), elapsed, measured.quantile(0.5), measured.quantile(0.99), measured.quantile(0.999)};
 }
 
 Report measure(const Plan& plan, Pool& pool, Subtree& subtree) {
   subtree.make(pool, pool.open(control_depth));
   const auto load = Load::open(plan, pool, subtree);
   load->start();
-  drive(pool, *load, plan.warmup);
+  if (plan.mix == Mix::stream) {
+    const Seconds elapsed = drive(pool, *load, [&](Seconds /*passed*/) { return load->is_drained(); });
+    return report_of(plan, load->latencies, elapsed);
+  }
+  drive(pool, *load, [&](Seconds passed) { return passed >= plan.warmup; });
   load->latencies.clear();
-  const Seconds elapsed = drive(pool, *load, plan.duration);
+  const Seconds elapsed = drive(pool, *load, [&](Seconds passed) { return passed >= plan.duration; });
   const Histogram measured = load->latencies;
 
   load->stop();
   pool.run(*load, [&] { return load->is_drained(); });
-  return {plan, measured.count(), elapsed, measured.quantile(0.5), measured.quantile(0.99), measured.quantile(0.999)};
+  return report_of(plan, measured, elapsed);
 }
 
 class Heedless : public Traffic {

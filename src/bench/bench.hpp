@@ -14,7 +14,14 @@ namespace rookery::bench {
 
 using Seconds = std::chrono::duration<double>;
 
-enum class Mix { get, set, create, mixed, events };
+enum class Mix { get, set, create, mixed, events, stream };
+
+/// Of a stream workload, whose writer and readers keep to a schedule and do not go as fast as they can.
+struct Pace {
+  int updates_per_second = 0;
+  int reads_per_second = 0;            ///< Changes that each watcher takes.
+  std::chrono::milliseconds window{};  ///< Zero asks for every change.
+};
 
 /// What the user asks for. What is left empty depends on the workload.
 struct Options {
@@ -45,6 +52,7 @@ struct Plan {
   int watchers = 0;
   int nodes = 0;
   int value_bytes = 0;
+  Pace pace;
   Seconds warmup{};
   Seconds duration{};
   Seconds timeout{};  ///< The longest wait for the server.

@@ -48,6 +48,8 @@ std::string_view name_of(wire::OpCode op) {
       return "getChildren";
     case wire::OpCode::add_watch:
       return "addWatch";
+    case wire::OpCode::open_stream:
+      return "request for a stream, which only Rookery has,";
     default:
       return "request";
   }
@@ -178,6 +180,8 @@ void Connection::take_handshake(std::string_view frame) {
     if (header.xid == xid_of(sent_ - 1)) socket_.reset();
   } else if (header.xid == wire::xid::event) {
     traffic.on_event(*this, reader.rest());
+  } else if (header.xid == wire::xid::stream) {
+    traffic.on_batch(*this, header.error, reader.rest());
   } else {
     if (is_idle() || header.xid != xid_of(answered_)) fail("answered out of order");
     traffic.on_reply(*this, requests_[answered_++ & (requests_.size() - 1)], header.error, reader.rest());

@@ -33,6 +33,7 @@ class Traffic {
   virtual void refill(Connection& /*connection*/) {}
   virtual void on_reply(Connection& connection, const Request& request, Error error, std::string_view body);
   virtual void on_event(Connection& /*connection*/, std::string_view /*body*/) {}
+  virtual void on_batch(Connection& /*connection*/, Error /*error*/, std::string_view /*body*/) {}
 
   /// The first wrong answer. It is kept and not thrown, so that its connection can still be closed in good order.
   const std::optional<std::string>& fault() const { return fault_; }

@@ -26,6 +26,8 @@ class Load : public Traffic {
   bool is_stopped() const { return stopped_; }
 
  private:
+  static std::unique_ptr<Load> open_streams(const Plan& plan, Pool& pool, Subtree& subtree);
+
   bool stopped_ = false;
 };
 

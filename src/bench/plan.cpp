@@ -12,18 +12,29 @@
 namespace rookery::bench {
 namespace {
 
+using namespace std::chrono_literals;
+
 struct Workload {
   std::string_view name;
   Mix mix;
   int connections;
   int depth;
+  std::optional<int> nodes = std::nullopt;
+  Pace pace = {};
+  Seconds longest = Seconds::max();
 };
 
 constexpr std::array workloads{
-    Workload{"get", Mix::get, 32, 64},         Workload{"set", Mix::set, 32, 64},
-    Workload{"create", Mix::create, 32, 64},   Workload{"mixed", Mix::mixed, 32, 64},
-    Workload{"events", Mix::events, 1, 4'096}, Workload{"waiting-get", Mix::get, 200, 1},
+    Workload{"get", Mix::get, 32, 64},
+    Workload{"set", Mix::set, 32, 64},
+    Workload{"create", Mix::create, 32, 64},
+    Workload{"mixed", Mix::mixed, 32, 64},
+    Workload{"events", Mix::events, 1, 4'096},
+    Workload{"waiting-get", Mix::get, 200, 1},
     Workload{"lone-writer", Mix::set, 1, 1},
+    Workload{"stream-every", Mix::stream, 1, 4'096, 1'000, {10'000, 2'000}, 1s},
+    Workload{"stream-latest", Mix::stream, 1, 4'096, 1'000, {10'000, 2'000, 1s}, 1s},
+    Workload{"stream-hot", Mix::stream, 1, 4'096, 1, {100, 2'000, 100ms}},
 };
 
 /// HOST, HOST:PORT, [IPV6] or [IPV6]:PORT.
@@ -71,18 +82,21 @@ Plan make_plan(std::string_view workload, const Options& options) {
       .mix = preset->mix,
       .connections = options.connections.value_or(preset->connections),
       .depth = options.depth.value_or(preset->depth),
-      .nodes = preset->mix == Mix::create ? 0 : options.nodes.value_or(usual_nodes),
+      .nodes = preset->mix == Mix::create ? 0 : options.nodes.value_or(preset->nodes.value_or(usual_nodes)),
       .value_bytes = options.value_bytes,
+      .pace = preset->pace,
       .warmup = Seconds(options.warmup_seconds),
-      .duration = Seconds(options.seconds),
+      .duration = std::min(Seconds(options.seconds), preset->longest),
       .timeout = Seconds(options.timeout_seconds),
   };
+  if (plan.mix == Mix::events || plan.mix == Mix::stream) {
+    plan.watchers = options.watchers;
+    plan.connections = 1;  // With one writer, the order of the events is known and can be checked.
+  }
   if (plan.mix == Mix::events) {
     // Enough to batch, and few enough that a server need not buffer more than some tens of megabytes.
     constexpr int events_in_flight = 256'000;
-    plan.watchers = options.watchers;
     plan.depth = options.depth.value_or(std::clamp(events_in_flight / plan.watchers, 1, preset->depth));
-    plan.connections = 1;  // With one writer, the order of the events is known and can be checked.
   }
   parse_servers(options.servers, plan);
   return plan;

@@ -21,8 +21,8 @@ std::string table_heading() {
 
 std::string table_row(const Report& report) {
   const Plan& plan = report.plan;
-  const std::string load = plan.mix == Mix::events ? fmt::format("{} watchers", plan.watchers)
-                                                   : fmt::format("{}x{}", plan.connections, plan.depth);
+  const std::string load = plan.watchers > 0 ? fmt::format("{} watchers", plan.watchers)
+                                             : fmt::format("{}x{}", plan.connections, plan.depth);
   return fmt::format(columns, plan.workload, load, fmt::format("{:.0f}", rate_of(report)), in_ms(report.p50),
                      in_ms(report.p99), in_ms(report.p999));
 }

@@ -63,7 +63,7 @@ Command bench_command() {
           {"-c,--connections", "N", &options.connections, "By default 32, or 200 for waiting-get", 1, 50'000},
           {"-d,--depth", "N", &options.depth, "Requests in flight on each; for events, writes ahead of the watchers", 1,
            65'535},
-          {"-w,--watchers", "N", &options.watchers, "Recursive watchers, for events", 1, 50'000},
+          {"-w,--watchers", "N", &options.watchers, "For events and the stream workloads", 1, 50'000},
           {"-n,--nodes", "N", &options.nodes, "Nodes to get and set; 10000, or fewer with large values", 1,
            100'000'000},
           {"-b,--value-bytes", "N", &options.value_bytes, "The size of a node's data", 0, 16 << 20},

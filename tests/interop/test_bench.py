@@ -71,6 +71,17 @@ def test_every_workload_reports_and_leaves_nothing(server, client):
     wait_until(lambda: server.metric("global_sessions") == 1, "only the test's own session is left")
 
 
+@pytest.mark.rookery_only
+def test_stream_workloads_reach_every_watcher(server, client):
+    arguments = ["stream-every", "stream-latest", "stream-hot", "--seconds=0.25", "--json"]
+    output = subprocess.check_output(command(f"127.0.0.1:{server.port}", *arguments))
+    every, latest, hot = (json.loads(line)["count"] for line in output.splitlines())
+    assert every == 4 * 2500
+    assert 4 * 20 <= latest < every
+    assert 4 * 20 <= hot <= 4 * 25
+    assert children(client) == ["zookeeper"]
+
+
 def test_values_larger_than_a_read(server):
     result = bench(server.port, "get", "set", "--value-bytes=900000", "--nodes=3", "--seconds=0.2")
     assert [line.split()[0] for line in result.stdout.splitlines()] == ["workload", "get", "set"], result.stderr
