@@ -1,4 +1,5 @@
 rookery_library(server
-  SOURCES listener.cpp server.cpp
+  SOURCES admin_token.cpp hosts.cpp listener.cpp net.cpp peer.proto peer_channel.cpp peer_links.cpp peer_port.cpp
+          peer_security.cpp server.cpp tls_context.cpp tls_session.cpp
   PUBLIC rookery::base
-  PRIVATE rookery::admin rookery::core rookery::store Boost::headers OpenSSL::Crypto Threads::Threads)
+  PRIVATE rookery::admin rookery::core rookery::store Boost::headers OpenSSL::SSL Threads::Threads)

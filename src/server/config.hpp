@@ -10,6 +10,20 @@
 
 namespace rookery::server {
 
+/// A file of certificates, perhaps with a private key, in PEM or PKCS12.
+struct KeyStore {
+  std::filesystem::path location;
+  std::string password;
+  std::filesystem::path password_file;  ///< passwordPath; it wins over the password.
+};
+
+struct TlsSettings {
+  KeyStore key_store;
+  KeyStore trust_store;
+  bool verifies_servers = true;  ///< hostnameVerification
+  bool verifies_clients = true;  ///< clientHostnameVerification; only together with the former.
+};
+
 /// Everything that a server is started with. Each comment starts with the key in zoo.cfg.
 struct Config {
   std::string client_address = "127.0.0.1";  ///< clientPortAddress; empty means every interface.
@@ -22,6 +36,11 @@ struct Config {
   std::size_t max_connections_per_address = 60;  ///< maxClientCnxns; 0 is no limit.
   std::size_t max_connections = 0;               ///< maxCnxns; 0 is no limit.
   std::vector<std::string> allowed_words;        ///< 4lw.commands.whitelist; "*" is all of them.
+
+  bool peers_on_every_interface = false;  ///< quorumListenOnAllIPs
+  std::filesystem::path secret_file;      ///< ensemble.secretFile
+  bool peers_use_tls = false;             ///< sslQuorum
+  TlsSettings peer_tls;                   ///< ssl.quorum.*
 
   core::Settings settings;
 };

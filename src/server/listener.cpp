@@ -5,20 +5,14 @@
 #include <sys/resource.h>
 
 #include <array>
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/ip/tcp.hpp>
-#include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/steady_timer.hpp>
 
 #include "core/member.hpp"
+#include "server/asio_tcp.hpp"
+#include "server/hosts.hpp"
 
 namespace rookery::server {
 namespace {
-
-namespace asio = boost::asio;
-using asio::ip::tcp;
-using boost::system::error_code;
-using TcpSocket = asio::basic_stream_socket<tcp, asio::io_context::executor_type>;
 
 /// Clients may not take these, or the store could not open its next file.
 constexpr rlim_t reserved_descriptors = 128;
@@ -33,17 +27,8 @@ std::size_t descriptors_for_clients() {
   return limit.rlim_cur - std::min(reserved_descriptors, limit.rlim_cur / 2);
 }
 
-/// An IPv4 client of a socket that takes both kinds keeps its dotted address, which is what ACLs name.
-std::string text_of(const asio::ip::address& address) {
-  if (address.is_v4()) return address.to_string();
-  if (address.to_v6().is_v4_mapped())
-    return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).to_string();
-  return asio::ip::address_v6(address.to_v6().to_bytes()).to_string();
-}
-
-std::string text_of(const tcp::endpoint& endpoint) {
-  return fmt::format(fmt::runtime(endpoint.address().is_v4() ? "{}:{}" : "[{}]:{}"), endpoint.address().to_string(),
-                     endpoint.port());
+std::string text_of_endpoint(const tcp::endpoint& endpoint) {
+  return host_and_port(endpoint.address().to_string(), endpoint.port());
 }
 
 }  // namespace
@@ -140,14 +125,10 @@ Listener::Acceptor::Acceptor(asio::io_context& io, const Config& config)
     : io_(io), config_(config), acceptor_(io), pause_(io) {
   const tcp::endpoint wanted = resolve();
   try {
-    acceptor_.open(wanted.protocol());
-    acceptor_.set_option(tcp::acceptor::reuse_address(true));
-    if (wanted.address().is_v6()) acceptor_.set_option(asio::ip::v6_only(false));
-    acceptor_.bind(wanted);
-    acceptor_.listen(config.listen_backlog < 0 ? std::numeric_limits<int>::max() : config.listen_backlog);
+    listen_on(acceptor_, wanted, config.listen_backlog);
   } catch (const boost::system::system_error& failure) {
-    throw Failure(fmt::format("cannot listen on {}: {}; check clientPort and clientPortAddress", text_of(wanted),
-                              failure.code().message()));
+    throw Failure(fmt::format("cannot listen on {}: {}; check clientPort and clientPortAddress",
+                              text_of_endpoint(wanted), failure.code().message()));
   }
 }
 
@@ -156,18 +137,11 @@ Listener::Acceptor::~Acceptor() {
 }
 
 tcp::endpoint Listener::Acceptor::resolve() {
-  error_code error;
-  if (config_.client_address.empty()) {
-    TcpSocket(io_).open(tcp::v6(), error);  // Every interface means both kinds, where the kernel has both.
-    return {error ? tcp::v4() : tcp::v6(), config_.client_port};
-  }
-  const auto found = tcp::resolver(io_).resolve(config_.client_address, "", tcp::resolver::passive, error);
-  if (error)
-    throw Failure(fmt::format("cannot find clientPortAddress {}: {}", config_.client_address, error.message()));
-  // Java prefers IPv4, so that is where clients look for a name that has both.
-  const auto ipv4 =
-      std::find_if(found.begin(), found.end(), [](const auto& entry) { return entry.endpoint().address().is_v4(); });
-  return {(ipv4 != found.end() ? ipv4 : found.begin())->endpoint().address(), config_.client_port};
+  if (config_.client_address.empty()) return every_interface(io_, config_.client_port);
+  const Addresses addresses = look_up(config_.client_address);
+  if (addresses.found.empty())
+    throw Failure(fmt::format("cannot find clientPortAddress {}: {}", config_.client_address, addresses.error));
+  return {asio::ip::make_address(addresses.found.front()), config_.client_port};
 }
 
 void Listener::Acceptor::accept() {
@@ -184,9 +158,7 @@ void Listener::Acceptor::accept() {
 
 void Listener::Acceptor::admit(TcpSocket accepted) {
   error_code error;
-  const tcp::endpoint peer = accepted.remote_endpoint(error);
-  if (!error) accepted.non_blocking(true, error);
-  if (!error) accepted.set_option(tcp::no_delay(true), error);
+  const tcp::endpoint peer = prepare(accepted, error);
   if (error) return;  // It has already gone.
 
   std::string address = text_of(peer.address());
@@ -220,6 +192,6 @@ Listener::~Listener() = default;
 
 void Listener::start(core::Member& member) { acceptor_->start(member); }
 std::uint16_t Listener::port() const { return acceptor_->endpoint().port(); }
-std::string Listener::address() const { return text_of(acceptor_->endpoint()); }
+std::string Listener::address() const { return text_of_endpoint(acceptor_->endpoint()); }
 
 }  // namespace rookery::server

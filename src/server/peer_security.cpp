@@ -1,0 +1,30 @@
+#include "server/peer_security.hpp"
+
+#include <fmt/core.h>
+
+#include "base/check.hpp"
+#include "server/hosts.hpp"
+
+namespace rookery::server {
+
+PeerSecurity::PeerSecurity(const Config& config)
+    : checks_dialled_hosts_(config.peers_use_tls && config.peer_tls.verifies_servers),
+      checks_dialling_hosts_(checks_dialled_hosts_ && config.peer_tls.verifies_clients) {
+  if (config.peers_use_tls) {
+    tls_ = TlsContext::with_certificates(config.peer_tls, "ssl.quorum");
+  } else if (!config.secret_file.empty()) {
+    tls_ = TlsContext::with_secret(config.secret_file);
+  }
+  for (const ServerLine& server : config.settings.servers) {
+    if (const std::string objection = objection_to(server.host); !objection.empty())
+      throw Failure(fmt::format("server.{}: {}", server.id, objection));
+  }
+}
+
+std::string PeerSecurity::objection_to(const std::string& host) const {
+  if (tls_ || is_loopback(host)) return "";
+  return fmt::format("{} is not a loopback address, so the members need a shared secret (or sslQuorum): {}", host,
+                     how_to_make_a_secret);
+}
+
+}  // namespace rookery::server

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "server/config.hpp"
+#include "server/tls_context.hpp"
+
+namespace rookery::server {
+
+/// How members prove themselves to each other, and where a link may go if they do not.
+class PeerSecurity {
+ public:
+  /// Throws Failure if the keys cannot be loaded, or a listed server needs some and there are none.
+  explicit PeerSecurity(const Config& config);
+
+  /// Null if links are in the clear.
+  const TlsContext* tls() const { return tls_ ? &*tls_ : nullptr; }
+  bool checks_dialled_hosts() const { return checks_dialled_hosts_; }
+  bool checks_dialling_hosts() const { return checks_dialling_hosts_; }
+
+  /// Why no link may go to or come from that host name or IP address. Empty if one may.
+  std::string objection_to(const std::string& host) const;
+
+ private:
+  std::optional<TlsContext> tls_;
+  bool checks_dialled_hosts_;
+  bool checks_dialling_hosts_;
+};
+
+}  // namespace rookery::server

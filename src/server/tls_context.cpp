@@ -1,0 +1,170 @@
+#include "server/tls_context.hpp"
+
+#include <fmt/core.h>
+#include <openssl/err.h>
+#include <openssl/pem.h>
+#include <openssl/pkcs12.h>
+#include <openssl/sha.h>
+#include <openssl/ssl.h>
+
+#include <array>
+#include <vector>
+
+#include "base/check.hpp"
+#include "base/file.hpp"
+
+namespace rookery::server {
+namespace {
+
+template <class T>
+using Owned = std::unique_ptr<T, void (*)(T*)>;
+
+/// What a key store or a trust store holds.
+class Credentials {
+ public:
+  Credentials(const KeyStore& store, std::string key)
+      : setting_(std::move(key)),
+        file_(store.location.string()),
+        password_(store.password_file.empty() ? store.password : read_secret(store.password_file)) {
+    if (file_.empty()) throw Failure(fmt::format("{}.location is not set: name a PEM or PKCS12 file", setting_));
+    bytes_ = read_small_file(file_);
+    // The contents decide, as they do for Java: its keytool writes PKCS12 even to a file named *.jks.
+    if (bytes_.starts_with("\xfe\xed\xfe\xed")) {
+      reject(
+          fmt::format("it is in Java's JKS format; convert it with `keytool -importkeystore -srckeystore {0} "
+                      "-destkeystore {0}.p12 -deststoretype PKCS12`",
+                      file_));
+    }
+    bytes_.find("-----BEGIN ") != std::string::npos ? read_pem() : read_pkcs12();
+    if (certificates_.empty()) reject("it holds no certificate");
+  }
+
+  void present_in(SSL_CTX* context) const {
+    if (!key_) reject(fmt::format("it holds no private key, or {}.password does not open it", setting_));
+    require(SSL_CTX_use_certificate(context, certificates_.front().get()));
+    for (std::size_t at = 1; at < certificates_.size(); ++at)
+      require(SSL_CTX_add1_chain_cert(context, certificates_[at].get()));
+    if (SSL_CTX_use_PrivateKey(context, key_.get()) != 1 || SSL_CTX_check_private_key(context) != 1)
+      reject("its private key is not that of its first certificate");
+  }
+
+  void trust_in(SSL_CTX* context) const {
+    X509_STORE* trusted = SSL_CTX_get_cert_store(context);
+    for (const auto& certificate : certificates_) require(X509_STORE_add_cert(trusted, certificate.get()));
+    X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);  // As in Java, what is trusted need not be a root.
+  }
+
+ private:
+  [[noreturn]] void reject(std::string_view reason) const {
+    ERR_clear_error();
+    throw Failure(fmt::format("{}.location={}: {}", setting_, file_, reason));
+  }
+  void require(long outcome) const {
+    if (outcome != 1) reject(take_openssl_error());
+  }
+  Owned<BIO> open() const { return {BIO_new_mem_buf(bytes_.data(), static_cast<int>(bytes_.size())), BIO_free_all}; }
+
+  void read_pem() {
+    const Owned<BIO> input = open();
+    while (X509* certificate = PEM_read_bio_X509(input.get(), nullptr, nullptr, password_.data()))
+      certificates_.emplace_back(certificate, X509_free);
+    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) reject(take_openssl_error());
+    key_.reset(PEM_read_bio_PrivateKey(open().get(), nullptr, nullptr, password_.data()));
+    ERR_clear_error();
+  }
+
+  void read_pkcs12() {
+    const Owned<PKCS12> archive(d2i_PKCS12_bio(open().get(), nullptr), PKCS12_free);
+    if (!archive) reject("it is neither PEM nor PKCS12");
+    EVP_PKEY* key = nullptr;
+    X509* own = nullptr;
+    STACK_OF(X509)* others = nullptr;
+    if (PKCS12_parse(archive.get(), password_.c_str(), &key, &own, &others) != 1)
+      reject(fmt::format("it does not open ({}); check {}.password", take_openssl_error(), setting_));
+    key_.reset(key);
+    if (own != nullptr) certificates_.emplace_back(own, X509_free);
+    while (X509* other = sk_X509_shift(others)) certificates_.emplace_back(other, X509_free);
+    sk_X509_free(others);
+  }
+
+  std::string setting_;
+  std::string file_;
+  std::string password_;
+  std::string bytes_;
+  Owned<EVP_PKEY> key_{nullptr, EVP_PKEY_free};
+  std::vector<Owned<X509>> certificates_;  ///< The key's own comes first.
+};
+
+constexpr std::size_t least_secret_bytes = 32;
+constexpr std::string_view key_identity = "rookery";
+/// A shared key belongs to one suite. With others on offer, the handshake looks for a certificate.
+constexpr const char* key_suite = "TLS_AES_128_GCM_SHA256";
+
+const unsigned char* octets(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
+
+int make_keyed_session(SSL* connection, SSL_SESSION** session) {
+  constexpr std::array<unsigned char, 2> key_suite_id{0x13, 0x01};
+  const auto& key = *static_cast<const std::string*>(SSL_CTX_get_app_data(SSL_get_SSL_CTX(connection)));
+  *session = SSL_SESSION_new();
+  ROOKERY_CHECK(*session != nullptr && SSL_SESSION_set1_master_key(*session, octets(key), key.size()) == 1 &&
+                SSL_SESSION_set_cipher(*session, SSL_CIPHER_find(connection, key_suite_id.data())) == 1 &&
+                SSL_SESSION_set1_id_context(*session, octets(key_identity), key_identity.size()) == 1 &&
+                SSL_SESSION_set_protocol_version(*session, TLS1_3_VERSION) == 1);
+  return 1;
+}
+
+int offer_key(SSL* connection, const EVP_MD* /*digest*/, const unsigned char** identity, std::size_t* size,
+              SSL_SESSION** session) {
+  *identity = octets(key_identity);
+  *size = key_identity.size();
+  return make_keyed_session(connection, session);
+}
+
+int find_key(SSL* connection, const unsigned char* /*identity*/, std::size_t /*size*/, SSL_SESSION** session) {
+  return make_keyed_session(connection, session);
+}
+
+}  // namespace
+
+TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
+  ROOKERY_CHECK(context_ != nullptr);
+  SSL_CTX_set_min_proto_version(native(), TLS1_3_VERSION);
+  // Nothing is resumed, so every connection proves itself afresh.
+  SSL_CTX_set_session_cache_mode(native(), SSL_SESS_CACHE_OFF);
+  SSL_CTX_set_num_tickets(native(), 0);
+  // With a secret too: no certificate is trusted then, so none can stand in for it.
+  SSL_CTX_set_verify(native(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
+}
+
+TlsContext TlsContext::with_certificates(const TlsSettings& settings, std::string_view prefix) {
+  TlsContext context;
+  Credentials(settings.key_store, fmt::format("{}.keyStore", prefix)).present_in(context.native());
+  Credentials(settings.trust_store, fmt::format("{}.trustStore", prefix)).trust_in(context.native());
+  return context;
+}
+
+TlsContext TlsContext::with_secret(const std::filesystem::path& file) {
+  const std::string secret = read_secret(file);
+  if (secret.size() < least_secret_bytes) {
+    throw Failure(fmt::format("the secret in {} is too short, at {} characters of at least {}; {}", file.string(),
+                              secret.size(), least_secret_bytes, how_to_make_a_secret));
+  }
+  TlsContext context;
+  context.key_ = std::make_unique<std::string>(SHA256_DIGEST_LENGTH, '\0');
+  SHA256(octets(secret), secret.size(), reinterpret_cast<unsigned char*>(context.key_->data()));
+  SSL_CTX_set_app_data(context.native(), context.key_.get());
+  ROOKERY_CHECK(SSL_CTX_set_ciphersuites(context.native(), key_suite) == 1);
+  // OpenSSL takes a shared key for a resumed session, and with SSL_VERIFY_PEER resumes none without this.
+  SSL_CTX_set_session_id_context(context.native(), octets(key_identity), key_identity.size());
+  SSL_CTX_set_psk_use_session_callback(context.native(), offer_key);
+  SSL_CTX_set_psk_find_session_callback(context.native(), find_key);
+  return context;
+}
+
+std::string take_openssl_error() {
+  const char* reason = ERR_reason_error_string(ERR_peek_error());
+  ERR_clear_error();
+  return reason != nullptr ? reason : "no reason given";
+}
+
+}  // namespace rookery::server
