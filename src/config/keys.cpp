@@ -32,24 +32,23 @@ constexpr std::string_view keys_without_effect = R"(
   connectionFreezeTime connectionMaxTokens connectionTokenFillCount connectionTokenFillTime connection_throttle_*
   digest.enabled electionAlg electionPortBindRetry emulate353TTLNodes enableEagerACLCheck enforce.auth.schemes
   fastleader.* fips-mode flushDelay follower.skipLearnerRequestToNextProcessor forceSnapshotSync
-  forward_learner_requests_to_commit_processor_disabled fsync.warningthresholdms globalOutstandingLimit group.*
-  initLimit intBufferStartingSizeBytes IPAuthenticationProvider.usexforwardedfor jaasLoginRenew jmx.log4j.disable
+  forward_learner_requests_to_commit_processor_disabled fsync.warningthresholdms globalOutstandingLimit initLimit
+  intBufferStartingSizeBytes IPAuthenticationProvider.usexforwardedfor jaasLoginRenew jmx.log4j.disable
   jute.maxbuffer.extrasize jvm.pause.* kerberos.* kinit largeRequestMaxBytes largeRequestThreshold leader.*
   leaderConnectDelayDuringRetryMs leaderServes learner.* localSessionsEnabled localSessionsUpgradingEnabled log.*
   maxBatchSize maxConcurrentDiffSyncs maxConcurrentSnapSyncs maxGetChildrenResponseCacheSize
   maxInProcessingDeadWatchers maxResponseCacheSize maxTimeToWaitForEpoch maxWriteQueuePollTime messageTracker.*
-  metricsProvider.* multiAddress.* netty.* nio.* observer.* observerMaster.sizeLimit observerMasterPort oraclePath
-  outstandingHandshake.limit pathStats.* peerType portUnification preAllocSize quorum.auth.kerberos.servicePrincipal
-  quorum.auth.learner.* quorum.auth.server.* quorum.cnxn.threads.size quorumCnxnTimeoutMs quorumListenOnAllIPs
-  readonlymode.enabled requestStaleConnectionCheck requestStaleLatencyCheck requestThrottleDropStale
-  requestThrottleLimit requestThrottleStallTime request_stale_* request_throttle* requireKerberosConfig root.logger
-  sasl.* secureClientPortAddress security.auth_to_local serializeLastProcessedZxid.enabled serverCnxnFactory snapCount
-  snapSizeLimitInKb snapshot.compression.method snapshot.trust.empty snapshotSizeFactor ssl.* sslQuorumReloadCertFiles
-  syncEnabled syncLimit tcpKeepAlive throttledOpWaitTime throttled_op_wait_time txnLogSizeLimitInKb watchManagerName
-  watcherCleanIntervalInSeconds watcherCleanThreadsNum watcherCleanThreshold weight.* znode.container.maxPerMinute
-  com.sun.management.* java.* javax.* jdk.* sun.*)";
+  metricsProvider.* multiAddress.* netty.* nio.* observer.* observerMaster.sizeLimit observerMasterPort
+  outstandingHandshake.limit pathStats.* preAllocSize quorum.auth.kerberos.servicePrincipal quorum.auth.learner.*
+  quorum.auth.server.* quorum.cnxn.threads.size quorumCnxnTimeoutMs requestStaleConnectionCheck
+  requestStaleLatencyCheck requestThrottleDropStale requestThrottleLimit requestThrottleStallTime request_stale_*
+  request_throttle* requireKerberosConfig root.logger sasl.* secureClientPortAddress security.auth_to_local
+  serializeLastProcessedZxid.enabled serverCnxnFactory snapCount snapSizeLimitInKb snapshot.compression.method
+  snapshot.trust.empty snapshotSizeFactor ssl.* syncEnabled syncLimit tcpKeepAlive throttledOpWaitTime
+  throttled_op_wait_time txnLogSizeLimitInKb watchManagerName watcherCleanIntervalInSeconds watcherCleanThreadsNum
+  watcherCleanThreshold znode.container.maxPerMinute com.sun.management.* java.* javax.* jdk.* sun.*)";
 
-// A setting is named by a pointer to its member, in whichever of the three structs it is.
+// A setting is named by a pointer to its member, in whichever of these structs it is.
 template <class T>
 T& field_of(Draft& draft, T Draft::* field) {
   return draft.*field;
@@ -61,6 +60,10 @@ T& field_of(Draft& draft, T server::Config::* field) {
 template <class T>
 T& field_of(Draft& draft, T core::Settings::* field) {
   return draft.config.settings.*field;
+}
+template <class T>
+T& field_of(Draft& draft, T server::TlsSettings::* field) {
+  return draft.config.peer_tls.*field;
 }
 
 template <class T, class Owner>
@@ -89,6 +92,11 @@ Action directory(std::filesystem::path server::Config::* field) {
     }
     draft.config.*field = property.value;
   };
+}
+
+template <class T>
+Action in_store(server::KeyStore server::TlsSettings::* store, T server::KeyStore::* field) {
+  return [=](const Property& property, Draft& draft) { field_of(draft, store).*field = property.value; };
 }
 
 Action warn(std::string_view remark) {
@@ -126,6 +134,16 @@ void set_client_address(const Property& property, Draft& draft) {
   // Java takes the empty name for the loopback address.
   draft.config.client_address = address.empty() ? "127.0.0.1" : address;
   draft.client_address = property;
+}
+
+void set_peer_type(const Property& property, Draft& draft) {
+  as_switch(property, "participant", "observer");
+  draft.peer_type = property;
+}
+
+void set_secret_file(const Property& property, Draft& draft) {
+  if (property.value.empty()) reject(property, "expected the name of a file");
+  draft.config.secret_file = property.value;
 }
 
 void set_allowed_words(const Property& property, Draft& draft) {
@@ -172,9 +190,16 @@ void add_auth_provider(const Property& property, Draft& draft) {
 std::vector<Key> make_keys() {
   using core::Settings;
   using server::Config;
-  const Action needs_tls = refuse("Rookery has no TLS yet; remove this key to serve in plain text");
+  using server::KeyStore;
+  using server::TlsSettings;
+  const Action needs_tls = refuse("Rookery has no TLS for clients yet; remove this key to serve in plain text");
   const Action needs_login = refuse("Rookery cannot require a login yet; remove this key to serve without one");
   const Action needs_sasl = warn("Rookery has no SASL yet, so nobody can log in this way");
+  const Action needs_peer_sasl =
+      refuse("members do not log in with SASL; use ensemble.secretFile or sslQuorum instead");
+  const Action needs_groups =
+      refuse("Rookery has no hierarchical quorums; without group and weight lines, a majority decides");
+  const Action needs_revocation = refuse("Rookery does not check whether a certificate is revoked");
 
   std::vector<Key> keys = {
       {"clientPort", set_client_port},
@@ -200,9 +225,22 @@ std::vector<Key> make_keys() {
       {"authProvider*", add_auth_provider},
       {"server.*", [](const Property& line, Draft& draft) { draft.member_lines.push_back(line); }},
       {"dynamicConfigFile", [](const Property& file, Draft& draft) { draft.dynamic_file = file; }},
-      {"standaloneEnabled", on_or_off(&Draft::standalone_enabled)},
+      {"standaloneEnabled", on_or_off(&Settings::standalone_enabled)},
+      {"peerType", set_peer_type},
+      {"readonlymode.enabled", on_or_off(&Settings::read_only_enabled)},
+      {"quorumListenOnAllIPs", on_or_off(&Config::peers_on_every_interface)},
+      {"sslQuorum", on_or_off(&Config::peers_use_tls)},
+      {"ssl.quorum.keyStore.location", in_store(&TlsSettings::key_store, &KeyStore::location)},
+      {"ssl.quorum.keyStore.password", in_store(&TlsSettings::key_store, &KeyStore::password)},
+      {"ssl.quorum.keyStore.passwordPath", in_store(&TlsSettings::key_store, &KeyStore::password_file)},
+      {"ssl.quorum.trustStore.location", in_store(&TlsSettings::trust_store, &KeyStore::location)},
+      {"ssl.quorum.trustStore.password", in_store(&TlsSettings::trust_store, &KeyStore::password)},
+      {"ssl.quorum.trustStore.passwordPath", in_store(&TlsSettings::trust_store, &KeyStore::password_file)},
+      {"ssl.quorum.hostnameVerification", on_or_off(&TlsSettings::verifies_servers)},
+      {"ssl.quorum.clientHostnameVerification", on_or_off(&TlsSettings::verifies_clients)},
 
       // Rookery's own.
+      {"ensemble.secretFile", set_secret_file},
       {"maxTreeBytes", number(&Settings::max_tree_bytes, 64 * kibibyte, vast)},
       {"maxReplyBytes", number(&Draft::max_reply_bytes, 64 * kibibyte)},
       {"maxBufferBytes", number(&Draft::max_buffer_bytes, mebibyte, vast)},
@@ -214,16 +252,21 @@ std::vector<Key> make_keys() {
 
       // To start without these would let in clients that the operator meant to keep out, or the reverse.
       {"secureClientPort", needs_tls},
-      {"sslQuorum", when(true, needs_tls)},
+      {"ssl.quorum.crl", when(true, needs_revocation)},
+      {"ssl.quorum.ocsp", when(true, needs_revocation)},
       {"admin.forceHttps", when(true, needs_tls)},
       {"admin.needClientAuth", when(true, needs_tls)},
       {"sessionRequireClientSASLAuth", when(true, needs_login)},
       {"enforce.auth.enabled", when(true, needs_login)},
-      {"quorum.auth.serverRequireSasl", when(true, needs_login)},
-      {"quorum.auth.learnerRequireSasl", when(true, needs_login)},
+      {"quorum.auth.serverRequireSasl", when(true, needs_peer_sasl)},
+      {"quorum.auth.learnerRequireSasl", when(true, needs_peer_sasl)},
       {"DigestAuthenticationProvider.enabled", when(false, refuse("Rookery cannot turn digest logins off"))},
       {"DigestAuthenticationProvider.digestAlg",
        unless({"sha1", "sha-1", "sha"}, refuse("expected SHA1; with another algorithm no digest ACL would match"))},
+
+      // To start without these would change which members must hold a write.
+      {"group.*", needs_groups},
+      {"weight.*", needs_groups},
 
       // Without these nobody gains a right, but the operator would miss something.
       {"java.security.auth.login.config", needs_sasl},
@@ -231,8 +274,13 @@ std::vector<Key> make_keys() {
       {"SASLAuthenticationProvider.superPassword", needs_sasl},
       {"letAnySaslUserDoX", needs_sasl},
       {"quorum.auth.enableSasl", when(true, needs_sasl)},
-      {"X509AuthenticationProvider.superUser", warn("Rookery has no TLS yet, so nobody can log in this way")},
-      {"client.portUnification", when(true, warn("Rookery has no TLS yet, and serves plain-text clients only"))},
+      {"X509AuthenticationProvider.superUser",
+       warn("Rookery has no TLS for clients yet, so nobody can log in this way")},
+      {"client.portUnification", when(true, warn("Rookery has no TLS for clients yet, and serves them in plain text"))},
+      {"portUnification", when(true, warn("members link only if all use sslQuorum, or none does"))},
+      {"ssl.quorum.clientAuth", unless({"need"}, warn("both ends of a link always show a certificate"))},
+      {"sslQuorumReloadCertFiles", when(true, warn("Rookery reads certificates only when it starts"))},
+      {"oraclePath", warn("Rookery asks no oracle, so an ensemble of two needs both members")},
       {"requireClientAuthScheme", warn("this keeps no client out, here or in ZooKeeper 3.9")},
       {"ensembleAuthName", warn("Rookery refuses every login with the scheme \"ensemble\"")},
       {"forceSync", unless({"yes", "true"}, warn("Rookery always syncs a write before it acknowledges it"))},

@@ -23,8 +23,8 @@ struct Draft {
   std::optional<Property> client_port;
   std::optional<Property> client_address;
   std::optional<Property> dynamic_file;
+  std::optional<Property> peer_type;
   std::vector<Property> member_lines;
-  bool standalone_enabled = true;
   bool create_directories = true;
 };
 

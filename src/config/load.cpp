@@ -29,7 +29,13 @@ void apply_all(const std::vector<Property>& properties, Draft& draft) {
   std::unordered_map<std::string_view, const Property*> last;
   for (const Property& property : properties) last[plain_key(property.key)] = &property;
   for (const Property& property : properties) {
-    if (last[plain_key(property.key)] == &property) apply(property, draft);
+    const Property& winner = *last[plain_key(property.key)];
+    if (&winner == &property) {
+      apply(property, draft);
+    } else if (property.key.starts_with("server.") && property.source == winner.source &&
+               property.value != winner.value) {
+      reject_repeated_id(winner, property);  // A line was copied and not renumbered, which would leave a member out.
+    }
   }
 }
 
@@ -50,48 +56,10 @@ void apply_dynamic_file(const Property& file, Draft& draft) {
   apply_all(lines, draft);
 }
 
-bool is_every_interface(std::string_view address) { return address.empty() || address == "0.0.0.0" || address == "::"; }
-
-/// The client address of a server line replaces the file's other keys, and the command line replaces both.
-void take_client_address(const Member& member, const Property& line, Draft& draft) {
-  server::Config& config = draft.config;
-  const auto overridden = [](const std::optional<Property>& property) { return property && property->line == 0; };
-  const auto disagree = [&](const Property& other) {
-    reject(line, fmt::format("this disagrees with {}={} at {}", other.key, other.value, other.place()));
-  };
-  if (!overridden(draft.client_port)) {
-    if (draft.client_port && config.client_port != *member.client_port) disagree(*draft.client_port);
-    config.client_port = *member.client_port;
-    draft.client_port = line;
+void settle_peer_security(const Draft& draft, const std::string& source) {
+  if (draft.config.peers_use_tls && !draft.config.secret_file.empty()) {
+    throw Failure(fmt::format("{}: sslQuorum and ensemble.secretFile are both set: keep one of them", source));
   }
-  if (overridden(draft.client_address)) return;
-  if (draft.client_address && !is_every_interface(config.client_address) &&
-      config.client_address != member.client_address) {
-    disagree(*draft.client_address);
-  }
-  if (!member.client_address.empty()) config.client_address = member.client_address;
-}
-
-void settle_membership(Draft& draft) {
-  if (draft.member_lines.size() > 1) {
-    // To start alone would make each member of the ensemble a separate service, with its own holder of every lock.
-    reject(draft.member_lines[1], fmt::format("{} servers are listed, but Rookery runs only as a single server so far",
-                                              draft.member_lines.size()));
-  }
-  const std::optional<MemberId> my_id = read_my_id(draft.config.data_dir);
-  if (my_id) draft.config.settings.member = *my_id;
-  if (draft.member_lines.empty()) return;
-
-  const Property& line = draft.member_lines.front();
-  const Member member = parse_member(line);
-  if (member.observer) reject(line, "the only server cannot be an observer");
-  if (my_id && my_id != member.id) {
-    const std::string remark = fmt::format("this server's myid is {}", *my_id);
-    if (!draft.standalone_enabled) reject(line, remark + ", and it has no line");
-    return draft.warn(about(line, remark + ", so this line is ignored"));
-  }
-  draft.config.settings.member = member.id;
-  if (member.client_port) take_client_address(member, line, draft);
 }
 
 void settle_timeouts(Draft& draft, const std::string& source) {
@@ -163,6 +131,7 @@ server::Config load(const std::optional<std::filesystem::path>& file, const std:
   if (file && !draft.client_port) {
     throw Failure(fmt::format("{}: clientPort is not set: add a line such as clientPort=2181", source));
   }
+  settle_peer_security(draft, source);
   settle_timeouts(draft, source);
   settle_buffers(draft, source);
   if (!draft.create_directories) require_directories(draft.config, source);

@@ -3,13 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
 #include <cstdint>
-#include <cstring>
-#include <fstream>
 
 #include "base/check.hpp"
+#include "base/file.hpp"
 
 namespace rookery::config {
 namespace {
@@ -117,16 +115,7 @@ std::vector<Property> parse_properties(std::string_view text, const std::string&
 }
 
 std::vector<Property> read_properties(const std::filesystem::path& file) {
-  std::string text(max_file_bytes + 1, '\0');
-  std::ifstream stream(file, std::ios::binary);
-  if (!stream || stream.read(text.data(), std::ssize(text)).bad()) {
-    throw Failure(fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
-  }
-  text.resize(stream.gcount());
-  if (text.size() > max_file_bytes) {
-    throw Failure(fmt::format("{} is too long for a configuration file: the limit is 1 MiB", file.string()));
-  }
-  return parse_properties(text, file.string());
+  return parse_properties(read_small_file(file), file.string());
 }
 
 }  // namespace rookery::config

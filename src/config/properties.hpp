@@ -20,13 +20,11 @@ struct Property {
   std::string place() const;
 };
 
-inline constexpr std::size_t max_file_bytes = 1 << 20;
-
 /// The properties in order, duplicates included, with keys and values trimmed. Bytes stay as they are, and a
 /// \uXXXX escape becomes UTF-8. Throws Failure.
 std::vector<Property> parse_properties(std::string_view text, const std::string& source);
 
-/// Throws Failure if the file cannot be read or is longer than `max_file_bytes`.
+/// Throws Failure if the file cannot be read or is longer than 1 MiB.
 std::vector<Property> read_properties(const std::filesystem::path& file);
 
 /// Without blanks and control characters at either end.

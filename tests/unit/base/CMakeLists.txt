@@ -1,1 +1,1 @@
-rookery_test(base SOURCES base_test.cpp LINKS rookery::base)
+rookery_test(base SOURCES base_test.cpp roster_test.cpp LINKS rookery::base)

@@ -181,9 +181,10 @@ TEST_F(Load, TuningAndWhatIsSwitchedOffPassInSilence) {
 
 TEST_F(Load, WhatWouldBeUnsafeToIgnoreStopsTheStart) {
   for (const auto* line :
-       {"secureClientPort=2281", "sslQuorum=true", "zookeeper.sessionRequireClientSASLAuth=True",
-        "enforce.auth.enabled=true", "enforce.auth.enabled=1", "quorum.auth.serverRequireSasl=true",
-        "DigestAuthenticationProvider.enabled=false", "DigestAuthenticationProvider.digestAlg=SHA256"}) {
+       {"secureClientPort=2281", "ssl.quorum.crl=true", "group.1=1:2:3", "weight.1=1",
+        "zookeeper.sessionRequireClientSASLAuth=True", "enforce.auth.enabled=true", "enforce.auth.enabled=1",
+        "quorum.auth.serverRequireSasl=true", "DigestAuthenticationProvider.enabled=false",
+        "DigestAuthenticationProvider.digestAlg=SHA256"}) {
     EXPECT_THAT(failure_with(line), HasSubstr(std::string("zoo.cfg:3: ") + line));
   }
 }
@@ -205,12 +206,13 @@ TEST_F(Load, ASingleServerLineGivesTheClientAddress) {
   EXPECT_EQ(config.client_port, 2182);
   EXPECT_EQ(config.settings.member, 7U);
   EXPECT_EQ(with("server.1=a:2888:3888;2181").client_address, "");
-  EXPECT_EQ(with("server.1=a:2888:3888|b:2888:3888").client_port, 2181);
+  EXPECT_THAT(config.settings.servers, IsEmpty());
+  EXPECT_THAT(failure_with("server.1=a:2888:3888|b:2888:3888"), HasSubstr("one address for each member"));
   EXPECT_THAT(failure_with("server.1=a:1:2;2182"), HasSubstr("disagrees with clientPort=2181 at zoo.cfg:2"));
   EXPECT_THAT(failure_with("server.1=a:1:2;2181\nclientPortAddress=::1"),
               HasSubstr("disagrees with clientPortAddress"));
   for (const auto* line : {"server.1=a", "server.1=a:x:2", "server.1=a:1:2;b", "server.1=[::1:1:2", "server.x=a:1:2",
-                           "server.1=a:1:2:observer"}) {
+                           "server.256=a:1:2", "server.1=a:1:2:observer"}) {
     EXPECT_THAT(failure_with(line), HasSubstr(std::string("zoo.cfg:3: ") + line));
   }
 }
@@ -220,19 +222,87 @@ TEST_F(Load, MyidNamesThisServer) {
   EXPECT_EQ(with("").settings.member, 3U);
   EXPECT_EQ(with("server.1=a:1:2;9").client_port, 2181);
   EXPECT_THAT(warnings, ElementsAre(HasSubstr("myid is 3, so this line is ignored")));
-  EXPECT_THAT(failure_with("server.1=a:1:2\nstandaloneEnabled=false"), HasSubstr("myid is 3"));
+  EXPECT_THAT(failure_with("server.1=a:1:2\nstandaloneEnabled=false"), HasSubstr("myid holds 3, but no server.3"));
   std::ofstream("myid") << "three";
   EXPECT_THAT(failure_with(""), HasSubstr("myid holds \"three\""));
 }
 
-TEST_F(Load, AnEnsembleIsRefusedWhereverItIsListed) {
-  EXPECT_THAT(failure_with("server.1=a:1:2\nserver.2=b:1:2"), HasSubstr("zoo.cfg:4: server.2=b:1:2: 2 servers"));
+TEST_F(Load, AnEnsembleIsListedByIdAndMyidPicksTheOwnLine) {
+  const std::string lines = "server.3 = c:1:2:observer;2183\r\nserver.1=a:1:2;2181\r\nserver.2=b:1:2;b:2182\r\n";
+  EXPECT_EQ(failure_with(lines),
+            "./myid is missing: it must hold the number of this server's own line in zoo.cfg, one of 1, 2, 3");
+  std::ofstream("myid") << "4\n";
+  EXPECT_THAT(failure_with(lines), HasSubstr("myid holds 4, but no server.4 is listed"));
+  std::ofstream("myid") << "\xef\xbb\xbf"
+                           "2\r\n";
+  const auto config = from("dataDir=.\ninitLimit=10\nsyncLimit=5\nreadonlymode.enabled=true\n" + lines);
+  EXPECT_THAT(warnings, IsEmpty());
+  EXPECT_EQ(config.settings.servers, parse_roster(lines));
+  EXPECT_EQ(config.settings.member, 2U);
+  EXPECT_EQ(config.client_address, "b");
+  EXPECT_EQ(config.client_port, 2182);
+  EXPECT_TRUE(config.settings.read_only_enabled);
+}
+
+TEST_F(Load, OneLineIsAnEnsembleOnlyWithoutStandalone) {
+  EXPECT_THAT(failure_with("server.1=a:1:2\nstandaloneEnabled=false"), HasSubstr("myid is missing"));
+  std::ofstream("myid") << "1";
+  const auto settings = with("server.1=a:1:2\nstandaloneEnabled=false").settings;
+  EXPECT_EQ(settings.servers.size(), 1U);
+  EXPECT_FALSE(settings.standalone_enabled);
+}
+
+TEST_F(Load, LinesThatCannotMakeAnEnsembleAreRefused) {
+  std::ofstream("myid") << "1";
+  EXPECT_EQ(failure_with("server.1=a:1:2\nserver.1=b:1:2"),
+            "zoo.cfg:4: server.1=b:1:2: this id is repeated: zoo.cfg:3 has it too");
+  EXPECT_THAT(failure_with("server.1=a:1:2\nserver.01=b:1:2"), HasSubstr("this id is repeated"));
+  EXPECT_THAT(failure_with("server.1=a:1:2\nserver.2=a:1:3"), HasSubstr("has the same host and peer port"));
+  EXPECT_THAT(failure_with("server.1=a:1:2:observer\nserver.2=b:1:2:observer"), HasSubstr("at least one must vote"));
+  const auto moved = from("dataDir=.\nserver.1=a:1:2;9\nserver.2=b:1:2", {{"server.2", "c:1:2"}});
+  EXPECT_EQ(moved.settings.servers.at(1).host, "c");
+}
+
+TEST_F(Load, TheOwnLineWinsOverPeerType) {
+  std::ofstream("myid") << "2";
+  with("server.1=a:1:2\nserver.2=b:1:2:observer\npeerType=observer");
+  EXPECT_THAT(warnings, IsEmpty());
+  EXPECT_FALSE(with("server.1=a:1:2\nserver.2=b:1:2\npeerType=observer").settings.servers.at(1).is_observer);
+  EXPECT_THAT(warnings, ElementsAre(HasSubstr("server.2 at zoo.cfg:4 makes this server a voter")));
+  EXPECT_THAT(failure_with("peerType=witness"), HasSubstr("expected participant or observer"));
+}
+
+TEST_F(Load, ServersMayBeListedInADynamicFile) {
   EXPECT_THAT(failure_with("dynamicConfigFile=dynamic"), HasSubstr("expected a file that exists"));
   std::ofstream("dynamic") << "server.1=a:1:2;2182\nversion=100000000\n";
   EXPECT_EQ(from("dataDir=.\ndynamicConfigFile=dynamic").client_port, 2182);
   EXPECT_THAT(failure_with("dynamicConfigFile=dynamic\nserver.2=b:1:2"), HasSubstr("this belongs in dynamic"));
   std::ofstream("dynamic", std::ios::app) << "server.2=b:1:2;2182\n";
-  EXPECT_THAT(failure_with("dynamicConfigFile=dynamic"), HasSubstr("dynamic:3: server.2=b:1:2;2182: 2 servers"));
+  std::ofstream("myid") << "2";
+  EXPECT_EQ(from("dataDir=.\ndynamicConfigFile=dynamic").settings.servers.size(), 2U);
+  std::ofstream("dynamic", std::ios::app) << "group.1=1:2\n";
+  EXPECT_THAT(failure_with("dynamicConfigFile=dynamic"), HasSubstr("dynamic:4: group.1=1:2: Rookery has no hier"));
+}
+
+TEST_F(Load, MembersUseASecretOrCertificates) {
+  EXPECT_EQ(with("ensemble.secretFile=/secret").secret_file, "/secret");
+  const auto config = with(R"(
+    quorumListenOnAllIPs=true
+    sslQuorum=true
+    ssl.quorum.keyStore.location=/key.p12
+    ssl.quorum.keyStore.type=PKCS12
+    ssl.quorum.keyStore.password=one
+    zookeeper.ssl.quorum.trustStore.location=/trust.pem
+    ssl.quorum.trustStore.passwordPath=/two
+    ssl.quorum.clientHostnameVerification=false)");
+  EXPECT_THAT(warnings, IsEmpty());
+  const server::TlsSettings& tls = config.peer_tls;
+  EXPECT_TRUE(config.peers_on_every_interface && config.peers_use_tls && tls.verifies_servers && !tls.verifies_clients);
+  EXPECT_EQ(tls.key_store.location, "/key.p12");
+  EXPECT_EQ(tls.key_store.password, "one");
+  EXPECT_EQ(tls.trust_store.location, "/trust.pem");
+  EXPECT_EQ(tls.trust_store.password_file, "/two");
+  EXPECT_THAT(failure_with("sslQuorum=true\nensemble.secretFile=/secret"), HasSubstr("keep one of them"));
 }
 
 }  // namespace
