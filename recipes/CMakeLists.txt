@@ -3,3 +3,7 @@ rookery_library(recipes
           src/lock.cpp src/mutex.cpp src/nodes.cpp src/queue.cpp
   PUBLIC rookery::client)
 target_include_directories(rookery_recipes PUBLIC include)
+target_include_directories(rookery_recipes PRIVATE src)
+target_sources(rookery_recipes PRIVATE
+  src/cache/config.cpp src/cache/keeper.cpp src/cache/registrant.cpp src/cache/service_registry.cpp
+  src/cache/snapshot.cpp src/cache/stream_source.cpp src/cache/watch_source.cpp src/cache/worker.cpp)

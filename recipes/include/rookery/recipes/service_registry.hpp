@@ -80,16 +80,16 @@ class ServiceRegistry {
 
   /// Registers an instance, and makes `path` if it is missing. The address is any text that can be a node's name;
   /// another gives `bad_arguments`. A call that fails leaves no node behind.
-  Outcome<Registration> add(std::string address, std::string data = {}, Millis timeout = forever) const {
-    return block_on<Registration>(adding(std::move(address), std::move(data), timeout));
+  Outcome<Registration> add(const std::string& address, std::string data = {}, Millis timeout = forever) const {
+    return block_on<Registration>(adding(address, std::move(data), timeout));
   }
-  Ticket submit_add(std::string address, std::string data, Callback<Registration> callback, Executor executor = {},
-                    Millis timeout = forever) const {
-    return adding(std::move(address), std::move(data), timeout)(std::move(callback), std::move(executor));
+  Ticket submit_add(const std::string& address, std::string data, Callback<Registration> callback,
+                    Executor executor = {}, Millis timeout = forever) const {
+    return adding(address, std::move(data), timeout)(std::move(callback), std::move(executor));
   }
   template <class Token>
-  auto async_add(std::string address, std::string data, Millis timeout, Token&& token) const {
-    return async_adapt<Registration>(adding(std::move(address), std::move(data), timeout), std::forward<Token>(token));
+  auto async_add(const std::string& address, std::string data, Millis timeout, Token&& token) const {
+    return async_adapt<Registration>(adding(address, std::move(data), timeout), std::forward<Token>(token));
   }
 
   using List = std::shared_ptr<const Instances>;
@@ -113,7 +113,7 @@ class ServiceRegistry {
   Subscription listen(Function<const List&> listener, Executor executor = {}) const;
 
  private:
-  Start<Registration> adding(std::string address, std::string data, Millis timeout) const;
+  Start<Registration> adding(const std::string& address, std::string data, Millis timeout) const;
   Start<List> waiting(Millis timeout) const;
 
   std::unique_ptr<cache::Discovery> discovery_;

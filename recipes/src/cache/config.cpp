@@ -1,0 +1,151 @@
+#include "rookery/recipes/config.hpp"
+
+#include <exception>
+
+#include "cache/keeper.hpp"
+#include "nodes.hpp"
+
+namespace rookery::recipes::detail {
+namespace {
+
+struct Verdict {
+  std::shared_ptr<const void> parsed;
+  std::string problem;
+};
+
+Verdict judge(const AnyConfig::Parse& parse, std::string_view text) {
+  try {
+    return {.parsed = parse(text)};
+  } catch (const std::exception& refusal) {
+    return {.problem = refusal.what()};
+  } catch (...) {
+    return {.problem = "the parser threw something that is no std::exception"};
+  }
+}
+
+bool has_same_data(const Stat& left, const Stat& right) {
+  return left.czxid == right.czxid && left.mzxid == right.mzxid && left.mtime == right.mtime;
+}
+
+Co<Stat> make(Job& job, const op::Set& change) {
+  const op::Create create(change.path, change.data);
+  const auto created = co_await create_with_parents(job, create);
+  co_return {created.error == Error::node_exists ? Error::bad_version : created.error, created.payload.stat};
+}
+
+/// A write can only check the version number, which starts again if the node is made again. So this looks first.
+Co<Stat> replace(Job& job, const op::Set& change, const Stat& read) {
+  const op::Exists look(change.path);
+  const auto found = co_await read_latest(job, look);
+  if (!found) co_return {found.error};
+  if (!found.payload || !has_same_data(*found.payload, read)) co_return {Error::bad_version};
+  const auto written = co_await job.call(change);
+  co_return {written.error == Error::no_node ? Error::bad_version : written.error, written.payload};
+}
+
+Co<Stat> refuse() { co_return {Error::bad_arguments}; }
+
+}  // namespace
+
+class AnyConfig::Follower {
+ public:
+  Follower(Client client, std::string path, Parse parser, const CacheOptions& options)
+      : parse(std::move(parser)), keeper(std::move(client), std::move(path), Scope::node, options) {
+    updates_ =
+        keeper.listen([this](const CacheUpdate& update) { take(update.snapshot.find(keeper.root)); }, run_inline);
+  }
+
+  ~Follower() {
+    keeper.stop();
+    listeners.cancel();
+    gate.open({Error::cancelled});
+  }
+
+  Value current() const {
+    const std::lock_guard lock(mutex_);
+    return current_;
+  }
+
+  ConfigStatus status() const {
+    std::unique_lock lock(mutex_);
+    ConfigStatus status = status_;
+    lock.unlock();
+    status.cache = keeper.status();
+    listeners.report(status.cache);
+    return status;
+  }
+
+  const Parse parse;
+  cache::Keeper keeper;
+  cache::Gate<Value> gate;
+  cache::Listeners<Value> listeners{keeper.client, keeper.worker, keeper.options.max_queued_updates};
+
+ private:
+  void take(const CachedNode* node) {
+    if (node == nullptr) {
+      const std::lock_guard lock(mutex_);
+      status_.newest = {};
+      status_.problem = "there is no readable node " + keeper.root;
+      return;
+    }
+    if (has_same_data(node->stat, status_.newest) && status_.newest != Stat{}) return;
+    {
+      const std::lock_guard lock(mutex_);
+      const bool is_same_node = status_.newest != Stat{} && node->stat.czxid == status_.newest.czxid;
+      status_.versions_behind += node->stat.version - (is_same_node ? status_.newest.version : -1);
+      status_.newest = node->stat;
+    }
+
+    Verdict verdict = judge(parse, node->data);
+    const Value next{std::move(verdict.parsed), node->stat};
+    const Value previous = current_;  // So that the user's destructor does not run under the lock.
+    {
+      const std::lock_guard lock(mutex_);
+      status_.problem = std::move(verdict.problem);
+      if (!next.parsed) {
+        ++status_.validation_failures;
+        return;
+      }
+      status_.versions_behind = 0;
+      current_ = next;
+    }
+    listeners.tell(next);
+    gate.open({.payload = next, .zxid = node->stat.mzxid, .generation = node->generation});
+  }
+
+  mutable std::mutex mutex_;  ///< The cache's thread alone writes these, so it reads them without.
+  Value current_;
+  ConfigStatus status_;
+  Subscription updates_;
+};
+
+AnyConfig::AnyConfig(Client client, std::string path, Parse parse, const CacheOptions& options)
+    : follower_(std::make_unique<Follower>(std::move(client), std::move(path), std::move(parse), options)) {}
+AnyConfig::AnyConfig(AnyConfig&&) noexcept = default;
+AnyConfig& AnyConfig::operator=(AnyConfig&&) noexcept = default;
+AnyConfig::~AnyConfig() = default;
+
+AnyConfig::Value AnyConfig::current() const { return follower_->current(); }
+
+ConfigStatus AnyConfig::status() const { return follower_->status(); }
+
+Start<AnyConfig::Value> AnyConfig::waiting(Millis timeout) const {
+  return follower_->gate.waiting(follower_->keeper.client, timeout);
+}
+
+Start<Stat> AnyConfig::publishing(std::string text, const Stat& read, Millis timeout) const {
+  const bool is_valid = judge(follower_->parse, text).parsed != nullptr;
+  const op::Set change(follower_->keeper.root, std::move(text), read.version);
+  return plan<Stat>(follower_->keeper.client, timeout, [is_valid, change, read](Job& job) {
+    if (!is_valid) return refuse();
+    return read == Stat{} ? make(job, change) : replace(job, change, read);
+  });
+}
+
+Subscription AnyConfig::listen(Function<const Value&> listener, Executor executor) const {
+  return follower_->listeners.add(
+      [listener = std::move(listener)](const Value& value, bool /*is_resync*/) { listener(value); },
+      std::move(executor));
+}
+
+}  // namespace rookery::recipes::detail

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "rookery/client.hpp"
+#include "rookery/recipes/start.hpp"
+
+namespace rookery::recipes::cache {
+
+/// Lets callers wait until it is open, and gives them what it was opened with. Safe from any thread.
+template <class T>
+class Gate {
+ public:
+  /// With `session_changes`, it is open only to those who came while the client's status had no more than that.
+  void open(const Outcome<T>& outcome, std::uint64_t session_changes = UINT64_MAX) const {
+    std::vector<Ticket> timers;
+    std::unique_lock lock(state_->mutex);
+    const std::optional<Outcome<T>> old = std::exchange(state_->outcome, outcome);
+    state_->session_changes = session_changes;
+    for (const std::weak_ptr<Waiter>& weak : std::exchange(state_->waiters, {})) {
+      const std::shared_ptr<Waiter> waiter = weak.lock();
+      if (waiter && state_->admit(waiter)) timers.push_back(waiter->timer);
+    }
+    lock.unlock();
+    for (const Ticket& timer : timers) timer.cancel();
+  }
+
+  void shut() const {
+    const std::lock_guard lock(state_->mutex);
+    state_->outcome.reset();
+  }
+
+  /// A wait is a timer that opening ends early. That leaves timeouts, cancellation and closing to the client.
+  Start<T> waiting(const Client& client, Millis timeout) const {
+    return [state = state_, client, timeout](Callback<T> callback, Executor executor) {
+      const std::shared_ptr<Waiter> waiter = state->enlist(client.status().changes);
+      auto ring = [state, waiter, callback = std::move(callback)](const Outcome<Done>& rung) {
+        std::unique_lock lock(state->mutex);
+        Outcome<T> outcome = waiter->outcome.value_or(Outcome<T>{rung ? Error::operation_timeout : rung.error});
+        lock.unlock();
+        callback(std::move(outcome));
+      };
+      Ticket timer = client.schedule(timeout, std::move(ring), std::move(executor));
+
+      std::unique_lock lock(state->mutex);
+      waiter->timer = timer;
+      const bool has_opened = waiter->outcome.has_value();
+      lock.unlock();
+      if (has_opened) timer.cancel();
+      return timer;
+    };
+  }
+
+ private:
+  struct Waiter {
+    std::uint64_t session_changes;
+    std::optional<Outcome<T>> outcome;
+    Ticket timer;
+  };
+
+  struct State {
+    std::shared_ptr<Waiter> enlist(std::uint64_t changes) {
+      auto waiter = std::make_shared<Waiter>(Waiter{changes});
+      const std::lock_guard lock(mutex);
+      // Those that gave up are swept out before the list grows.
+      if (waiters.size() == waiters.capacity()) std::erase_if(waiters, [](const auto& old) { return old.expired(); });
+      admit(waiter);
+      return waiter;
+    }
+
+    /// Gives it the outcome, or else lets it wait.
+    bool admit(const std::shared_ptr<Waiter>& waiter) {
+      if (waiter->session_changes <= session_changes) waiter->outcome = outcome;
+      if (!waiter->outcome) waiters.push_back(waiter);
+      return waiter->outcome.has_value();
+    }
+
+    std::mutex mutex;  ///< For the waiters' fields too.
+    std::optional<Outcome<T>> outcome;
+    std::uint64_t session_changes = 0;
+    std::vector<std::weak_ptr<Waiter>> waiters;
+  };
+
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+}  // namespace rookery::recipes::cache

@@ -1,0 +1,239 @@
+#include "cache/keeper.hpp"
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "rookery/path.hpp"
+
+namespace rookery::recipes {
+namespace cache {
+namespace {
+
+constexpr Millis min_backoff{20};
+constexpr Millis max_backoff{5'000};
+
+std::string checked(std::string path) {
+  if (!is_valid_path(path)) throw std::invalid_argument("a cache needs a valid path, and not \"" + path + "\"");
+  return path;
+}
+
+const CacheOptions& checked(const CacheOptions& options) {
+  if (options.window < Millis(0) || options.rebuild_jitter < Millis(0)) {
+    throw std::invalid_argument("window and rebuild_jitter must not be negative");
+  }
+  if (options.anti_entropy <= Millis(0) || options.progress <= Millis(0)) {
+    throw std::invalid_argument("anti_entropy and progress must be positive");
+  }
+  if (options.max_concurrent_reads == 0 || options.max_pending_events == 0 || options.max_queued_updates == 0) {
+    throw std::invalid_argument("max_concurrent_reads, max_pending_events and max_queued_updates must be positive");
+  }
+  return options;
+}
+
+std::string problem_of(const Status& session) {
+  const std::string state = "the session is " + std::string(name_of(session.state));
+  return session.problem.empty() ? state : state + ": " + session.problem;
+}
+
+std::uint64_t skipped_versions(const std::vector<Difference>& changes) {
+  std::uint64_t skipped = 0;
+  for (const auto& [before, after] : changes) {
+    if (after == nullptr) continue;
+    const std::int64_t shown = before != nullptr && before->stat.czxid == after->stat.czxid ? before->stat.version : -1;
+    skipped += std::max<std::int64_t>(after->stat.version - shown - 1, 0);
+  }
+  return skipped;
+}
+
+}  // namespace
+
+Keeper::Keeper(Client of, std::string path, Scope extent, const CacheOptions& how)
+    : Host(std::move(of), checked(std::move(path)), extent, checked(how)), session_feed_(client.watch_status()) {
+  status_.since = Clock::now();
+  session_feed_.listen(
+      [this](const Outcome<Status>& session) {
+        if (session) follow_session(session.payload);
+      },
+      worker.executor());
+  worker.post([this] { plan_audit(); });
+}
+
+void Keeper::stop() {
+  worker.stop();
+  listeners_.cancel();
+  gate_.open({Error::cancelled});
+}
+
+Snapshot Keeper::snapshot() const {
+  const std::lock_guard lock(mutex_);
+  return snapshot_;
+}
+
+CacheStatus Keeper::status() const {
+  std::unique_lock lock(mutex_);
+  CacheStatus status = status_;
+  const std::uint64_t session_changes = session_changes_;
+  lock.unlock();
+
+  // After a freeze the client knows by its clock what the worker has yet to hear.
+  if (const Status session = client.status();
+      status.state == CacheState::synchronised && session.changes != session_changes) {
+    status.state = CacheState::stale;
+    status.since = session.since;
+    status.problem = problem_of(session);
+  }
+  if (status.state != CacheState::synchronised) status.staleness = Clock::now() - status.since;
+  status.server_zxid = std::max(status.server_zxid, status.zxid);
+  listeners_.report(status);
+  return status;
+}
+
+Subscription Keeper::listen(Function<const CacheUpdate&> listener, Executor executor) {
+  auto tell = [listener = std::move(listener), last = Snapshot()](const Shown& shown, bool is_resync) mutable {
+    const Snapshot previous = std::exchange(last, shown.snapshot);
+    listener({shown.snapshot, previous, shown.snapshot.changes_since(previous), shown.state, is_resync});
+  };
+  return listeners_.add(std::move(tell), std::move(executor));
+}
+
+void Keeper::follow_session(const Status& session) {
+  session_ = session;
+  const bool is_connected = session.state == State::connected;
+  pause(is_connected ? "it is catching up" : problem_of(session), session.since);
+  if (is_connected) resume();
+}
+
+void Keeper::fail(Error error) {
+  if (session_.state != State::connected) return;
+  pause("it is recovering from " + std::string(name_of(error)), Clock::now());
+  backoff_ = std::clamp(2 * backoff_, min_backoff, max_backoff);
+  retry_.set(random_part(backoff_), [this] { resume(); });
+}
+
+void Keeper::pause(std::string problem, Clock::time_point since) {
+  retry_.cancel();
+  syncing_.reset();
+  if (source_) source_->pause();
+
+  const bool was_synchronised = status_.state == CacheState::synchronised;
+  gate_.shut();
+  {
+    const std::lock_guard lock(mutex_);
+    status_.problem = std::move(problem);
+    if (!was_synchronised) return;
+    status_.state = CacheState::stale;
+    status_.since = since;
+  }
+  listeners_.tell({snapshot_, CacheState::stale});
+}
+
+void Keeper::resume() {
+  // A member may be behind its leader. The sync's zxid is what the cache must reach.
+  syncing_.emplace(*this, session_.generation).submit(op::Sync(root), [this](const Outcome<Done>& synced) {
+    if (!synced && synced.error != Error::not_read_only) return fail(synced.error);
+    const bool can_stream = options.best_source == CacheSource::stream && session_.features.streams;
+    if (!source_ || can_stream != (status_.source == CacheSource::stream)) {
+      source_ = can_stream ? make_stream_source(*this) : make_watch_source(*this);
+    }
+    {
+      const std::lock_guard lock(mutex_);
+      status_.server_zxid = synced.zxid;
+      if (session_.read_only) status_.problem = "the server has no quorum";
+    }
+    const CacheSource kind = source_->resume(session_, synced.zxid);
+    const std::lock_guard lock(mutex_);
+    status_.source = kind;
+  });
+}
+
+void Keeper::plan_audit() {
+  if (options.anti_entropy == forever) return;
+  next_audit_.set(options.anti_entropy - random_part(options.anti_entropy / 4), [this] {
+    if (status_.state == CacheState::synchronised) source_->audit();
+    plan_audit();
+  });
+}
+
+void Keeper::publish(Zxid zxid, bool has_caught_up) {
+  const Snapshot previous = snapshot_;
+  const Snapshot next = draft.freeze(zxid);
+  const std::vector<Difference> changes =
+      previous.is_loaded() ? next.changes_since(previous) : std::vector<Difference>();
+  const std::uint64_t merges = skipped_versions(changes);
+  const CacheState state = has_caught_up && !session_.read_only ? CacheState::synchronised : CacheState::stale;
+  const bool is_new_state = state != status_.state;
+  {
+    const std::lock_guard lock(mutex_);
+    snapshot_ = next;
+    status_.zxid = zxid;
+    status_.merges += merges;
+    status_.state = state;
+    if (is_new_state) status_.since = Clock::now();
+    if (state == CacheState::synchronised) status_.problem.clear();
+    session_changes_ = session_.changes;
+  }
+  if (is_new_state || !changes.empty()) listeners_.tell({next, state});
+  if (state != CacheState::synchronised) return;
+  backoff_ = {};
+  gate_.open({.payload = next, .zxid = zxid, .generation = session_.generation}, session_.changes);
+}
+
+void Keeper::note_server_zxid(Zxid zxid) {
+  const std::lock_guard lock(mutex_);
+  status_.server_zxid = std::max(status_.server_zxid, zxid);
+}
+
+void Keeper::note_load(Clock::time_point began) {
+  const std::lock_guard lock(mutex_);
+  status_.rebuild_time = Clock::now() - began;
+  if (snapshot_.is_loaded()) ++status_.rebuilds;
+}
+
+void Keeper::count(Counter counter, std::uint64_t more) {
+  const std::lock_guard lock(mutex_);
+  status_.*counter += more;
+}
+
+}  // namespace cache
+
+std::string_view name_of(CacheSource source) {
+  switch (source) {
+    case CacheSource::stream:
+      return "stream";
+    case CacheSource::persistent_watch:
+      return "persistent_watch";
+    case CacheSource::one_shot_watches:
+      return "one_shot_watches";
+  }
+  return "unknown";
+}
+
+std::string_view name_of(CacheState state) {
+  switch (state) {
+    case CacheState::loading:
+      return "loading";
+    case CacheState::synchronised:
+      return "synchronised";
+    case CacheState::stale:
+      return "stale";
+  }
+  return "unknown";
+}
+
+TreeCache::TreeCache(Client client, std::string path, Scope scope, const CacheOptions& options)
+    : keeper_(std::make_unique<cache::Keeper>(std::move(client), std::move(path), scope, options)) {}
+TreeCache::TreeCache(TreeCache&&) noexcept = default;
+TreeCache& TreeCache::operator=(TreeCache&&) noexcept = default;
+TreeCache::~TreeCache() = default;
+
+Snapshot TreeCache::snapshot() const { return keeper_->snapshot(); }
+
+CacheStatus TreeCache::status() const { return keeper_->status(); }
+
+Start<Snapshot> TreeCache::waiting(Millis timeout) const { return keeper_->waiting(timeout); }
+
+Subscription TreeCache::listen(Function<const CacheUpdate&> listener, Executor executor) const {
+  return keeper_->listen(std::move(listener), std::move(executor));
+}
+
+}  // namespace rookery::recipes

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "cache/gate.hpp"
+#include "cache/listeners.hpp"
+#include "cache/source.hpp"
+
+namespace rookery::recipes::cache {
+
+/// What is behind a TreeCache. It follows the session, keeps a source running, and shows what that brings.
+class Keeper final : public Host {
+ public:
+  Keeper(Client of, std::string path, Scope extent, const CacheOptions& how);
+  ~Keeper() { stop(); }
+
+  /// After this nothing runs on the worker, and no listener is called.
+  void stop();
+
+  // As in TreeCache.
+  Snapshot snapshot() const;
+  CacheStatus status() const;
+  Start<Snapshot> waiting(Millis timeout) const { return gate_.waiting(client, timeout); }
+  Subscription listen(Function<const CacheUpdate&> listener, Executor executor);
+
+ private:
+  struct Shown {
+    Snapshot snapshot;
+    CacheState state;
+  };
+
+  void publish(Zxid zxid, bool has_caught_up) override;
+  void fail(Error error) override;
+  void note_server_zxid(Zxid zxid) override;
+  void note_load(Clock::time_point began) override;
+  void count(Counter counter, std::uint64_t more) override;
+
+  void follow_session(const Status& session);
+  void pause(std::string problem, Clock::time_point since);
+  void resume();
+  void plan_audit();
+
+  Status session_;
+  std::unique_ptr<Source> source_;
+  std::optional<Attempt> syncing_;
+  Millis backoff_{};
+  Timer retry_{worker};
+  Timer next_audit_{worker};
+
+  mutable std::mutex mutex_;  ///< Held only to copy these. The worker alone writes them, so it reads them without.
+  Snapshot snapshot_;
+  CacheStatus status_;
+  std::uint64_t session_changes_ = 0;  ///< Of the status in which it last synchronised.
+
+  Gate<Snapshot> gate_;
+  Listeners<Shown> listeners_{client, worker, options.max_queued_updates};
+  StatusFeed session_feed_;
+};
+
+}  // namespace rookery::recipes::cache

@@ -1,0 +1,162 @@
+// An instance's node is named ADDRESS#ID#GENERATION. With a name for each session, a new session never takes the
+// node of one that the server has yet to expire for its own.
+
+#include "cache/registrant.hpp"
+
+#include <atomic>
+#include <random>
+#include <vector>
+
+#include "nodes.hpp"
+#include "rookery/path.hpp"
+
+namespace rookery::recipes {
+namespace cache {
+namespace {
+
+constexpr char separator = '#';
+
+std::string random_id() {
+  std::random_device random;
+  return std::to_string(std::uniform_int_distribution<std::uint64_t>()(random));
+}
+
+Co<Done> remove_all(Job& job, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    const op::Remove remove(path);
+    Error error = Error::outcome_unknown;
+    while (error == Error::outcome_unknown) {
+      const auto removed = co_await job.call(remove);
+      error = removed.error;
+    }
+    if (error == Error::session_expired) co_return {error};
+  }
+  co_return {};
+}
+
+}  // namespace
+
+class Registrant : public std::enable_shared_from_this<Registrant> {
+ public:
+  /// The node's path has yet to get its id and generation.
+  Registrant(const Client& client, op::Create node) : client_(client.unowned()), node_(std::move(node)) {}
+
+  const std::string id = random_id();
+
+  /// If this fails, destroying `handle` clears up.
+  Co<Registration> start(Job& job, Registration& handle) {
+    const auto entered = co_await enter(job);
+    if (!entered) co_return {entered.error};
+    const auto self = shared_from_this();
+    keeping_ = Job::run<Done>(
+        client_, forever, [self](Job& keeper) { return self->keep(keeper); },
+        [self](const Outcome<Done>& /*ended*/) { self->leave(); }, run_inline);
+    co_return {.payload = std::move(handle)};
+  }
+
+  bool is_registered() const {
+    const Status status = client_.status();
+    return !is_withdrawn_ && status.state == State::connected && status.generation == registered_in_;
+  }
+
+  void withdraw() {
+    if (is_withdrawn_.exchange(true)) return;
+    keeping_ ? keeping_->cancel() : leave();
+  }
+
+ private:
+  Co<Done> enter(Job& job) {
+    const Generation generation = job.client().only_session();
+    op::Create create = node_;
+    create.path += separator + id + separator + std::to_string(generation);
+    if (paths_.empty() || paths_.back() != create.path) paths_.push_back(create.path);
+    const auto ensured = co_await ensure_node(job, create);
+    if (!ensured) co_return ensured;
+    registered_in_ = generation;
+
+    // The server may not have expired the earlier sessions yet, and their nodes would outlast a withdrawal.
+    const std::vector<std::string> earlier(paths_.begin(), paths_.end() - 1);
+    const auto removed = co_await remove_all(job, earlier);
+    if (removed && !is_withdrawn_) paths_ = {create.path};
+    co_return removed;
+  }
+
+  /// Waits for the node to go, and makes it again.
+  Co<Done> keep(Job& job) {
+    constexpr Millis after_refusal{1'000};
+    const Watch watch = job.client().make_watch();
+    while (true) {
+      const auto guarded = co_await guard(job, watch);
+      if (guarded.error == Error::session_expired) co_return guarded;
+      if (guarded) continue;
+      const auto paused = co_await job.pause(after_refusal);
+      if (!paused) co_return paused;
+    }
+  }
+
+  Co<Done> guard(Job& job, const Watch& watch) {
+    if (registered_in_ != job.client().only_session()) {
+      const auto entered = co_await enter(job);
+      if (!entered) co_return entered;
+    }
+    const op::Get look(paths_.back(), watch);
+    const auto found = co_await job.call(look);
+    if (found.error == Error::no_node) registered_in_ = 0;
+    if (!found) co_return {found.error == Error::no_node ? Error::ok : found.error};
+    const auto woken = co_await job.wait_for(watch);
+    co_return woken;
+  }
+
+  void leave() {
+    registered_in_ = 0;
+    in_background(client_, [paths = paths_](Job& job) { return remove_all(job, paths); });
+  }
+
+  const Client client_;
+  const op::Create node_;
+  std::vector<std::string> paths_;  ///< All that may exist, the current one last. One job at a time uses it.
+  std::optional<Ticket> keeping_;   ///< Set before the user has the handle.
+  std::atomic<Generation> registered_in_ = 0;
+  std::atomic<bool> is_withdrawn_ = false;
+};
+
+Start<Registration> registering(const Client& client, const std::string& directory, const std::string& address,
+                                std::string data, std::optional<Acl> acl, Millis timeout) {
+  // The client refuses the empty path that stands for a bad address.
+  const bool is_name = !address.empty() && address.find('/') == std::string::npos;
+  const op::Create node(is_name ? child_path(directory, address) : "", std::move(data), CreateMode::ephemeral,
+                        std::move(acl));
+  return [client, node, timeout](Callback<Registration> callback, Executor executor) {
+    const auto registrant = std::make_shared<Registrant>(client, node);
+    auto body = [registrant, handle = Registration(registrant)](Job& job) mutable {
+      return registrant->start(job, handle);
+    };
+    return Job::run<Registration>(client, timeout, std::move(body), std::move(callback), std::move(executor));
+  };
+}
+
+Instance instance_of(const CachedNode& node) {
+  const std::string name(base_name(node.path));
+  const std::size_t id_end = name.rfind(separator);
+  const std::size_t address_end = name.substr(0, id_end).rfind(separator);
+  if (address_end == std::string::npos) return {name, std::to_string(to_int(node.stat.czxid)), node.data};
+  return {name.substr(0, address_end), name.substr(address_end + 1, id_end - address_end - 1), node.data};
+}
+
+}  // namespace cache
+
+Registration& Registration::operator=(Registration&& other) noexcept {
+  Registration old(std::move(other));
+  std::swap(registrant_, old.registrant_);
+  return *this;
+}
+
+std::string Registration::id() const { return registrant_ ? registrant_->id : ""; }
+
+bool Registration::is_registered() const { return registrant_ && registrant_->is_registered(); }
+
+void Registration::withdraw() const {
+  if (registrant_) registrant_->withdraw();
+}
+
+}  // namespace rookery::recipes

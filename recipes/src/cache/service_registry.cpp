@@ -1,0 +1,230 @@
+#include "rookery/recipes/service_registry.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <map>
+#include <set>
+#include <stdexcept>
+
+#include "cache/keeper.hpp"
+#include "cache/registrant.hpp"
+
+namespace rookery::recipes {
+namespace cache {
+namespace {
+
+using List = ServiceRegistry::List;
+using Key = std::pair<std::string, std::string>;
+
+Key key_of(const Instance& instance) { return {instance.address, instance.id}; }
+
+RegistryOptions checked(RegistryOptions options) {
+  if (options.probe_interval <= Millis(0) || options.subset_size == 0 || options.empty_grace < Millis(0)) {
+    throw std::invalid_argument("probe_interval and subset_size must be positive, and empty_grace not negative");
+  }
+  return options;
+}
+
+/// A restarted instance's old node stays until its session expires.
+std::vector<Instance> newest_by_address(std::vector<const CachedNode*> nodes) {
+  std::ranges::sort(nodes, {}, [](const CachedNode* node) { return node->stat.czxid; });
+  std::map<std::string, Instance> newest;
+  for (const CachedNode* node : nodes) {
+    const Instance instance = instance_of(*node);
+    newest[instance.address] = instance;
+  }
+  std::vector<Instance> instances;
+  instances.reserve(newest.size());
+  for (auto& [address, instance] : newest) instances.push_back(std::move(instance));
+  return instances;
+}
+
+/// Probes the candidates in their order until enough have passed: each new one at once, and all again at intervals.
+class Prober {
+ public:
+  /// `report` is called on the prober's thread when an instance joins or leaves the healthy ones.
+  Prober(const RegistryOptions& options, std::function<void(Key, bool)> report)
+      : options_(options), report_(std::move(report)) {
+    worker_.post([this] { probe_again(); });
+  }
+
+  ~Prober() {
+    is_stopping_ = true;
+    worker_.stop();
+  }
+
+  void offer(std::vector<Instance> candidates) {
+    const std::lock_guard lock(mutex_);
+    if (!std::exchange(offered_, std::move(candidates))) worker_.post([this] { survey(false); });
+  }
+
+ private:
+  void probe_again() {
+    survey(true);
+    next_round_.set(options_.probe_interval, [this] { probe_again(); });
+  }
+
+  void survey(bool repeats_probes) {
+    if (const std::lock_guard lock(mutex_); offered_) candidates_ = *std::exchange(offered_, {});
+    std::map<Key, bool> earlier = std::exchange(verdicts_, {});
+    std::size_t healthy = 0;
+    for (const Instance& instance : candidates_) {
+      if (healthy == options_.subset_size || is_stopping_) break;
+      const auto known = earlier.extract(key_of(instance));
+      const bool had_passed = known && known.mapped();
+      const bool has_passed = known && !repeats_probes ? had_passed : passes(instance);
+      verdicts_[key_of(instance)] = has_passed;
+      if (has_passed != had_passed) report_(key_of(instance), has_passed);
+      if (has_passed) ++healthy;
+    }
+    for (const auto& [key, had_passed] : earlier) {
+      if (had_passed && !is_stopping_) report_(key, false);
+    }
+  }
+
+  bool passes(const Instance& instance) const {
+    try {
+      return options_.probe(instance);
+    } catch (...) {
+      return false;
+    }
+  }
+
+  const RegistryOptions& options_;
+  std::function<void(Key, bool)> report_;
+  std::mutex mutex_;
+  std::optional<std::vector<Instance>> offered_;
+  std::atomic<bool> is_stopping_ = false;
+
+  std::vector<Instance> candidates_;
+  std::map<Key, bool> verdicts_;
+  Worker worker_;
+  Timer next_round_{worker_};
+};
+
+}  // namespace
+
+/// Turns the cache of a service's directory into its lists, on the cache's thread.
+class Discovery {
+ public:
+  Discovery(Client client, std::string path, RegistryOptions how)
+      : options(checked(std::move(how))), keeper(std::move(client), std::move(path), Scope::children, options.cache) {
+    if (options.probe) {
+      prober_.emplace(options, [this](Key key, bool is_healthy) {
+        keeper.worker.post([this, key = std::move(key), is_healthy] { note_health(key, is_healthy); });
+      });
+    }
+    updates_ = keeper.listen([this](const CacheUpdate& update) { take(update); }, run_inline);
+  }
+
+  ~Discovery() {
+    keeper.stop();
+    listeners.cancel();
+    gate.open({Error::cancelled});
+  }
+
+  List list() const {
+    const std::lock_guard lock(mutex_);
+    return list_;
+  }
+
+  const RegistryOptions options;
+  Keeper keeper;
+  Gate<List> gate;
+  Listeners<List> listeners{keeper.client, keeper.worker, keeper.options.max_queued_updates};
+
+ private:
+  void take(const CacheUpdate& update) {
+    const bool was_stale = std::exchange(is_stale_, update.state == CacheState::stale);
+    if (is_stale_) {
+      grace_.cancel();
+    } else if (was_stale && update.previous.is_loaded()) {
+      grace_.set(options.empty_grace, [this] { list_nodes(); });
+    }
+    list_nodes();
+  }
+
+  void list_nodes() {
+    // After an outage every session may have expired, though every instance is well.
+    const Snapshot nodes = keeper.snapshot();
+    if (nodes.size() == 0 && !all_.empty() && (is_stale_ || grace_.is_set())) return;
+    all_ = newest_by_address(nodes.children(keeper.root));
+    preferred_ = all_;
+    // Ranking by a salted hash keeps a subset as it is when other instances come and go.
+    std::ranges::sort(preferred_, {},
+                      [this](const Instance& instance) { return std::hash<std::string>()(salt_ + instance.address); });
+    if (prober_) prober_->offer(preferred_);
+    show();
+  }
+
+  void note_health(const Key& key, bool is_healthy) {
+    is_healthy ? void(passing_.insert(key)) : void(passing_.erase(key));
+    showing_.ask();
+  }
+
+  void show() {
+    Instances next{.all = all_};
+    for (const Instance& instance : preferred_) {
+      if (next.healthy.size() == options.subset_size) break;
+      if (!prober_ || passing_.contains(key_of(instance))) next.healthy.push_back(instance);
+    }
+    std::ranges::sort(next.healthy, {}, &Instance::address);
+    if (std::exchange(has_shown_, true) && next == *list_) return;
+
+    const List shown = std::make_shared<const Instances>(std::move(next));
+    if (shown->healthy.empty()) gate.shut();
+    {
+      const std::lock_guard lock(mutex_);
+      list_ = shown;
+    }
+    listeners.tell(shown);
+    if (!shown->healthy.empty()) gate.open({.payload = shown});
+  }
+
+  const std::string salt_ = std::to_string(std::random_device()());
+  std::vector<Instance> all_;
+  std::vector<Instance> preferred_;  ///< The same, in this registry's own order.
+  std::set<Key> passing_;
+  bool is_stale_ = false;
+  bool has_shown_ = false;
+  Timer grace_{keeper.worker};
+  Throttle showing_{keeper.worker, options.cache.window, [this] { show(); }};
+
+  mutable std::mutex mutex_;
+  List list_ = std::make_shared<const Instances>();
+
+  std::optional<Prober> prober_;
+  Subscription updates_;
+};
+
+}  // namespace cache
+
+ServiceRegistry::ServiceRegistry(Client client, std::string path, RegistryOptions options)
+    : discovery_(std::make_unique<cache::Discovery>(std::move(client), std::move(path), std::move(options))) {}
+ServiceRegistry::ServiceRegistry(ServiceRegistry&&) noexcept = default;
+ServiceRegistry& ServiceRegistry::operator=(ServiceRegistry&&) noexcept = default;
+ServiceRegistry::~ServiceRegistry() = default;
+
+ServiceRegistry::List ServiceRegistry::instances() const { return discovery_->list(); }
+
+CacheStatus ServiceRegistry::status() const {
+  CacheStatus status = discovery_->keeper.status();
+  discovery_->listeners.report(status);
+  return status;
+}
+
+Subscription ServiceRegistry::listen(Function<const List&> listener, Executor executor) const {
+  return discovery_->listeners.add(
+      [listener = std::move(listener)](const List& list, bool /*is_resync*/) { listener(list); }, std::move(executor));
+}
+
+Start<Registration> ServiceRegistry::adding(const std::string& address, std::string data, Millis timeout) const {
+  const cache::Keeper& keeper = discovery_->keeper;
+  return cache::registering(keeper.client, keeper.root, address, std::move(data), discovery_->options.acl, timeout);
+}
+
+Start<ServiceRegistry::List> ServiceRegistry::waiting(Millis timeout) const {
+  return discovery_->gate.waiting(discovery_->keeper.client, timeout);
+}
+
+}  // namespace rookery::recipes

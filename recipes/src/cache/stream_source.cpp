@@ -1,0 +1,218 @@
+// Feeds a cache from Rookery's streams: one brings the contents, and another the changes from there on.
+
+#include <algorithm>
+#include <optional>
+
+#include "cache/source.hpp"
+#include "rookery/path.hpp"
+
+namespace rookery::recipes::cache {
+namespace {
+
+/// Like a listing, the draft has nothing below a node that it lacks.
+void apply(Host& host, Draft& draft, std::vector<Change> changes, Generation generation) {
+  // Merging can put a node's change behind its children's.
+  if (!std::ranges::is_sorted(changes, walks_before, &Change::path)) {
+    std::ranges::stable_sort(changes, walks_before, &Change::path);
+  }
+  std::string known_parent;
+  for (Change& change : changes) {
+    if (change.type == ChangeType::removed) {
+      draft.erase_subtree(change.path);
+      continue;
+    }
+    const std::string_view parent = parent_of(change.path);
+    if (host.scope == Scope::subtree && change.path != host.root && parent != known_parent) {
+      if (draft.view().find(parent) == nullptr) continue;
+      known_parent = parent;
+    }
+    host.put(draft, {std::move(change.path), std::move(change.data), change.stat, generation});
+  }
+}
+
+/// Whether the node may just have become readable, and has children, of which the stream will say nothing.
+bool may_uncover_nodes(const Change& change) {
+  return change.type == ChangeType::added && change.stat.aversion > 0 && change.stat.num_children > 0;
+}
+
+/// Reads the nodes in scope as they are at one zxid, which is at least that of the call.
+class Load {
+ public:
+  /// `then` may destroy the load.
+  Load(Host& host, Generation generation, bool with_data, std::function<void(Draft, Zxid)> then)
+      : host_(host), attempt_(host, generation), with_data_(with_data), then_(std::move(then)) {
+    open();
+  }
+
+ private:
+  void open() {
+    stream_ = {};
+    draft_ = {};
+    const StreamOptions options{.scope = host_.scope, .contents = true, .with_data = with_data_};
+    attempt_.submit(op::OpenStream(host_.root, options), [this](Outcome<Stream> opened) {
+      if (!opened) return host_.fail(opened.error);
+      stream_ = std::move(opened.payload);
+      stream_.listen([this](Outcome<Batch> batch) { take(std::move(batch)); }, host_.worker.executor());
+    });
+  }
+
+  void take(Outcome<Batch> batch) {
+    if (!batch) return host_.fail(batch.error);
+    // A node of the contents has its mzxid for a zxid, and a change of its ACL has not.
+    const auto leaves_hole = [&](const Change& change) {
+      return host_.scope == Scope::subtree && may_uncover_nodes(change) && change.zxid != change.stat.mzxid;
+    };
+    if (batch->type == BatchType::restart || std::ranges::any_of(batch->changes, leaves_hole)) return open();
+    apply(host_, draft_, std::move(batch->changes), batch.generation);
+    if (batch->type == BatchType::loaded) std::exchange(then_, {})(std::move(draft_), batch->position);
+  }
+
+  Host& host_;
+  Attempt attempt_;
+  bool with_data_;
+  std::function<void(Draft, Zxid)> then_;
+  Draft draft_;
+  Stream stream_;
+};
+
+class StreamSource final : public Source {
+ public:
+  explicit StreamSource(Host& host) : host_(host), jitter_(host.worker) {}
+
+  CacheSource resume(const Status& status, Zxid target) override {
+    generation_ = status.generation;
+    target_ = target;
+    if (!position_) {
+      jitter_.set(host_.load_delay(), [this] { rebuild(); });
+      return CacheSource::stream;
+    }
+    if (!stream_) follow();
+    if (has_hole_) start_audit(true);
+    publish();
+    return CacheSource::stream;
+  }
+
+  /// The stream stays: the client opens it again where it broke off, even in a new session.
+  void pause() override {
+    target_.reset();
+    jitter_.cancel();
+    load_.reset();
+    opening_.reset();
+    audit_.reset();
+  }
+
+  /// Data travels only once the Stats have shown that there is something to mend.
+  void audit() override {
+    if (!audit_) start_audit(false);
+  }
+
+ private:
+  /// A second load beside the stream. The changes that came meanwhile bring it to the stream's position.
+  struct Audit {
+    bool with_data = false;
+    std::vector<Change> meanwhile;
+    Draft truth;
+    std::optional<Zxid> loaded_at;
+  };
+
+  void rebuild() {
+    load_.emplace(host_, generation_, true, [this, began = Clock::now()](Draft contents, Zxid position) {
+      load_.reset();
+      host_.note_load(began);
+      host_.draft = std::move(contents);
+      position_ = position;
+      has_hole_ = false;
+      follow();
+      publish();
+    });
+  }
+
+  void follow() {
+    const StreamOptions options{.scope = host_.scope,
+                                .delivery = Delivery::latest,
+                                .after = position_,
+                                .with_data = true,
+                                .window = host_.options.window,
+                                .progress = host_.options.progress};
+    opening_.emplace(host_, generation_).submit(op::OpenStream(host_.root, options), [this](Outcome<Stream> opened) {
+      if (!opened) return lose_position(opened.error);
+      stream_ = std::move(opened.payload);
+      stream_->listen([this](Outcome<Batch> batch) { take(std::move(batch)); }, host_.worker.executor());
+    });
+  }
+
+  void lose_position(Error error) {
+    stream_.reset();
+    position_.reset();
+    host_.fail(error);
+  }
+
+  void take(Outcome<Batch> batch) {
+    if (!batch) return lose_position(batch.error);
+    std::vector<std::pair<std::string, std::size_t>> suspects;
+    for (const Change& change : batch->changes) {
+      if (host_.scope == Scope::subtree && may_uncover_nodes(change)) {
+        suspects.emplace_back(change.path, change.stat.num_children);
+      }
+      if (audit_) audit_->meanwhile.push_back(change);
+    }
+    apply(host_, host_.draft, std::move(batch->changes), batch.generation);
+    position_ = batch->position;
+    host_.note_server_zxid(stream_->server_zxid());
+
+    const auto lacks_children = [&](const auto& suspect) {
+      return host_.draft.view().children(suspect.first).size() < suspect.second;
+    };
+    if (std::ranges::any_of(suspects, lacks_children)) {
+      has_hole_ = true;
+      if (target_) start_audit(true);
+    }
+    finish_audit();
+    publish();
+  }
+
+  void publish() { host_.publish(*position_, target_ && *position_ >= *target_); }
+
+  void start_audit(bool with_data) {
+    audit_ = Audit{.with_data = with_data};
+    load_.emplace(host_, generation_, with_data, [this](Draft contents, Zxid position) {
+      load_.reset();
+      audit_->truth = std::move(contents);
+      audit_->loaded_at = position;
+      finish_audit();
+      publish();
+    });
+  }
+
+  void finish_audit() {
+    if (!audit_ || !audit_->loaded_at || *position_ < *audit_->loaded_at) return;
+    Audit audit = *std::exchange(audit_, {});
+    std::erase_if(audit.meanwhile, [&](const Change& change) { return change.zxid <= *audit.loaded_at; });
+    apply(host_, audit.truth, std::move(audit.meanwhile), generation_);
+
+    const std::size_t wrong = audit.truth.view().changes_since(host_.draft.view()).size();
+    if (wrong > 0 && !audit.with_data) return start_audit(true);
+    if (wrong > 0) host_.draft = std::move(audit.truth);
+    if (std::exchange(has_hole_, false)) return;
+    host_.count(&CacheStatus::drift, wrong);
+    host_.count(&CacheStatus::audits, 1);
+  }
+
+  Host& host_;
+  Generation generation_ = 0;
+  std::optional<Zxid> target_;    ///< Empty while paused.
+  std::optional<Zxid> position_;  ///< Of the draft. Empty if only a rebuild can move it on.
+  bool has_hole_ = false;         ///< The draft lacks nodes that have become readable.
+
+  Timer jitter_;
+  std::optional<Load> load_;
+  std::optional<Attempt> opening_;
+  std::optional<Stream> stream_;
+  std::optional<Audit> audit_;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> make_stream_source(Host& host) { return std::make_unique<StreamSource>(host); }
+
+}  // namespace rookery::recipes::cache
