@@ -8,7 +8,7 @@ bool belongs_in(OpCode multi, const Operation& part) {
   if (const auto* request = std::get_if<CreateTtlRequest>(&part.request)) {
     const CreateMode mode = request->create.mode;
     const bool plain_mode = mode >= CreateMode::persistent && mode <= CreateMode::container;
-    return !request->create.acl.is_null() && (plain_mode || part.op == OpCode::create_ttl);
+    return part.op == OpCode::create_ttl || (plain_mode && !request->create.acl.is_null());
   }
   return part.op == OpCode::remove || part.op == OpCode::set_data || part.op == OpCode::check;
 }
