@@ -54,6 +54,15 @@ std::vector<const Connection*> live_connections(const Subject& subject) {
 /// ZooKeeper counts the root twice.
 std::size_t node_count(const Subject& subject) { return subject.member.service().machine.tree().node_count() + 1; }
 
+std::string_view mode(const Subject& subject) {
+  const core::Service& service = subject.member.service();
+  const ServerLine* own = find_line(service.machine.roster(), service.settings.member);
+  if (subject.member.is_read_only()) return "read-only";
+  if (service.machine.roster().empty()) return "standalone";
+  if (subject.member.replica().driver().is_leader()) return "leader";
+  return own != nullptr && own->is_observer ? "observer" : "follower";
+}
+
 std::string_view short_name(OpCode op) {
   static const std::map<OpCode, std::string_view> names{{state::command::open_session, "SESS"},
                                                         {OpCode::create, "CREA"},
@@ -100,6 +109,7 @@ void describe(Text& text, const Connection& connection, bool in_full) {
 void summary(const Subject& subject, Text& text, bool with_clients) {
   const auto connections = live_connections(subject);
   text.line("Zookeeper version: {}", version);
+  if (subject.member.is_read_only()) text.line("READ-ONLY mode; serving only read-only clients");
   if (with_clients) {
     text.line("Clients:");
     for (const Connection* connection : connections) describe(text, *connection, false);
@@ -113,13 +123,38 @@ void summary(const Subject& subject, Text& text, bool with_clients) {
   text.line("Connections: {}", connections.size());
   text.line("Outstanding: {}", subject.member.commands_in_flight());
   text.line("Zxid: {}", hex(subject.member.service().machine.last_zxid()));
-  text.line("Mode: standalone");
+  text.line("Mode: {}", mode(subject));
   text.line("Node count: {}", node_count(subject));
 }
 
 void cons(const Subject& subject, Text& text) {
   for (const Connection* connection : live_connections(subject)) describe(text, *connection, true);
   text.line("");
+}
+
+void ensemble_figures(const Subject& subject, Text& text) {
+  const replica::Replica& replica = subject.member.replica();
+  const replica::Membership& membership = replica.driver().log().membership();
+  const std::string_view role = mode(subject);
+  text.line("zk_peer_state\t{}", role == "leader"     ? "leading - broadcast"
+                                 : role == "follower" ? "following - broadcast"
+                                 : role == "observer" ? "observing - broadcast"
+                                                      : "looking - election");
+  text.line("zk_quorum_size\t{}", membership.voters());
+  text.line("zk_leader_id\t{}", replica.peers().leader());
+  if (role != "leader") return;
+  std::size_t followers = 0;
+  std::size_t observers = 0;
+  for (const auto& holder : membership.holders) {
+    if (holder.disk != replica.driver().self() &&
+        replica.peers().is_reachable(holder, subject.member.service().now.steady)) {
+      ++(holder.votes ? followers : observers);
+    }
+  }
+  text.line("zk_learners\t{}", followers + observers);
+  text.line("zk_synced_followers\t{}", followers);
+  text.line("zk_synced_observers\t{}", observers);
+  text.line("zk_pending_syncs\t0");
 }
 
 void mntr(const Subject& subject, Text& text) {
@@ -132,7 +167,7 @@ void mntr(const Subject& subject, Text& text) {
   const auto open_descriptors = std::distance(std::filesystem::directory_iterator("/proc/self/fd", unreadable), {});
 
   figure("version", version);
-  figure("server_state", "standalone");
+  figure("server_state", mode(subject));
   figure("avg_latency", fmt::format("{:.4f}", average_ms(traffic)));
   figure("min_latency", in_ms(traffic.min_latency));
   figure("max_latency", in_ms(traffic.max_latency));
@@ -152,6 +187,7 @@ void mntr(const Subject& subject, Text& text) {
   figure("history_bytes", service.history.bytes());
   figure("tree_bytes", service.machine.tree().bytes());
   figure("max_tree_bytes", service.settings.max_tree_bytes);
+  if (!service.machine.roster().empty()) ensemble_figures(subject, text);
 }
 
 void conf(const Subject& subject, Text& text) {
@@ -168,6 +204,15 @@ void conf(const Subject& subject, Text& text) {
   text.line("maxSessionTimeout={}", config.settings.max_session_timeout.count());
   text.line("clientPortListenBacklog={}", config.listen_backlog);
   text.line("serverId={}", config.settings.member);
+  const state::Machine& machine = subject.member.service().machine;
+  const ServerLine* own = find_line(machine.roster(), config.settings.member);
+  if (own == nullptr) return;
+  text.line("electionAlg=3");
+  text.line("electionPort={}", own->election_port);
+  text.line("quorumPort={}", own->peer_port);
+  text.line("peerType={}", own->is_observer ? 1 : 0);
+  text.line("membership: ");
+  text.add(machine.tree().find(state::config_path)->data.bytes().value_or(""));
 }
 
 void envi(const Subject& /*subject*/, Text& text) {
@@ -186,7 +231,7 @@ void dump(const Subject& subject, Text& text) {
   const core::Service& service = subject.member.service();
   std::map<std::time_t, std::set<SessionId>> by_second;
   for (const auto& [id, session] : service.machine.sessions()) {
-    const Instant end = subject.member.leases().end_of(id).value_or(service.now.steady);
+    const Instant end = subject.member.replica().liveness().leases().end_of(id).value_or(service.now.steady);
     by_second[(service.now.unix_ms + in_ms(end - service.now.steady)) / 1000].insert(id);
   }
   text.line("SessionTracker dump:");
@@ -273,7 +318,9 @@ struct Word {
 constexpr std::array words{
     Word{"ruok", false, [](const Subject& /*subject*/, Text& text) { text.add("imok"); }},
     Word{"isro", false,
-         [](const Subject& subject, Text& text) { text.add(subject.member.is_serving() ? "rw" : "null"); }},
+         [](const Subject& subject, Text& text) {
+           text.add(subject.member.is_serving() ? "rw" : subject.member.is_read_only() ? "ro" : "null");
+         }},
     Word{"envi", false, envi},
     Word{"srvr", true, [](const Subject& subject, Text& text) { summary(subject, text, false); }},
     Word{"stat", true, [](const Subject& subject, Text& text) { summary(subject, text, true); }},
@@ -299,9 +346,10 @@ std::optional<std::string> answer_word(const Subject& subject, std::string_view 
   if (known == words.end()) return std::nullopt;
   const auto allows = [&](const std::string& allowed) { return allowed == word || allowed == "*"; };
   Text text;
-  if (word != "srvr" && std::ranges::none_of(subject.config.allowed_words, allows)) {
+  const bool is_always_allowed = word == "srvr" || (word == "isro" && subject.config.settings.read_only_enabled);
+  if (!is_always_allowed && std::ranges::none_of(subject.config.allowed_words, allows)) {
     text.line("{} is not executed because it is not in the whitelist.", word);
-  } else if (known->needs_service && !subject.member.is_serving()) {
+  } else if (known->needs_service && !subject.member.is_serving() && !subject.member.is_read_only()) {
     text.line("This ZooKeeper instance is not currently serving requests");
   } else {
     known->answer(subject, text);

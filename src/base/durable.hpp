@@ -68,6 +68,9 @@ class RecordSet {
     records_.push_back({table, false, static_cast<std::uint32_t>(size), id, bytes_.size()});
     return bytes_.extend(size);
   }
+  void put(Table table, std::uint64_t id, std::string_view value) {
+    value.copy(put(table, id, value.size()), value.size());
+  }
   void erase(Table table, std::uint64_t id) { records_.push_back({table, true, 0, id, 0}); }
 
   std::vector<Record>& records() { return records_; }

@@ -1,4 +1,5 @@
 rookery_library(core
-  SOURCES checkpointer.cpp connections.cpp extensions.cpp login.cpp member.cpp pipeline.cpp reads.cpp reaper.cpp
+  SOURCES checkpointer.cpp connections.cpp ensemble_requests.cpp extensions.cpp handshake.cpp login.cpp
+    member.cpp pipeline.cpp reads.cpp reaper.cpp
   PUBLIC rookery::replica rookery::watch
   PRIVATE OpenSSL::Crypto)

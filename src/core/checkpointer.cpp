@@ -13,17 +13,20 @@ constexpr std::size_t slice_bytes = 512 * limits::kib;
 
 replica::Position load_checkpoint(Service& service, Host& host) {
   replica::Position position;
+  bool has_history = false;
   state::CheckpointLoader loader(service.machine);
   host.load_checkpoint([&](Table table, std::uint64_t id, std::string_view value) {
     if (table == Table::position) {
       position = replica::Position::decode(value);
     } else if (table == Table::history_index) {
       service.history.load(id, value);
+      has_history = true;
     } else {
       loader.load(table, id, value);
     }
   });
   loader.finish();
+  if (!has_history) service.history.start_anew(service.machine.last_zxid());
   return position;
 }
 
@@ -32,29 +35,35 @@ std::size_t Checkpointer::unsaved_bytes() const {
 }
 
 void Checkpointer::start_if_due() {
-  if (position_ || driver_.applied().index == 0) return;
+  if (position_ || replica_.driver().applied().index == 0) return;
   const bool is_stale =
       (log_bytes_ > 0 || service_.history.has_trimmed()) && service_.now.steady - last_started_ >= longest_interval;
   if (!is_stale && unsaved_bytes() < service_.settings.checkpoint_bytes) return;
 
   last_started_ = service_.now.steady;
   log_bytes_ = 0;
-  position_ = driver_.applied();
-  position_->write_to(checkpoint_.records);
+  position_ = replica_.driver().applied();
+
+  checkpoint_.records.put(Table::position, 0, position_->encode());
   service_.history.write_to(checkpoint_);
   writer_.emplace(service_.machine, checkpoint_.records);
 }
 
 void Checkpointer::gather() {
-  if (!writer_ || !writer_->gather(slice_bytes)) return;
-  writer_.reset();
+  if (writer_ && writer_->gather(slice_bytes)) {
+    writer_.reset();
+    is_whole_ = true;
+  }
+  // Entries can be committed, and applied, before our own disk has them. The log must never end before the checkpoint.
+  if (!is_whole_ || replica_.driver().log().durable() < position_->index) return;
+  is_whole_ = false;
   host_.save(std::exchange(checkpoint_, {}));
 }
 
 void Checkpointer::on_saved() {
   ROOKERY_CHECK(position_.has_value());
   service_.history.saved();
-  driver_.compact(*position_, service_.now.steady);
+  replica_.compact(*position_);
   position_.reset();
 }
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "core/service.hpp"
-#include "replica/driver.hpp"
+#include "replica/replica.hpp"
 #include "state/checkpoint.hpp"
 
 namespace rookery::core {
@@ -14,8 +14,8 @@ replica::Position load_checkpoint(Service& service, Host& host);
 /// Decides when to take a checkpoint, and takes it a slice at a time, one at a time.
 class Checkpointer {
  public:
-  Checkpointer(Service& service, Host& host, replica::Driver& driver)
-      : service_(service), host_(host), driver_(driver), last_started_(service.now.steady) {}
+  Checkpointer(Service& service, Host& host, replica::Replica& replica)
+      : service_(service), host_(host), replica_(replica), last_started_(service.now.steady) {}
 
   void note_entry(std::size_t bytes) { log_bytes_ += bytes; }
 
@@ -34,13 +34,14 @@ class Checkpointer {
 
   Service& service_;
   Host& host_;
-  replica::Driver& driver_;
+  replica::Replica& replica_;
   std::size_t log_bytes_ = 0;
   Instant last_started_;
 
   std::optional<replica::Position> position_;  ///< Of the checkpoint under way.
   Checkpoint checkpoint_;
   std::optional<state::CheckpointWriter> writer_;
+  bool is_whole_ = false;  ///< And not yet handed over.
 };
 
 }  // namespace rookery::core

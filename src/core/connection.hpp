@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -58,6 +59,12 @@ struct Connection : watch::Watcher {
   bool is_receiving = false;
   bool is_scheduled = false;
   bool knows_read_only = false;  ///< Its handshake had that flag, so the reply must too.
+  bool is_local = false;         ///< Its session is read-only, and known to no other member.
+  Zxid zxid_seen{};              ///< By its handshake.
+
+  Instant confirmed;                            ///< Its session will not expire within a timeout of this.
+  bool has_new_reply = false;                   ///< In `output`. It may leave only if `confirmed` is recent.
+  std::optional<Instant> awaits_members_until;  ///< Its reply to a reconfig waits for the votes to follow.
 
   Buffer input;
   Buffer waiting;  ///< The unanswered requests, in order: writes on their way, and the reads behind them.

@@ -21,6 +21,11 @@ void free_empty_buffers(Connection& connection) {
 
 }  // namespace
 
+Connections::Connections(Service& service, Pipeline& pipeline, replica::Replica& replica)
+    : service_(service), pipeline_(pipeline), replica_(replica) {
+  replica.liveness().on_confirmed([this](SessionId session, Instant time) { on_confirmed(session, time); });
+}
+
 Connection& Connections::open(Link& link, Endpoint peer) {
   Connection& connection = *(all_[++opened_] = std::make_unique<Connection>());
   connection.link = &link;
@@ -41,6 +46,13 @@ void Connections::receive(Connection& connection, std::string_view bytes) {
 void Connections::assign(SessionId session, Connection* connection) {
   if (const auto old = by_session_.extract(session); old && old.mapped() != connection) pipeline_.close(*old.mapped());
   if (connection != nullptr && !connection->is_closed()) by_session_[session] = connection;
+}
+
+void Connections::close_sessions(bool local) {
+  for (const auto& [age, connection] : all_) {
+    const bool has_session = connection->phase == Phase::attaching || connection->caller.session != SessionId{};
+    if (has_session && connection->is_local == local) pipeline_.close(*connection);
+  }
 }
 
 void Connections::advance(Connection& connection) {
@@ -91,15 +103,42 @@ void Connections::flush() {
   service_.outbox.drain(flush_one);
 }
 
+void Connections::on_confirmed(SessionId session, Instant time) {
+  const auto found = by_session_.find(session);
+  if (found == by_session_.end()) return;
+  Connection& connection = *found->second;
+  connection.confirmed = std::max(connection.confirmed, time);
+  if (connection.has_new_reply) service_.outbox.note(connection);
+}
+
+/// A client gives up after two thirds of its timeout without a reply. If none leaves later than a quarter of it after
+/// the last confirmation, the client knows that it is cut off before its session can expire.
+bool Connections::may_send(Connection& connection) {
+  if (!connection.has_new_reply) return true;
+  const Instant now = service_.now.steady;
+  if (connection.awaits_members_until) {
+    const bool is_listed = find_line(service_.machine.roster(), service_.settings.member) != nullptr;
+    if (now < *connection.awaits_members_until && is_listed && !replica_.steward().is_settled()) return false;
+    connection.awaits_members_until.reset();
+  }
+  const SessionId session = connection.caller.session;
+  if (now - connection.confirmed > connection.timeout / 4 && service_.machine.find_session(session) != nullptr) {
+    if (!replica_.liveness().confirm(session, now)) return false;
+    connection.confirmed = now;
+  }
+  connection.has_new_reply = false;
+  return true;
+}
+
 void Connections::send(Connection& connection) {
   pipeline_.traffic().sent += connection.frames_sent;
   connection.traffic.sent += std::exchange(connection.frames_sent, 0);
   Buffer& output = connection.output;
-  const std::size_t sent = output.empty() ? 0 : connection.link->send(output.view());
+  const std::size_t sent = !output.empty() && may_send(connection) ? connection.link->send(output.view()) : 0;
   output.consume(sent);
   connection.output_due -= std::min(sent, connection.output_due);
   // Its pings may be among the requests that we are not taking, so reading has to count as its sign of life.
-  if (sent > 0 && connection.wait != Wait::input) leases_.renew(connection.caller.session, service_.now.steady);
+  if (sent > 0 && connection.wait != Wait::input) pipeline_.hear(connection);
 
   if (output.empty()) {
     output.clear();
@@ -132,7 +171,9 @@ void Connections::sweep() {
     }
     ++next;
     const bool waits_for_us = connection.wait != Wait::input && connection.output.empty();
-    if (waits_for_us) leases_.renew(connection.caller.session, now);
+    if (waits_for_us) pipeline_.hear(connection);
+    if (connection.awaits_members_until) service_.outbox.note(connection);
+    if (connection.is_local && now - connection.confirmed > connection.timeout) pipeline_.close(connection);
     if (waits_for_us || (connection.input.empty() && connection.output.empty())) connection.last_clear = now;
     const bool has_lease = connection.phase == Phase::open || connection.phase == Phase::attaching;
     const Instant since = connection.phase == Phase::finishing ? connection.last_clear : connection.opened.steady;
@@ -168,6 +209,7 @@ void Connections::release(Connection& connection) {
   service_.streams.close_all(connection);
   const auto attached = by_session_.find(connection.caller.session);
   if (attached != by_session_.end() && attached->second == &connection) by_session_.erase(attached);
+  if (!by_session_.contains(connection.caller.session)) replica_.liveness().stop_asking(connection.caller.session);
   connection.catch_up.reset();
   for (Buffer* buffer : buffers_of(connection)) *buffer = Buffer();
   count_buffers(connection);

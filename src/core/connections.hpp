@@ -16,14 +16,15 @@ class Connections {
  public:
   using ByAge = absl::btree_map<std::uint64_t, std::unique_ptr<Connection>>;
 
-  Connections(Service& service, Pipeline& pipeline, replica::Leases& leases)
-      : service_(service), pipeline_(pipeline), leases_(leases) {}
+  Connections(Service& service, Pipeline& pipeline, replica::Replica& replica);
 
   Connection& open(Link& link, Endpoint peer);
   void receive(Connection& connection, std::string_view bytes);
 
   /// Makes `connection` the session's only one on this member; null leaves it none.
   void assign(SessionId session, Connection* connection);
+  /// Local sessions end when the member gains its quorum, and the connections of the others when it loses it.
+  void close_sessions(bool local);
 
   /// Gives a turn to the connections that can go on without new input.
   void run_scheduled(bool log_has_room);
@@ -41,6 +42,8 @@ class Connections {
   bool is_short_of_buffers() const { return held_bytes_ > service_.settings.max_buffer_bytes / 4 * 3; }
   void advance(Connection& connection);
   void schedule(Connection& connection, std::deque<Connection*>& queue);
+  void on_confirmed(SessionId session, Instant time);
+  bool may_send(Connection& connection);
   void send(Connection& connection);
   void count_buffers(Connection& connection);
   void evict(Instant clear_before);
@@ -48,7 +51,7 @@ class Connections {
 
   Service& service_;
   Pipeline& pipeline_;
-  replica::Leases& leases_;
+  replica::Replica& replica_;
 
   ByAge all_;
   std::uint64_t opened_ = 0;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/proto.hpp"
+#include "core/reads.hpp"
 #include "core/request.hpp"
 #include "wire/extension.pb.h"
 
@@ -32,6 +33,11 @@ void describe(const state::Node& child, const pb::ListPage& asked, const state::
 }
 
 }  // namespace
+
+bool starts_ahead(const Service& service, std::string_view body) {
+  pb::OpenStream asked;
+  return parse(asked, body) && Zxid{asked.after()} > service.machine.last_zxid();
+}
 
 Error open_stream(const Request& request) {
   pb::OpenStream asked;

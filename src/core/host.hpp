@@ -10,6 +10,7 @@
 
 #include "base/durable.hpp"
 #include "base/time.hpp"
+#include "replica/environment.hpp"
 
 namespace rookery::core {
 
@@ -27,13 +28,12 @@ class Link {
   ~Link() = default;
 };
 
-class Host {
+class Host : public replica::Environment {
  public:
   using VisitRecord = std::function<void(Table, std::uint64_t id, std::string_view value)>;
 
   virtual Now now() = 0;
-  /// Good enough for passwords.
-  virtual std::string random_bytes(std::size_t count) = 0;
+
   /// Asks for a call of `Member::turn` once the input that is ready has been handed over.
   virtual void request_turn() = 0;
   /// The answer, if `word` is a four-letter word.
@@ -42,8 +42,7 @@ class Host {
   virtual void load_checkpoint(const VisitRecord& visit) = 0;
   virtual StoredLog load_log(LogIndex checkpointed) = 0;
   virtual Buffer read_block(BlockNumber number) = 0;
-  /// Returns at once; `Member::on_log_written` follows.
-  virtual void write_log(LogWrite write) = 0;
+
   /// Returns at once; `Member::on_checkpoint_saved` follows.
   virtual void save(Checkpoint checkpoint) = 0;
 

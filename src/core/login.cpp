@@ -28,19 +28,25 @@ bool add(state::Caller& caller, Identity identity) {
   return true;
 }
 
+bool is_secret(std::string_view given, std::string_view secret) {
+  return !secret.empty() && given.size() == secret.size() &&
+         CRYPTO_memcmp(given.data(), secret.data(), secret.size()) == 0;
+}
+
+bool make_super(state::Caller& caller) {
+  caller.unrestricted = true;
+  return add(caller, {"super", ""});
+}
+
 }  // namespace
 
 bool log_in(state::Caller& caller, const wire::AuthRequest& request, const Settings& settings) {
   if (request.scheme == "ip") return true;  // Every connection has that identity from the start.
-  if (request.scheme != "digest" || !request.credentials) return false;
+  if (!request.credentials) return false;
+  if (request.scheme == "token") return is_secret(*request.credentials, settings.admin_token) && make_super(caller);
+  if (request.scheme != "digest") return false;
   const std::string digest = digest_of(*request.credentials);
-  if (!add(caller, {"digest", digest})) return false;
-  if (digest.size() != settings.super_digest.size() ||
-      CRYPTO_memcmp(digest.data(), settings.super_digest.data(), digest.size()) != 0) {
-    return true;
-  }
-  caller.unrestricted = true;
-  return add(caller, {"super", ""});
+  return add(caller, {"digest", digest}) && (!is_secret(digest, settings.super_digest) || make_super(caller));
 }
 
 }  // namespace rookery::core

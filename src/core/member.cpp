@@ -8,25 +8,24 @@ namespace {
 using Effect = state::Outcome::Effect;
 
 constexpr Millis sweep_interval{100};
-/// After a longer gap between turns it was the server that was silent, not its clients.
-constexpr Millis frozen_time{500};
+
 constexpr std::size_t turn_commands = 4'096;
 /// Output goes to the sockets once there is this much, even in the middle of a transaction's events.
 constexpr std::size_t flush_bytes = 8 * limits::mib;
 
-replica::Driver start_driver(Service& service, Host& host) {
+replica::Replica start_replica(Service& service, Host& host) {
+  const Settings& settings = service.settings;
+  const state::Rules rules{settings.extended_types, settings.enforce_quota, settings.extra_schemes,
+                           settings.max_tree_bytes};
   replica::Position position = load_checkpoint(service, host);
   StoredLog log = host.load_log(position.index);
-  return {service.settings.member, std::move(log), std::move(position),
-          [&host](LogWrite write) { host.write_log(std::move(write)); }, host.now().steady};
-}
-
-state::Rules rules_of(const Settings& settings) {
-  return {settings.extended_types, settings.enforce_quota, settings.extra_schemes, settings.max_tree_bytes};
-}
-
-std::uint64_t random_origin(Host& host) {
-  return wire::load<std::uint64_t>(host.random_bytes(sizeof(std::uint64_t)).data()) | 1;
+  service.now = host.now();
+  return {{settings.member, settings.servers, rules},
+          std::move(log),
+          std::move(position),
+          service.machine,
+          host,
+          service.now};
 }
 
 }  // namespace
@@ -34,11 +33,10 @@ std::uint64_t random_origin(Host& host) {
 Member::Member(Settings settings, Host& host)
     : host_(host),
       service_(std::move(settings), host),
-      driver_(start_driver(service_, host)),
-      proposer_(service_.settings.member, random_origin(host), rules_of(service_.settings), driver_, service_.machine),
-      pipeline_(service_, host, proposer_, leases_),
-      connections_(service_, pipeline_, leases_),
-      checkpointer_(service_, host, driver_),
+      replica_(start_replica(service_, host)),
+      pipeline_(service_, host, replica_),
+      connections_(service_, pipeline_, replica_),
+      checkpointer_(service_, host, replica_),
       reaper_(service_, pipeline_) {
   enter();
 }
@@ -69,9 +67,29 @@ void Member::on_disconnected(Connection& connection) {
   connections_.flush();
 }
 
+std::unique_ptr<SnapshotWriter> Member::on_peer_message(MemberId from, std::string_view bytes) {
+  enter();
+  return replica_.on_message(from, bytes);
+}
+
+void Member::on_peer_up(MemberId peer) {
+  enter();
+  replica_.on_link_up(peer);
+}
+
+void Member::on_peer_down(MemberId peer) {
+  enter();
+  replica_.on_link_down(peer);
+}
+
+bool Member::hand_over() {
+  enter();
+  return replica_.steward().hand_over(0, service_.now.steady);
+}
+
 void Member::on_log_written(std::size_t writes) {
   enter();
-  driver_.log_written(writes, service_.now.steady);
+  replica_.driver().on_log_written(writes, service_.now.steady);
 }
 
 void Member::on_checkpoint_saved() {
@@ -86,31 +104,59 @@ void Member::reset_connection_traffic() {
 Instant Member::turn() {
   service_.now = host_.now();
   const Instant now = service_.now.steady;
-  if (now - std::exchange(last_turn_, now) > frozen_time && is_serving()) grant_leases();
-
-  proposer_.flush(service_.now);  // First, so that the disk works while we do.
+  replica_.proposer().flush(service_.now);  // First, so that the disk and the others work while we do.
   apply_committed();
   connections_.flush();
   service_.history.trim(service_.now.unix_ms);
   service_.streams.run(now);
-  const bool has_room = is_serving() && proposer_.has_room();
-  connections_.run_scheduled(has_room);
+  connections_.run_scheduled(log_has_room());
   checkpointer_.gather();
   if (now >= next_sweep_) {
     connections_.sweep();
     next_sweep_ = now + sweep_interval;
   }
-  if (is_serving()) expire_sessions();
-  if (has_room) reaper_.run();
+  replica_.tick();
+  note_quorum();
+  if (replica_.driver().is_leader()) lead();
   connections_.flush();
-  proposer_.flush(service_.now);
+  replica_.proposer().flush(service_.now);
 
   if (can_apply() || checkpointer_.is_gathering() || service_.streams.has_ready() ||
-      connections_.has_scheduled(is_serving() && proposer_.has_room())) {
+      connections_.has_scheduled(log_has_room()))
     return now;
+  const bool reaps = is_serving_ && replica_.driver().is_leader() && log_has_room();
+  return std::min({next_sweep_, replica_.next_tick(), reaps ? reaper_.due() : Instant::max(),
+                   service_.streams.next_due().value_or(Instant::max())});
+}
+
+void Member::note_quorum() {
+  if (std::exchange(is_serving_, replica_.is_ready()) == replica_.is_ready()) return;
+  if (!is_serving_) {
+    log::warning("this member has lost its quorum, and closes its clients' connections");
+  } else if (!service_.machine.roster().empty()) {
+    log::info("this member has its quorum, and serves clients");
   }
-  return std::min({next_sweep_, is_serving() ? leases_.next_check() : Instant::max(),
-                   has_room ? reaper_.due() : Instant::max(), service_.streams.next_due().value_or(Instant::max())});
+  connections_.close_sessions(is_serving_);
+}
+
+/// The commands that only the leader proposes.
+void Member::lead() {
+  const replica::Driver& driver = replica_.driver();
+  if (!replica_.steward().is_founded() && replica_.proposer().is_registered() &&
+      !std::exchange(has_proposed_founding_, true)) {
+    pipeline_.propose(state::command::found,
+                      state::command::found_body(driver.log().membership().ensemble, service_.settings.servers));
+  }
+  if (is_serving_ && log_has_room()) reaper_.run();
+  while (const std::optional<SessionId> id = replica_.liveness().take_expired(service_.now.steady)) {
+    const state::Session& session = *service_.machine.find_session(*id);
+    if (expiries_.allows(service_.now.steady)) {
+      log::info("session {:#x} expires after {} ms of silence", static_cast<std::uint64_t>(*id),
+                session.timeout.count());
+    }
+    pipeline_.propose(state::command::expire_session,
+                      state::command::expire_session_body(*id, session.attach, driver.term()));
+  }
 }
 
 void Member::apply_committed() {
@@ -127,13 +173,12 @@ void Member::apply_committed() {
 }
 
 void Member::begin_entry() {
-  const std::optional<LogEntry> entry = driver_.take_committed(service_.now.steady);
+  const std::optional<LogEntry> entry = replica_.driver().take_committed(service_.now.steady);
   if (!entry) return;
   checkpointer_.note_entry(entry->payload->size());
   const state::Batch& batch = batch_.emplace(*entry);
   if (!service_.machine.admit(batch)) return batch_.reset();
-  batch_is_ours_ = proposer_.claim(batch);
-  if (batch_is_ours_ && batch.id.number == 0) grant_leases();
+  batch_is_ours_ = replica_.proposer().claim(batch, service_.now.steady);
 }
 
 void Member::execute(const state::Command& command) {
@@ -142,13 +187,14 @@ void Member::execute(const state::Command& command) {
   const state::Outcome outcome = machine.execute(*batch_, command, reply_);
   Connection* proposer = batch_is_ours_ ? pipeline_.take_proposer() : nullptr;
 
-  if (outcome.effect == Effect::attached) {
-    connections_.assign(outcome.session, proposer);
-    leases_.grant(outcome.session, machine.find_session(outcome.session)->timeout, service_.now.steady);
-  } else if (outcome.effect == Effect::ended) {
+  if (outcome.effect == Effect::new_timeline) {
+    replica_.liveness().on_all_sessions_ended();
+    return service_.history.start_anew(machine.last_zxid());
+  }
+  if (outcome.effect != Effect::none) {
     // A client that closes its own session still gets the events of that, and then the reply.
-    if (proposer == nullptr) connections_.assign(outcome.session, nullptr);
-    leases_.revoke(outcome.session);
+    connections_.assign(outcome.session, proposer);
+    replica_.liveness().on_session_changed(outcome.session, service_.now.steady);
   }
   for (const state::Change& change : machine.changes()) publish(change, {machine.last_zxid(), batch_->unix_ms});
   if (proposer != nullptr) pipeline_.complete(*proposer, outcome, reply_.view());
@@ -159,23 +205,6 @@ void Member::publish(const state::Change& change, state::Stamp stamp) {
   service_.history.append(change, stamp);
   service_.watches.fire(change, stamp.zxid);
   if (service_.outbox.bytes() >= 2 * flush_bytes) connections_.flush();
-}
-
-void Member::grant_leases() {
-  for (const auto& [id, session] : service_.machine.sessions()) leases_.grant(id, session.timeout, service_.now.steady);
-}
-
-void Member::expire_sessions() {
-  while (const std::optional<SessionId> id = leases_.take_expired(service_.now.steady)) {
-    const state::Session& session = *service_.machine.find_session(*id);
-    if (expiries_.allows(service_.now.steady)) {
-      log::info("session {:#x} expires after {} ms of silence", static_cast<std::uint64_t>(*id),
-                session.timeout.count());
-    }
-    connections_.assign(*id, nullptr);  // From here on nothing may tell its client that it lives.
-    pipeline_.propose(state::command::expire_session,
-                      state::command::expire_session_body(*id, session.attach, driver_.term()));
-  }
 }
 
 }  // namespace rookery::core

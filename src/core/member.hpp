@@ -22,18 +22,30 @@ class Member {
   void on_writable(Connection& connection);
   void on_disconnected(Connection& connection);
 
+  /// If it returns a snapshot, the host must drop this member and its queued writes, commit the snapshot and make a
+  /// new member.
+  [[nodiscard]] std::unique_ptr<SnapshotWriter> on_peer_message(MemberId from, std::string_view bytes);
+  void on_peer_up(MemberId peer);
+  void on_peer_down(MemberId peer);
+
   void on_log_written(std::size_t writes);
   void on_checkpoint_saved();
 
   /// Does a bounded share of all that is pending. Returns when it wants its next turn, if it requests none before.
   Instant turn();
 
-  /// It has caught up with its log, and takes clients.
-  bool is_serving() const { return proposer_.is_registered(); }
+  /// Before a planned stop: if this member leads, starts handing that over. False if there is nothing to wait for.
+  bool hand_over();
+
+  /// It has caught up, has a quorum, and takes clients.
+  bool is_serving() const { return is_serving_; }
+  bool is_read_only() const {
+    return !is_serving_ && service_.settings.read_only_enabled && service_.machine.ensemble() != 0;
+  }
 
   const Service& service() const { return service_; }
   const Connections::ByAge& connections() const { return connections_.all(); }
-  const replica::Leases& leases() const { return leases_; }
+  const replica::Replica& replica() const { return replica_; }
   const Traffic& traffic() const { return pipeline_.traffic(); }
   std::size_t commands_in_flight() const { return pipeline_.commands_in_flight(); }
   void reset_traffic() { pipeline_.traffic() = {}; }
@@ -41,19 +53,18 @@ class Member {
 
  private:
   void enter();
-  bool can_apply() const { return batch_ || (driver_.has_committed() && !checkpointer_.is_behind()); }
+  bool can_apply() const { return batch_ || (replica_.driver().has_committed() && !checkpointer_.is_behind()); }
   void apply_committed();
   void begin_entry();
   void execute(const state::Command& command);
   void publish(const state::Change& change, state::Stamp stamp);
-  void grant_leases();
-  void expire_sessions();
+  void note_quorum();
+  void lead();
+  bool log_has_room() const { return !is_serving_ || replica_.proposer().has_room(); }
 
   Host& host_;
   Service service_;
-  replica::Driver driver_;
-  replica::Proposer proposer_;
-  replica::Leases leases_;
+  replica::Replica replica_;
   Pipeline pipeline_;
   Connections connections_;
   Checkpointer checkpointer_;
@@ -62,7 +73,8 @@ class Member {
   std::optional<state::Batch> batch_;  ///< Being applied.
   bool batch_is_ours_ = false;
   Buffer reply_;
-  Instant last_turn_;
+  bool is_serving_ = false;
+  bool has_proposed_founding_ = false;
   Instant next_sweep_;
   LogLimit expiries_;
 };

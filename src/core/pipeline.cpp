@@ -1,5 +1,7 @@
 #include "core/pipeline.hpp"
 
+#include "core/ensemble_requests.hpp"
+#include "core/handshake.hpp"
 #include "core/login.hpp"
 #include "core/reads.hpp"
 
@@ -11,6 +13,8 @@ using Wait = Connection::Wait;
 using wire::OpCode;
 
 constexpr std::size_t write_reply_bytes = 128;
+/// The header of a sync that no client asked for.
+constexpr wire::RequestHeader unasked{0, OpCode::error};
 
 bool is_write(OpCode op) {
   switch (op) {
@@ -34,12 +38,15 @@ bool is_write(OpCode op) {
 
 /// A request in `Connection::waiting`. A write leaves its body out.
 struct Pipeline::Waiting {
+  bool is_write = false;
   wire::RequestHeader header;
   std::uint32_t promised_bytes = 0;
   std::int64_t arrived = 0;
   std::string_view body;
 
-  static void fields(auto& self, auto& visit) { visit(self.header, self.promised_bytes, self.arrived, self.body); }
+  static void fields(auto& self, auto& visit) {
+    visit(self.is_write, self.header, self.promised_bytes, self.arrived, self.body);
+  }
   std::chrono::nanoseconds age(Instant now) const { return now - Instant(Instant::duration(arrived)); }
 };
 
@@ -50,7 +57,7 @@ Wait Pipeline::advance(Connection& connection, bool short_of_buffers) {
   const Wait wait = take_frames(connection, short_of_buffers);
   if (connection.traffic.received != received) {
     traffic_.received += connection.traffic.received - received;
-    leases_.renew(connection.caller.session, service_.now.steady);
+    hear(connection);
     if (was_clear) connection.last_clear = service_.now.steady;
   }
   return wait;
@@ -105,52 +112,15 @@ Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, bool
 }
 
 Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_view frame) {
-  if (!proposer_.is_registered() || !proposer_.has_room()) return Wait::room;
-  wire::Reader reader(frame);
-  const auto request = reader.read<wire::ConnectRequest>();
-  if (!reader.ok()) {
-    close(connection, "its handshake is malformed");
-    return {};
-  }
-  if (request.last_zxid_seen > service_.machine.last_zxid()) {
-    close(connection, fmt::format("it has seen zxid {:#x}, and this server is at {:#x}", to_int(request.last_zxid_seen),
-                                  to_int(service_.machine.last_zxid())));
-    return {};
-  }
-
-  const Settings& settings = service_.settings;
-  connection.knows_read_only = !reader.rest().empty();
-  connection.timeout =
-      std::clamp(Millis(request.timeout_ms), settings.min_session_timeout, settings.max_session_timeout);
-  if (request.session == SessionId{}) {
-    const std::string password = host_.random_bytes(wire::password_bytes);
-    propose(state::command::open_session, state::command::open_session_body(password, connection.timeout));
-  } else {
-    propose(state::command::attach_session,
-            state::command::attach_session_body(request.session, request.password, connection.timeout));
-  }
+  if (replica_.is_ready() && !replica_.proposer().has_room()) return Wait::room;
+  const Greeting greeting = greet(connection, frame, service_, replica_, host_);
+  if (greeting.step == Greeting::Step::refuse) close(connection, greeting.text);
+  if (greeting.step != Greeting::Step::propose) return {};
+  propose(greeting.command, greeting.text);
   proposers_.back() = &connection;
   ++connection.writes_in_flight;
   connection.phase = Phase::attaching;
   return {};
-}
-
-void Pipeline::answer_handshake(Connection& connection, const state::Outcome& outcome) {
-  const std::string no_password(wire::password_bytes, '\0');
-  wire::ConnectReply reply{.password = no_password};
-  connection.phase = Phase::finishing;
-  if (const state::Session* session = service_.machine.find_session(outcome.session)) {
-    reply = {0, static_cast<std::int32_t>(session->timeout.count()), outcome.session, session->password};
-    connection.caller.session = outcome.session;
-    connection.caller.attach = session->attach;
-    connection.phase = Phase::open;
-  }
-  if (connection.knows_read_only) {
-    wire::write_frame(connection.output, reply, false);
-  } else {
-    wire::write_frame(connection.output, reply);
-  }
-  note_answer(connection, {0, state::command::open_session}, service_.now.steady - connection.opened.steady);
 }
 
 Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_view frame, bool short_of_buffers) {
@@ -160,16 +130,25 @@ Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_vie
     close(connection, "a request has no header");
     return {};
   }
-  if (is_read(header.op)) return take_read(connection, header, reader.rest(), short_of_buffers);
-  if (is_write(header.op) && is_well_formed(header.op, reader.rest()))
-    return take_write(connection, header, reader.rest());
+  const std::string_view body = reader.rest();
+  if (is_read(header.op)) return take_read(connection, header, body, short_of_buffers);
+  if (is_write(header.op) && is_well_formed(header.op, body)) return take_write(connection, header, header.op, body);
   if (!connection.waiting.empty()) return Wait::replies;
-  take_exclusive(connection, header, reader.rest());
+  if (is_about_members(header.op)) return take_about_members(connection, header, body);
+  take_exclusive(connection, header, body);
   return {};
 }
 
 Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeader header, std::string_view body,
                                       bool short_of_buffers) {
+  // The position may be from a member that is further along. Only after a sync can we tell.
+  if (header.op == OpCode::open_stream && !connection.is_local && starts_ahead(service_, body)) {
+    if (!connection.waiting.empty()) return Wait::replies;
+    if (const Refusal refusal = take_write(connection, unasked, OpCode::sync, wire::encode(std::string_view("/"))))
+      return refusal;
+    enqueue(connection, {false, header, static_cast<std::uint32_t>(body.size()), 0, body});
+    return {};
+  }
   if (short_of_buffers || !connection.waiting.empty()) {
     const std::size_t expected =
         std::max(estimate_read(service_, connection, header.op, body), connection.largest_write);
@@ -177,7 +156,7 @@ Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeade
     if (!connection.waiting.empty()) {
       // A reply this large is made only when there is room for it, which a later write would not wait for.
       if (expected > limits::pause_bytes) return Wait::replies;
-      enqueue(connection, {header, static_cast<std::uint32_t>(expected + body.size()), 0, body});
+      enqueue(connection, {false, header, static_cast<std::uint32_t>(expected + body.size()), 0, body});
       return {};
     }
   }
@@ -186,15 +165,28 @@ Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeade
   return {};
 }
 
-Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHeader header, std::string_view body) {
-  if (!proposer_.has_room()) return Wait::room;
+Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHeader header, OpCode command,
+                                       std::string_view body) {
   if (connection.writes_in_flight == 0 && !connection.waiting.empty()) return Wait::replies;
-  proposer_.propose(connection.caller, connection.seat, header.op, body, service_.now);
-  proposers_.push_back(&connection);
-  ++connection.writes_in_flight;
-  connection.largest_write = std::max(connection.largest_write, body.size());
-  enqueue(connection, {header, static_cast<std::uint32_t>(write_reply_bytes + body.size())});
-  if (header.op == OpCode::close_session) connection.phase = Phase::finishing;
+  if (connection.is_local) {
+    reply(connection, header, command == OpCode::close_session ? Error::ok : Error::not_read_only);
+  } else {
+    if (!replica_.proposer().has_room()) return Wait::room;
+    replica_.proposer().propose(connection.caller, connection.seat, command, body, service_.now);
+    proposers_.push_back(&connection);
+    ++connection.writes_in_flight;
+    connection.largest_write = std::max(connection.largest_write, body.size());
+    enqueue(connection, {true, header, static_cast<std::uint32_t>(write_reply_bytes + body.size())});
+  }
+  if (command == OpCode::close_session) connection.phase = Phase::finishing;
+  return {};
+}
+
+Pipeline::Refusal Pipeline::take_about_members(Connection& connection, wire::RequestHeader header,
+                                               std::string_view body) {
+  const Verdict verdict = consider(header.op, body, connection.caller, service_, replica_, host_.network());
+  if (verdict.is_command) return take_write(connection, header, OpCode::reconfig, verdict.body);
+  reply(connection, header, verdict.error, verdict.body);
   return {};
 }
 
@@ -247,7 +239,7 @@ Pipeline::Refusal Pipeline::catch_up(Connection& connection) {
 }
 
 void Pipeline::propose(OpCode op, std::string_view body) {
-  proposer_.propose(op, body, service_.now);
+  replica_.proposer().propose(op, body, service_.now);
   proposers_.push_back(nullptr);
 }
 
@@ -262,13 +254,38 @@ void Pipeline::complete(Connection& connection, const state::Outcome& outcome, s
   if (connection.is_closed()) return;
   const std::size_t unsent = connection.output.size();
   if (connection.phase == Phase::attaching) {
-    answer_handshake(connection, outcome);
+    if (const std::string refusal = finish_greeting(connection, outcome, service_); !refusal.empty())
+      return close(connection, refusal);
+    note_answer(connection, {0, state::command::open_session}, service_.now.steady - connection.opened.steady);
   } else {
-    const Waiting write = dequeue(connection);
-    reply(connection, write.header, outcome.error, body, write.age(service_.now.steady));
+    answer_write(connection, dequeue(connection), outcome, body);
     run_waiting_reads(connection);
   }
   service_.outbox.note(connection, connection.output.size() - unsent);
+}
+
+void Pipeline::answer_write(Connection& connection, const Waiting& write, const state::Outcome& outcome,
+                            std::string_view body) {
+  const Instant now = service_.now.steady;
+  if (write.header.op == unasked.op) return;
+  if (is_about_members(write.header.op)) {
+    // Whoever has the reply may stop the members that left. It must not wait so long that the client gives up.
+    if (outcome.error == Error::ok) connection.awaits_members_until = now + connection.timeout / 4;
+    if (!outcome.reason.empty() && closings_.allows(now))
+      log::warning("a change of members is refused: {}", outcome.reason);
+    if (write.header.op == OpCode::change_members) {
+      return reply(connection, write.header, Error::ok, members_changed(outcome.error, outcome.reason), write.age(now));
+    }
+  }
+  reply(connection, write.header, outcome.error, body, write.age(now));
+}
+
+void Pipeline::hear(Connection& connection) {
+  if (connection.is_local) {
+    connection.confirmed = service_.now.steady;
+  } else {
+    replica_.liveness().hear(connection.caller.session, service_.now.steady);
+  }
 }
 
 void Pipeline::close(Connection& connection, std::string_view reason) {
@@ -281,7 +298,7 @@ void Pipeline::close(Connection& connection, std::string_view reason) {
 }
 
 void Pipeline::enqueue(Connection& connection, const Waiting& request) {
-  wire::write(connection.waiting, Waiting{request.header, request.promised_bytes,
+  wire::write(connection.waiting, Waiting{request.is_write, request.header, request.promised_bytes,
                                           service_.now.steady.time_since_epoch().count(), request.body});
   connection.promised_bytes += request.promised_bytes;
 }
@@ -296,8 +313,7 @@ Pipeline::Waiting Pipeline::dequeue(Connection& connection) {
 
 /// Applying never waits for a socket, so reads with a write behind them run whether there is room or not.
 void Pipeline::run_waiting_reads(Connection& connection) {
-  while (!connection.waiting.empty() &&
-         !is_write(wire::Reader(connection.waiting.view()).read<wire::RequestHeader>().op)) {
+  while (!connection.waiting.empty() && !wire::Reader(connection.waiting.view()).read<bool>()) {
     const bool has_room = connection.output.size() < limits::pause_bytes;
     if (!has_room && connection.writes_in_flight == 0) return;
     if (connection.output.size() > connection.output_due + limits::backlog_bytes) {
@@ -319,6 +335,7 @@ void Pipeline::reply(Connection& connection, wire::RequestHeader header, Error e
 
 void Pipeline::note_answer(Connection& connection, wire::RequestHeader header, std::chrono::nanoseconds latency) {
   ++connection.frames_sent;
+  connection.has_new_reply = true;
   connection.traffic.note_answer(latency);
   traffic_.note_answer(latency);
   connection.last_answer = {header.op, header.xid, service_.machine.last_zxid(), service_.now.unix_ms, latency};

@@ -7,8 +7,7 @@
 #include "base/log.hpp"
 #include "core/connection.hpp"
 #include "core/service.hpp"
-#include "replica/leases.hpp"
-#include "replica/proposer.hpp"
+#include "replica/replica.hpp"
 #include "wire/multi.hpp"
 
 namespace rookery::core {
@@ -19,8 +18,8 @@ namespace rookery::core {
 /// write, and runs before the next one applies; but it holds no later write back from the log.
 class Pipeline {
  public:
-  Pipeline(Service& service, Host& host, replica::Proposer& proposer, replica::Leases& leases)
-      : service_(service), host_(host), proposer_(proposer), leases_(leases) {}
+  Pipeline(Service& service, Host& host, replica::Replica& replica)
+      : service_(service), host_(host), replica_(replica) {}
 
   /// Does all that can be done for the connection now. `short_of_buffers` makes large messages wait.
   Connection::Wait advance(Connection& connection, bool short_of_buffers);
@@ -32,6 +31,9 @@ class Pipeline {
   Connection* take_proposer();
   /// Answers that command, and the reads that were waiting for it.
   void complete(Connection& connection, const state::Outcome& outcome, std::string_view body);
+
+  /// Notes a sign of life.
+  void hear(Connection& connection);
 
   /// Marks the connection as closed; its socket goes at the next flush. A `reason` is logged.
   void close(Connection& connection, std::string_view reason = {});
@@ -48,10 +50,12 @@ class Pipeline {
   Connection::Wait take_frames(Connection& connection, bool short_of_buffers);
   Connection::Wait await_rest(Connection& connection, const wire::Frame& frame, bool short_of_buffers);
   Refusal take_handshake(Connection& connection, std::string_view frame);
-  void answer_handshake(Connection& connection, const state::Outcome& outcome);
+
   Refusal take_request(Connection& connection, std::string_view frame, bool short_of_buffers);
   Refusal take_read(Connection& connection, wire::RequestHeader header, std::string_view body, bool short_of_buffers);
-  Refusal take_write(Connection& connection, wire::RequestHeader header, std::string_view body);
+  Refusal take_write(Connection& connection, wire::RequestHeader header, wire::OpCode command, std::string_view body);
+  Refusal take_about_members(Connection& connection, wire::RequestHeader header, std::string_view body);
+  void answer_write(Connection& connection, const Waiting& write, const state::Outcome& outcome, std::string_view body);
   void take_exclusive(Connection& connection, wire::RequestHeader header, std::string_view body);
   bool is_well_formed(wire::OpCode op, std::string_view body);
   Refusal catch_up(Connection& connection);
@@ -65,8 +69,7 @@ class Pipeline {
 
   Service& service_;
   Host& host_;
-  replica::Proposer& proposer_;
-  replica::Leases& leases_;
+  replica::Replica& replica_;
   std::deque<Connection*> proposers_;  ///< One for each unapplied command of this member.
   std::vector<wire::Operation> parts_;
   Traffic traffic_;

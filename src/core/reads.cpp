@@ -173,10 +173,6 @@ Error check_watches(const Request& request, wire::WatchesRequest check) {
   return found ? Error::ok : Error::no_watcher;
 }
 
-Error reconfig(const Request& request, wire::ReconfigRequest /*change*/) {
-  return request.service.settings.reconfig_enabled ? Error::unimplemented : Error::reconfig_disabled;
-}
-
 /// Gives a handler its decoded body.
 template <class Body, Error (*handle)(const Request&, Body)>
 Error with(const Request& request) {
@@ -214,8 +210,7 @@ Handler handler_for(OpCode op) {
       return with<wire::WatchesRequest, check_watches<false>>;
     case OpCode::remove_watches:
       return with<wire::WatchesRequest, check_watches<true>>;
-    case OpCode::reconfig:
-      return with<wire::ReconfigRequest, reconfig>;
+
     case OpCode::open_stream:
       return open_stream;
     case OpCode::grant_credit:

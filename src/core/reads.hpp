@@ -14,6 +14,9 @@ bool is_read(wire::OpCode op);
 /// Answers a request that needs no log entry, and sets its watch in the same step.
 void answer_read(Service& service, watch::Watcher& watcher, wire::RequestHeader header, std::string_view body);
 
+/// Whether the body of an open_stream asks for a zxid that this member has not reached.
+bool starts_ahead(const Service& service, std::string_view body);
+
 /// About how large its reply would be now.
 std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, wire::OpCode op,
                           std::string_view body);

@@ -1,4 +1,5 @@
 rookery_library(replica
-  SOURCES replica.proto driver.cpp leases.cpp position.cpp proposer.cpp
+  SOURCES replica.proto driver.cpp driver_messages.cpp leases.cpp liveness.cpp log.cpp membership.cpp peers.cpp
+    position.cpp proposer.cpp replica.cpp steward.cpp transfers.cpp
   PUBLIC rookery::state
   PRIVATE ${RAFT_LIBRARY})

@@ -1,172 +1,286 @@
+// The driver's life: steps and their updates, timers, submitting and applying. Messages are in driver_messages.cpp.
+
 #include "replica/driver.hpp"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <vector>
 
-#include "base/check.hpp"
 #include "replica/libraft.hpp"
+#include "replica/replica.pb.h"
 
 namespace rookery::replica {
 namespace {
 
-constexpr const char* no_address = "";
+using namespace std::chrono_literals;
 
-/// The caller owns the result, or hands it to libraft.
-raft_configuration decode_membership(const std::string& encoded) {
-  raft_configuration configuration{};
-  const raft_buffer buffer{const_cast<char*>(encoded.data()), encoded.size()};
-  ROOKERY_CHECK(raft_configuration_decode(&buffer, &configuration) == 0);
-  return configuration;
-}
+constexpr unsigned entries_in_flight = 64;
+/// Below that, since each submit past it sends an empty message; and above what seven members have on their way.
+constexpr LogIndex most_uncommitted = 48;
+/// The leader can commit without its own disk, so nothing else bounds what waits for that.
+constexpr std::size_t most_queued_writes = 256;
+/// libraft only tells us to send a snapshot. Until this runs out, it may ignore that the member has one.
+constexpr Millis snapshot_patience = 300ms;
 
-std::string sole_voter(MemberId member) {
-  raft_configuration configuration{};
-  raft_buffer buffer{};
-  ROOKERY_CHECK(raft_configuration_add(&configuration, member, no_address, RAFT_VOTER) == 0);
-  ROOKERY_CHECK(raft_configuration_encode(&configuration, &buffer) == 0);
-  std::string encoded(static_cast<const char*>(buffer.base), buffer.len);
-  raft_free(buffer.base);
-  raft_configuration_close(&configuration);
-  return encoded;
-}
+unsigned in_ms(Millis time) { return static_cast<unsigned>(time.count()); }
 
-raft_snapshot_metadata to_raft(const Position& position) {
-  return {position.index, position.term, decode_membership(position.membership), position.membership_index};
-}
-
-/// libraft only reads the payload, and only wants `batch` not to be null.
-raft_entry to_raft(LogEntry& entry) {
-  raft_buffer payload{};
-  if (entry.payload) payload = {const_cast<char*>(entry.payload->data()), entry.payload->size()};
-  return {entry.term, static_cast<raft_entry_type>(entry.kind), payload, &entry};
+raft_snapshot_metadata to_metadata(const Position& position) {
+  return {position.index, position.term, decode_configuration(position.membership.encode()), position.membership_index};
 }
 
 }  // namespace
 
-Driver::Driver(MemberId self, StoredLog log, Position checkpoint, WriteLog write_log, Instant now)
-    : self_(self),
-      write_log_(std::move(write_log)),
-      raft_(std::make_unique<raft>()),
-      vote_(log.vote),
-      first_(log.first),
-      entries_(std::make_move_iterator(log.entries.begin()), std::make_move_iterator(log.entries.end())),
-      committed_(checkpoint.index),
-      applied_(std::move(checkpoint)) {
-  if (last_index() == 0 && applied_.index == 0) found();
-  check_log_fits();
-  // A sole voter elects itself without a new term. After a crash, one index and term could then name two entries.
-  vote_ = {vote_.term + 1, self_};
-  write({.vote = vote_});
+Driver::Driver(Options options, StoredLog log, Position checkpoint, LogDisk& disk, Transport& transport, Instant now)
+    : self_(options.self),
+      seed_(options.seed),
+      safeguards_(options.safeguards),
+      transport_(transport),
+      log_(std::move(log), std::move(checkpoint), disk, safeguards_, now),
+      committed_(log_.checkpoint().index),
+      applied_(log_.checkpoint()) {
   start(now);
 }
 
 Driver::~Driver() { raft_close(raft_.get(), nullptr); }
 
-bool Driver::is_leader() const { return raft_state(raft_.get()) == RAFT_LEADER; }
-
-void Driver::found() {
-  vote_.term = 1;
-  entries_.push_back({1, EntryKind::membership, std::make_shared<const std::string>(sole_voter(self_))});
-  write({.vote = vote_, .replace_from = 1, .entries = {entries_.front()}});
-}
-
-void Driver::check_log_fits() {
-  if (first_ > applied_.index + 1 || last_index() < applied_.index) {
-    throw Failure(
-        fmt::format("the log holds entries {} to {}, which do not go on from the checkpoint at {}: restore "
-                    "dataDir and dataLogDir from the same backup",
-                    first_, last_index(), applied_.index));
-  }
-  raft_configuration members = decode_membership(applied_.index > 0 ? applied_.membership : *at(1).payload);
-  const MemberId owner = members.servers[0].id;
-  raft_configuration_close(&members);
-  if (owner != self_) {
-    throw Failure(fmt::format("the data belongs to member {}, but this is member {}: put {} in the file myid", owner,
-                              self_, owner));
-  }
+void Driver::found(const Membership& founders, Instant now) {
+  ROOKERY_CHECK(log_.last() == 0);
+  if (term() == 0) log_.set_vote({1, 0}, now);
+  log_.replace(1, {{term(), EntryKind::membership, std::make_shared<const std::string>(founders.encode())}}, true, now);
+  raft_close(raft_.get(), nullptr);
+  start(now);
+  early_campaign_ = {term(), 0, {now + 2ms}};
 }
 
 void Driver::start(Instant now) {
-  ROOKERY_CHECK(raft_init(raft_.get(), nullptr, nullptr, self_, no_address) == 0);
+  // A sole voter elects itself without a new term. After a crash, one index and term could then name two entries.
+  if (log_.membership().is_only_voter(self_) && safeguards_.keep(Safeguard::raise_term_when_alone)) {
+    log_.set_vote({term() + 1, self_}, now);
+  }
+  raft_ = std::make_unique<raft>();
+  ROOKERY_CHECK(raft_init(raft_.get(), nullptr, nullptr, self_, "") == 0);
   raft_->tracer = nullptr;  // The default one formats every message, even to print nothing.
+  raft_seed(raft_.get(), seed_);
+  raft_set_pre_vote(raft_.get(), true);
+  raft_set_election_timeout(raft_.get(), in_ms(election_timeout));
+  raft_set_install_snapshot_timeout(raft_.get(), in_ms(snapshot_patience));
+  raft_set_max_inflight_entries(raft_.get(), entries_in_flight);
 
   std::vector<raft_entry> entries;
-  entries.reserve(entries_.size());
-  for (LogEntry& entry : entries_) entries.push_back(to_raft(entry));
-  raft_snapshot_metadata snapshot = applied_.index > 0 ? to_raft(applied_) : raft_snapshot_metadata{};
+  for (LogIndex index = log_.first(); index <= log_.last(); ++index) entries.push_back(to_raft(log_.peek(index), this));
+  const bool has_checkpoint = log_.checkpoint().index > 0;
+  raft_snapshot_metadata checkpoint = has_checkpoint ? to_metadata(log_.checkpoint()) : raft_snapshot_metadata{};
   raft_event event{.type = RAFT_START};
-  event.start = {vote_.term, vote_.voted_for, applied_.index > 0 ? &snapshot : nullptr,
-                 first_,     entries.data(),  static_cast<unsigned>(entries.size())};
-  durable_ = last_index();
-  step(event, now);
+  event.start = {term(),       log_.vote().voted_for, has_checkpoint ? &checkpoint : nullptr,
+                 log_.first(), entries.data(),        static_cast<unsigned>(entries.size())};
+  reported_ = log_.last();
+  step(event, {}, now);
+  after_step(now);
+}
+
+bool Driver::is_leader() const { return raft_state(raft_.get()) == RAFT_LEADER; }
+
+DiskId Driver::leader() const {
+  if (is_leader()) return self_;
+  return raft_state(raft_.get()) == RAFT_FOLLOWER ? raft_->follower_state.current_leader.id : 0;
+}
+
+LogIndex Driver::match_index(DiskId peer) const {
+  raft_index index = 0;
+  return raft_match_index(raft_.get(), peer, &index) == 0 ? index : 0;
+}
+
+void Driver::step(raft_event& event, Step context, Instant now) {
+  event.time = std::chrono::duration_cast<Millis>(now.time_since_epoch()).count();
+  // After a tick, libraft sends a peer that it has not heard since the last one a single message per heartbeat period.
+  // With no such period, new entries always leave at once.
+  const bool is_eager = event.type == RAFT_SUBMIT || event.type == RAFT_TIMEOUT;
+  raft_set_heartbeat_timeout(raft_.get(), is_eager ? 0 : in_ms(heartbeat_interval));
+  raft_update update{};
+  ROOKERY_CHECK(raft_step(raft_.get(), &event, &update) == 0);
+
+  if (const Vote vote{raft_current_term(raft_.get()), raft_voted_for(raft_.get())}; vote != log_.vote())
+    log_.set_vote(vote, now);
+  if ((update.flags & (RAFT_UPDATE_ENTRIES)) != 0) store_entries(update, event, context, now);
+  // Debian's build has no assertions, so misuse would go unnoticed.
+  ROOKERY_CHECK(raft_last_index(raft_.get()) == log_.last());
+  if ((update.flags & (RAFT_UPDATE_MESSAGES)) != 0) {
+    for (const raft_message& message : std::span(update.messages.batch, update.messages.n)) emit(message, context);
+  }
+  // On a follower libraft's own figure can go down.
+  if (raft_commit_index(raft_.get()) <= committed_) return;
+  committed_ = raft_commit_index(raft_.get());
+  if (is_leader()) announce_commit();
+}
+
+void Driver::store_entries(const raft_update& update, const raft_event& event, const Step& context, Instant now) {
+  const raft_entry& first = update.entries.batch[0];
+  std::vector<LogEntry> entries;
+  if (context.entries.empty()) {  // The only entry that libraft makes by itself is a new leader's barrier.
+    const std::string_view payload(static_cast<const char*>(first.buf.base), first.buf.len);
+    entries.push_back({first.term, EntryKind::barrier, std::make_shared<const std::string>(payload)});
+  } else {  // It leaves out those at the front that the log has.
+    const auto fresh = context.entries.last(update.entries.n);
+    entries.assign(fresh.begin(), fresh.end());
+  }
+  if (event.type != RAFT_SUBMIT) raft_free(first.batch);
+
+  ROOKERY_CHECK(update.entries.index > committed_);
+  reported_ = std::min<LogIndex>(reported_, update.entries.index - 1);
+  // If the others had our change and a crash took it from us, the longest log could be that of a member who no
+  // longer votes, and nobody could win.
+  const bool silences = event.type == RAFT_SUBMIT && entries.front().kind == EntryKind::membership &&
+                        safeguards_.keep(Safeguard::sync_own_change_first);
+  log_.replace(update.entries.index, std::move(entries), silences, now);
+}
+
+/// A step cannot be started inside another, so the steps that one calls for come here.
+void Driver::after_step(Instant now) {
+  if (!is_leader()) {
+    heir_ = 0;
+    return;
+  }
+  if (std::exchange(led_term_, term()) != term()) {
+    next_heartbeat_ = now + heartbeat_interval;
+    // Only an entry of our own term tells us what is committed.
+    if (log_.term_at(log_.last()) != term())
+      append(EntryKind::barrier, std::make_shared<const std::string>(8, '\0'), now);
+  }
+  // Under load a transfer to a member that is still catching up nearly always fails.
+  if (heir_ != 0 && match_index(heir_) == log_.last()) {
+    raft_event event{.type = RAFT_TRANSFER};
+    event.transfer.server_id = std::exchange(heir_, 0);
+    step(event, {}, now);
+  }
+  if (now >= heir_deadline_) heir_ = 0;
+}
+
+void Driver::on_log_written(std::size_t writes, Instant now) {
+  log_.on_written(writes);
+  if (!log_.is_silenced()) {
+    for (auto& [to, message] : std::exchange(held_, {})) transport_.send(to, *message);
+  }
+  if (log_.durable() > reported_) {
+    raft_event event{.type = RAFT_PERSISTED_ENTRIES};
+    event.persisted_entries.index = reported_ = log_.durable();
+    step(event, {}, now);
+    after_step(now);
+  }
+  log_.release_payloads(log_.membership().holders.size() == 1 ? applied_.index : 0);
+}
+
+void Driver::on_link_closed(DiskId peer, Instant now) {
+  if (peer != leader() || is_leader()) return;
+  heard_leader_ = {};
+  // The survivors take turns, so that they do not split the vote.
+  constexpr int rounds = 6;
+  constexpr Millis gap = 15ms;
+  early_campaign_ = {term(), peer, {}};
+  Instant time = now + 1ms;
+  for (int round = 0; round < rounds; ++round) {
+    for (const Membership::Holder& holder : log_.membership().holders) {
+      if (!holder.votes || holder.disk == peer) continue;
+      if (holder.disk == self_) early_campaign_.times.push_back(time);
+      time += gap;
+    }
+  }
+}
+
+Instant Driver::next_tick() const {
+  // On a leader libraft's own timer can stay in the past.
+  if (is_leader()) return next_heartbeat_;
+  const Instant timeout{Millis(raft_timeout(raft_.get()))};
+  return early_campaign_.times.empty() ? timeout : std::min(timeout, early_campaign_.times.front());
+}
+
+void Driver::tick(Instant now) {
+  if (!early_campaign_.times.empty() && now >= early_campaign_.times.front()) campaign_early(now);
+  if (now < next_tick()) return;
+  next_heartbeat_ = now + heartbeat_interval;
+  raft_event event{.type = RAFT_TIMEOUT};
+  step(event, {}, now);
+  after_step(now);
+}
+
+/// This goes through the pre-vote, so one broken link does not depose a leader whom the others still hear.
+void Driver::campaign_early(Instant now) {
+  early_campaign_.times.pop_front();
+  if (term() != early_campaign_.term || (leader() != 0 && leader() != early_campaign_.lost_leader)) {
+    return early_campaign_.times.clear();
+  }
+  raft_set_election_timeout(raft_.get(), 1);
+  raft_event event{.type = RAFT_TIMEOUT};
+  step(event, {}, now);
+  raft_set_election_timeout(raft_.get(), in_ms(election_timeout));
+  after_step(now);
+}
+
+bool Driver::is_handing_over() const { return is_leader() && (heir_ != 0 || raft_transferee(raft_.get()) != 0); }
+
+bool Driver::can_submit() const {
+  return is_leader() && !is_handing_over() && log_.last() - committed_ < most_uncommitted &&
+         log_.queued_writes() < most_queued_writes;
 }
 
 void Driver::submit(std::shared_ptr<const std::string> payload, Instant now) {
-  entries_.push_back({vote_.term, EntryKind::command, std::move(payload)});
-  write({.replace_from = last_index(), .entries = {entries_.back()}});
-  raft_entry entry = to_raft(entries_.back());
-  raft_event event{.type = RAFT_SUBMIT};
-  event.submit = {&entry, 1};
-  step(event, now);
+  ROOKERY_CHECK(can_submit());
+  append(EntryKind::command, std::move(payload), now);
 }
 
-void Driver::log_written(std::size_t writes, Instant now) {
-  const LogIndex durable = writing_.at(writes - 1);
-  writing_.erase(writing_.begin(), writing_.begin() + static_cast<std::ptrdiff_t>(writes));
-  if (durable <= durable_) return;
-  durable_ = durable;
-  raft_event event{.type = RAFT_PERSISTED_ENTRIES};
-  event.persisted_entries.index = durable;
-  step(event, now);
+void Driver::append(EntryKind kind, std::shared_ptr<const std::string> payload, Instant now) {
+  LogEntry entry{term(), kind, std::move(payload)};
+  raft_entry submitted = to_raft(entry, this);
+  raft_event event{.type = RAFT_SUBMIT};
+  event.submit = {&submitted, 1};
+  step(event, {.entries = {&entry, 1}}, now);
+}
+
+/// Changing one member at a time is safe only once the leader has committed in its own term.
+bool Driver::can_change() const {
+  return can_submit() && applied_.term == term() && log_.membership_at(log_.last()).first <= applied_.index;
+}
+
+bool Driver::change(const Membership& next, Instant now) {
+  ROOKERY_CHECK(can_change() && next.voters() > 0);
+  // A leader that takes its own vote away can leave two leaders in a term, or none for ever.
+  if (!next.votes(self_) && safeguards_.keep(Safeguard::keep_leader_a_voter)) return false;
+  append(EntryKind::membership, std::make_shared<const std::string>(next.encode()), now);
+  return true;
+}
+
+void Driver::hand_over(DiskId heir, Instant now) {
+  if (!is_leader() || is_handing_over() || heir == self_ || !log_.membership().votes(heir)) return;
+  heir_ = heir;
+  heir_deadline_ = now + election_timeout;
+  after_step(now);
 }
 
 std::optional<LogEntry> Driver::take_committed(Instant now) {
-  LogEntry& entry = at(++applied_.index);
+  LogEntry entry = log_.read(++applied_.index);
   applied_.term = entry.term;
-  if (entry.kind == EntryKind::command) return LogEntry{entry.term, entry.kind, std::move(entry.payload)};
+  if (entry.kind == EntryKind::command) return entry;
   if (entry.kind == EntryKind::membership) {
     applied_.membership_index = applied_.index;
-    applied_.membership = *entry.payload;
-    raft_event event{.type = RAFT_CONFIGURATION};
-    event.configuration = {applied_.index, decode_membership(applied_.membership)};
-    step(event, now);
+    applied_.membership = log_.membership_at(applied_.index).second;
+    settle_membership(applied_.index, now);
   }
   return std::nullopt;
 }
 
-void Driver::compact(const Position& position, Instant now) {
-  if (position.index < first_) return;
+/// Tells libraft that the membership in force at `up_to` is committed. It takes no further change until it knows.
+void Driver::settle_membership(LogIndex up_to, Instant now) {
+  const auto& [index, membership] = log_.membership_at(up_to);
+  if (index == 0) return;
+  raft_event event{.type = RAFT_CONFIGURATION};
+  event.configuration = {index, decode_configuration(membership.encode())};
+  step(event, {}, now);
+}
+
+void Driver::compact(const Position& position, LogIndex keep_from, Instant now) {
+  if (position.index <= log_.checkpoint().index) return;
+  keep_from = std::clamp(keep_from, log_.first(), position.index + 1);
   raft_event event{.type = RAFT_SNAPSHOT};
-  event.snapshot = {to_raft(position), 0};
-  step(event, now);
-  for (; first_ <= position.index; ++first_) entries_.pop_front();
-  write({.keep_from = first_});
-}
-
-void Driver::step(raft_event& event, Instant now) {
-  event.time = std::chrono::duration_cast<Millis>(now.time_since_epoch()).count();
-  raft_update update{};
-  ROOKERY_CHECK(raft_step(raft_.get(), &event, &update) == 0);
-
-  // The only entry that libraft makes by itself is a new leader's barrier.
-  if ((update.flags & (RAFT_UPDATE_ENTRIES)) != 0 && event.type != RAFT_SUBMIT) {
-    const raft_entry& barrier = update.entries.batch[0];
-    entries_.push_back(
-        {barrier.term, EntryKind::barrier,
-         std::make_shared<const std::string>(static_cast<const char*>(barrier.buf.base), barrier.buf.len)});
-    raft_free(barrier.batch);
-    write({.replace_from = last_index(), .entries = {entries_.back()}});
-  }
-  // Debian's build has no assertions, so misuse would go unnoticed.
-  ROOKERY_CHECK(raft_last_index(raft_.get()) == last_index() && raft_current_term(raft_.get()) == vote_.term);
-  committed_ = std::max<LogIndex>(committed_, raft_commit_index(raft_.get()));
-}
-
-void Driver::write(LogWrite write) {
-  writing_.push_back(last_index());
-  write_log_(std::move(write));
+  event.snapshot = {to_metadata(position), static_cast<unsigned>(position.index + 1 - keep_from)};
+  step(event, {}, now);
+  log_.compact(position, keep_from, now);
 }
 
 }  // namespace rookery::replica

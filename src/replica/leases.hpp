@@ -3,6 +3,7 @@
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -18,8 +19,12 @@ class Leases {
   void grant(SessionId session, Millis timeout, Instant now);
   void revoke(SessionId session);
 
-  void renew(SessionId session, Instant now) {
-    if (const auto found = leases_.find(session); found != leases_.end()) found->second.renewed = now;
+  /// False if it has no lease.
+  bool renew(SessionId session, Instant now) {
+    const auto found = leases_.find(session);
+    if (found == leases_.end()) return false;
+    found->second.renewed = std::max(found->second.renewed, now);
+    return true;
   }
 
   /// Revokes and returns a lease that has run out, if there is one.

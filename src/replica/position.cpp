@@ -7,16 +7,18 @@ namespace rookery::replica {
 
 Position Position::decode(std::string_view record) {
   const auto stored = parse_own<pb::PositionRecord>(record);
-  return {stored.index(), stored.term(), stored.membership_index(), stored.membership()};
+  return {stored.index(), stored.term(), stored.membership_index(), Membership::decode(stored.membership()),
+          stored.replaces_log()};
 }
 
-void Position::write_to(RecordSet& records) const {
+std::string Position::encode() const {
   pb::PositionRecord stored;
   stored.set_index(index);
   stored.set_term(term);
   stored.set_membership_index(membership_index);
-  stored.set_membership(membership);
-  put_record(records, Table::position, 0, stored);
+  stored.set_membership(membership.encode());
+  stored.set_replaces_log(replaces_log);
+  return stored.SerializeAsString();
 }
 
 }  // namespace rookery::replica

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "base/durable.hpp"
+#include "replica/membership.hpp"
 
 namespace rookery::replica {
 
@@ -12,10 +13,12 @@ struct Position {
   LogIndex index = 0;
   Term term = 0;
   LogIndex membership_index = 0;
-  std::string membership;
+  Membership membership;
+  /// The checkpoint came from elsewhere, so a log that does not lead to it is void rather than damaged.
+  bool replaces_log = false;
 
   static Position decode(std::string_view record);
-  void write_to(RecordSet& records) const;
+  std::string encode() const;
 };
 
 }  // namespace rookery::replica

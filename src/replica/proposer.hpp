@@ -6,13 +6,13 @@
 #include <optional>
 #include <string>
 
-#include "replica/driver.hpp"
+#include "replica/peers.hpp"
 #include "state/machine.hpp"
 
 namespace rookery::replica {
 
-/// Gathers this member's commands into numbered batches and gets them into the log. They are applied exactly once,
-/// in the order in which they were proposed.
+/// Gathers this member's commands into numbered batches and gets them into the log, through whoever leads. It sends
+/// them again until they are applied; the state machine takes only the next number, so each applies once, in order.
 class Proposer {
  public:
   /// Where a caller stands in the open batch, so that it is listed there once.
@@ -22,9 +22,9 @@ class Proposer {
   };
 
   /// `origin` is random.
-  Proposer(MemberId self, std::uint64_t origin, const state::Rules& rules, Driver& driver,
+  Proposer(MemberId self, std::uint64_t origin, const state::Rules& rules, Driver& driver, Peers& peers,
            const state::Machine& machine)
-      : id_{self, origin, 1}, driver_(driver), machine_(machine), builder_(rules) {}
+      : id_{self, origin, 1}, driver_(driver), peers_(peers), machine_(machine), builder_(rules) {}
 
   void propose(const state::Caller& caller, Seat& seat, wire::OpCode op, std::string_view body, const Now& now);
   /// For a command of the server's own.
@@ -34,7 +34,7 @@ class Proposer {
   void flush(const Now& now);
 
   /// Must be told of each batch that the machine admits. True if its commands were proposed here.
-  bool claim(const state::Batch& batch);
+  bool claim(const state::Batch& batch, Instant now);
 
   /// Once true, everything that was in the log at the start has been applied.
   bool is_registered() const { return registered_; }
@@ -43,9 +43,11 @@ class Proposer {
  private:
   void add(const state::Command& command, const Now& now);
   void seal(const Now& now);
+  void send(std::shared_ptr<const std::string> payload, Instant now);
 
   state::BatchId id_;  ///< Of the open batch.
   Driver& driver_;
+  Peers& peers_;
   const state::Machine& machine_;
   state::BatchBuilder builder_;
   std::size_t open_weight_ = 0;
@@ -53,6 +55,8 @@ class Proposer {
   std::deque<std::shared_ptr<const std::string>> unapplied_;
   std::size_t unapplied_bytes_ = 0;
   std::size_t in_flight_ = 0;  ///< So many of them, from the front, have been sent.
+  std::tuple<Term, MemberId, std::uint64_t> route_;
+  Instant last_progress_;
 
   bool registered_ = false;
   std::optional<std::uint64_t> replacing_;  ///< The origin that the last registration named.

@@ -45,6 +45,13 @@ std::string command::reap_body(std::string_view path) {
   return body.SerializeAsString();
 }
 
+std::string command::found_body(std::uint64_t ensemble, const Roster& roster) {
+  pb::Found body;
+  body.set_ensemble(ensemble);
+  body.set_roster(text_of(roster));
+  return body.SerializeAsString();
+}
+
 std::string registration(BatchId id, std::uint64_t replaces) {
   pb::Batch batch;
   set_id(batch, id);

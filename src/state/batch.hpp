@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/durable.hpp"
+#include "base/roster.hpp"
 #include "base/time.hpp"
 #include "state/acl.hpp"
 #include "wire/records.hpp"
@@ -37,11 +38,13 @@ inline constexpr wire::OpCode open_session{-0x5201};
 inline constexpr wire::OpCode attach_session{-0x5202};
 inline constexpr wire::OpCode expire_session{-0x5203};
 inline constexpr wire::OpCode reap{-0x5204};
+inline constexpr wire::OpCode found{-0x5205};
 
 std::string open_session_body(std::string_view password, Millis timeout);
 std::string attach_session_body(SessionId session, std::string_view password, Millis timeout);
 std::string expire_session_body(SessionId session, std::uint64_t attach, Term term);
 std::string reap_body(std::string_view path);
+std::string found_body(std::uint64_t ensemble, const Roster& roster);
 }  // namespace command
 
 struct Command {

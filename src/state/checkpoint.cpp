@@ -33,6 +33,9 @@ void CheckpointWriter::save_counters() {
   record.set_last_zxid(to_int(machine_.last_zxid_));
   record.set_last_session_serial(machine_.last_session_serial_);
   record.set_last_node_id(machine_.tree_.last_id());
+  record.set_ensemble(machine_.ensemble_);
+  record.set_roster(text_of(machine_.roster_));
+  record.set_roster_version(to_int(machine_.roster_version_));
   for (const auto& [member, origin] : machine_.origins_) {
     pb::StateRecord::Origin& stored = *record.add_origins();
     stored.set_member(member);
@@ -125,6 +128,9 @@ void CheckpointLoader::load_counters(std::string_view value) {
   machine_.last_zxid_ = Zxid{record.last_zxid()};
   machine_.last_session_serial_ = record.last_session_serial();
   last_node_id_ = record.last_node_id();
+  machine_.ensemble_ = record.ensemble();
+  machine_.roster_ = parse_roster(record.roster()).value_or(Roster());
+  machine_.roster_version_ = Zxid{record.roster_version()};
   for (const auto& origin : record.origins()) machine_.origins_[origin.member()] = {origin.id(), origin.last_number()};
 }
 

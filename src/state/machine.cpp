@@ -1,8 +1,11 @@
 #include "state/machine.hpp"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "base/proto.hpp"
+#include "state/reconfig.hpp"
 #include "state/state.pb.h"
 #include "state/transaction.hpp"
 
@@ -43,6 +46,7 @@ Outcome Machine::execute(const Batch& batch, const Command& command, Buffer& rep
   if (command.op == command::open_session) return open_session(batch, command.body);
   if (command.op == command::attach_session) return attach_session(command.body);
   if (command.op == command::expire_session) return expire_session(batch, command.body);
+  if (command.op == command::found) return found(batch, command.body);
   ROOKERY_CHECK(command.op == command::reap);
   reap(batch, command.body);
   return {};
@@ -55,6 +59,7 @@ Outcome Machine::run_request(const Batch& batch, const Command& command, Buffer&
   if (session->attach != caller.attach) return {Error::session_moved};
 
   if (command.op == OpCode::close_session) return end_session(batch, caller.session);
+  if (command.op == OpCode::reconfig) return reconfig(batch, caller, command.body, reply);
   wire::Reader body(command.body);
   if (command.op == OpCode::sync) {  // Having come through the log is all that it is for.
     wire::write(reply, body.read<std::string_view>());
@@ -117,6 +122,47 @@ void Machine::reap(const Batch& batch, std::string_view body) {
   Node* node = tree_.find(parse_own<pb::Reap>(body).path());
   if (node == nullptr || !node->is_spent(batch.unix_ms)) return;
   Transaction(tree_, batch.rules, batch.caller_of({}), next_stamp(batch), changes_).erase(*node);
+}
+
+Outcome Machine::found(const Batch& batch, std::string_view body) {
+  const auto request = parse_own<pb::Found>(body);
+  const std::uint64_t earlier = std::exchange(ensemble_, request.ensemble());
+  if (earlier == ensemble_) return {};
+  if (earlier != 0) {
+    // Clients may have seen writes that are now lost, and no zxid that they hold as a fencing token may come again.
+    constexpr std::int64_t zxids_a_millisecond = 64'000;
+    last_zxid_ = std::max(last_zxid_, Zxid{batch.unix_ms * zxids_a_millisecond});
+    std::vector<SessionId> ids;
+    for (const auto& [id, session] : sessions_) ids.push_back(id);
+    std::ranges::sort(ids);
+    for (const SessionId id : ids) end_session(batch, id);
+  }
+  Roster roster = parse_roster(request.roster()).value_or(Roster());
+  if (roster != roster_) set_roster(std::move(roster), next_stamp(batch));
+  return {Error::ok, earlier != 0 ? Outcome::Effect::new_timeline : Outcome::Effect::none};
+}
+
+Outcome Machine::reconfig(const Batch& batch, const Caller& caller, std::string_view body, Buffer& reply) {
+  const Stamp stamp = next_stamp(batch);
+  Roster roster = roster_;
+  const Refusal refusal = change_roster(roster, roster_version_, Reconfig::decode(body), batch.id.member);
+  if (refusal.error != Error::ok) return {.error = refusal.error, .reason = refusal.reason};
+  const Node& config = *tree_.find(config_path);
+  if (!config.acl->permits(caller, permission::write))
+    return {.error = Error::no_auth, .reason = "it needs WRITE on /zookeeper/config"};
+  set_roster(std::move(roster), stamp);
+  wire::write(reply, wire::DataReply{config.data.bytes(), config.stat()});
+  return {};
+}
+
+void Machine::set_roster(Roster roster, Stamp stamp) {
+  roster_ = std::move(roster);
+  roster_version_ = stamp.zxid;
+  Node& config = *tree_.find(config_path);
+  tree_.set_data(config, roster_.empty() ? "" : fmt::format("{}version={:x}", text_of(roster_), to_int(stamp.zxid)),
+                 stamp);
+  config.version = any_version;  // As ZooKeeper has it.
+  changes_.list.push_back({ChangeType::data_changed, config_path, config.stat(), config.data.bytes(), config.acl});
 }
 
 Stamp Machine::next_stamp(const Batch& batch) {

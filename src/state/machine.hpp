@@ -32,11 +32,17 @@ struct Origin {
 };
 
 struct Outcome {
-  enum class Effect : std::uint8_t { none, attached, ended };
+  enum class Effect : std::uint8_t {
+    none,
+    attached,      ///< `session` was opened or resumed.
+    ended,         ///< `session` was closed or has expired.
+    new_timeline,  ///< The data was restored or recovered: all sessions have ended, and the zxid has leapt.
+  };
 
   Error error = Error::ok;
-  Effect effect = Effect::none;  ///< On `session`. Opening a session attaches to it.
+  Effect effect = Effect::none;
   SessionId session{};
+  std::string_view reason;  ///< For a refused reconfig.
 };
 
 /// The replicated state. The same entries, in the same order, give every member the same state and the same replies.
@@ -57,6 +63,11 @@ class Machine {
   const Session* find_session(SessionId id) const;
   Origin origin_of(MemberId member) const;
 
+  /// The ensemble that the roster is from; 0 before the first.
+  std::uint64_t ensemble() const { return ensemble_; }
+  const Roster& roster() const { return roster_; }
+  Zxid roster_version() const { return roster_version_; }
+
  private:
   friend class CheckpointLoader;
   friend class CheckpointWriter;
@@ -66,6 +77,9 @@ class Machine {
   Outcome expire_session(const Batch& batch, std::string_view body);
   Outcome end_session(const Batch& batch, SessionId id);
   void reap(const Batch& batch, std::string_view body);
+  Outcome found(const Batch& batch, std::string_view body);
+  Outcome reconfig(const Batch& batch, const Caller& caller, std::string_view body, Buffer& reply);
+  void set_roster(Roster roster, Stamp stamp);
   Outcome run_request(const Batch& batch, const Command& command, Buffer& reply);
   Stamp next_stamp(const Batch& batch);
 
@@ -75,6 +89,9 @@ class Machine {
   absl::btree_map<MemberId, Origin> origins_;
   Zxid last_zxid_{};
   std::uint64_t last_session_serial_ = 0;
+  std::uint64_t ensemble_ = 0;
+  Roster roster_;
+  Zxid roster_version_{};
 
   Changes changes_;
   std::vector<wire::Operation> parts_;

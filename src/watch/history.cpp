@@ -64,19 +64,26 @@ void History::seal() {
 }
 
 void History::trim(std::int64_t unix_ms) {
-  while (!spans_.empty() &&
-         (bytes_ > retention_.bytes || unix_ms - spans_.front().last_unix_ms > retention_.age.count())) {
-    const Span& oldest = spans_.front();
-    if (is_open(oldest)) open_ = false;
-    floor_ = oldest.last_zxid;
-    bytes_ -= oldest.size;
-    if (oldest.number < first_unwritten_) {
-      dropped_.push_back(oldest.number);
-    } else {
-      unsaved_bytes_ -= oldest.size;
-    }
-    spans_.pop_front();
+  const auto is_too_old = [&](const Span& span) { return unix_ms - span.last_unix_ms > retention_.age.count(); };
+  while (!spans_.empty() && (bytes_ > retention_.bytes || is_too_old(spans_.front()))) drop_oldest();
+}
+
+void History::start_anew(Zxid floor) {
+  while (!spans_.empty()) drop_oldest();
+  floor_ = floor;
+}
+
+void History::drop_oldest() {
+  const Span& oldest = spans_.front();
+  if (is_open(oldest)) open_ = false;
+  floor_ = oldest.last_zxid;
+  bytes_ -= oldest.size;
+  if (oldest.number < first_unwritten_) {
+    dropped_.push_back(oldest.number);
+  } else {
+    unsaved_bytes_ -= oldest.size;
   }
+  spans_.pop_front();
 }
 
 Cursor History::block_after(Zxid zxid) const {

@@ -36,6 +36,8 @@ class History {
   void append(const state::Change& change, state::Stamp stamp);
   /// Forgets what is too old or too much.
   void trim(std::int64_t unix_ms);
+  /// Forgets everything: the changes up to `floor` are not known here.
+  void start_anew(Zxid floor);
 
   /// Every change with a higher zxid is kept.
   Zxid floor() const { return floor_; }
@@ -70,6 +72,7 @@ class History {
 
   bool is_open(const Span& span) const { return open_ && &span == &spans_.back(); }
   void seal();
+  void drop_oldest();
   Span& span_at(Cursor cursor);
   Span* find(BlockNumber number);
   std::shared_ptr<Block> fetch(Span& span);

@@ -7,6 +7,47 @@
 
 namespace rookery::test {
 
+class MemoryDisk::Reader final : public SnapshotReader {
+ public:
+  explicit Reader(Records records) : left_(std::move(records)) {}
+
+  RecordSet read(std::size_t bytes) override {
+    constexpr std::size_t most_records = 16;  // So that even a small tree takes several chunks.
+    RecordSet chunk;
+    for (; !left_.empty() && chunk.bytes() < bytes && chunk.records().size() < most_records;
+         left_.erase(left_.begin())) {
+      const auto& [key, value] = *left_.begin();
+      chunk.put(key.first, key.second, value);
+    }
+    return chunk;
+  }
+
+ private:
+  Records left_;
+};
+
+class MemoryDisk::Writer final : public SnapshotWriter {
+ public:
+  explicit Writer(MemoryDisk& disk) : disk_(disk) {}
+
+  void write(Table table, std::uint64_t id, std::string_view value) override {
+    ROOKERY_CHECK(records_.empty() || records_.rbegin()->first < std::pair(table, id));
+    records_[{table, id}] = value;
+  }
+  void commit() override {
+    ROOKERY_CHECK(!disk_.saving_);
+    disk_.records_ = std::move(records_);
+    disk_.blocks_.clear();
+  }
+
+ private:
+  MemoryDisk& disk_;
+  Records records_;
+};
+
+std::unique_ptr<SnapshotReader> MemoryDisk::read_snapshot() const { return std::make_unique<Reader>(records_); }
+std::unique_ptr<SnapshotWriter> MemoryDisk::write_snapshot() { return std::make_unique<Writer>(*this); }
+
 void MemoryDisk::load_checkpoint(const core::Host::VisitRecord& visit) const {
   for (const auto& [key, value] : records_) visit(key.first, key.second, value);
 }

@@ -18,6 +18,8 @@ class MemoryDisk {
   StoredLog load_log(LogIndex checkpointed) const;
   LogEntry read_entry(LogIndex index) const { return entries_.at(index - first_); }
   Buffer read_block(BlockNumber number) const;
+  std::unique_ptr<SnapshotReader> read_snapshot() const;
+  std::unique_ptr<SnapshotWriter> write_snapshot();
 
   void begin_log_write(LogWrite write) { log_writes_.push_back(std::move(write)); }
   void begin_save(Checkpoint checkpoint);
@@ -35,12 +37,16 @@ class MemoryDisk {
   std::size_t blocks_read() const { return blocks_read_; }
 
  private:
+  using Records = std::map<std::pair<Table, std::uint64_t>, std::string>;
+  class Reader;
+  class Writer;
+
   void apply(const LogWrite& write);
 
   Vote vote_;
   LogIndex first_ = 1;
   std::deque<LogEntry> entries_;
-  std::map<std::pair<Table, std::uint64_t>, std::string> records_;
+  Records records_;
   std::map<BlockNumber, std::string> blocks_;
 
   std::deque<LogWrite> log_writes_;

@@ -24,6 +24,12 @@ void MemoryHost::restart() {
   settle();
 }
 
+void MemoryHost::wipe() {
+  ROOKERY_CHECK(!member_);
+  disk_ = {};
+  disk_id_ = random_id();
+}
+
 bool MemoryHost::serve_sockets() {
   bool served = false;
   // Serving one client may close others, which takes them off the list.

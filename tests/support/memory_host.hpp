@@ -24,7 +24,9 @@ struct FakeClock {
 
 /// Runs a member on a memory disk and a fake clock. Nothing happens but inside the calls that a test makes, so a seed
 /// replays a run exactly.
-class MemoryHost : public core::Host {
+///
+/// It has no peers, unless a subclass overrides the methods of Network.
+class MemoryHost : public core::Host, public replica::Network {
  public:
   /// The member is not started yet.
   MemoryHost(FakeClock& clock, core::Settings given, std::uint64_t seed)
@@ -39,6 +41,8 @@ class MemoryHost : public core::Host {
   void crash();
   /// A crash, a start, and all that follows from it at this instant.
   void restart();
+  /// For a member that is not running: an empty disk in place of its own.
+  void wipe();
 
   bool is_running() const { return member_.has_value(); }
   core::Member& member() { return member_.value(); }
@@ -70,6 +74,16 @@ class MemoryHost : public core::Host {
   Buffer read_block(BlockNumber number) override { return disk_.read_block(number); }
   void write_log(LogWrite write) override { disk_.begin_log_write(std::move(write)); }
   void save(Checkpoint checkpoint) override { disk_.begin_save(std::move(checkpoint)); }
+  replica::DiskId disk_id() override { return disk_id_; }
+  LogEntry read_entry(LogIndex index) override { return disk_.read_entry(index); }
+  std::unique_ptr<SnapshotReader> read_snapshot() override { return disk_.read_snapshot(); }
+  std::unique_ptr<SnapshotWriter> write_snapshot() override { return disk_.write_snapshot(); }
+
+  Network& network() override { return *this; }
+  void set_peers(const Roster& /*peers*/) override {}
+  std::string objection_to(const ServerLine& /*peer*/) override { return {}; }
+  void send(MemberId /*to*/, std::string /*message*/) override {}
+  std::size_t backlog(MemberId /*to*/) override { return 0; }
 
   core::Settings settings;  ///< For the next start.
   bool holds_log = false;
@@ -81,6 +95,7 @@ class MemoryHost : public core::Host {
   FakeClock& clock_;
   std::mt19937_64 random_;
   MemoryDisk disk_;
+  replica::DiskId disk_id_ = random_() | 1;
   std::vector<WireClient*> clients_;
   Instant next_turn_ = Instant::max();
   std::optional<core::Member> member_;

@@ -1,0 +1,77 @@
+#include "core/handshake.hpp"
+
+#include <fmt/core.h>
+
+namespace rookery::core {
+namespace {
+
+using Step = Greeting::Step;
+
+/// Serving such a client would take it back in time.
+std::string if_ahead(const Connection& connection, const Service& service) {
+  if (connection.zxid_seen <= service.machine.last_zxid()) return {};
+  return fmt::format("it has seen zxid {:#x}, and this server is at {:#x}", to_int(connection.zxid_seen),
+                     to_int(service.machine.last_zxid()));
+}
+
+void answer(Connection& connection, SessionId session, std::string_view password) {
+  const bool has_session = session != SessionId{};
+  const wire::ConnectReply reply{0, has_session ? static_cast<std::int32_t>(connection.timeout.count()) : 0, session,
+                                 password};
+  if (connection.knows_read_only) {
+    wire::write_frame(connection.output, reply, connection.is_local);
+  } else {
+    wire::write_frame(connection.output, reply);
+  }
+  connection.caller.session = session;
+  connection.phase = has_session ? Connection::Phase::open : Connection::Phase::finishing;
+}
+
+}  // namespace
+
+Greeting greet(Connection& connection, std::string_view frame, const Service& service, const replica::Replica& replica,
+               Host& host) {
+  wire::Reader reader(frame);
+  const auto request = reader.read<wire::ConnectRequest>();
+  if (!reader.ok()) return {.text = "its handshake is malformed"};
+  const Settings& settings = service.settings;
+  const bool is_new = request.session == SessionId{};
+  connection.knows_read_only = !reader.rest().empty();
+  connection.timeout =
+      std::clamp(Millis(request.timeout_ms), settings.min_session_timeout, settings.max_session_timeout);
+  connection.zxid_seen = request.last_zxid_seen;
+  connection.confirmed = service.now.steady;  // The leader's lease will start later than this.
+
+  // A member that may only be behind does not judge yet: the way through the log brings it up to date.
+  std::string ahead = if_ahead(connection, service);
+  if (!ahead.empty() && (replica.is_alone() || !replica.is_ready())) return {.text = std::move(ahead)};
+  if (replica.is_ready()) {
+    if (!is_new) {
+      return {Step::propose, state::command::attach_session,
+              state::command::attach_session_body(request.session, request.password, connection.timeout)};
+    }
+    return {Step::propose, state::command::open_session,
+            state::command::open_session_body(host.random_bytes(wire::password_bytes), connection.timeout)};
+  }
+
+  const bool has_data = service.machine.ensemble() != 0;
+  if (!settings.read_only_enabled || !has_data || !is_new || !reader.read<bool>())
+    return {.text = "this member has no quorum"};
+  connection.is_local = true;
+  answer(connection, SessionId{static_cast<std::int64_t>(settings.member << 56 | host.random_id() >> 8)},
+         host.random_bytes(wire::password_bytes));
+  return {Step::answered};
+}
+
+std::string finish_greeting(Connection& connection, const state::Outcome& outcome, const Service& service) {
+  if (std::string ahead = if_ahead(connection, service); !ahead.empty()) return ahead;
+  if (const state::Session* session = service.machine.find_session(outcome.session)) {
+    connection.caller.attach = session->attach;
+    answer(connection, outcome.session, session->password);
+  } else {
+    answer(connection, {}, std::string(wire::password_bytes, '\0'));
+  }
+  return {};
+}
+
+}  // namespace rookery::core

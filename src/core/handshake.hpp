@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "core/connection.hpp"
+#include "core/service.hpp"
+#include "replica/replica.hpp"
+
+namespace rookery::core {
+
+/// What a connection's first frame leads to.
+struct Greeting {
+  enum class Step {
+    refuse,    ///< Close without a reply, so that the client tries another server and keeps its session.
+    propose,   ///< Opening or attaching the session goes through the log.
+    answered,  ///< It has a local session, on a member that serves read-only.
+  };
+
+  Step step = Step::refuse;
+  wire::OpCode command{};
+  std::string text;  ///< The command's body, or the reason for a refusal.
+};
+
+Greeting greet(Connection& connection, std::string_view frame, const Service& service, const replica::Replica& replica,
+               Host& host);
+
+/// Once the command has been applied. Returns the reason if the connection is to be closed without a reply instead.
+std::string finish_greeting(Connection& connection, const state::Outcome& outcome, const Service& service);
+
+}  // namespace rookery::core

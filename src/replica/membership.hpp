@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/durable.hpp"
+
+namespace rookery::replica {
+
+/// The random id of a member's data folder.
+///
+/// Raft knows members by this, and not by their ids. A member that has lost its disk is then simply a stranger,
+/// whose votes and acknowledgements nobody counts, beside a dead voter: there is no forgetfulness to guard against.
+using DiskId = std::uint64_t;
+
+/// Who holds the log at present. The Steward moves it, one step at a time, towards the roster.
+struct Membership {
+  struct Holder {
+    DiskId disk = 0;
+    MemberId member = 0;
+    bool votes = false;
+
+    bool operator==(const Holder&) const = default;
+  };
+
+  std::uint64_t ensemble = 0;  ///< Random, from its founding. 0 for a member that has no log yet.
+  std::vector<Holder> holders;
+
+  const Holder* find(DiskId disk) const;
+  bool votes(DiskId disk) const;
+  std::size_t voters() const;
+  std::size_t majority() const { return voters() / 2 + 1; }
+  bool is_only_voter(DiskId disk) const { return votes(disk) && voters() == 1; }
+
+  /// As libraft encodes a configuration. `decode` takes only bytes that a checksum has guarded.
+  std::string encode() const;
+  static Membership decode(std::string_view encoded);
+
+  bool operator==(const Membership&) const = default;
+};
+
+}  // namespace rookery::replica

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <string_view>
+
+#include "replica/liveness.hpp"
+#include "replica/proposer.hpp"
+#include "replica/steward.hpp"
+#include "replica/transfers.hpp"
+
+namespace rookery::replica {
+
+/// This member's part in the ensemble. It ties the parts of this folder together and hands each its messages.
+class Replica final : private Driver::Transport {
+ public:
+  struct Options {
+    MemberId self = 0;
+    Roster configured;
+    state::Rules rules;
+  };
+
+  /// `now` is kept up to date by the caller.
+  Replica(Options options, StoredLog log, Position checkpoint, const state::Machine& machine, Environment& environment,
+          const Now& now);
+
+  /// If it returns a snapshot, that must be committed and this member started anew before anything else.
+  std::unique_ptr<SnapshotWriter> on_message(MemberId from, std::string_view bytes);
+  void on_link_up(MemberId peer) { peers_.on_link_up(peer, now_.steady); }
+  void on_link_down(MemberId peer);
+
+  void tick();
+  Instant next_tick() const;
+
+  /// Trims the log up to a durable checkpoint, but for what members that are behind still need.
+  void compact(const Position& checkpoint);
+  /// Asks the leader to hand over to that member, or with 0 to any.
+  void ask_to_hand_over(MemberId heir);
+
+  /// It has applied all that was committed when it started, and has been in touch with a leader lately.
+  bool is_ready() const { return proposer_.is_registered() && steward_.is_founded() && peers_.has_quorum(now_.steady); }
+  /// Nobody else holds the log.
+  bool is_alone() const { return driver_.is_leader() && driver_.log().membership().holders.size() == 1; }
+
+  Driver& driver() { return driver_; }
+  Proposer& proposer() { return proposer_; }
+  Liveness& liveness() { return liveness_; }
+  Steward& steward() { return steward_; }
+  const Driver& driver() const { return driver_; }
+  const Proposer& proposer() const { return proposer_; }
+  const Liveness& liveness() const { return liveness_; }
+  const Steward& steward() const { return steward_; }
+  const Peers& peers() const { return peers_; }
+
+ private:
+  Room room_to(DiskId to) override;
+  void send(DiskId to, pb::Raft& message) override;
+  void send_snapshot(DiskId to) override;
+
+  const Now& now_;
+  Network& network_;
+  // These two come before the driver, which may send as it starts, and do not use it until there are peers.
+  Peers peers_;
+  Transfers transfers_;
+  Driver driver_;
+  Proposer proposer_;
+  Liveness liveness_;
+  Steward steward_;
+  std::pair<Term, MemberId> logged_leader_;
+};
+
+}  // namespace rookery::replica
