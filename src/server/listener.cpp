@@ -36,12 +36,12 @@ std::string text_of_endpoint(const tcp::endpoint& endpoint) {
 class Listener::Acceptor {
  public:
   Acceptor(asio::io_context& io, const Config& config);
-  ~Acceptor();
+  ~Acceptor() { close_connections(); }
 
   void start(core::Member& started) {
-    member = &started;
-    accept();
+    if (std::exchange(member, &started) == nullptr) accept();
   }
+  void close_connections();
   void forget(const std::shared_ptr<Socket>& socket, const std::string& address);
   tcp::endpoint endpoint() const { return acceptor_.local_endpoint(); }
 
@@ -132,8 +132,9 @@ Listener::Acceptor::Acceptor(asio::io_context& io, const Config& config)
   }
 }
 
-Listener::Acceptor::~Acceptor() {
-  for (const auto& socket : sockets_) socket->abandon();
+void Listener::Acceptor::close_connections() {
+  for (const auto& socket : std::exchange(sockets_, {})) socket->abandon();
+  count_by_address_.clear();
 }
 
 tcp::endpoint Listener::Acceptor::resolve() {
@@ -191,6 +192,7 @@ Listener::Listener(asio::io_context& io, const Config& config) : acceptor_(std::
 Listener::~Listener() = default;
 
 void Listener::start(core::Member& member) { acceptor_->start(member); }
+void Listener::close_connections() { acceptor_->close_connections(); }
 std::uint16_t Listener::port() const { return acceptor_->endpoint().port(); }
 std::string Listener::address() const { return text_of_endpoint(acceptor_->endpoint()); }
 

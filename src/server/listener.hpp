@@ -20,10 +20,13 @@ class Listener {
  public:
   /// Binds the port, or throws Failure. Clients wait in the kernel's backlog until `start`.
   Listener(boost::asio::io_context& io, const Config& config);
-  /// Closes every socket without a word to the member.
+
   ~Listener();
 
+  /// May be called again with the member's successor, after `close_connections`.
   void start(core::Member& member);
+  /// Without a word to the member.
+  void close_connections();
 
   std::uint16_t port() const;
   /// As "127.0.0.1:2181".

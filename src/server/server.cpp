@@ -9,7 +9,9 @@
 
 #include "admin/words.hpp"
 #include "core/member.hpp"
+#include "server/admin_token.hpp"
 #include "server/listener.hpp"
+#include "server/peer_links.hpp"
 #include "server/worker.hpp"
 #include "store/store.hpp"
 
@@ -17,6 +19,9 @@ namespace rookery::server {
 namespace {
 
 namespace asio = boost::asio;
+
+/// The longest that a leader which is told to stop waits for another to take over.
+constexpr Millis hand_over_time{2'000};
 
 Config completed(Config config) {
   if (config.log_dir.empty()) config.log_dir = config.data_dir;
@@ -32,21 +37,23 @@ class Server::Loop final : public core::Host {
       : config_(completed(std::move(config))),
         store_({config_.data_dir, config_.log_dir, env}),
         listener_(io_, config_),
-        log_writer_([this](std::vector<LogWrite>& writes) {
-          return report([&] { store_.write_log(writes); },
-                        [this, count = writes.size()] { member_.on_log_written(count); });
-        }),
-        saver_([this](std::vector<Checkpoint>& checkpoints) {
-          return report([&] { store_.save(std::move(checkpoints.front())); },
-                        [this] { member_.on_checkpoint_saved(); });
-        }),
-        member_(config_.settings, *this) {
+        peer_links_(io_, config_, store_.id(),
+                    {[this](MemberId peer) { member_->on_peer_up(peer); },
+                     [this](MemberId peer) { member_->on_peer_down(peer); },
+                     [this](MemberId peer, std::string_view message) { on_peer_message(peer, message); }}) {
     config_.client_port = listener_.port();
+    config_.settings.admin_token = ensure_admin_token(config_.data_dir);
+    start_member();
   }
 
   std::uint16_t client_port() const { return config_.client_port; }
   void run() { io_.run(); }
-  void stop() { io_.stop(); }
+
+  void stop() {
+    asio::post(io_, [this] {
+      if (!stop_by_) stop_by_ = now().steady + (member_->hand_over() ? hand_over_time : Millis(0));
+    });
+  }
 
   void stop_on_signals() {
     signals_.emplace(io_, SIGTERM, SIGINT).async_wait([this](boost::system::error_code /*error*/, int /*signal*/) {
@@ -72,22 +79,54 @@ class Server::Loop final : public core::Host {
 
   std::optional<std::string> answer_word(std::string_view word) override {
     return admin::answer_word(
-        {member_, config_, started_, [this] { return store_.data_bytes(); }, [this] { return store_.log_bytes(); }},
+        {*member_, config_, started_, [this] { return store_.data_bytes(); }, [this] { return store_.log_bytes(); }},
         word);
   }
 
+  replica::Network& network() override { return peer_links_; }
+  replica::DiskId disk_id() override { return store_.id(); }
   void load_checkpoint(const VisitRecord& visit) override { store_.load_checkpoint(visit); }
   StoredLog load_log(LogIndex checkpointed) override { return store_.load_log(checkpointed); }
+  LogEntry read_entry(LogIndex index) override { return store_.read_entry(index); }
   Buffer read_block(BlockNumber number) override { return store_.read_block(number); }
-  void write_log(LogWrite write) override { log_writer_.push(std::move(write)); }
-  void save(Checkpoint checkpoint) override { saver_.push(std::move(checkpoint)); }
+  std::unique_ptr<SnapshotReader> read_snapshot() override { return store_.read_snapshot(); }
+  std::unique_ptr<SnapshotWriter> write_snapshot() override { return store_.write_snapshot(); }
+  void write_log(LogWrite write) override { log_writer_->push(std::move(write)); }
+  void save(Checkpoint checkpoint) override { saver_->push(std::move(checkpoint)); }
 
  private:
-  /// On a worker: does `job`, and has the loop call `done`, or else throw what the job threw.
-  bool report(const auto& job, auto done) {
+  void start_member() {
+    log_writer_.emplace([this, generation = ++generation_](std::vector<LogWrite>& writes) {
+      return report(
+          generation, [&] { store_.write_log(writes); },
+          [this, count = writes.size()] { member_->on_log_written(count); });
+    });
+    saver_.emplace([this, generation = generation_](std::vector<Checkpoint>& checkpoints) {
+      return report(
+          generation, [&] { store_.save(std::move(checkpoints.front())); }, [this] { member_->on_checkpoint_saved(); });
+    });
+    member_.emplace(config_.settings, *this);
+  }
+
+  void on_peer_message(MemberId peer, std::string_view message) {
+    const std::unique_ptr<SnapshotWriter> snapshot = member_->on_peer_message(peer, message);
+    if (!snapshot) return;
+    listener_.close_connections();
+    member_.reset();
+    log_writer_.reset();
+    saver_.reset();
+    snapshot->commit();
+    start_member();
+    if (listening_) listener_.start(*member_);
+  }
+
+  /// On a worker: does `job`, and has the loop call `done` if the member is still the same, or throw what it threw.
+  bool report(std::uint64_t generation, const auto& job, auto done) {
     try {
       job();
-      asio::post(io_, std::move(done));
+      asio::post(io_, [this, generation, done] {
+        if (generation == generation_) done();
+      });
       return true;
     } catch (...) {
       asio::post(io_, [failure = std::current_exception()] { std::rethrow_exception(failure); });
@@ -97,13 +136,13 @@ class Server::Loop final : public core::Host {
 
   void take_turn() {
     turn_requested_ = false;
-    const Instant next = member_.turn();
-    if (member_.is_serving() && !std::exchange(listening_, true)) {
-      listener_.start(member_);
-      log::info("Rookery {} is listening on {}, with {} nodes in {}", ROOKERY_VERSION, listener_.address(),
-                member_.service().machine.tree().node_count(), config_.data_dir.string());
-    }
-    if (next <= member_.service().now.steady) return request_turn();
+    const Instant next = member_->turn();
+    const Instant turn_time = member_->service().now.steady;
+    const MemberId leader = member_->replica().peers().leader();
+    const bool has_successor = leader != 0 && leader != config_.settings.member;
+    if (stop_by_ && (has_successor || !member_->is_serving() || turn_time >= *stop_by_)) return io_.stop();
+    if (!listening_) listen_if_due();
+    if (next <= turn_time) return request_turn();
     if (next >= alarm_) return;  // Setting the timer is a system call, and a turn too early does no harm.
     timer_.expires_at(alarm_ = next);
     timer_.async_wait([this](boost::system::error_code replaced) {
@@ -113,20 +152,34 @@ class Server::Loop final : public core::Host {
     });
   }
 
+  /// A single server lets its first clients wait while it replays its log. With others to turn to, they are refused.
+  void listen_if_due() {
+    if (member_->replica().is_alone() && !member_->is_serving()) return;
+    listening_ = true;
+    listener_.start(*member_);
+    log::info("Rookery {} is listening on {}, with {} nodes in {}", ROOKERY_VERSION, listener_.address(),
+              member_->service().machine.tree().node_count(), config_.data_dir.string());
+  }
+
   Config config_;
   Now started_ = now();
   asio::io_context io_{1};
   asio::steady_timer timer_{io_};
   std::optional<asio::signal_set> signals_;
   Instant alarm_ = Instant::max();
+  std::optional<Instant> stop_by_;
   bool turn_requested_ = false;
   bool listening_ = false;
 
   store::Store store_;
   Listener listener_;
-  Worker<LogWrite> log_writer_;
-  Worker<Checkpoint> saver_;
-  core::Member member_;
+  PeerLinks peer_links_;
+
+  // These start anew when a snapshot is installed.
+  std::uint64_t generation_ = 0;
+  std::optional<Worker<LogWrite>> log_writer_;
+  std::optional<Worker<Checkpoint>> saver_;
+  std::optional<core::Member> member_;
 };
 
 Server::Server(Config config, rocksdb::Env* env) : loop_(std::make_unique<Loop>(std::move(config), env)) {}

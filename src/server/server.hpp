@@ -26,7 +26,7 @@ class Server {
   /// Serves on the calling thread until `stop`. Throws Failure if the disk fails.
   void run();
 
-  /// May be called from any thread, also before `run`.
+  /// A leader hands over first. May be called from any thread, also before `run`.
   void stop();
 
  private:
