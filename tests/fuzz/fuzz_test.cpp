@@ -1,0 +1,28 @@
+// The fuzz targets, on seeded inputs. Their checks end the process.
+
+#include "fuzz/targets.hpp"
+#include "support/served.hpp"
+
+namespace rookery::fuzz {
+namespace {
+
+TEST(Fuzz, TheDecoderTakesAnyBytes) {
+  for (std::uint64_t seed = 1; seed <= test::seeds(20); ++seed) {
+    std::mt19937_64 random(seed);
+    const std::string bytes = random_script(random);
+    for (std::size_t start = 0; start < bytes.size(); ++start) decoder(bytes.substr(start, random() % 200));
+  }
+}
+
+TEST(Fuzz, AMemberOutlivesAnyScript) {
+  for (std::uint64_t seed = 1; seed <= test::seeds(300); ++seed) {
+    std::mt19937_64 random(seed);
+    std::string script = random_script(random);
+    member(script);
+    script[random() % script.size()] = static_cast<char>(random());
+    member(script);
+  }
+}
+
+}  // namespace
+}  // namespace rookery::fuzz

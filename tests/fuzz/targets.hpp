@@ -1,0 +1,20 @@
+#pragma once
+
+// Each takes any bytes, and stops the process if they lead to a wrong result.
+
+#include <random>
+#include <string>
+#include <string_view>
+
+namespace rookery::fuzz {
+
+/// Decodes the bytes as every record, and checks that what was read can be written and read again.
+void decoder(std::string_view input);
+
+/// Plays the bytes as a script for two clients of a member in memory, while a third must stay served.
+void member(std::string_view input);
+
+/// A script for `member`, mostly of sound requests. These also give a fuzzer its start.
+std::string random_script(std::mt19937_64& random);
+
+}  // namespace rookery::fuzz
