@@ -110,6 +110,7 @@ void settle_membership(Draft& draft) {
           about(draft.member_lines.front(), fmt::format("this server's myid is {}, so this line is ignored", *my_id)));
     }
     std::vector<MemberId> ids;
+    ids.reserve(listed.size());
     for (const auto& entry : listed) ids.push_back(entry.first);
     const std::string trouble = my_id ? fmt::format("holds {0}, but no server.{0} is listed", *my_id) : "is missing";
     throw Failure(fmt::format("{} {}: it must hold the number of this server's own line in {}, one of {}",

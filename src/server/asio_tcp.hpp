@@ -6,6 +6,7 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
 #include <string>
+#include <tuple>
 
 namespace rookery::server {
 
@@ -25,7 +26,7 @@ inline std::string text_of(const asio::ip::address& address) {
 /// Of both kinds, where the kernel has both.
 inline tcp::endpoint every_interface(asio::io_context& io, std::uint16_t port) {
   error_code error;
-  TcpSocket(io).open(tcp::v6(), error);
+  std::ignore = TcpSocket(io).open(tcp::v6(), error);
   return {error ? tcp::v4() : tcp::v6(), port};
 }
 
@@ -41,8 +42,8 @@ inline void listen_on(tcp::acceptor& acceptor, const tcp::endpoint& endpoint, in
 /// Makes a connected socket send at once and never block. Returns its other end.
 inline tcp::endpoint prepare(TcpSocket& socket, error_code& error) {
   tcp::endpoint peer = socket.remote_endpoint(error);
-  if (!error) socket.non_blocking(true, error);
-  if (!error) socket.set_option(tcp::no_delay(true), error);
+  if (!error) std::ignore = socket.non_blocking(true, error);
+  if (!error) std::ignore = socket.set_option(tcp::no_delay(true), error);
   return peer;
 }
 

@@ -101,7 +101,7 @@ class Listener::Socket final : public core::Link, public std::enable_shared_from
   void abandon() {
     connection_ = nullptr;
     error_code ignored;
-    socket_.close(ignored);
+    std::ignore = socket_.close(ignored);
   }
 
  private:

@@ -123,7 +123,7 @@ void Socket::close() {
   if (!state_) return;
   state_->events = nullptr;
   error_code ignored;
-  state_->socket.close(ignored);
+  std::ignore = state_->socket.close(ignored);
 }
 
 struct Acceptor::State : std::enable_shared_from_this<State> {
