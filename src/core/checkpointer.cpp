@@ -63,7 +63,7 @@ void Checkpointer::gather() {
 void Checkpointer::on_saved() {
   ROOKERY_CHECK(position_.has_value());
   service_.history.saved();
-  replica_.compact(*position_);
+  replica_.compact(*position_, service_.settings.checkpoint_bytes);
   position_.reset();
 }
 

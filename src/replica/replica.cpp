@@ -9,9 +9,9 @@ namespace {
 
 /// No entries are added to a link with this much unsent.
 constexpr std::size_t congested_bytes = 16 * limits::mib;
-/// The most log that is kept for a member that is behind, and for one whose snapshot is on its way.
-constexpr std::size_t kept_log_bytes = 256 * limits::mib;
-constexpr std::size_t kept_for_transfer_bytes = 4096 * limits::mib;
+/// The most log that is kept for a member that is behind, and for one whose snapshot is on its way, in checkpoints.
+constexpr std::size_t kept_for_laggard = 16;
+constexpr std::size_t kept_for_transfer = 256;
 
 }  // namespace
 
@@ -84,7 +84,7 @@ Instant Replica::next_tick() const {
   return std::min({driver_.next_tick(), peers_.next_tick(), liveness_.next_tick(now_.steady)});
 }
 
-void Replica::compact(const Position& checkpoint) {
+void Replica::compact(const Position& checkpoint, std::size_t checkpoint_bytes) {
   LogIndex keep_from = checkpoint.index + 1;
   for (const Membership::Holder& holder : driver_.log().membership().holders) {
     if (holder.disk == driver_.self()) continue;
@@ -93,7 +93,7 @@ void Replica::compact(const Position& checkpoint) {
     // Its last entry stays too, since the next append names that entry's term.
     const LogIndex needed = snapshot.value_or(peer != peers_.all().end() ? peer->second.applied : 0);
     const LogIndex affordable =
-        driver_.log().reach(checkpoint.index, snapshot ? kept_for_transfer_bytes : kept_log_bytes);
+        driver_.log().reach(checkpoint.index, checkpoint_bytes * (snapshot ? kept_for_transfer : kept_for_laggard));
     keep_from = std::min(keep_from, std::max(needed, affordable));
   }
   driver_.compact(checkpoint, keep_from, now_.steady);

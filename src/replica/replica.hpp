@@ -32,7 +32,7 @@ class Replica final : private Driver::Transport {
   Instant next_tick() const;
 
   /// Trims the log up to a durable checkpoint, but for what members that are behind still need.
-  void compact(const Position& checkpoint);
+  void compact(const Position& checkpoint, std::size_t checkpoint_bytes);
   /// Asks the leader to hand over to that member, or with 0 to any.
   void ask_to_hand_over(MemberId heir);
 
