@@ -66,9 +66,11 @@ void Peers::tick(Instant now) {
   if (status.second) contact_ = majority_echo(now);
   if (std::exchange(announced_, status) == status && now < next_status_) return;
   next_status_ = now + heartbeat_interval;
-  for (const auto& [id, peer] : peers_) {
-    if (peer.is_linked) send_status(id, now);
+  // After installing a snapshot we know nothing of the links that are up, and the other end may be in the same case.
+  for (const Membership::Holder& holder : driver_.log().membership().holders) {
+    if (holder.member != self_) peers_.try_emplace(holder.member);
   }
+  for (const auto& [id, peer] : peers_) send_status(id, now);
 }
 
 void Peers::send_status(MemberId to, Instant now) {
