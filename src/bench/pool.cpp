@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <array>
@@ -10,6 +9,7 @@
 #include <cstring>
 
 #include "base/check.hpp"
+#include "base/descriptors.hpp"
 
 namespace rookery::bench {
 namespace {
@@ -20,20 +20,12 @@ void require(bool succeeded) {
   if (!succeeded) throw Failure(fmt::format("cannot wait for sockets: {}", std::strerror(errno)));
 }
 
-/// The usual soft limit of 1,024 is too low for a thousand watchers and more.
-void allow_all_descriptors() {
-  rlimit limit{};
-  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 }  // namespace
 
 Pool::Pool(const Plan& plan, const std::atomic<bool>& interrupted)
     : plan_(plan), interrupted_(interrupted), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   require(epoll_.get() >= 0);
-  allow_all_descriptors();
+  raise_descriptor_limit();
 }
 
 Connection& Pool::open(std::size_t depth) {
