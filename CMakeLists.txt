@@ -22,6 +22,7 @@ add_subdirectory(src/client)
 add_subdirectory(src/testing)
 add_subdirectory(recipes)
 add_subdirectory(src/bench)
+add_subdirectory(tools/drills)
 add_subdirectory(src/cli)
 add_subdirectory(tools/bench)
 

@@ -2,18 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <csignal>
 #include <cstdio>
-#include <cstdlib>
-#include <ctime>
 #include <memory>
 
 #include "cli/command.hpp"
+#include "cli/interrupt.hpp"
 
 namespace rookery::cli {
 namespace {
-
-constexpr int interrupted_status = 128 + SIGINT;
 
 struct Arguments {
   std::vector<std::string> workloads = {"get", "set", "create", "mixed"};
@@ -21,22 +17,12 @@ struct Arguments {
   bool json = false;
 };
 
-std::atomic<bool> interrupted = false;
-
-/// The first signal lets the run clean up, and a later one ends the process. Not one that follows at once, though:
-/// timeout(1) sends each signal twice.
-void on_signal(int /*number*/) {
-  static std::atomic<std::time_t> first = 0;
-  if (!interrupted.exchange(true)) first = std::time(nullptr);
-  if (std::time(nullptr) > first + 1) std::_Exit(interrupted_status);
-}
-
 int run_workloads(const Arguments& arguments) {
   std::vector<bench::Plan> plans;
   plans.reserve(arguments.workloads.size());
   for (const std::string& workload : arguments.workloads) plans.push_back(make_plan(workload, arguments.options));
 
-  for (const int number : {SIGINT, SIGTERM}) std::signal(number, on_signal);
+  const std::atomic<bool>& interrupted = catch_interrupts();
   for (const bench::Plan& plan : plans) {
     const auto report = bench::run(plan, interrupted);
     if (!report) return interrupted_status;

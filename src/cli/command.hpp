@@ -34,5 +34,7 @@ struct Command {
 
 Command serve_command();
 Command bench_command();
+Command drill_command();
+Command proxy_command();
 
 }  // namespace rookery::cli

@@ -1,21 +1,18 @@
 """`rookery bench` as its user meets it: figures, wrong answers caught, clear errors, and nothing left behind."""
 
-import contextlib
 import json
 import signal
 import socket
-import struct
 import subprocess
-import threading
 
 import pytest
 
 import wire
 from client import PATIENCE, wait_until
 from servers import ROOKERY
+from tampering import EVENT_XID, proxy
 
 SMALL = ["--connections=3", "--depth=5", "--watchers=4", "--nodes=20", "--warmup=0"]
-EVENT_XID = -1
 
 
 def command(servers, *arguments):
@@ -28,34 +25,6 @@ def bench(port, *arguments):
 
 def children(client, path="/"):
     return sorted(client.ok(wire.get_children(path)))
-
-
-@contextlib.contextmanager
-def proxy(server, tamper):
-    """Yields a port that leads to `server`. Each frame from there becomes the list that `tamper(xid, frame)` gives."""
-    def upstream(near, far):
-        with contextlib.suppress(OSError):
-            while data := near.recv(65536):
-                far.sendall(data)
-
-    def downstream(near, far):
-        with contextlib.suppress(OSError), near, far, far.makefile("rb") as frames:
-            while length := frames.read(4):
-                frame = frames.read(int.from_bytes(length, "big"))
-                near.sendall(b"".join(length + one for one in tamper(struct.unpack_from(">i", frame)[0], frame)))
-            near.shutdown(socket.SHUT_RDWR)
-
-    def accept():
-        with contextlib.suppress(OSError):
-            while True:
-                ends = listener.accept()[0], socket.create_connection(("127.0.0.1", server.port))
-                for direction in upstream, downstream:
-                    threading.Thread(target=direction, args=ends, daemon=True).start()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=accept, daemon=True).start()
-        yield listener.getsockname()[1]
-        listener.shutdown(socket.SHUT_RDWR)
 
 
 def test_every_workload_reports_and_leaves_nothing(server, client):
