@@ -9,3 +9,6 @@ endif()
 # tools/bench/locks builds and runs it.
 add_executable(lock_bench EXCLUDE_FROM_ALL lock_bench.cpp)
 target_link_libraries(lock_bench PRIVATE rookery::recipes)
+
+add_executable(cache_bench EXCLUDE_FROM_ALL cache_bench.cpp)
+target_link_libraries(cache_bench PRIVATE rookery::recipes rookery::proxy)
