@@ -114,7 +114,8 @@ class TreeCache {
   }
 
   /// Calls `listener` with what there is, once it is loaded, and then with each update, one at a time. It must not
-  /// throw. A slow one holds up its executor and nothing else; but `run_inline` is the cache's own thread.
+  /// throw. A slow one holds up its executor and nothing else; but `run_inline` is the cache's own thread,
+  /// which must neither wait for the cache nor destroy it.
   Subscription listen(Function<const CacheUpdate&> listener, Executor executor = {}) const;
 
  private:
