@@ -36,6 +36,11 @@ inline constexpr std::size_t small_message_bytes = 16 * kib;
 /// ...and connections that have been holding buffers for this long are closed.
 inline constexpr Millis hoarding_time{1'000};
 
+/// A connection whose reads each take long gives way to the others after this much time.
+inline constexpr Millis turn_time{1};
+/// Sessions outlive their connections, so the limits on those do not bound them.
+inline constexpr std::size_t sessions = 500'000;
+
 // Watches and streams.
 
 /// Counted against the watch bounds, beside the path.

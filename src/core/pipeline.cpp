@@ -87,6 +87,7 @@ Wait Pipeline::take_frames(Connection& connection, bool short_of_buffers) {
     if (refusal) return stop(*refusal);
     connection.input.consume(frame.size);
     ++connection.traffic.received;
+    if (std::exchange(is_overtime_, false)) return stop(Wait::turn);
   }
   return stop(Wait::replies);
 }
@@ -162,6 +163,7 @@ Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeade
   }
   answer_read(service_, connection, header, body);
   note_answer(connection, header);
+  is_overtime_ = may_be_slow(header.op) && host_.now().steady - service_.now.steady > limits::turn_time;
   return {};
 }
 

@@ -73,6 +73,7 @@ class Pipeline {
   std::deque<Connection*> proposers_;  ///< One for each unapplied command of this member.
   std::vector<wire::Operation> parts_;
   Traffic traffic_;
+  bool is_overtime_ = false;  ///< The last request has used up its connection's turn.
   LogLimit closings_;
 };
 

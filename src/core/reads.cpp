@@ -230,6 +230,10 @@ Handler handler_for(OpCode op) {
 
 bool is_read(OpCode op) { return handler_for(op) != nullptr; }
 
+bool may_be_slow(OpCode op) {
+  return op == OpCode::get_ephemerals || op == OpCode::watch_predecessor || op == OpCode::multi_read;
+}
+
 void answer_read(Service& service, watch::Watcher& watcher, wire::RequestHeader header, std::string_view body) {
   Buffer& out = watcher.output;
   const std::size_t start = wire::begin_frame(out);
@@ -260,6 +264,8 @@ std::size_t estimate_read(const Service& service, const watch::Watcher& watcher,
       return small_reply_bytes + wire::encoded_size(watcher.caller.identities);
     case OpCode::list_page:
       return limits::page_bytes;
+    case OpCode::watch_predecessor:
+      return limits::small_message_bytes;
     default:
       return small_reply_bytes;
   }

@@ -17,7 +17,10 @@ void answer_read(Service& service, watch::Watcher& watcher, wire::RequestHeader 
 /// Whether the body of an open_stream asks for a zxid that this member has not reached.
 bool starts_ahead(const Service& service, std::string_view body);
 
-/// About how large its reply would be now.
+/// Whether it can take long and still have a small reply, so that the bound on replies does not pace it.
+bool may_be_slow(wire::OpCode op);
+
+/// About how large its reply would be now, or how much it would have to look through.
 std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, wire::OpCode op,
                           std::string_view body);
 
