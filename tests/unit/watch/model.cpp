@@ -40,7 +40,8 @@ void Model::restart() {
 }
 
 void Model::connect() {
-  host.holds_checkpoints = false;  // A handshake may have to wait for one.
+  host.holds_checkpoints = false;  // Replaying the log may have to wait for one, and nobody is served until then.
+  host.settle();
   ROOKERY_CHECK(writer_.connect(host));
 }
 
