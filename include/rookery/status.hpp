@@ -25,6 +25,7 @@ struct Features {
   bool streams = false;
   bool pages = false;
   bool predecessor = false;
+  bool members = false;
   /// ZooKeeper has no way to ask, so this holds until a server has refused one in this session, as those before 3.6 do.
   bool persistent_watches = true;
 };

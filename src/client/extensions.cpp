@@ -28,7 +28,10 @@ std::uint32_t to_field(Millis time) {
 Features parse_features(std::string_view names) {
   const std::string spaced = " " + std::string(names) + " ";
   const auto has = [&](const char* name) { return spaced.find(name) != std::string::npos; };
-  return {.streams = has(" streams "), .pages = has(" pages "), .predecessor = has(" predecessor ")};
+  return {.streams = has(" streams "),
+          .pages = has(" pages "),
+          .predecessor = has(" predecessor "),
+          .members = has(" members ")};
 }
 
 std::string open_stream_frame(std::uint64_t id, std::string_view path, const StreamOptions& options,
@@ -78,6 +81,19 @@ std::string watch_predecessor_frame(std::string_view path, std::string_view cont
   return frame_of(wire::OpCode::watch_predecessor, body);
 }
 
+std::string change_members_frame(const op::ChangeMembers& change) {
+  pb::ChangeMembers body;
+  body.set_joining(change.joining);
+  body.set_leaving(change.leaving);
+  return frame_of(wire::OpCode::change_members, body);
+}
+
+std::string hand_over_frame(std::uint64_t to) {
+  pb::HandOver body;
+  body.set_to(to);
+  return frame_of(wire::OpCode::hand_over, body);
+}
+
 std::optional<Zxid> parse_stream_opened(std::string_view body) {
   pb::StreamOpened opened;
   if (!parse(opened, body)) return std::nullopt;
@@ -102,6 +118,21 @@ std::optional<std::string> parse_predecessor(std::string_view body) {
   pb::Predecessor predecessor;
   if (!parse(predecessor, body)) return std::nullopt;
   return predecessor.name();
+}
+
+std::optional<Members> parse_members(std::string_view body) {
+  pb::Members sent;
+  if (!parse(sent, body)) return std::nullopt;
+  Members list{sent.self(), sent.leader(), Zxid{sent.version()}};
+  for (const pb::Members::Member& member : sent.members())
+    list.members.push_back({member.id(), member.line(), member.votes(), member.reachable(), Zxid{member.zxid()}});
+  return list;
+}
+
+std::optional<MembersChanged> parse_members_changed(std::string_view body) {
+  pb::MembersChanged sent;
+  if (!parse(sent, body)) return std::nullopt;
+  return MembersChanged{static_cast<Error>(sent.error()), sent.reason()};
 }
 
 }  // namespace rookery::client

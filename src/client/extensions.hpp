@@ -7,6 +7,7 @@
 #include <string>
 #include <string_view>
 
+#include "rookery/members.hpp"
 #include "rookery/operations.hpp"
 #include "rookery/status.hpp"
 
@@ -21,10 +22,14 @@ std::string grant_credit_frame(std::uint64_t id, std::uint64_t credit);
 std::string close_stream_frame(std::uint64_t id);
 std::string list_page_frame(std::string_view path, std::string_view after, const PageOptions& options);
 std::string watch_predecessor_frame(std::string_view path, std::string_view contains);
+std::string change_members_frame(const op::ChangeMembers& change);
+std::string hand_over_frame(std::uint64_t to);
 
 // Each is empty if the body is malformed.
 std::optional<Zxid> parse_stream_opened(std::string_view body);
 std::optional<Page> parse_page(std::string_view body);
 std::optional<std::string> parse_predecessor(std::string_view body);
+std::optional<Members> parse_members(std::string_view body);
+std::optional<MembersChanged> parse_members_changed(std::string_view body);
 
 }  // namespace rookery::client

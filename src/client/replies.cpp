@@ -60,6 +60,14 @@ void decode(wire::Reader& body, const Chroot& /*chroot*/, std::string& predecess
   assign(body, predecessor, parse_predecessor(body.rest()));
 }
 
+void decode(wire::Reader& body, const Chroot& /*chroot*/, Members& list) {
+  assign(body, list, parse_members(body.rest()));
+}
+
+void decode(wire::Reader& body, const Chroot& /*chroot*/, MembersChanged& changed) {
+  assign(body, changed, parse_members_changed(body.rest()));
+}
+
 Error failure_of(const std::vector<PartResult>& parts) {
   for (const PartResult& part : parts) {
     if (part.error != Error::ok) return part.error;

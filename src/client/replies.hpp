@@ -3,6 +3,7 @@
 // Decodes the body of a reply into the user's types. A malformed body fails the reader.
 
 #include "client/address.hpp"
+#include "rookery/members.hpp"
 #include "rookery/operations.hpp"
 #include "wire/jute.hpp"
 
@@ -13,6 +14,8 @@ void decode(wire::Reader& body, const Chroot& chroot, std::vector<std::string>& 
 void decode(wire::Reader& body, const Chroot& chroot, std::vector<PartResult>& parts);
 void decode(wire::Reader& body, const Chroot& chroot, Page& page);
 void decode(wire::Reader& body, const Chroot& chroot, std::string& predecessor);
+void decode(wire::Reader& body, const Chroot& chroot, Members& list);
+void decode(wire::Reader& body, const Chroot& chroot, MembersChanged& changed);
 
 inline void decode(wire::Reader& body, const Chroot& /*chroot*/, Node& node) { body(node.data, node.stat); }
 inline void decode(wire::Reader& body, const Chroot& /*chroot*/, Children& list) { body(list.names, list.stat); }

@@ -200,4 +200,16 @@ Request encode(const op::WatchPredecessor& find, const Chroot& chroot) {
   return needing(&Features::predecessor, watching(std::move(request), find.watch, WatchKind::data, ""));
 }
 
+Request encode(const op::ListMembers& /*list*/, const Chroot& /*chroot*/) {
+  return {.frame = request_frame(OpCode::list_members), .needs = &Features::members};
+}
+
+Request encode(const op::ChangeMembers& change, const Chroot& /*chroot*/) {
+  return {.frame = change_members_frame(change), .is_write = true, .needs = &Features::members};
+}
+
+Request encode(const op::HandOver& ask, const Chroot& /*chroot*/) {
+  return {.frame = hand_over_frame(ask.to), .needs = &Features::members};
+}
+
 }  // namespace rookery::client

@@ -9,6 +9,7 @@
 #include "client/address.hpp"
 #include "client/streams.hpp"
 #include "client/watches.hpp"
+#include "rookery/members.hpp"
 #include "rookery/operations.hpp"
 #include "rookery/status.hpp"
 #include "wire/frame.hpp"
@@ -62,6 +63,9 @@ Request encode(const op::Reconfig& reconfig, const Chroot& chroot);
 Request encode(const op::OpenStream& open, std::shared_ptr<StreamBox> box);
 Request encode(const op::ListPage& list, const Chroot& chroot);
 Request encode(const op::WatchPredecessor& find, const Chroot& chroot);
+Request encode(const op::ListMembers& list, const Chroot& chroot);
+Request encode(const op::ChangeMembers& change, const Chroot& chroot);
+Request encode(const op::HandOver& ask, const Chroot& chroot);
 
 std::string auth_frame(const Credentials& credentials);
 

@@ -142,5 +142,8 @@ template Ticket Client::submit(const op::Reconfig&, Callback<op::Reconfig::Reply
 template Ticket Client::submit(const op::OpenStream&, Callback<op::OpenStream::Reply>, Executor) const;
 template Ticket Client::submit(const op::ListPage&, Callback<op::ListPage::Reply>, Executor) const;
 template Ticket Client::submit(const op::WatchPredecessor&, Callback<op::WatchPredecessor::Reply>, Executor) const;
+template Ticket Client::submit(const op::ListMembers&, Callback<op::ListMembers::Reply>, Executor) const;
+template Ticket Client::submit(const op::ChangeMembers&, Callback<op::ChangeMembers::Reply>, Executor) const;
+template Ticket Client::submit(const op::HandOver&, Callback<op::HandOver::Reply>, Executor) const;
 
 }  // namespace rookery
