@@ -1,7 +1,9 @@
 #pragma once
 
-// For your own tests: a real server in the test's process, and a proxy that makes faults. Link to rookery::testing.
+// For your own tests: a real server or ensemble in the test's process, and a proxy that makes faults.
+// Link to rookery::testing.
 
+#include <chrono>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -31,12 +33,36 @@ class Server {
 
   /// Closes every connection, and keeps the data. Throws what made the server fail, if anything did.
   void stop();
+  /// The same, but a leader does not hand over first, so the others see what they would after `kill -9`.
+  void crash();
+  bool is_running() const;
   /// Stops it if it runs, and starts it on the same port and data, with `changes` on top of the settings so far.
   void restart(const Settings& changes = {});
 
  private:
   class Instance;
   std::unique_ptr<Instance> instance_;
+};
+
+/// Servers that form one ensemble, with ids from 1. Use it from one thread at a time.
+class Ensemble {
+ public:
+  /// Returns once every member serves. Throws std::runtime_error on a bad setting.
+  explicit Ensemble(int size = 3, const Settings& settings = {});
+  ~Ensemble();
+
+  int size() const;
+  /// The connect string of all members.
+  std::string address() const;
+  /// To connect to it alone, or to stop, crash and restart it.
+  Server& member(int id);
+
+  /// The leader's id, once every running member serves under it. Throws std::runtime_error if that takes too long.
+  int wait_for_leader(std::chrono::milliseconds patience = std::chrono::seconds(30)) const;
+
+ private:
+  struct Members;
+  std::unique_ptr<Members> members_;
 };
 
 }  // namespace rookery::testing

@@ -55,6 +55,8 @@ class Server::Loop final : public core::Host {
     });
   }
 
+  void halt() { io_.stop(); }
+
   void stop_on_signals() {
     signals_.emplace(io_, SIGTERM, SIGINT).async_wait([this](boost::system::error_code /*error*/, int /*signal*/) {
       log::info("stopping");
@@ -189,5 +191,6 @@ std::uint16_t Server::client_port() const { return loop_->client_port(); }
 void Server::stop_on_signals() { loop_->stop_on_signals(); }
 void Server::run() { loop_->run(); }
 void Server::stop() { loop_->stop(); }
+void Server::halt() { loop_->halt(); }
 
 }  // namespace rookery::server

@@ -28,6 +28,8 @@ class Server {
 
   /// A leader hands over first. May be called from any thread, also before `run`.
   void stop();
+  /// The same without a hand-over, so that to the others it is a crash.
+  void halt();
 
  private:
   class Loop;

@@ -4,6 +4,6 @@ rookery_library(proxy
   PRIVATE rookery::wire)
 
 rookery_library(testing
-  SOURCES server.cpp
+  SOURCES ensemble.cpp server.cpp
   PUBLIC rookery::proxy
   PRIVATE rookery::config rookery::server)

@@ -1,6 +1,5 @@
 #include "server/server.hpp"
 
-#include <cstdlib>
 #include <exception>
 #include <optional>
 #include <thread>
@@ -10,25 +9,10 @@
 #include "base/log.hpp"
 #include "config/load.hpp"
 #include "rookery/testing.hpp"
+#include "testing/scratch_folder.hpp"
 
 namespace rookery::testing {
 namespace {
-
-class ScratchFolder {
- public:
-  ScratchFolder() {
-    std::string name = std::filesystem::temp_directory_path() / "rookery-XXXXXX";
-    if (mkdtemp(name.data()) == nullptr) throw Failure("cannot make the scratch folder " + name);
-    path = name;
-  }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ~ScratchFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path, ignored);
-  }
-
-  std::filesystem::path path;
-};
 
 server::Config config_of(const Settings& settings) {
   std::vector<config::Property> properties;
@@ -65,11 +49,18 @@ class Server::Instance {
     if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
+  void crash() {
+    if (is_running()) server_->halt();
+    stop();
+  }
+
+  bool is_running() const { return thread_.joinable(); }
+
   server::Config config;
 
  private:
   void halt() {
-    if (!thread_.joinable()) return;
+    if (!is_running()) return;
     server_->stop();
     thread_.join();
     server_.reset();
@@ -97,6 +88,10 @@ std::string Server::address() const { return fmt::format("127.0.0.1:{}", port())
 const std::filesystem::path& Server::data_dir() const { return instance_->config.data_dir; }
 
 void Server::stop() { instance_->stop(); }
+
+void Server::crash() { instance_->crash(); }
+
+bool Server::is_running() const { return instance_->is_running(); }
 
 void Server::restart(const Settings& changes) { instance_->start(changes); }
 

@@ -1,0 +1,75 @@
+#include "server/recovery.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <random>
+
+#include "replica/log.hpp"
+#include "state/checkpoint.hpp"
+#include "store/store.hpp"
+
+namespace rookery::server {
+namespace {
+
+class ReadOnlyDisk final : public replica::LogDisk {
+ public:
+  explicit ReadOnlyDisk(const store::Store& store) : store_(store) {}
+
+  void write_log(LogWrite /*write*/) override {}
+  LogEntry read_entry(LogIndex index) override { return store_.read_entry(index); }
+
+ private:
+  const store::Store& store_;
+};
+
+replica::Position load_state(const store::Store& store, state::Machine& machine) {
+  replica::Position position;
+  state::CheckpointLoader loader(machine);
+  store.load_checkpoint([&](Table table, std::uint64_t id, std::string_view value) {
+    if (table == Table::position) {
+      position = replica::Position::decode(value);
+    } else if (table != Table::history_index) {
+      loader.load(table, id, value);
+    }
+  });
+  loader.finish();
+  return position;
+}
+
+void apply(const LogEntry& entry, state::Machine& machine) {
+  state::Batch batch(entry);
+  if (!machine.admit(batch)) return;
+  for (Buffer reply; !batch.at_end(); reply.clear()) machine.execute(batch, batch.next(), reply);
+}
+
+}  // namespace
+
+LogEnd replay(const store::Store& store, state::Machine& machine) {
+  const replica::Position checkpoint = load_state(store, machine);
+  ReadOnlyDisk disk(store);
+  // The log knows which stored entries go on from the checkpoint, and which a snapshot has made void.
+  const replica::Log log(store.load_log(checkpoint.index), checkpoint, disk, {}, {});
+  for (LogIndex index = checkpoint.index + 1; index <= log.last(); ++index) {
+    if (log.peek(index).kind == EntryKind::command) apply(log.read(index), machine);
+  }
+  return {log.term_at(log.last()), log.last()};
+}
+
+void start_new_ensemble(store::Store& store, state::Machine& machine, LogEnd end, MemberId self) {
+  std::random_device source;
+  const std::uint64_t ensemble = std::uniform_int_distribution<std::uint64_t>(1)(source);
+  // No stored entry has this term, not even a void one, so the log cannot seem to go on from here.
+  const Term term = std::max(end.term, store.load_log(end.index).vote.term) + 1;
+  const replica::Position position{.index = end.index + 1,
+                                   .term = term,
+                                   .membership_index = end.index + 1,
+                                   .membership = {ensemble, {{store.id(), self, true}}},
+                                   .replaces_log = true};
+  Checkpoint checkpoint;
+  checkpoint.records.put(Table::position, 0, position.encode());
+  state::CheckpointWriter writer(machine, checkpoint.records);
+  while (!writer.gather(std::numeric_limits<std::uint32_t>::max())) continue;
+  store.save(std::move(checkpoint));
+}
+
+}  // namespace rookery::server

@@ -1,0 +1,30 @@
+#pragma once
+
+// Offline work on a member's data, for when its ensemble cannot go on.
+
+#include "base/durable.hpp"
+#include "state/machine.hpp"
+
+namespace rookery::store {
+class Store;
+}
+
+namespace rookery::server {
+
+/// Of two members' logs the one that ends later, by term and then by index, holds no less that was committed.
+struct LogEnd {
+  Term term = 0;
+  LogIndex index = 0;
+};
+
+/// Fills a new machine with the stored checkpoint and then the whole log, committed or not. Changes nothing stored.
+LogEnd replay(const store::Store& store, state::Machine& machine);
+
+/// Makes `machine` the stored state, and `self` the only voter of a new ensemble, in one atomic step.
+///
+/// The machine must come from `replay` on this store, with `end`, and may have been changed since. At its next start
+/// the member takes the roster from its zoo.cfg. If the state is from an earlier ensemble, it then also ends all
+/// sessions and leaps the zxid.
+void start_new_ensemble(store::Store& store, state::Machine& machine, LogEnd end, MemberId self);
+
+}  // namespace rookery::server
