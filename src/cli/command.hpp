@@ -33,6 +33,8 @@ struct Command {
 };
 
 Command serve_command();
+Command members_command();
+Command recover_command();
 Command bench_command();
 Command drill_command();
 Command proxy_command();

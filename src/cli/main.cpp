@@ -64,7 +64,8 @@ void add(CLI::App& parser, const Option& option, T* target) {
 }
 
 int run(int count, char** arguments) {
-  const std::vector<Command> commands = {serve_command(), bench_command(), drill_command(), proxy_command()};
+  const std::vector<Command> commands = {serve_command(), members_command(), recover_command(),
+                                         bench_command(), drill_command(),   proxy_command()};
 
   CLI::App program("A coordination server for ZooKeeper clients.", "rookery");
   program.set_version_flag("--version", "rookery " ROOKERY_VERSION);

@@ -6,6 +6,7 @@
 #include "base/check.hpp"
 #include "base/log.hpp"
 #include "cli/command.hpp"
+#include "cli/local_ensemble.hpp"
 #include "config/load.hpp"
 #include "server/server.hpp"
 
@@ -16,6 +17,7 @@ struct Arguments {
   std::optional<std::string> file;
   std::map<std::string, std::optional<std::string>> flags;  ///< By the key that each stands for.
   std::vector<std::string> assignments;
+  std::optional<int> ensemble;
   bool verbose = false;
 };
 
@@ -33,7 +35,25 @@ std::vector<config::Property> overrides_of(const Arguments& arguments) {
   return overrides;
 }
 
+int serve_ensemble(const Arguments& arguments, int size) {
+  if (arguments.file) throw Failure("--ensemble writes each member's zoo.cfg, so it takes none: use --set");
+  const std::vector<config::Property> overrides = overrides_of(arguments);
+  const server::Config config = config::load(std::nullopt, overrides, [](const std::string& /*warning*/) {});
+  if (config.client_address != server::Config().client_address || !config.log_dir.empty() ||
+      !config.settings.servers.empty())
+    throw Failure("--ensemble chooses the members' addresses and log folders: for others, write a zoo.cfg for each");
+  std::vector<std::string> flags;
+  if (arguments.verbose) flags.emplace_back("--verbose");
+  for (const config::Property& property : overrides) {
+    if (property.key != "dataDir" && property.key != "clientPort")
+      flags.push_back(fmt::format("--set={}={}", property.key, property.value));
+  }
+  run_local_ensemble(size, config, flags);
+  return 0;
+}
+
 int serve(const Arguments& arguments) {
+  if (arguments.ensemble) return serve_ensemble(arguments, *arguments.ensemble);
   if (arguments.verbose) log::set_level(log::Level::debug);
   const auto warn = [](const std::string& message) { log::warning("{}", message); };
   server::Server server(config::load(arguments.file, overrides_of(arguments), warn));
@@ -60,6 +80,7 @@ Command serve_command() {
           {"--max-client-cnxns", "N", &flags["maxClientCnxns"], "maxClientCnxns, for each address; 0 is no limit"},
           {"--whitelist", "WORDS", &flags["4lw.commands.whitelist"], "4lw.commands.whitelist; * allows all"},
           {"-s,--set", "KEY=VALUE", &arguments->assignments, "Any key of zoo.cfg; may be repeated"},
+          {"--ensemble", "N", &arguments->ensemble, "Run N local members to try things on, in DIR/1, DIR/2...", 2, 9},
           {"-v,--verbose", "", &arguments->verbose, "Log in more detail"},
       },
       [arguments] { return serve(*arguments); },

@@ -1,0 +1,35 @@
+#pragma once
+
+// How a subcommand reaches a running server, and logs in there.
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "rookery/client.hpp"
+
+namespace rookery::cli {
+
+struct Access {
+  std::optional<std::string> server;
+  std::optional<std::string> config;
+  std::optional<std::string> data_dir;
+  std::optional<std::string> digest_file;
+  double timeout_seconds = 30;
+
+  Millis timeout() const { return Millis(static_cast<Millis::rep>(timeout_seconds * 1'000)); }
+};
+
+/// `own`, and then the options that fill `access`.
+std::vector<Option> with_access_options(std::vector<Option> own, Access& access);
+
+enum class Login {
+  if_given,    ///< Only with credentials that the options or the environment name.
+  super_user,  ///< Failing those, with the token in ./data.
+};
+
+/// A client that is connected and logged in. Throws Failure, which says what to try.
+Client connect(const Access& access, Login login);
+
+}  // namespace rookery::cli

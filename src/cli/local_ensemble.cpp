@@ -1,0 +1,161 @@
+#include "cli/local_ensemble.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdio>
+#include <fstream>
+#include <limits>
+#include <list>
+
+#include "base/check.hpp"
+#include "base/file.hpp"
+#include "base/log.hpp"
+#include "config/load.hpp"
+#include "server/loopback.hpp"
+
+namespace rookery::cli {
+namespace {
+
+using Path = std::filesystem::path;
+
+Path folder_of(const Path& root, MemberId id) { return root / std::to_string(id); }
+
+void write_file(const Path& file, std::string_view text) {
+  if (!(std::ofstream(file) << text << std::flush)) throw Failure(fmt::format("cannot write {}", file.string()));
+}
+
+Roster plan_roster(std::size_t size, const server::Config& config) {
+  const Path first = folder_of(config.data_dir, 1) / "zoo.cfg";
+  if (exists(first)) {
+    Roster kept =
+        config::load(first, {{"dataDir", first.parent_path()}}, [](const std::string& /*warning*/) {}).settings.servers;
+    if (kept.size() == size) return kept;
+    throw Failure(fmt::format("{0} holds an ensemble of {1}: run it with --ensemble {1}, or give another --data-dir",
+                              config.data_dir.string(), kept.size()));
+  }
+  Roster roster = server::loopback_roster(size);
+  if (config.client_port == 0) return roster;
+  if (config.client_port + size - 1 > std::numeric_limits<std::uint16_t>::max())
+    throw Failure(fmt::format("--port {}: the members need {} ports from there on", config.client_port, size));
+  for (ServerLine& line : roster) line.client_port = static_cast<std::uint16_t>(config.client_port + line.id - 1);
+  return roster;
+}
+
+/// Also makes anew a folder that was deleted to see a member rejoin.
+void prepare_folder(const Path& folder, MemberId id, const Roster& roster) {
+  create_directories(folder);
+  if (!exists(folder / "myid")) write_file(folder / "myid", fmt::format("{}\n", id));
+  if (exists(folder / "zoo.cfg")) return;
+  std::string escaped;
+  for (const char character : absolute(folder).string())
+    escaped += character == '\\' ? "\\\\" : std::string(1, character);
+  write_file(folder / "zoo.cfg", fmt::format("dataDir={}\n{}", escaped, text_of(roster)));
+}
+
+/// A member's process, which ends when this does.
+class Child {
+ public:
+  Child(const Path& folder, const std::vector<std::string>& flags) : log_(folder / "server.log") {
+    std::vector<std::string> words = {std::filesystem::read_symlink("/proc/self/exe"), "serve", folder / "zoo.cfg",
+                                      "--data-dir", folder};
+    words.insert(words.end(), flags.begin(), flags.end());
+    std::vector<char*> pointers(words.size() + 1);
+    std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+    const int log = ::open(log_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
+    if (log < 0) throw Failure(fmt::format("cannot write {}", log_.string()));
+    pid_ = ::fork();
+    if (pid_ == 0) become(pointers, log);
+    ::close(log);
+    if (pid_ < 0) throw Failure("cannot start a process");
+  }
+  Child(const Child&) = delete;
+  Child& operator=(const Child&) = delete;
+  ~Child() {
+    if (has_ended_) return;
+    for (const int number : {SIGTERM, SIGCONT}) ::kill(pid_, number);
+    ::waitpid(pid_, nullptr, 0);
+  }
+
+  pid_t pid() const { return pid_; }
+  bool has_ended() { return has_ended_ = has_ended_ || ::waitpid(pid_, nullptr, WNOHANG) == pid_; }
+
+  std::string last_words() const {
+    const std::string text = read_small_file(log_);
+    const std::vector<std::string_view> lines = split_list(text, "\n");
+    return fmt::format("{} ends: {}", log_.string(), lines.empty() ? "" : lines.back());
+  }
+
+ private:
+  [[noreturn]] static void become(const std::vector<char*>& words, int log) {
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, nullptr);
+    ::prctl(PR_SET_PDEATHSIG, SIGTERM);
+    ::dup2(log, STDERR_FILENO);
+    ::execv(words.front(), words.data());
+    ::_exit(1);
+  }
+
+  Path log_;
+  pid_t pid_ = 0;
+  bool has_ended_ = false;
+};
+
+void introduce(const Path& root, const Roster& roster, const std::list<Child>& children) {
+  auto child = children.begin();
+  for (const ServerLine& line : roster) {
+    fmt::print(stderr, "Member {} is process {} on port {}, and logs to {}\n", line.id, (child++)->pid(),
+               line.client_port, printable((folder_of(root, line.id) / "server.log").string()));
+  }
+  fmt::print(stderr,
+             "See who leads with `rookery members --config {0}`. Kill a member, and bring it back with\n"
+             "`rookery serve {0}` or the like. Ctrl-C stops them all. Clients connect to:\n",
+             printable((folder_of(root, 1) / "zoo.cfg").string()));
+  fmt::print("{}\n", server::connect_string(roster));
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+void run_local_ensemble(std::size_t size, const server::Config& config, const std::vector<std::string>& flags) {
+  sigset_t endings;
+  sigemptyset(&endings);
+  for (const int number : {SIGTERM, SIGINT}) sigaddset(&endings, number);
+  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
+
+  const Roster roster = plan_roster(size, config);
+  for (const ServerLine& line : roster) {
+    // Before anything is written, so that another --port still counts.
+    if (!server::is_free_on_loopback(line.client_port)) {
+      throw Failure(fmt::format("port {} is in use: stop what listens there, or give a new ensemble another --port",
+                                line.client_port));
+    }
+  }
+  std::list<Child> children;
+  for (const ServerLine& line : roster) {
+    prepare_folder(folder_of(config.data_dir, line.id), line.id, roster);
+    children.emplace_back(folder_of(config.data_dir, line.id), flags);
+  }
+
+  // A majority is enough, since a member may have been removed.
+  const auto serves = [](const ServerLine& line) { return !server::loopback_mode(line.client_port).empty(); };
+  const auto all_by = std::chrono::steady_clock::now() + std::chrono::seconds(5);
+  const auto enough = [&] { return std::chrono::steady_clock::now() < all_by ? size : size / 2 + 1; };
+  const timespec pause{.tv_nsec = 20'000'000};
+  while (static_cast<std::size_t>(std::ranges::count_if(roster, serves)) < enough()) {
+    if (sigtimedwait(&endings, nullptr, &pause) > 0) return;
+    const auto failed = std::ranges::find_if(children, &Child::has_ended);
+    if (failed != children.end()) throw Failure(fmt::format("a member did not start. {}", failed->last_words()));
+  }
+  introduce(config.data_dir, roster, children);
+  int number = 0;
+  sigwait(&endings, &number);
+}
+
+}  // namespace rookery::cli

@@ -1,0 +1,234 @@
+#include "rookery/members.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <chrono>
+#include <memory>
+#include <thread>
+
+#include "base/check.hpp"
+#include "base/log.hpp"
+#include "base/roster.hpp"
+#include "cli/connect.hpp"
+
+namespace rookery::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using Clock = std::chrono::steady_clock;
+using Member = Members::Member;
+
+/// A member that runs has linked by then.
+constexpr Millis time_to_link = 2s;
+
+struct Arguments {
+  Access access;
+  std::vector<std::string> joining;
+  std::vector<std::string> leaving;
+  std::optional<int> lead;
+  bool json = false;
+};
+
+const Member* find(const Members& list, MemberId id) {
+  const auto found = std::ranges::find(list.members, id, &Member::id);
+  return found == list.members.end() ? nullptr : &*found;
+}
+
+bool is_single(const Members& list) { return list.members.size() == 1 && list.members.front().line.empty(); }
+
+std::string_view role_of(const Member& member, const Members& list) {
+  if (is_single(list)) return "standalone";
+  if (member.id == list.leader) return "leader";
+  const std::optional<ServerLine> line = ServerLine::parse(member.line);
+  if (!line) return "leaving";
+  return line->is_observer ? "observer" : member.votes ? "follower" : "joining";
+}
+
+/// In transactions, behind the foremost member. Unknown for one that has not been heard since the last start.
+std::optional<std::int64_t> lag_of(const Member& member, const Members& list) {
+  if (!member.reachable && member.zxid == Zxid{}) return std::nullopt;
+  return to_int(std::ranges::max(list.members, {}, &Member::zxid).zxid) - to_int(member.zxid);
+}
+
+std::string lag_text(const Member& member, const Members& list, std::string_view unknown) {
+  const std::optional<std::int64_t> lag = lag_of(member, list);
+  return lag ? std::to_string(*lag) : std::string(unknown);
+}
+
+void print_table(const Members& list) {
+  constexpr std::string_view row = "{:<4}{:<12}{:<7}{:<11}{:<9} {}\n";
+  const auto word = [](bool is_so) { return is_so ? "yes" : "no"; };
+  fmt::print(row, "ID", "ROLE", "VOTES", "REACHABLE", "LAG", "LINE");
+  for (const Member& member : list.members) {
+    fmt::print(row, member.id, role_of(member, list), word(member.votes), word(member.reachable),
+               lag_text(member, list, "?"), member.line.empty() ? "-" : printable(member.line));
+  }
+}
+
+std::string json_string(std::string_view text) {
+  std::string quoted = "\"";
+  for (const unsigned char byte : text) {
+    quoted += byte < 0x20 || byte == '"' || byte == '\\' ? fmt::format("\\u{:04x}", byte)
+                                                         : std::string(1, static_cast<char>(byte));
+  }
+  return quoted + '"';
+}
+
+/// Zxids are strings, since they can be too large for a double.
+void print_json(const Members& list) {
+  std::vector<std::string> members;
+  members.reserve(list.members.size());
+  for (const Member& member : list.members) {
+    members.push_back(fmt::format(R"({{"id":{},"line":{},"role":"{}","votes":{},"reachable":{},"zxid":"{}","lag":{}}})",
+                                  member.id, json_string(member.line), role_of(member, list), member.votes,
+                                  member.reachable, to_int(member.zxid), lag_text(member, list, "null")));
+  }
+  fmt::print("{{\"self\":{},\"leader\":{},\"version\":\"{}\",\"members\":[{}]}}\n", list.self, list.leader,
+             to_int(list.version), fmt::join(members, ","));
+}
+
+template <class Reply>
+Reply checked(Outcome<Reply> outcome) {
+  switch (outcome.error) {
+    case Error::ok:
+      return std::move(outcome.payload);
+    case Error::no_auth:
+      throw Failure("this login is not the super user's (DigestAuthenticationProvider.superDigest)");
+    case Error::unsupported:
+      throw Failure("that server is not Rookery");
+    case Error::outcome_unknown:
+      throw Failure("the connection was lost before the answer: list the members to see whether the change was made");
+    default:
+      throw Failure(fmt::format("the request failed: {}", name_of(outcome.error)));
+  }
+}
+
+Roster parse_joining(const std::vector<std::string>& lines) {
+  Roster joining;
+  for (const std::string& text : lines) {
+    std::optional<ServerLine> line = ServerLine::parse(text);
+    if (!line) {
+      throw Failure(
+          fmt::format("--add {}: expected server.ID=HOST:PORT:PORT[:observer][;[HOST:]CLIENT_PORT], in quotes", text));
+    }
+    if (find_line(joining, line->id) != nullptr) throw Failure(fmt::format("--add: the id {} is repeated", line->id));
+    joining.push_back(std::move(*line));
+  }
+  return joining;
+}
+
+class Administrator {
+ public:
+  explicit Administrator(const Access& access)
+      : client_(connect(access, Login::super_user)), timeout_(access.timeout()) {}
+
+  Members list() const { return checked(client_.call(op::ListMembers())); }
+
+  /// Returns whether the member that we talk to is still in the ensemble.
+  bool change(const Roster& joining, const std::vector<std::string>& leaving) const {
+    const Members before = list();
+    for (const std::string& id : leaving) {
+      if (std::ranges::none_of(before.members, [&](const Member& member) { return std::to_string(member.id) == id; }))
+        throw Failure(fmt::format("--remove {}: no member has that id", id));
+    }
+    if (is_single(before) && joining.size() > 1) {
+      // Those who join must link first, and a single server has no peer port until it has a line.
+      if (const ServerLine* own = find_line(joining, before.self)) propose({*own}, {});
+    }
+    propose(joining, leaving);
+    const std::string self = std::to_string(before.self);
+    if (std::ranges::count(leaving, self) > 0 && find_line(joining, before.self) == nullptr) return false;
+    wait_until_settled(joining);
+    return true;
+  }
+
+  void hand_over(MemberId heir) const {
+    const Members before = list();
+    const Member* member = find(before, heir);
+    if (member == nullptr) throw Failure(fmt::format("--lead {}: no member has that id", heir));
+    if (!member->votes || !member->reachable)
+      throw Failure(
+          fmt::format("member {} cannot lead: it {}", heir, member->votes ? "is not reachable" : "has no vote"));
+    const bool leads = poll([&] {
+      if (list().leader == heir) return true;
+      checked(client_.call(op::HandOver(heir)));  // An attempt may fail, and asking during one does no harm.
+      return false;
+    });
+    if (!leads) throw Failure(fmt::format("member {} has not taken the lead within --timeout", heir));
+  }
+
+ private:
+  /// Returns whether `is_done` came to hold in time.
+  bool poll(const auto& is_done) const {
+    for (const auto deadline = Clock::now() + timeout_; !is_done(); std::this_thread::sleep_for(100ms)) {
+      if (Clock::now() >= deadline) return false;
+    }
+    return true;
+  }
+
+  void propose(const Roster& joining, const std::vector<std::string>& leaving) const {
+    const op::ChangeMembers change(text_of(joining), fmt::format("{}", fmt::join(leaving, ",")));
+    MembersChanged answer;
+    bool has_said = false;
+    poll([&] {
+      answer = checked(client_.call(change));
+      if (answer.refusal != Error::new_config_no_quorum || joining.empty()) return true;
+      if (!std::exchange(has_said, true)) fmt::print(stderr, "Waiting for the members that join to link...\n");
+      return false;
+    });
+    if (answer.refusal != Error::ok) throw Failure(fmt::format("the change is refused: {}", answer.reason));
+  }
+
+  /// The roster changes at once, and the votes follow it one by one.
+  void wait_until_settled(const Roster& joining) const {
+    const auto linked_by = Clock::now() + time_to_link;
+    const auto is_settled = [&](const Member& member) {
+      const std::optional<ServerLine> line = ServerLine::parse(member.line);
+      if (!line) return false;
+      if (!member.reachable) return find_line(joining, member.id) == nullptr || Clock::now() >= linked_by;
+      return member.votes != line->is_observer;
+    };
+    if (!poll([&] { return std::ranges::all_of(list().members, is_settled); }))
+      fmt::print(stderr, "The change is made, and the votes follow once the members have caught up.\n");
+  }
+
+  Client client_;
+  Millis timeout_;
+};
+
+int run(const Arguments& arguments) {
+  const Roster joining = parse_joining(arguments.joining);
+  const Administrator administrator(arguments.access);
+  const bool changes = !joining.empty() || !arguments.leaving.empty();
+  if (changes && !administrator.change(joining, arguments.leaving)) {
+    fmt::print(stderr, "The change is made. The member that was asked is leaving: ask another for the list{}.\n",
+               arguments.lead ? ", and for --lead" : "");
+    return arguments.lead ? 1 : 0;
+  }
+  if (arguments.lead) administrator.hand_over(*arguments.lead);
+  (arguments.json ? print_json : print_table)(administrator.list());
+  return 0;
+}
+
+}  // namespace
+
+Command members_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  return {
+      "members",
+      "List an ensemble's members, add and remove some, or hand over the lead",
+      with_access_options(
+          {
+              {"--add", "LINE", &arguments->joining,
+               "Such as 'server.4=host:2888:3888;2181'; replaces a line with that id; may be repeated"},
+              {"--remove", "ID", &arguments->leaving, "May be repeated"},
+              {"--lead", "ID", &arguments->lead, "Make this member the leader", 1, 255},
+              {"--json", "", &arguments->json, "Print the list as JSON"},
+          },
+          arguments->access),
+      [arguments] { return run(*arguments); },
+  };
+}
+
+}  // namespace rookery::cli
