@@ -60,9 +60,11 @@ void start_new_ensemble(store::Store& store, state::Machine& machine, LogEnd end
   const std::uint64_t ensemble = std::uniform_int_distribution<std::uint64_t>(1)(source);
   // No stored entry has this term, not even a void one, so the log cannot seem to go on from here.
   const Term term = std::max(end.term, store.load_log(end.index).vote.term) + 1;
-  const replica::Position position{.index = end.index + 1,
+  // libraft never sends a snapshot at index 1: it takes that entry to be in its log.
+  const LogIndex index = std::max<LogIndex>(end.index + 1, 2);
+  const replica::Position position{.index = index,
                                    .term = term,
-                                   .membership_index = end.index + 1,
+                                   .membership_index = index,
                                    .membership = {ensemble, {{store.id(), self, true}}},
                                    .replaces_log = true};
   Checkpoint checkpoint;
