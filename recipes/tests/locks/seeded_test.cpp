@@ -34,7 +34,7 @@ class Referee {
     }
     Zxid& last = is_shared ? last_shared_ : last_exclusive_;
     last = std::max(last, lock.token());
-    if (!is_shared) ++exclusive_grants;
+    if (!is_shared) ++exclusive_grants_;
   }
 
   /// All were granted before the first is asked, so those that then say `held` did hold at one moment.
@@ -55,7 +55,11 @@ class Referee {
     holders_.remove_if([&](const Holder& holder) { return holder.lock == &lock; });
   }
 
-  std::atomic<int> exclusive_grants = 0;
+  /// An orphan would stop the queue.
+  void wait_for_progress() const {
+    const int so_far = exclusive_grants_;
+    wait_until([&] { return exclusive_grants_ > so_far + 5; });
+  }
 
  private:
   struct Holder {
@@ -68,6 +72,7 @@ class Referee {
   std::list<Holder> holders_;
   Zxid last_exclusive_{};
   Zxid last_shared_{};
+  std::atomic<int> exclusive_grants_ = 0;
 };
 
 /// A client behind a proxy of its own.
@@ -97,18 +102,17 @@ struct Contender {
 
     const Lock& lock = outcome.payload;
     referee.enter(lock, is_shared);
-    // In trouble it clings to its lock, to be there when the next holder comes.
+    // When told, it clings to its lock, to be there when the next holder comes.
     do {
       referee.check();
-      is_holding = true;
+      clings_in = cling_in.load();
       std::this_thread::sleep_for(Millis(1));
-    } while (is_in_trouble || random() % 2 == 0);
-    is_holding = false;
+    } while (clings_in != 0 || random() % 2 == 0);
     referee.leave(lock);
     if (random() % 2 == 0) lock.release(Millis(1 + random() % 10));
   }
 
-  void suffer(std::mt19937& random, int fault) {
+  void suffer(std::mt19937& random, int fault, const Referee& referee) {
     const Direction direction = std::array{Direction::to_server, Direction::to_client, Direction::both}[random() % 3];
     const Generation generation = client.wait_until_connected(patience)->generation;
     if (fault == 0) {
@@ -122,6 +126,7 @@ struct Contender {
     } else {
       proxy.black_hole(direction);
     }
+    if (fault <= 1) referee.wait_for_progress();
     std::this_thread::sleep_for(Millis(random() % 30));
     if (random() % 4 != 0) proxy.cut();
     proxy.heal();
@@ -129,8 +134,8 @@ struct Contender {
 
   testing::Proxy proxy;
   Client client;
-  std::atomic<bool> is_holding = false;
-  std::atomic<bool> is_in_trouble = false;
+  std::atomic<int> cling_in = 0;   ///< The round in which it is to keep its lock; zero for none.
+  std::atomic<int> clings_in = 0;  ///< The round in which it does.
 };
 
 class SeededLocks : public LockTest, public ::testing::WithParamInterface<Kind> {};
@@ -151,17 +156,16 @@ TEST_P(SeededLocks, NeverTooManyHoldersAndNoOrphans) {
     });
   }
 
-  for (int round = 0; round < 30; ++round) {
+  // Each fault strikes a holder, and then anyone.
+  for (int round = 1; round <= 28; ++round) {
     Contender& victim = contenders[random() % contenders.size()];
-    if (random() % 2 == 0) {
-      victim.is_in_trouble = true;
-      wait_until([&] { return victim.is_holding.load(); });
+    if (round % 2 == 1) {
+      victim.cling_in = round;
+      wait_until([&] { return victim.clings_in == round; });
     }
-    victim.suffer(random, round % 10);
-    victim.is_in_trouble = false;
-    // An orphan would stop the queue.
-    const int so_far = referee.exclusive_grants;
-    wait_until([&] { return referee.exclusive_grants > so_far + 5; });
+    victim.suffer(random, (round - 1) / 2 % 7, referee);
+    victim.cling_in = 0;
+    referee.wait_for_progress();
   }
   threads.clear();
 
