@@ -26,6 +26,13 @@ raft_snapshot_metadata to_metadata(const Position& position) {
   return {position.index, position.term, decode_configuration(position.membership.encode()), position.membership_index};
 }
 
+bool is_same(const raft_configuration& configuration, const Membership& membership) {
+  return std::ranges::equal(std::span(configuration.servers, configuration.n), membership.holders,
+                            [](const raft_server& server, const Membership::Holder& holder) {
+                              return server.id == holder.disk && (server.role == RAFT_VOTER) == holder.votes;
+                            });
+}
+
 }  // namespace
 
 Driver::Driver(Options options, StoredLog log, Position checkpoint, LogDisk& disk, Transport& transport, Instant now)
@@ -112,6 +119,7 @@ void Driver::step(raft_event& event, Step context, Instant now) {
 }
 
 void Driver::store_entries(const raft_update& update, const raft_event& event, const Step& context, Instant now) {
+  ROOKERY_CHECK(update.entries.index > committed_);
   const raft_entry& first = update.entries.batch[0];
   std::vector<LogEntry> entries;
   if (context.entries.empty()) {  // The only entry that libraft makes by itself is a new leader's barrier.
@@ -123,13 +131,13 @@ void Driver::store_entries(const raft_update& update, const raft_event& event, c
   }
   if (event.type != RAFT_SUBMIT) raft_free(first.batch);
 
-  ROOKERY_CHECK(update.entries.index > committed_);
   reported_ = std::min<LogIndex>(reported_, update.entries.index - 1);
   // If the others had our change and a crash took it from us, the longest log could be that of a member who no
   // longer votes, and nobody could win.
   const bool silences = event.type == RAFT_SUBMIT && entries.front().kind == EntryKind::membership &&
                         safeguards_.keep(Safeguard::sync_own_change_first);
   log_.replace(update.entries.index, std::move(entries), silences, now);
+  ROOKERY_CHECK(is_same(raft_->configuration, log_.membership()));
 }
 
 /// A step cannot be started inside another, so the steps that one calls for come here.
