@@ -19,6 +19,8 @@ constexpr LogIndex most_uncommitted = 48;
 constexpr std::size_t most_queued_writes = 256;
 /// libraft only tells us to send a snapshot. Until this runs out, it may ignore that the member has one.
 constexpr Millis snapshot_patience = 300ms;
+/// No early campaign starts sooner after the last word from a leader: libraft draws its least timeout from 1 to 2 ms.
+constexpr Millis shortest_silence = 2ms;
 
 unsigned in_ms(Millis time) { return static_cast<unsigned>(time.count()); }
 
@@ -54,7 +56,7 @@ void Driver::found(const Membership& founders, Instant now) {
   log_.replace(1, {{term(), EntryKind::membership, std::make_shared<const std::string>(founders.encode())}}, true, now);
   raft_close(raft_.get(), nullptr);
   start(now);
-  early_campaign_ = {term(), 0, {now + 2ms}};
+  early_campaign_ = {term(), 0, {now + shortest_silence}};
 }
 
 void Driver::start(Instant now) {
@@ -182,7 +184,7 @@ void Driver::on_link_closed(DiskId peer, Instant now) {
   constexpr int rounds = 6;
   constexpr Millis gap = 15ms;
   early_campaign_ = {term(), peer, {}};
-  Instant time = now + 1ms;
+  Instant time = now + shortest_silence;
   for (int round = 0; round < rounds; ++round) {
     for (const Membership::Holder& holder : log_.membership().holders) {
       if (!holder.votes || holder.disk == peer) continue;
