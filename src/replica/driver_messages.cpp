@@ -60,16 +60,22 @@ void Driver::receive_vote_request(DiskId from, const pb::Raft& message, Instant 
 
 void Driver::receive_append_result(DiskId from, const pb::Raft& message, Instant now) {
   LogIndex last = message.index();
+  const bool is_rejection = is_leader() && message.rejected() != 0 && message.term() == term();
   // A late rejection would take the peer back behind what it is known to have, and it would get no more entries.
-  if (is_leader() && message.rejected() != 0 && message.term() == term() &&
-      safeguards_.keep(Safeguard::drop_stale_rejections)) {
+  if (is_rejection && safeguards_.keep(Safeguard::drop_stale_rejections)) {
     if (message.rejected() <= match_index(from)) return;
     last = std::max(last, match_index(from));
   }
-  raft_message result{.type = RAFT_APPEND_ENTRIES_RESULT};
-  result.append_entries_result = {
-      version_of(message), message.term(), message.rejected(), last, features_of(message), 0};
-  step_message(from, result, {}, now);
+  const auto step_result = [&](LogIndex rejected, LogIndex index) {
+    raft_message result{.type = RAFT_APPEND_ENTRIES_RESULT};
+    result.append_entries_result = {version_of(message), message.term(), rejected, index, features_of(message), 0};
+    step_message(from, result, {}, now);
+  };
+  // A member that restarts on a snapshot does not acknowledge it, and libraft would send the next one, and the next.
+  // But a rejection names an entry that is durable there. If we hold it too, the logs match that far.
+  if (is_rejection && match_index(from) < log_.first() && log_.holds(message.index(), message.log_term()))
+    step_result(0, message.index());
+  step_result(message.rejected(), last);
 }
 
 void Driver::receive_append(DiskId from, pb::Raft& message, Instant now) {
@@ -163,6 +169,7 @@ void Driver::emit(const raft_message& message, const Step& context) {
       const bool is_blank = context.is_stale && safeguards_.keep(Safeguard::blank_stale_replies);
       fill(message.append_entries_result, is_blank ? 0 : message.append_entries_result.last_log_index, 0);
       out.set_rejected(is_blank ? 0 : message.append_entries_result.rejected);
+      if (out.rejected() != 0 && out.index() <= log_.durable()) out.set_log_term(log_.term_at(out.index()));
       out.set_features(message.append_entries_result.features);
       break;
     }

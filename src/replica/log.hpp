@@ -26,7 +26,7 @@ class Log {
 
   /// 0 where it is not known.
   Term term_at(LogIndex index) const;
-  bool holds(LogIndex index, Term term) const { return index == 0 || term_at(index) == term; }
+  bool holds(LogIndex index, Term term) const { return index == 0 || (term != 0 && term_at(index) == term); }
   /// A command may come without its payload.
   const LogEntry& peek(LogIndex index) const { return slots_.at(index - first_).entry; }
   LogEntry read(LogIndex index) const;
