@@ -286,7 +286,8 @@ void Driver::settle_membership(LogIndex up_to, Instant now) {
 
 void Driver::compact(const Position& position, LogIndex keep_from, Instant now) {
   if (position.index <= log_.checkpoint().index) return;
-  keep_from = std::clamp(keep_from, log_.first(), position.index + 1);
+  // A member that gets this checkpoint goes on from its entry, whose term must outlive the next checkpoint.
+  keep_from = std::clamp(keep_from, log_.first(), position.index);
   raft_event event{.type = RAFT_SNAPSHOT};
   event.snapshot = {to_metadata(position), static_cast<unsigned>(position.index + 1 - keep_from)};
   step(event, {}, now);

@@ -85,7 +85,7 @@ class Driver {
   std::optional<LogEntry> take_committed(Instant now);
   const Position& applied() const { return applied_; }
 
-  /// A checkpoint at `position` is durable, so the log before `keep_from`, at most its index + 1, can go.
+  /// A checkpoint at `position` is durable, so the log before `keep_from` can go. Its own entry always stays.
   void compact(const Position& position, LogIndex keep_from, Instant now);
 
  private:
