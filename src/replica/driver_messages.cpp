@@ -169,7 +169,8 @@ void Driver::emit(const raft_message& message, const Step& context) {
       const bool is_blank = context.is_stale && safeguards_.keep(Safeguard::blank_stale_replies);
       fill(message.append_entries_result, is_blank ? 0 : message.append_entries_result.last_log_index, 0);
       out.set_rejected(is_blank ? 0 : message.append_entries_result.rejected);
-      if (out.rejected() != 0 && out.index() <= log_.durable()) out.set_log_term(log_.term_at(out.index()));
+      if (out.rejected() != 0 && out.index() <= std::max(log_.durable(), log_.checkpoint().index))
+        out.set_log_term(log_.term_at(out.index()));
       out.set_features(message.append_entries_result.features);
       break;
     }

@@ -28,7 +28,9 @@ Log::Log(StoredLog stored, Position checkpoint, LogDisk& disk, Safeguards safegu
                                                stored.entries[index - first_].term == checkpoint_.term);
   if (goes_on) {
     for (LogEntry& entry : stored.entries) push(std::move(entry));
+    durable_ = last();
   } else if (checkpoint_.replaces_log && first_ <= index) {
+    // Nothing is durable until the old log is gone, so that no checkpoint without that mark is stored beside it.
     first_ = index + 1;
     write({.keep_from = first_, .replace_from = first_}, true, now);
   } else {
@@ -38,7 +40,6 @@ Log::Log(StoredLog stored, Position checkpoint, LogDisk& disk, Safeguards safegu
                     first_, first_ + stored.entries.size() - 1, index));
   }
   checkpoint_.replaces_log = false;
-  durable_ = last();
   if (vote_.term < checkpoint_.term) set_vote({checkpoint_.term, 0}, now);
 }
 

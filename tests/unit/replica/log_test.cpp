@@ -102,6 +102,9 @@ TEST_F(LogTest, GivesWayOnceToACheckpointFromElsewhere) {
   EXPECT_EQ(log.last(), 3U);
   EXPECT_EQ(log.vote(), (Vote{5, 0}));
   EXPECT_EQ(log.membership(), make_membership(5));
+  EXPECT_EQ(log.durable(), 0U);
+  sync(log, 1);
+  EXPECT_EQ(log.durable(), 3U);
   log.replace(4, {command(5, "kept")}, false, now);
   sync(log, log.queued_writes());
   EXPECT_EQ(*open(checkpoint).read(4).payload, "kept");
