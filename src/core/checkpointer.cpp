@@ -1,6 +1,7 @@
 #include "core/checkpointer.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace rookery::core {
 namespace {
@@ -38,7 +39,12 @@ void Checkpointer::start_if_due() {
   if (position_ || replica_.driver().applied().index == 0) return;
   const bool is_stale =
       (log_bytes_ > 0 || service_.history.has_trimmed()) && service_.now.steady - last_started_ >= longest_interval;
-  if (!is_stale && unsaved_bytes() < service_.settings.checkpoint_bytes) return;
+  // A restart applies no entry until a quorum is back, so it finds the others by the checkpoint and zoo.cfg alone.
+  const state::Machine& machine = service_.machine;
+  const bool has_new_roster =
+      std::exchange(saved_roster_version_, machine.roster_version()) != machine.roster_version() &&
+      machine.roster() != service_.settings.servers;
+  if (!is_stale && !has_new_roster && unsaved_bytes() < service_.settings.checkpoint_bytes) return;
 
   last_started_ = service_.now.steady;
   log_bytes_ = 0;

@@ -15,7 +15,11 @@ replica::Position load_checkpoint(Service& service, Host& host);
 class Checkpointer {
  public:
   Checkpointer(Service& service, Host& host, replica::Replica& replica)
-      : service_(service), host_(host), replica_(replica), last_started_(service.now.steady) {}
+      : service_(service),
+        host_(host),
+        replica_(replica),
+        last_started_(service.now.steady),
+        saved_roster_version_(service.machine.roster_version()) {}
 
   void note_entry(std::size_t bytes) { log_bytes_ += bytes; }
 
@@ -37,6 +41,7 @@ class Checkpointer {
   replica::Replica& replica_;
   std::size_t log_bytes_ = 0;
   Instant last_started_;
+  Zxid saved_roster_version_;
 
   std::optional<replica::Position> position_;  ///< Of the checkpoint under way.
   Checkpoint checkpoint_;
