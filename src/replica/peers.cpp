@@ -45,7 +45,8 @@ void Peers::on_status(MemberId from, const pb::Status& status, Instant now) {
   const bool is_unlisted = !status.lists() && !status.replicates_to();
   if (std::exchange(was_told_unlisted_, is_unlisted) != is_unlisted && is_unlisted) {
     log::warning(
-        "member {} is not listed in the ensemble, and serves no clients. Stop it, or add it with `rookery members add`",
+        "member {} is not listed in the ensemble, and serves no clients. Stop it, or add it with `rookery members "
+        "--add`",
         self_);
   }
 }
