@@ -16,7 +16,7 @@ struct Access {
   std::optional<std::string> config;
   std::optional<std::string> data_dir;
   std::optional<std::string> digest_file;
-  double timeout_seconds = 30;
+  double timeout_seconds = 10;
 
   Millis timeout() const { return Millis(static_cast<Millis::rep>(timeout_seconds * 1'000)); }
 };

@@ -12,6 +12,7 @@
 #include <fstream>
 #include <limits>
 #include <list>
+#include <set>
 
 #include "base/check.hpp"
 #include "base/file.hpp"
@@ -113,12 +114,25 @@ void introduce(const Path& root, const Roster& roster, const std::list<Child>& c
     fmt::print(stderr, "Member {} is process {} on port {}, and logs to {}\n", line.id, (child++)->pid(),
                line.client_port, printable((folder_of(root, line.id) / "server.log").string()));
   }
-  fmt::print(stderr,
-             "See who leads with `rookery members --config {0}`. Kill a member, and bring it back with\n"
-             "`rookery serve {0}` or the like. Ctrl-C stops them all. Clients connect to:\n",
+  fmt::print(stderr, "`rookery members --config {}` shows who leads. Ctrl-C stops them all. Clients connect to:\n",
              printable((folder_of(root, 1) / "zoo.cfg").string()));
   fmt::print("{}\n", server::connect_string(roster));
   std::fflush(stdout);
+}
+
+/// Until one of the `endings` comes. A member that ends is not started again, since seeing it down is the point.
+void watch(const Path& root, std::list<Child>& children, const sigset_t& endings) {
+  const timespec pause{.tv_nsec = 200'000'000};
+  std::set<MemberId> ended;
+  while (sigtimedwait(&endings, nullptr, &pause) < 0) {
+    MemberId id = 0;
+    for (Child& child : children) {
+      ++id;
+      if (!child.has_ended() || !ended.insert(id).second) continue;
+      fmt::print(stderr, "Member {} has ended. To bring it back: rookery serve {}\n", id,
+                 printable((folder_of(root, id) / "zoo.cfg").string()));
+    }
+  }
 }
 
 }  // namespace
@@ -154,8 +168,7 @@ void run_local_ensemble(std::size_t size, const server::Config& config, const st
     if (failed != children.end()) throw Failure(fmt::format("a member did not start. {}", failed->last_words()));
   }
   introduce(config.data_dir, roster, children);
-  int number = 0;
-  sigwait(&endings, &number);
+  watch(config.data_dir, children, endings);
 }
 
 }  // namespace rookery::cli
