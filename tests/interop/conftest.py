@@ -9,8 +9,9 @@ import shutil
 
 import pytest
 
-pytest.register_assert_rewrite("client", "comparison", "programs", "servers", "wire")
+pytest.register_assert_rewrite("client", "comparison", "ensembles", "programs", "servers", "wire", "writer")
 
+from ensembles import Ensemble  # noqa: E402
 from servers import Rookery, ZooKeeper  # noqa: E402
 
 
@@ -50,3 +51,15 @@ def server(new_server):
 @pytest.fixture
 def client(server):
     return server.connect()
+
+
+@pytest.fixture
+def new_ensemble(new_server):
+    """Makes ensembles of Rookery, not yet started: new_ensemble(voters=3, observers=0, keys={})."""
+    return lambda **options: Ensemble(lambda keys: new_server(keys, Rookery), **options)
+
+
+@pytest.fixture
+def ensemble(new_ensemble):
+    """Three members that serve."""
+    return new_ensemble().start()

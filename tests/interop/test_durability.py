@@ -1,6 +1,5 @@
 """Nothing that was acknowledged is lost, whenever the server is killed; damaged files are not passed over."""
 
-import contextlib
 import random
 import resource
 
@@ -9,48 +8,10 @@ import pytest
 import wire
 from client import PATIENCE
 from servers import SUPER
-from wire import ALL, Acl, Error, Mode
+from wire import ALL, Acl, Mode
+from writer import Writer
 
 pytestmark = pytest.mark.rookery_only
-
-WINDOW = 32
-
-
-class Writer:
-    """Pipelines numbered multis. Number n takes two nodes from version n to n + 1 and adds a third."""
-
-    def __init__(self, server, root):
-        self.root = root
-        self.client = server.connect()
-        self.client.ok(wire.create(root), wire.create(f"{root}/left"), wire.create(f"{root}/right"))
-        self.sent = self.acknowledged = 0
-
-    def fill_window(self):
-        while self.sent < self.acknowledged + WINDOW:
-            self.client.send(wire.multi(wire.set_data(f"{self.root}/left", bytes(200)),
-                                        wire.create(f"{self.root}/left/{self.sent:08}"),
-                                        wire.set_data(f"{self.root}/right", b"%d" % self.sent)))
-            self.sent += 1
-
-    def take_reply(self):
-        reply = self.client.receive()
-        assert reply.error == Error.Ok and reply.value[0].value.version == self.acknowledged + 1
-        self.acknowledged += 1
-
-    def take_last_replies(self):
-        with contextlib.suppress(ConnectionError):
-            while True:
-                self.take_reply()
-
-    def check_and_resume(self, server):
-        self.client = server.resume(self.client)
-        names, left = self.client.ok(wire.get_children2(f"{self.root}/left"))
-        data, right = self.client.ok(wire.get_data(f"{self.root}/right"))
-        assert self.acknowledged <= left.version <= self.sent, "an acknowledged write is lost"
-        assert names == [f"{n:08}" for n in range(left.version)], "the writes are no prefix of those sent"
-        assert (right.version, right.mzxid) == (left.version, left.mzxid), "a multi is torn"
-        assert data == (b"%d" % (left.version - 1) if names else b"")
-        self.sent = self.acknowledged = left.version
 
 
 @pytest.mark.parametrize("seed, checkpoint_bytes", [(1, None), (2, 4096), (3, 65_536)])

@@ -9,7 +9,7 @@ from kazoo.client import KazooClient
 
 import wire
 from client import PATIENCE
-from servers import QUICK_JVM, ROOT, free_port
+from servers import QUICK_JVM, ROOT, SUPER, free_port
 
 
 @pytest.fixture(scope="module")
@@ -80,3 +80,24 @@ def test_kazoo_keeps_its_lock_and_its_watch_across_a_kill(server):
     finally:
         kazoo.stop()
         kazoo.close()
+
+
+@pytest.mark.rookery_only
+def test_curator_follows_a_reconfig(java, new_ensemble):
+    ensemble = new_ensemble(keys={"reconfigEnabled": "true"}).start()
+    first, second, third = ensemble
+    with subprocess.Popen([*java, "Tracker", f"127.0.0.1:{first.port}"], text=True, stdin=subprocess.PIPE,
+                          stdout=subprocess.PIPE) as curator:
+        def expect(*members):
+            wanted = {f"127.0.0.1:{member.port}" for member in members}
+            assert any(set(line.strip().split(",")) == wanted for line in curator.stdout)
+
+        expect(first, second, third)
+        fourth = ensemble.enlist()
+        fourth.launch()
+        admin = first.connect(SUPER)
+        config, _ = admin.ok(wire.reconfig(joining=fourth.line))
+        assert fourth.line in config.decode()
+        expect(first, second, third, fourth)
+        admin.ok(wire.reconfig(leaving="2"))
+        expect(first, third, fourth)
