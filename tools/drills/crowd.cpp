@@ -18,7 +18,7 @@ constexpr std::size_t wave = 40;
 /// For the drill's other clients and a scratch server's files.
 constexpr std::size_t spare_descriptors = 160;
 /// A server that turns clients away for this long, and admits none, is full.
-constexpr Millis refusal{1'500};
+constexpr Millis refusal{1'000};
 
 bool is_connected(const Client& client) { return client.status().state == State::connected; }
 bool is_on_first_try(const Client& client) { return !is_connected(client) && client.status().problem.empty(); }
@@ -35,11 +35,13 @@ bool leads_to(int descriptor, std::uint16_t port) {
 
 Crowd::Crowd(Stage& stage, std::size_t wanted) : stage_(stage) {
   const std::size_t possible = fit_to_descriptors(wanted);
-  while (clients_.size() < possible) {
-    if (admit(std::min(wave, possible - clients_.size()))) continue;
-    stage.caveat(fmt::format("the server took only {} of {} clients: raise its maxClientCnxns, or its ulimit -n",
-                             clients_.size(), wanted));
-    break;
+  if (!grow_to(possible, wave)) {
+    // ZooKeeper lets a wave overshoot its limit, and would not take all of those back after a cut.
+    clients_.erase(clients_.end() - std::min(clients_.size(), wave), clients_.end());
+    if (!grow_to(possible, 1)) {
+      stage.caveat(fmt::format("the server took only {} of {} clients: raise its maxClientCnxns, or its ulimit -n",
+                               clients_.size(), wanted));
+    }
   }
   stage.require(clients_.size() >= smallest_crowd, "{} clients are too few to measure anything", clients_.size());
 }
@@ -55,7 +57,14 @@ std::size_t Crowd::fit_to_descriptors(std::size_t wanted) {
   return room;
 }
 
-/// False if the server turned some away.
+/// The last comes alone, which shows that the server has room for them all.
+bool Crowd::grow_to(std::size_t size, std::size_t at_once) {
+  while (clients_.size() < size) {
+    if (!admit(std::clamp<std::size_t>(size - clients_.size() - 1, 1, at_once))) return false;
+  }
+  return true;
+}
+
 bool Crowd::admit(std::size_t count) {
   std::vector<Client> waiting;
   while (waiting.size() < count) waiting.push_back(stage_.dial({.session_timeout = long_session, .runtime = runtime_}));

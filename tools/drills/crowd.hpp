@@ -25,6 +25,8 @@ class Crowd {
 
  private:
   std::size_t fit_to_descriptors(std::size_t wanted);
+  // These give false if the server turned some away.
+  bool grow_to(std::size_t size, std::size_t at_once);
   bool admit(std::size_t count);
 
   Stage& stage_;
