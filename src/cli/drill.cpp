@@ -61,6 +61,7 @@ Command drill_command() {
           {"--waiters", "N", &settings.waiters, "For herd", 2, 5'000},
           {"--clients", "N", &settings.clients, "For storm", 3, 25'000},
           {"--writes", "N", &settings.writes, "For resume", 1, 100'000},
+          {"--members", "N", &settings.members, "For failover", 3, 9},
           {"--session-timeout", "MS", &arguments->session_timeout_ms, "Of the sessions that are left to expire", 500,
            60'000},
           {"--timeout", "S", &arguments->timeout_seconds, "How long any one step may take", 1, 3'600},

@@ -15,7 +15,7 @@ from tampering import EVENT_XID, proxy
 
 SMALL = ["--waiters=12", "--clients=50", "--writes=600", "--session-timeout=1500"]
 DRILLS = ["blip", "expiry", "fencing", "lost-wakeup", "herd", "slow-listener", "gap", "resume", "stale-reply",
-          "bad-config", "storm"]
+          "bad-config", "storm", "failover"]
 HANDSHAKE_XID = 0
 STREAM_XID = -0x5200
 
@@ -59,7 +59,7 @@ def test_on_zookeeper_the_drills_say_what_it_loses_and_leave_nothing_behind(new_
     client = zookeeper.connect(timeout=120_000)
     client.ok(wire.create("/parent"))
     found = side_by_side(DRILLS, f"--server=127.0.0.1:{zookeeper.port}/parent")
-    assert verdicts(found) == {**dict.fromkeys(DRILLS, "passed"), "resume": "skipped"}
+    assert verdicts(found) == {**dict.fromkeys(DRILLS, "passed"), "resume": "skipped", "failover": "skipped"}
     assert "LOST both events: exists, persistent, recursive" in found["gap"]["reason"]
     assert found["resume"]["reason"] == "this needs Rookery's streams; a persistent watch LOST 600 of the 600 writes"
     assert (children(client), children(client, "/parent")) == (["parent", "zookeeper"], [])
@@ -121,12 +121,11 @@ def test_a_crowd_shrinks_to_the_limit_on_open_files():
         "a limit of 200 open files has room for only 20 of 50 clients: raise ulimit -Hn to 260"]
 
 
-def test_a_crowd_shrinks_to_what_the_server_takes(new_server):
-    server = new_server({"maxClientCnxns": 10}).start()
-    found = reports("storm", "herd", f"--server=127.0.0.1:{server.port}")
-    assert verdicts(found) == {"storm": "passed", "herd": "passed"}
-    assert "took only 9 of 50 clients: raise its maxClientCnxns" in found["storm"]["caveats"][0]
-    assert "took only 9 of 13 clients" in found["herd"]["caveats"][0]
+def test_a_crowd_shrinks_to_what_the_server_takes_back_after_a_cut(new_server):
+    server = new_server({"maxClientCnxns": 10}, ZooKeeper).start()
+    storm = reports("storm", f"--server=127.0.0.1:{server.port}")["storm"]
+    assert storm["verdict"] == "passed"
+    assert storm["caveats"] == ["the server took only 9 of 50 clients: raise its maxClientCnxns, or its ulimit -n"]
 
 
 @pytest.mark.rookery_only

@@ -23,4 +23,7 @@ std::string slow_listener(Stage& stage);
 std::string stale_reply(Stage& stage);
 std::string bad_config(Stage& stage);
 
+/// Sets a stage of its own, on an ensemble.
+void failover(const Settings& settings, Report& report);
+
 }  // namespace rookery::drills

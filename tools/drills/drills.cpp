@@ -27,7 +27,7 @@ void on_one_server(const Settings& settings, Report& report) {
 
 constexpr std::array drills = std::to_array<Drill>({
     {"blip", "a cut shorter than the timeout keeps the session, its nodes and its lock", on_one_server<blip>},
-    {"expiry", "a longer cut ends them on time, watchers hear, and the client recovers", on_one_server<expiry>},
+    {"expiry", "a long cut ends the session on time, watchers hear, and the client recovers", on_one_server<expiry>},
     {"fencing", "a frozen holder's late write is refused by its token", on_one_server<fencing>},
     {"lost-wakeup", "no waiter sleeps on, whenever its predecessor goes", on_one_server<lost_wakeup>},
     {"herd", "a release wakes one waiter, however many there are", on_one_server<herd>},
@@ -37,6 +37,7 @@ constexpr std::array drills = std::to_array<Drill>({
     {"stale-reply", "a reply from before an expiry never replaces a newer one", on_one_server<stale_reply>},
     {"bad-config", "an invalid version leaves the last good one in use", on_one_server<bad_config>},
     {"storm", "clients that reconnect all at once keep their sessions and watches", on_one_server<storm>},
+    {"failover", "the death of the leader costs the survivors' clients only a pause", failover},
 });
 
 const Drill& find(std::string_view name) {

@@ -19,6 +19,7 @@ struct Settings {
   int waiters = 800;                  ///< For herd.
   int clients = 10'000;               ///< For storm.
   int writes = 1'000;                 ///< For resume.
+  int members = 3;                    ///< For failover.
   Millis session_timeout{2'000};      ///< Of the sessions that are left to expire.
   Millis patience{30'000};            ///< How long any one step may take.
   Subjects subjects;

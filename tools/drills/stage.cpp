@@ -32,7 +32,8 @@ Stage::Stage(std::string_view connect_string, const Settings& chosen, Report& re
       observer_(dial({.session_timeout = long_session})) {
   try {
     await(observer_, State::connected);
-  } catch (const Ending&) {
+  } catch (const Ending& ending) {
+    if (ending.verdict == Verdict::skipped) throw Failure(ending.reason);
     const std::string problem = observer_.status().problem;
     throw Failure("cannot connect to " + (problem.empty() ? server_ + ": it does not answer" : problem));
   }
@@ -54,6 +55,7 @@ void Stage::perform(const std::function<std::string()>& play) {
     report_.verdict = Verdict::failed;
   }
   proxy_.reset();
+  if (!settings.server) return;
 
   // A request or a connection of the drill's may still be on its way out.
   constexpr int attempts = 3;

@@ -29,7 +29,7 @@ class Stage {
   /// Makes the subtree, through the first server of `connect_string`. Throws Failure.
   Stage(std::string_view connect_string, const Settings& chosen, Report& report);
 
-  /// Runs `play`, gives the verdict and removes the subtree.
+  /// Runs `play`, gives the verdict and, unless the server is a scratch one, removes the subtree.
   void perform(const std::function<std::string()>& play);
 
   const Settings& settings;

@@ -1,5 +1,5 @@
-// The drills against recipes with the classic mistakes. tests/interop/test_drills.py has the sound recipes, and the
-// broken servers.
+// The drills against recipes with the classic mistakes, and against an ensemble that is too small.
+// tests/interop/test_drills.py has the sound recipes, and servers that misbehave.
 
 #include <gmock/gmock.h>
 
@@ -66,6 +66,12 @@ TEST(BrokenLock, ThatWatchesWithoutLookingFailsLostWakeup) {
 
 TEST(BrokenLock, ThatWatchesTheHolderFailsHerd) {
   EXPECT_EQ(why_fails("herd", {.acquire = acquire_naively}), "a release woke 8 of 8 waiters");
+}
+
+TEST(BrokenEnsemble, ThatCannotSpareAMemberFailsFailover) {
+  const Report report = run("failover", {.members = 2, .patience = short_patience});
+  EXPECT_EQ(report.verdict, Verdict::failed);
+  EXPECT_EQ(report.timeline.back().text, "the leader dies") << as_text(report);
 }
 
 enum class Mistake { drops_news_while_busy, lets_replies_race, trusts_versions, falls_back_to_a_default };
