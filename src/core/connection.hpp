@@ -48,7 +48,8 @@ struct Connection : watch::Watcher {
   enum class Wait : std::uint8_t {
     input,
     replies,  ///< Its own: to be made, or to be sent.
-    room,     ///< In the buffers or in the log, which all connections share.
+    log,      ///< Room in it, which all connections share.
+    buffers,  ///< Likewise.
     turn,     ///< Only that others must get theirs.
   };
 

@@ -59,7 +59,8 @@ void Connections::advance(Connection& connection) {
   if (connection.is_closed()) return;
   connection.wait = pipeline_.advance(connection, is_short_of_buffers());
   if (connection.wait == Wait::input && !std::exchange(connection.is_receiving, true)) connection.link->receive();
-  if (connection.wait == Wait::room) schedule(connection, starved_);
+  if (connection.wait == Wait::log) schedule(connection, awaiting_log_);
+  if (connection.wait == Wait::buffers) schedule(connection, awaiting_buffers_);
   if (connection.wait == Wait::turn) schedule(connection, runnable_);
   if (connection.output.empty()) return count_buffers(connection);
   service_.outbox.note(connection);
@@ -71,7 +72,8 @@ void Connections::schedule(Connection& connection, std::deque<Connection*>& queu
 }
 
 bool Connections::has_scheduled(bool log_has_room) const {
-  return !runnable_.empty() || (!starved_.empty() && log_has_room && !is_short_of_buffers());
+  return !runnable_.empty() || (!awaiting_log_.empty() && log_has_room) ||
+         (!awaiting_buffers_.empty() && !is_short_of_buffers());
 }
 
 void Connections::run_scheduled(bool log_has_room) {
@@ -83,9 +85,11 @@ void Connections::run_scheduled(bool log_has_room) {
   };
   // So many turns cannot take long, and those who ask again go to the back.
   constexpr std::size_t most_turns = 32;
-  for (std::size_t left = std::min(starved_.size(), most_turns); left > 0 && log_has_room && !is_short_of_buffers();
-       --left) {
-    run_front(starved_);
+  for (std::size_t left = std::min(awaiting_buffers_.size(), most_turns); left > 0 && !is_short_of_buffers(); --left) {
+    run_front(awaiting_buffers_);
+  }
+  for (std::size_t left = std::min(awaiting_log_.size(), most_turns); left > 0 && log_has_room; --left) {
+    run_front(awaiting_log_);
   }
   for (std::size_t left = std::min(runnable_.size(), most_turns); left > 0; --left) run_front(runnable_);
 }
@@ -160,8 +164,16 @@ void Connections::count_buffers(Connection& connection) {
   held_bytes_ += bytes - std::exchange(connection.held_bytes, bytes);
 }
 
+/// Whether those who wait for buffers hold so many themselves that the shortage may never end.
+bool Connections::is_jammed() const {
+  std::size_t bytes = 0;
+  for (const Connection* waiter : awaiting_buffers_) bytes += waiter->held_bytes;
+  return is_short_of_buffers() && bytes > service_.settings.max_buffer_bytes / 2;
+}
+
 void Connections::sweep() {
   const Instant now = service_.now.steady;
+  const bool jammed = is_jammed();
   for (auto next = all_.begin(); next != all_.end();) {
     Connection& connection = *next->second;
     if (connection.link == nullptr) {
@@ -174,7 +186,8 @@ void Connections::sweep() {
     if (waits_for_us) pipeline_.hear(connection);
     if (connection.awaits_members_until) service_.outbox.note(connection);
     if (connection.is_local && now - connection.confirmed > connection.timeout) pipeline_.close(connection);
-    if (waits_for_us || (connection.input.empty() && connection.output.empty())) connection.last_clear = now;
+    const bool is_excused = waits_for_us && !(jammed && connection.wait == Wait::buffers);
+    if (is_excused || (connection.input.empty() && connection.output.empty())) connection.last_clear = now;
     const bool has_lease = connection.phase == Phase::open || connection.phase == Phase::attaching;
     const Instant since = connection.phase == Phase::finishing ? connection.last_clear : connection.opened.steady;
     if (!has_lease && now - since > limits::handshake_time) pipeline_.close(connection);

@@ -40,6 +40,7 @@ class Connections {
 
  private:
   bool is_short_of_buffers() const { return held_bytes_ > service_.settings.max_buffer_bytes / 4 * 3; }
+  bool is_jammed() const;
   void advance(Connection& connection);
   void schedule(Connection& connection, std::deque<Connection*>& queue);
   void on_confirmed(SessionId session, Instant time);
@@ -57,7 +58,8 @@ class Connections {
   std::uint64_t opened_ = 0;
   absl::flat_hash_map<SessionId, Connection*> by_session_;
   std::deque<Connection*> runnable_;
-  std::deque<Connection*> starved_;  ///< Waiting for room.
+  std::deque<Connection*> awaiting_log_;  ///< They go on even while buffers are short, since that frees their input.
+  std::deque<Connection*> awaiting_buffers_;
   std::size_t held_bytes_ = 0;
 };
 

@@ -96,7 +96,7 @@ Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, bool
   if (frame.status == wire::Frame::Status::incomplete) {
     // A large frame gets all its room at once or none, so that frames half read cannot block each other.
     if (frame.size <= limits::small_message_bytes || frame.size <= connection.input.capacity()) return Wait::input;
-    if (short_of_buffers) return Wait::room;
+    if (short_of_buffers) return Wait::buffers;
     connection.input.reserve(frame.size + frame.size / 8 - connection.input.size());
     return Wait::input;
   }
@@ -113,7 +113,7 @@ Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, bool
 }
 
 Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_view frame) {
-  if (replica_.is_ready() && !replica_.proposer().has_room()) return Wait::room;
+  if (replica_.is_ready() && !replica_.proposer().has_room()) return Wait::log;
   const Greeting greeting = greet(connection, frame, service_, replica_, host_);
   if (greeting.step == Greeting::Step::refuse) close(connection, greeting.text);
   if (greeting.step != Greeting::Step::propose) return {};
@@ -153,7 +153,7 @@ Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeade
   if (short_of_buffers || !connection.waiting.empty()) {
     const std::size_t expected =
         std::max(estimate_read(service_, connection, header.op, body), connection.largest_write);
-    if (short_of_buffers && expected > limits::small_message_bytes) return Wait::room;
+    if (short_of_buffers && expected > limits::small_message_bytes) return Wait::buffers;
     if (!connection.waiting.empty()) {
       // A reply this large is made only when there is room for it, which a later write would not wait for.
       if (expected > limits::pause_bytes) return Wait::replies;
@@ -173,7 +173,7 @@ Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHead
   if (connection.is_local) {
     reply(connection, header, command == OpCode::close_session ? Error::ok : Error::not_read_only);
   } else {
-    if (!replica_.proposer().has_room()) return Wait::room;
+    if (!replica_.proposer().has_room()) return Wait::log;
     replica_.proposer().propose(connection.caller, connection.seat, command, body, service_.now);
     proposers_.push_back(&connection);
     ++connection.writes_in_flight;

@@ -90,6 +90,47 @@ TEST_F(Bounds, HoardersAreEvictedAndOthersServed) {
   EXPECT_TRUE(hoarders.front().connect(host));
 }
 
+TEST_F(Bounds, WritersWhoseInputFillsTheBuffersAreAllServed) {
+  host.settings.max_buffer_bytes = 32 * limits::mib;
+  restart();
+  must(create("/n"));
+  std::deque<WireClient> writers(580);
+  for (WireClient& writer : writers) ASSERT_TRUE(writer.connect(host));
+  constexpr std::size_t writes = 60;
+  const Request write = set_data("/n", std::string(1'000, 'x'));
+  host.holds_log = true;
+  for (WireClient& writer : writers) {
+    for (std::size_t count = 0; count < writes; ++count) writer.post(write);
+    host.run_for(1ms);
+  }
+  ASSERT_GT(buffered_bytes(), host.settings.max_buffer_bytes / 4 * 3);
+  host.holds_log = false;
+  host.run_for(1s);
+  EXPECT_EQ(must(exists("/n")).as<Stat>().version, writers.size() * writes);
+}
+
+TEST_F(Bounds, ThoseWhoWaitForBuffersCannotKeepThemShortForEver) {
+  host.settings.max_buffer_bytes = 8 * limits::mib;
+  restart();
+  const std::string large(500'000, 'x');
+  must(create("/n", large));
+  std::deque<WireClient> crowd(108);
+  for (WireClient& one : crowd) ASSERT_TRUE(one.connect(host));
+  host.holds_log = true;
+  for (WireClient& one : crowd) {
+    // The login holds back what follows until all the input is in.
+    one.post(set_data("/zookeeper/none", ""));
+    one.post({wire::OpCode::auth, wire::encode(wire::AuthRequest{0, "ip", ""})});
+    one.post(set_data("/n", large));
+  }
+  host.settle();
+  host.holds_log = false;
+  host.settle();
+  client.post(get_data("/n"));
+  host.run_for(5s);
+  EXPECT_EQ(client.inbox.size(), 1);
+}
+
 TEST_F(Bounds, WatchesPastTheirAllowanceAreRefusedUntilSomeFire) {
   host.settings.max_connection_watch_bytes = 10 * (limits::watch_overhead_bytes + 2);
   restart();
