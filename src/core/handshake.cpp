@@ -65,6 +65,7 @@ Greeting greet(Connection& connection, std::string_view frame, const Service& se
 }
 
 std::string finish_greeting(Connection& connection, const state::Outcome& outcome, const Service& service) {
+  connection.caller.session = outcome.session;  // It is listed under that by now, even if it is refused.
   if (std::string ahead = if_ahead(connection, service); !ahead.empty()) return ahead;
   if (const state::Session* session = service.machine.find_session(outcome.session)) {
     connection.caller.attach = session->attach;

@@ -41,6 +41,54 @@ TEST_F(Sessions, GetAFullTimeoutAfterARestartOrAFreeze) {
   EXPECT_EQ(tree().find("/e"), nullptr);
 }
 
+/// One of two members, which hears the other when the test says so.
+class Twin : public MemoryHost {
+ public:
+  Twin(FakeClock& clock, MemberId id) : MemoryHost(clock, {.member = id}, id) {
+    settings.servers = parse_roster("server.1=a:1:2,server.2=b:1:2").value();
+    start();
+    member().on_peer_up(3 - id);
+  }
+
+  void send(MemberId /*to*/, std::string message) override { sent_.push_back(std::move(message)); }
+  void speak_to(Twin& peer) {
+    settle();
+    for (const std::string& message : std::exchange(sent_, {})) {
+      EXPECT_EQ(peer.member().on_peer_message(settings.member, message), nullptr);
+    }
+  }
+
+ private:
+  std::vector<std::string> sent_;
+};
+
+TEST(Handshakes, ASessionRefusedForBeingAheadTakesNoOtherConnectionWithIt) {
+  FakeClock clock;
+  Twin first(clock, 1);
+  Twin second(clock, 2);
+  const auto run_for = [&](Millis time) {
+    for (; time > 0ms; time -= 10ms, clock.advance(10ms)) {
+      first.speak_to(second);
+      second.speak_to(first);
+    }
+  };
+  run_for(10s);
+
+  WireClient ahead;
+  ahead.last_zxid = Zxid{1'000'000};
+  ahead.connect(first, 6s);
+  run_for(1s);
+  ASSERT_FALSE(ahead.is_open());
+  ASSERT_EQ(first.service().machine.sessions().size(), 1);
+
+  // One of these is likely to get the memory of the refused connection.
+  std::deque<WireClient> others(50);
+  for (WireClient& other : others) other.connect(first);
+  run_for(10s);
+  EXPECT_EQ(first.service().machine.sessions().size(), others.size());
+  for (const WireClient& other : others) EXPECT_TRUE(other.is_attached());
+}
+
 class Bounds : public Served {
  protected:
   std::size_t buffered_bytes() {
