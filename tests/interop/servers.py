@@ -15,13 +15,21 @@ ROOT = Path(__file__).resolve().parents[2]
 ROOKERY = Path(os.environ.get("ROOKERY_BIN", ROOT / "build/release/bin/rookery")).resolve()
 SUPER = "super:secret"
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
+RESERVED = []
 
 
 def free_port():
-    """Below the ephemeral range, so that no outgoing connection takes it while its server restarts."""
+    """Below the ephemeral range, so that no outgoing connection takes it while its server restarts.
+
+    It stays bound for a while, in a way that keeps off other searches for a free port and lets a server in.
+    """
     for port in random.SystemRandom().sample(range(20_000, 32_000), 100):
         with contextlib.suppress(OSError), socket.socket() as probe:
             probe.bind(("127.0.0.1", port))
+            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            RESERVED.append(probe.dup())
+            if len(RESERVED) > 64:
+                RESERVED.pop(0).close()
             return port
     raise OSError("found no free port")
 
