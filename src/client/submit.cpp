@@ -2,6 +2,7 @@
 
 #include <type_traits>
 
+#include "client/checkpoint.hpp"
 #include "client/owner.hpp"
 #include "client/replies.hpp"
 
@@ -145,5 +146,6 @@ template Ticket Client::submit(const op::WatchPredecessor&, Callback<op::WatchPr
 template Ticket Client::submit(const op::ListMembers&, Callback<op::ListMembers::Reply>, Executor) const;
 template Ticket Client::submit(const op::ChangeMembers&, Callback<op::ChangeMembers::Reply>, Executor) const;
 template Ticket Client::submit(const op::HandOver&, Callback<op::HandOver::Reply>, Executor) const;
+template Ticket Client::submit(const client::ReadCheckpoint&, Callback<client::CheckpointPage>, Executor) const;
 
 }  // namespace rookery

@@ -44,7 +44,8 @@ void Checkpointer::start_if_due() {
   const bool has_new_roster =
       std::exchange(saved_roster_version_, machine.roster_version()) != machine.roster_version() &&
       machine.roster() != service_.settings.servers;
-  if (!is_stale && !has_new_roster && unsaved_bytes() < service_.settings.checkpoint_bytes) return;
+  const bool is_wanted = service_.checkpoint_saved < service_.checkpoint_wanted;
+  if (!is_stale && !has_new_roster && !is_wanted && unsaved_bytes() < service_.settings.checkpoint_bytes) return;
 
   last_started_ = service_.now.steady;
   log_bytes_ = 0;
@@ -69,6 +70,7 @@ void Checkpointer::gather() {
 void Checkpointer::on_saved() {
   ROOKERY_CHECK(position_.has_value());
   service_.history.saved();
+  service_.checkpoint_saved = position_->index;
   replica_.compact(*position_, service_.settings.checkpoint_bytes);
   position_.reset();
 }

@@ -76,6 +76,13 @@ struct Connection : watch::Watcher {
   std::unique_ptr<watch::CatchUp> catch_up;
   std::int32_t catch_up_xid = 0;
 
+  struct Backup {
+    LogIndex covers = 0;
+    std::uint64_t next_page = 0;
+    std::unique_ptr<SnapshotReader> reader;  ///< Null until a checkpoint that covers enough is saved.
+  };
+  std::optional<Backup> backup;
+
   std::size_t output_due = 0;  ///< The part of `output` that was added while there was room for it.
   std::size_t held_bytes = 0;  ///< As last counted against maxBufferBytes.
   Instant last_clear;          ///< When the client last had nothing of ours tied up.

@@ -224,6 +224,7 @@ void Connections::release(Connection& connection) {
   if (attached != by_session_.end() && attached->second == &connection) by_session_.erase(attached);
   if (!by_session_.contains(connection.caller.session)) replica_.liveness().stop_asking(connection.caller.session);
   connection.catch_up.reset();
+  connection.backup.reset();
   for (Buffer* buffer : buffers_of(connection)) *buffer = Buffer();
   count_buffers(connection);
 }

@@ -1,9 +1,11 @@
 #include "core/pipeline.hpp"
 
+#include "core/backup.hpp"
 #include "core/ensemble_requests.hpp"
 #include "core/handshake.hpp"
 #include "core/login.hpp"
 #include "core/reads.hpp"
+#include "wire/checkpoint.hpp"
 
 namespace rookery::core {
 namespace {
@@ -210,6 +212,10 @@ void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header
     connection.catch_up = watch::CatchUp::make(header.op, body, connection, service_.machine.tree(), service_.history);
     connection.catch_up_xid = header.xid;
     if (!connection.catch_up) reply(connection, header, Error::marshalling_error);
+  } else if (header.op == wire::read_checkpoint) {
+    Buffer page;
+    const Error error = read_checkpoint(connection, body, replica_.driver().applied().index, service_, host_, page);
+    reply(connection, header, error, page.view());
   } else if (is_write(header.op)) {
     reply(connection, header, Error::marshalling_error);
   } else {

@@ -29,6 +29,8 @@ struct Service {
   watch::Allowance allowance;
   watch::Table watches;
   watch::Streams streams;
+  LogIndex checkpoint_wanted = 0;  ///< A backup waits for one that reaches this far.
+  LogIndex checkpoint_saved = 0;   ///< The last since the start.
 };
 
 }  // namespace rookery::core

@@ -1,0 +1,36 @@
+#include "core/backup.hpp"
+
+#include "wire/checkpoint.hpp"
+
+namespace rookery::core {
+
+Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
+                      Buffer& reply) {
+  if (!connection.caller.unrestricted) return Error::no_auth;
+  if (connection.is_local) return Error::not_read_only;
+  const auto page = wire::decode<std::uint64_t>(body);
+  if (!page) return Error::marshalling_error;
+  // A client that has reconnected must not get the rest of another checkpoint.
+  if (*page != (connection.backup ? connection.backup->next_page : 0)) return Error::bad_arguments;
+
+  if (!connection.backup) {
+    connection.backup = {.covers = applied};
+    service.checkpoint_wanted = applied;
+  }
+  Connection::Backup& backup = *connection.backup;
+  if (service.checkpoint_saved < backup.covers) {
+    wire::write(reply, wire::CheckpointPart::not_yet);
+    return Error::ok;
+  }
+
+  if (!backup.reader) backup.reader = host.read_snapshot();
+  RecordSet records = backup.reader->read(limits::page_bytes);
+  ++backup.next_page;
+  wire::write(reply, records.records().empty() ? wire::CheckpointPart::end : wire::CheckpointPart::records);
+  for (const RecordSet::Record& record : records.records())
+    wire::write(reply, wire::CheckpointRecord{record.table, record.id, records.value(record)});
+  if (records.records().empty()) connection.backup.reset();
+  return Error::ok;
+}
+
+}  // namespace rookery::core
