@@ -42,6 +42,20 @@ void apply(const LogEntry& entry, state::Machine& machine) {
   for (Buffer reply; !batch.at_end(); reply.clear()) machine.execute(batch, batch.next(), reply);
 }
 
+replica::Position founding_position(const store::Store& store, LogEnd end, MemberId self) {
+  std::random_device source;
+  const std::uint64_t ensemble = std::uniform_int_distribution<std::uint64_t>(1)(source);
+  // No stored entry has this term, not even a void one, so the log cannot seem to go on from here.
+  const Term term = std::max(end.term, store.load_log(end.index).vote.term) + 1;
+  // libraft never sends a snapshot at index 1: it takes that entry to be in its log.
+  const LogIndex index = std::max<LogIndex>(end.index + 1, 2);
+  return {.index = index,
+          .term = term,
+          .membership_index = index,
+          .membership = {ensemble, {{store.id(), self, true}}},
+          .replaces_log = true};
+}
+
 }  // namespace
 
 LogEnd replay(const store::Store& store, state::Machine& machine) {
@@ -56,22 +70,20 @@ LogEnd replay(const store::Store& store, state::Machine& machine) {
 }
 
 void start_new_ensemble(store::Store& store, state::Machine& machine, LogEnd end, MemberId self) {
-  std::random_device source;
-  const std::uint64_t ensemble = std::uniform_int_distribution<std::uint64_t>(1)(source);
-  // No stored entry has this term, not even a void one, so the log cannot seem to go on from here.
-  const Term term = std::max(end.term, store.load_log(end.index).vote.term) + 1;
-  // libraft never sends a snapshot at index 1: it takes that entry to be in its log.
-  const LogIndex index = std::max<LogIndex>(end.index + 1, 2);
-  const replica::Position position{.index = index,
-                                   .term = term,
-                                   .membership_index = index,
-                                   .membership = {ensemble, {{store.id(), self, true}}},
-                                   .replaces_log = true};
   Checkpoint checkpoint;
-  checkpoint.records.put(Table::position, 0, position.encode());
+  checkpoint.records.put(Table::position, 0, founding_position(store, end, self).encode());
   state::CheckpointWriter writer(machine, checkpoint.records);
   while (!writer.gather(std::numeric_limits<std::uint32_t>::max())) continue;
   store.save(std::move(checkpoint));
+}
+
+void make_store(const store::Location& location, MemberId self, const std::function<void(const WriteRecord&)>& fill) {
+  const store::Store made(location, [&](store::Store& store) {
+    const std::unique_ptr<SnapshotWriter> writer = store.write_snapshot();
+    writer->write(Table::position, 0, founding_position(store, {}, self).encode());
+    fill(std::bind_front(&SnapshotWriter::write, writer.get()));
+    writer->commit();
+  });
 }
 
 }  // namespace rookery::server

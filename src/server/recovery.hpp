@@ -2,12 +2,16 @@
 
 // Offline work on a member's data, for when its ensemble cannot go on.
 
+#include <functional>
+#include <string_view>
+
 #include "base/durable.hpp"
 #include "state/machine.hpp"
 
 namespace rookery::store {
 class Store;
-}
+struct Location;
+}  // namespace rookery::store
 
 namespace rookery::server {
 
@@ -26,5 +30,10 @@ LogEnd replay(const store::Store& store, state::Machine& machine);
 /// the member takes the roster from its zoo.cfg. If the state is from an earlier ensemble, it then also ends all
 /// sessions and leaps the zxid.
 void start_new_ensemble(store::Store& store, state::Machine& machine, LogEnd end, MemberId self);
+
+using WriteRecord = std::function<void(Table, std::uint64_t id, std::string_view value)>;
+
+/// The same for a store that does not exist yet, and a state whose records `fill` writes, by table and id.
+void make_store(const store::Location& location, MemberId self, const std::function<void(const WriteRecord&)>& fill);
 
 }  // namespace rookery::server

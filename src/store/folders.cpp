@@ -18,6 +18,8 @@ namespace {
 constexpr std::uint32_t format_version = 1;
 constexpr std::string_view format_file = "FORMAT";
 constexpr std::string_view provisional_format_file = "FORMAT.new";
+constexpr std::string_view unfinished_file = "UNFINISHED";
+constexpr std::string_view state_folder = "rookery-state";
 
 Failure system_failure(std::string_view action, const Path& folder, int error) {
   return Failure(fmt::format("cannot {} {}: {}", action, folder.string(), std::generic_category().message(error)));
@@ -57,9 +59,12 @@ FolderLock::FolderLock(const Path& folder) : descriptor_(::open(folder.c_str(), 
 
 FolderLock::~FolderLock() { ::close(descriptor_); }
 
-Folders::Folders(const Files& files, const Location& location)
+bool has_store(const Location& location) { return exists(location.data_dir / state_folder / format_file); }
+
+Folders::Folders(const Files& files, const Location& location, Purpose purpose)
     : files_(files),
-      state_(absolute(location.data_dir / "rookery-state")),
+      purpose_(purpose),
+      state_(absolute(location.data_dir / state_folder)),
       log_(absolute((location.log_dir.empty() ? location.data_dir : location.log_dir) / "rookery-log")) {
   // The first look comes before anything is made, so that a refusal leaves nothing behind.
   if (inspect()) return;
@@ -71,6 +76,7 @@ Folders::Folders(const Files& files, const Location& location)
   if (inspect()) return;
 
   is_new_ = true;
+  if (purpose == Purpose::fill) files_.write(state_ / unfinished_file, "");
   if (store_id_ == 0) store_id_ = random_id();
   proto::Format format;
   format.set_version(format_version);
@@ -82,6 +88,7 @@ Folders::Folders(const Files& files, const Location& location)
 
 void Folders::finish() const {
   if (is_new_) files_.rename(state_ / provisional_format_file, state_ / format_file);
+  if (purpose_ == Purpose::fill) files_.remove_if_present(state_ / unfinished_file);
 }
 
 bool Folders::inspect() {
@@ -100,7 +107,13 @@ bool Folders::inspect() {
     throw Failure(fmt::format("{} and {} belong to different stores; set dataDir and dataLogDir to those of one server",
                               state_.string(), log_.string()));
   }
-  if (!finished_id) {
+  if (finished_id && purpose_ == Purpose::fill) {
+    throw Failure(fmt::format("there is a store already, and it is not overwritten; move {} and {} away first",
+                              state_.string(), log_.string()));
+  }
+  if (!finished_id && purpose_ == Purpose::open) {
+    if (files_.exists(state_ / unfinished_file))
+      throw Failure(fmt::format("an import or restore into {} has not finished; run it again", state_.string()));
     refuse_zookeeper_files(state_.parent_path());
     refuse_zookeeper_files(log_.parent_path());
   }
@@ -123,10 +136,8 @@ void Folders::refuse_zookeeper_files(const Path& folder) const {
   for (const Path& place : {folder, folder / "version-2"}) {
     for (const std::string& name : files_.list(place)) {
       if (!is_zookeeper_file(name)) continue;
-      throw Failure(
-          fmt::format("{} holds ZooKeeper's data ({}), which Rookery does not serve and will not start empty "
-                      "over; give Rookery a folder of its own",
-                      folder.string(), (place / name).string()));
+      throw HoldsZooKeeper(fmt::format("{} holds ZooKeeper's data ({}), which Rookery will not start empty over",
+                                       folder.string(), (place / name).string()));
     }
   }
 }

@@ -19,13 +19,16 @@ class FolderLock {
   int descriptor_;
 };
 
+enum class Purpose : std::uint8_t { open, fill };
+
 /// The two halves of a store, locked, and known to belong together and to be in our format before RocksDB sees them.
 ///
 /// A new store is made in steps that can each be repeated after a crash: the state's FORMAT under a provisional name,
-/// the log's FORMAT, the databases, and last the rename that `finish` does.
+/// the log's FORMAT, the databases, and last the rename that `finish` does. One that is to be filled is
+/// marked as unfinished throughout, so that no server starts empty on what an interruption leaves.
 class Folders {
  public:
-  Folders(const Files& files, const Location& location);
+  Folders(const Files& files, const Location& location, Purpose purpose);
 
   const Path& state() const { return state_; }
   const Path& log() const { return log_; }
@@ -42,6 +45,7 @@ class Folders {
   void refuse_zookeeper_files(const Path& folder) const;
 
   Files files_;
+  Purpose purpose_;
   Path state_;
   Path log_;
   std::optional<FolderLock> state_lock_;

@@ -7,14 +7,12 @@
 namespace rookery::store {
 
 struct Store::Parts {
-  explicit Parts(const Location& location)
+  Parts(const Location& location, Purpose purpose)
       : env(keeping_files_after_failure(location.env, health)),
         files(*env),
-        folders(files, location),
+        folders(files, location, purpose),
         log(files, folders.log(), folders.is_new(), health),
-        state(files, folders.state(), folders.is_new(), health) {
-    folders.finish();
-  }
+        state(files, folders.state(), folders.is_new(), health) {}
 
   Health health;
   std::unique_ptr<rocksdb::Env> env;
@@ -24,7 +22,15 @@ struct Store::Parts {
   StateDb state;
 };
 
-Store::Store(const Location& location) : parts_(std::make_unique<Parts>(location)) {}
+Store::Store(const Location& location) : parts_(std::make_unique<Parts>(location, Purpose::open)) {
+  parts_->folders.finish();
+}
+
+Store::Store(const Location& location, const std::function<void(Store&)>& fill)
+    : parts_(std::make_unique<Parts>(location, Purpose::fill)) {
+  fill(*this);
+  parts_->folders.finish();
+}
 
 Store::~Store() = default;
 

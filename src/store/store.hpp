@@ -6,6 +6,7 @@
 #include <span>
 #include <string_view>
 
+#include "base/check.hpp"
 #include "base/durable.hpp"
 
 namespace rocksdb {
@@ -20,6 +21,15 @@ struct Location {
   rocksdb::Env* env = nullptr;    ///< Tests put a faulty disk here.
 };
 
+/// Why a new store is refused where ZooKeeper has its files.
+class HoldsZooKeeper : public Failure {
+ public:
+  using Failure::Failure;
+};
+
+/// Whether a store is there, if perhaps a damaged one. Changes nothing.
+bool has_store(const Location& location);
+
 /// A member's durable data: the log, the checkpoint and the history.
 ///
 /// Calls block, and throw Failure with the file and the remedy; after one has failed, no write succeeds. One thread
@@ -29,6 +39,9 @@ class Store {
   /// Makes a new store where there is none. Refuses a folder that is in use, damaged, half there, in a newer format
   /// or ZooKeeper's.
   explicit Store(const Location& location);
+  /// Makes a new store, beside ZooKeeper's files too, and refuses if there is one. Until `fill` has returned it counts
+  /// as unfinished: only this constructor will take it.
+  Store(const Location& location, const std::function<void(Store&)>& fill);
   ~Store();
 
   /// Random, never 0, and the same for as long as the folder lasts.
