@@ -35,6 +35,12 @@ struct Command {
 Command serve_command();
 Command members_command();
 Command recover_command();
+Command backup_command();
+Command restore_command();
+Command check_command();
+Command import_command();
+Command export_command();
+Command diff_command();
 Command bench_command();
 Command drill_command();
 Command proxy_command();

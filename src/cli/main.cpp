@@ -64,8 +64,9 @@ void add(CLI::App& parser, const Option& option, T* target) {
 }
 
 int run(int count, char** arguments) {
-  const std::vector<Command> commands = {serve_command(), members_command(), recover_command(),
-                                         bench_command(), drill_command(),   proxy_command()};
+  const std::vector<Command> commands = {serve_command(),   members_command(), recover_command(), backup_command(),
+                                         restore_command(), check_command(),   import_command(),  export_command(),
+                                         diff_command(),    bench_command(),   drill_command(),   proxy_command()};
 
   CLI::App program("A coordination server for ZooKeeper clients.", "rookery");
   program.set_version_flag("--version", "rookery " ROOKERY_VERSION);

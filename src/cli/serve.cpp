@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
 
@@ -7,6 +8,7 @@
 #include "base/log.hpp"
 #include "cli/command.hpp"
 #include "cli/local_ensemble.hpp"
+#include "cli/local_store.hpp"
 #include "config/load.hpp"
 #include "server/server.hpp"
 
@@ -23,12 +25,7 @@ struct Arguments {
 
 std::vector<config::Property> overrides_of(const Arguments& arguments) {
   std::vector<config::Property> overrides;
-  for (const std::string_view assignment : arguments.assignments) {
-    const std::size_t equals = assignment.find('=');
-    if (equals == std::string_view::npos) throw Failure(fmt::format("--set {}: expected KEY=VALUE", assignment));
-    overrides.push_back({std::string(config::trim(assignment.substr(0, equals))),
-                         std::string(config::trim(assignment.substr(equals + 1)))});
-  }
+  std::ranges::transform(arguments.assignments, std::back_inserter(overrides), parse_assignment);
   for (const auto& [key, value] : arguments.flags) {
     if (value) overrides.push_back({key, *value});
   }
@@ -56,9 +53,16 @@ int serve(const Arguments& arguments) {
   if (arguments.ensemble) return serve_ensemble(arguments, *arguments.ensemble);
   if (arguments.verbose) log::set_level(log::Level::debug);
   const auto warn = [](const std::string& message) { log::warning("{}", message); };
-  server::Server server(config::load(arguments.file, overrides_of(arguments), warn));
-  server.stop_on_signals();
-  server.run();
+  const std::vector<config::Property> overrides = overrides_of(arguments);
+  const server::Config config = config::load(arguments.file, overrides, warn);
+  try {
+    server::Server server(config);
+    server.stop_on_signals();
+    server.run();
+  } catch (const store::HoldsZooKeeper& refusal) {
+    throw Failure(fmt::format("{}. To take it over, stop ZooKeeper and run: {}", refusal.what(),
+                              import_line(arguments.file, overrides, config)));
+  }
   return 0;
 }
 

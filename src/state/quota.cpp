@@ -10,7 +10,6 @@ namespace rookery::state {
 namespace {
 
 constexpr std::string_view limits_name = "zookeeper_limits";
-constexpr std::string_view usage_name = "zookeeper_stats";
 
 /// Reads `key` from text such as "count=-1,bytes=-1=;countHardLimit=2". What is missing or garbled is -1: no limit.
 std::int64_t figure(const Node& node, std::string_view key) {
@@ -28,10 +27,12 @@ std::int64_t figure(const Node& node, std::string_view key) {
 }
 
 void write_usage(Tree& tree, Node& usage, std::int64_t nodes, std::int64_t data_bytes) {
-  tree.rewrite_data(usage, fmt::format("count={},bytes={}", nodes, data_bytes));
+  tree.rewrite_data(usage, usage_text({nodes, data_bytes}));
 }
 
 }  // namespace
+
+std::string usage_text(Growth used) { return fmt::format("count={},bytes={}", used.nodes, used.data_bytes); }
 
 void Quota::find_nearest(std::string_view path) {
   const Node* mirror = &tree_.quota_root();
@@ -43,7 +44,7 @@ void Quota::find_nearest(std::string_view path) {
     if (const Node* limits = mirror->child(limits_name)) {
       quota_path_ = path.substr(0, end);
       limits_ = limits;
-      usage_ = mirror->child(usage_name);
+      usage_ = mirror->child(quota_usage_name);
     }
   }
 }
@@ -66,7 +67,7 @@ void Quota::add_to_usage(Growth growth) {
 }
 
 void start_counting(Tree& tree, Node& node, std::string_view path) {
-  if (node.name() != usage_name || !is_below(parent_of(path), quota_root_path)) return;
+  if (node.name() != quota_usage_name || !is_below(parent_of(path), quota_root_path)) return;
   const Node* counted = tree.find(parent_of(path).substr(quota_root_path.size()));
   if (counted == nullptr) return write_usage(tree, node, 0, 0);
   const Family none;

@@ -4,6 +4,7 @@
 // /zookeeper/quota<P>/zookeeper_limits and /zookeeper/quota<P>/zookeeper_stats, so there is no state here.
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "state/tree.hpp"
@@ -14,6 +15,11 @@ struct Growth {
   std::int64_t nodes = 0;
   std::int64_t data_bytes = 0;
 };
+
+inline constexpr std::string_view quota_usage_name = "zookeeper_stats";
+
+/// The data of a node of that name.
+std::string usage_text(Growth used);
 
 /// The nearest quota at or above a path, if there is one.
 class Quota {

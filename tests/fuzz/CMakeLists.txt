@@ -1,11 +1,19 @@
 add_library(rookery_fuzz_targets STATIC decoder.cpp member.cpp script.cpp)
 target_link_libraries(rookery_fuzz_targets PUBLIC rookery_test_host)
-rookery_test(fuzz SOURCES fuzz_test.cpp LINKS rookery_fuzz_targets)
+add_library(rookery_fuzz_files STATIC zookeeper_files.cpp)
+target_link_libraries(rookery_fuzz_files PUBLIC rookery_test_zookeeper)
+rookery_test(fuzz SOURCES fuzz_test.cpp LINKS rookery_fuzz_files rookery_fuzz_targets)
 
-# Only the fuzz preset builds these; elsewhere they are declared so that tools/lint can check them.
-foreach(name decoder member)
+# `start` makes sound input for the target. Only the fuzz preset builds these; elsewhere they are declared so that
+# tools/lint can check them.
+function(rookery_fuzzer name start library)
   add_executable(fuzz_${name} EXCLUDE_FROM_ALL entry.cpp)
-  target_compile_definitions(fuzz_${name} PRIVATE ROOKERY_FUZZ_TARGET=${name})
-  target_link_libraries(fuzz_${name} PRIVATE rookery_fuzz_targets)
+  target_compile_definitions(fuzz_${name} PRIVATE ROOKERY_FUZZ_TARGET=${name} ROOKERY_FUZZ_START=${start})
+  target_link_libraries(fuzz_${name} PRIVATE ${library})
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
-endforeach()
+endfunction()
+
+rookery_fuzzer(decoder random_script rookery_fuzz_targets)
+rookery_fuzzer(member random_script rookery_fuzz_targets)
+rookery_fuzzer(snapshot random_snapshot rookery_fuzz_files)
+rookery_fuzzer(txnlog random_txnlog rookery_fuzz_files)

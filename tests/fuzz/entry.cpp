@@ -11,9 +11,9 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* bytes, std::size_t siz
   return 0;
 }
 
-/// Now and then starts afresh from sound requests, which blind changes would take long to find.
+/// Now and then starts afresh from sound input, which blind changes would take long to find.
 extern "C" std::size_t LLVMFuzzerCustomMutator(std::uint8_t* bytes, std::size_t size, std::size_t most, unsigned seed) {
   if (seed % 16 != 0) return LLVMFuzzerMutate(bytes, size, most);
   std::mt19937_64 random(seed);
-  return rookery::fuzz::random_script(random).copy(reinterpret_cast<char*>(bytes), most);
+  return rookery::fuzz::ROOKERY_FUZZ_START(random).copy(reinterpret_cast<char*>(bytes), most);
 }

@@ -24,5 +24,16 @@ TEST(Fuzz, AMemberOutlivesAnyScript) {
   }
 }
 
+TEST(Fuzz, AnImportTakesAnyFiles) {
+  for (std::uint64_t seed = 1; seed <= test::seeds(300); ++seed) {
+    std::mt19937_64 random(seed);
+    for (auto [target, input] : {std::pair(&snapshot, random_snapshot(random)), {&txnlog, random_txnlog(random)}}) {
+      target(input);
+      input[random() % input.size()] = static_cast<char>(random());
+      target(input);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace rookery::fuzz

@@ -17,4 +17,12 @@ void member(std::string_view input);
 /// A script for `member`, mostly of sound requests. These also give a fuzzer its start.
 std::string random_script(std::mt19937_64& random);
 
+/// Import the bytes as ZooKeeper's snapshot or log. What is accepted must load into a server, and export again.
+void snapshot(std::string_view input);
+void txnlog(std::string_view input);
+
+/// Sound input for those two.
+std::string random_snapshot(std::mt19937_64& random);
+std::string random_txnlog(std::mt19937_64& random);
+
 }  // namespace rookery::fuzz

@@ -6,13 +6,15 @@
 
 import itertools
 import shutil
+import subprocess
+from pathlib import Path
 
 import pytest
 
 pytest.register_assert_rewrite("client", "comparison", "ensembles", "programs", "servers", "wire", "writer")
 
 from ensembles import Ensemble  # noqa: E402
-from servers import Rookery, ZooKeeper  # noqa: E402
+from servers import QUICK_JVM, ROOT, Rookery, ZooKeeper  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -63,3 +65,14 @@ def new_ensemble(new_server):
 def ensemble(new_ensemble):
     """Three members that serve."""
     return new_ensemble().start()
+
+
+@pytest.fixture(scope="session")
+def java(tmp_path_factory):
+    """The start of a command that runs ZooKeeper's classes or those in java/."""
+    jars = subprocess.check_output([ROOT / "tools/zookeeper/classpath"], text=True).strip()
+    classes = tmp_path_factory.mktemp("classes")
+    subprocess.run(["javac", *(f"-J{flag}" for flag in QUICK_JVM), "-proc:none", "-cp", jars, "-d", classes,
+                    *Path(__file__).with_name("java").glob("*.java")], check=True)
+    return ["java", *QUICK_JVM, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp",
+            f"{jars}:/usr/share/java/commons-cli.jar:{classes}"]

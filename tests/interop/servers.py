@@ -50,10 +50,14 @@ class Server:
         self.process = None
         self.connections = []
 
-    def launch(self, wrapper=()):
-        """Starts the process, through a wrapper such as prlimit if given, and does not wait."""
+    def write_config(self):
         config = self.folder / "zoo.cfg"
         config.write_text("".join(f"{key}={value}\n" for key, value in self.keys.items() if value is not None))
+        return config
+
+    def launch(self, wrapper=()):
+        """Starts the process, through a wrapper such as prlimit if given, and does not wait."""
+        config = self.write_config()
         with open(self.folder / "stderr", "wb") as log:
             self.process = subprocess.Popen([*wrapper, *self.command(), config], cwd=self.folder, stderr=log,
                                             stdin=subprocess.DEVNULL, env={**os.environ, **self.environment()})

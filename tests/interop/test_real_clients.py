@@ -2,25 +2,13 @@
 
 import queue
 import subprocess
-from pathlib import Path
 
 import pytest
 from kazoo.client import KazooClient
 
 import wire
 from client import PATIENCE
-from servers import QUICK_JVM, ROOT, SUPER, free_port
-
-
-@pytest.fixture(scope="module")
-def java(tmp_path_factory):
-    """The start of a command that runs ZooKeeper's classes or those in java/."""
-    jars = subprocess.check_output([ROOT / "tools/zookeeper/classpath"], text=True).strip()
-    classes = tmp_path_factory.mktemp("classes")
-    subprocess.run(["javac", *(f"-J{flag}" for flag in QUICK_JVM), "-proc:none", "-cp", jars, "-d", classes,
-                    *Path(__file__).with_name("java").glob("*.java")], check=True)
-    return ["java", *QUICK_JVM, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp",
-            f"{jars}:/usr/share/java/commons-cli.jar:{classes}"]
+from servers import SUPER, free_port
 
 
 def test_zkcli(java, server):

@@ -1,0 +1,82 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "cli/local_store.hpp"
+#include "cli/progress.hpp"
+#include "migrate/data_folder.hpp"
+#include "migrate/records.hpp"
+#include "server/recovery.hpp"
+
+namespace rookery::cli {
+namespace {
+
+using migrate::Path;
+
+struct Arguments {
+  std::optional<std::string> source;
+  std::optional<std::string> source_logs;
+  bool is_snapshot_only = false;
+  bool is_dry_run = false;
+  LocalStore store;
+};
+
+Path log_dir_of(const Arguments& arguments, const server::Config& config) {
+  if (arguments.source_logs) return *arguments.source_logs;
+  // The zoo.cfg that names this dataDir is ZooKeeper's too.
+  const bool is_in_place = exists(config.data_dir) && equivalent(config.data_dir, Path(*arguments.source));
+  return is_in_place && !migrate::logs_in(config.log_dir).empty() ? config.log_dir : Path(*arguments.source);
+}
+
+int import_data(const Arguments& arguments) {
+  if (!arguments.source) throw Failure("name ZooKeeper's dataDir: rookery import ZOOKEEPER_DATA_DIR [ZOO_CFG]");
+  const Path source = *arguments.source;
+  const server::Config config = arguments.store.load();
+  const Path logs = log_dir_of(arguments, config);
+  if (migrate::logs_in(logs).empty()) {
+    if (migrate::snapshots_in(source).empty())
+      throw Failure(fmt::format("{} holds no snapshot.* or log.* files of ZooKeeper's", source.string()));
+    if (!arguments.is_snapshot_only) {
+      throw Failure(
+          fmt::format("{} holds no log.* files, which have the writes since the last snapshot. Name "
+                      "ZooKeeper's dataLogDir with --zookeeper-log-dir; if there are none, add --no-logs",
+                      logs.string()));
+    }
+  }
+
+  const migrate::Progress progress = progress_line();
+  const migrate::Image image = migrate::load_zookeeper(source, logs, say, progress);
+  std::size_t nodes = 0;
+  if (arguments.is_dry_run) {
+    nodes = migrate::write_records(image, migrate::ignore_record);
+  } else {
+    server::make_store({config.data_dir, config.log_dir}, config.settings.member,
+                       [&](const auto& write) { nodes = migrate::write_records(image, write, progress); });
+  }
+  say(fmt::format("{} {} nodes and {} sessions into {}. Zxids go on from {:#x}.",
+                  arguments.is_dry_run ? "Would import" : "Imported", nodes, image.session_timeouts.size(),
+                  config.data_dir.string(), to_int(image.last_zxid)));
+  if (config.settings.servers.size() > 1 && !arguments.is_dry_run)
+    say("Import on no other member: they join this one, with nothing but myid in their folders.");
+  return 0;
+}
+
+}  // namespace
+
+Command import_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  return {
+      "import",
+      "Make a server's store from the files of a stopped ZooKeeper, which stay as they are",
+      arguments->store.options({
+          {"ZOOKEEPER_DATA_DIR", "", &arguments->source, "ZooKeeper's dataDir; it may be the server's own"},
+          {"--zookeeper-log-dir", "DIR", &arguments->source_logs,
+           "ZooKeeper's dataLogDir, if ZOO_CFG does not give it"},
+          {"--no-logs", "", &arguments->is_snapshot_only, "Accept a snapshot that comes without any log"},
+          {"-n,--dry-run", "", &arguments->is_dry_run, "Read and check everything, and write nothing"},
+      }),
+      [arguments] { return import_data(*arguments); },
+  };
+}
+
+}  // namespace rookery::cli

@@ -1,0 +1,37 @@
+#pragma once
+
+// How a subcommand that works on a stopped server's files finds them: by the same settings as `serve`.
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/command.hpp"
+#include "config/load.hpp"
+#include "store/store.hpp"
+
+namespace rookery::cli {
+
+struct LocalStore {
+  std::optional<std::string> file;
+  std::optional<std::string> data_dir;
+  std::optional<std::string> log_dir;
+  std::vector<std::string> assignments;
+
+  /// `own`, and then the options that fill this.
+  std::vector<Option> options(std::vector<Option> own);
+  server::Config load() const;
+};
+
+/// Throws Failure if there is no store, where opening would make one.
+store::Location existing_store(const server::Config& config);
+
+/// The value of a --set.
+config::Property parse_assignment(std::string_view assignment);
+
+/// The command that imports into the store of `serve` with these settings, ready for a shell.
+std::string import_line(const std::optional<std::string>& file, const std::vector<config::Property>& overrides,
+                        const server::Config& config);
+
+}  // namespace rookery::cli

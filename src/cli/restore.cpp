@@ -1,0 +1,45 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "cli/local_store.hpp"
+#include "cli/progress.hpp"
+#include "migrate/backup_file.hpp"
+#include "server/recovery.hpp"
+
+namespace rookery::cli {
+namespace {
+
+struct Arguments {
+  std::optional<std::string> backup;
+  LocalStore store;
+};
+
+int restore(const Arguments& arguments) {
+  if (!arguments.backup) throw Failure("name the backup: rookery restore BACKUP [ZOO_CFG]");
+  const server::Config config = arguments.store.load();
+  const migrate::Progress progress = progress_line();
+  // First, so that a bad file leaves no folder behind.
+  const migrate::BackupSummary summary = migrate::read_backup(*arguments.backup, migrate::ignore_record, progress);
+  server::make_store({config.data_dir, config.log_dir}, config.settings.member,
+                     [&](const auto& write) { migrate::read_backup(*arguments.backup, write, progress); });
+  say(fmt::format("Restored {} nodes, up to zxid {:#x}, into {}. All sessions end at its first start.", summary.nodes,
+                  to_int(summary.zxid), config.data_dir.string()));
+  if (config.settings.servers.size() > 1)
+    say("Restore on no other member: they join this one, with nothing but myid in their folders.");
+  return 0;
+}
+
+}  // namespace
+
+Command restore_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  return {
+      "restore",
+      "Make a server's store from a backup, where there is none",
+      arguments->store.options({{"BACKUP", "", &arguments->backup, "A file from `rookery backup`"}}),
+      [arguments] { return restore(*arguments); },
+  };
+}
+
+}  // namespace rookery::cli

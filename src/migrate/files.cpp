@@ -1,0 +1,71 @@
+#include "migrate/files.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <utility>
+
+#include "base/check.hpp"
+
+namespace rookery::migrate {
+namespace {
+
+void require(bool has_worked, std::string_view action, const Path& path) {
+  if (has_worked) return;
+  const std::string reason = std::generic_category().message(errno);
+  throw Failure(fmt::format("cannot {} {}: {}", action, path.string(), reason));
+}
+
+void sync(std::FILE* file, const Path& path) {
+  require(file != nullptr && std::fflush(file) == 0 && ::fsync(fileno(file)) == 0, "write", path);
+}
+
+}  // namespace
+
+void CloseFile::operator()(std::FILE* file) const { static_cast<void>(std::fclose(file)); }
+
+InputFile::InputFile(Path path) : path_(std::move(path)) {
+  if (exists(path_) && !is_regular_file(path_)) throw Failure(fmt::format("{} is not a file", path_.string()));
+  file_.reset(std::fopen(path_.c_str(), "rbe"));
+  require(file_ != nullptr, "read", path_);
+  size_ = file_size(path_);
+}
+
+std::string InputFile::read(std::uint64_t bytes) {
+  std::string text(std::min(bytes, size_ - offset_), '\0');
+  text.resize(std::fread(text.data(), 1, text.size(), file_.get()));
+  require(std::ferror(file_.get()) == 0, "read", path_);
+  offset_ += text.size();
+  return text;
+}
+
+NewFile::NewFile(Path path) : path_(std::move(path)), draft_(absolute(path_).parent_path() / ".partial-XXXXXX") {
+  if (exists(path_)) throw Failure(fmt::format("{} exists, and is not overwritten", path_.string()));
+  const int descriptor = ::mkostemp(draft_.data(), O_CLOEXEC);
+  require(descriptor >= 0, "write", path_);
+  file_.reset(::fdopen(descriptor, "wb"));
+  ROOKERY_CHECK(file_ != nullptr);
+}
+
+NewFile::~NewFile() { ::unlink(draft_.c_str()); }
+
+void NewFile::write(std::string_view bytes) {
+  require(bytes.empty() || std::fwrite(bytes.data(), bytes.size(), 1, file_.get()) == 1, "write", path_);
+}
+
+void NewFile::flush() { sync(file_.get(), path_); }
+
+void NewFile::commit() {
+  flush();
+  // Unlike a rename, this fails if the name has been taken meanwhile.
+  require(::link(draft_.c_str(), path_.c_str()) == 0, "write", path_);
+  ::unlink(draft_.c_str());
+  const std::unique_ptr<std::FILE, CloseFile> folder(std::fopen(Path(draft_).parent_path().c_str(), "re"));
+  sync(folder.get(), path_);
+}
+
+}  // namespace rookery::migrate

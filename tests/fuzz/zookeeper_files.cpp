@@ -1,0 +1,79 @@
+// A fuzzer does not find checksums, so each target also tries its input with the right ones added.
+
+#include "fuzz/targets.hpp"
+#include "migrate/compression.hpp"
+#include "migrate/log.hpp"
+#include "migrate/records.hpp"
+#include "migrate/snapshot.hpp"
+#include "state/checkpoint.hpp"
+#include "support/zookeeper_model.hpp"
+
+namespace rookery::fuzz {
+namespace {
+
+/// Whether it ends without a refusal.
+bool accepts(const std::function<void()>& read) {
+  try {
+    read();
+    return true;
+  } catch (const Failure&) {
+    return false;
+  }
+}
+
+/// A server must be able to load whatever an import accepts, and its export must read again.
+void try_import(const std::function<migrate::Image()>& read) {
+  migrate::Image image;
+  if (!accepts([&] { migrate::settle(image = read()); })) return;
+  state::Machine machine;
+  state::CheckpointLoader loader(machine);
+  const std::size_t nodes = migrate::write_records(image, std::bind_front(&state::CheckpointLoader::load, &loader));
+  loader.finish();
+  ROOKERY_CHECK(machine.tree().node_count() == nodes);
+
+  std::string exported;
+  migrate::write_snapshot(machine, [&](std::string_view bytes) { exported += bytes; });
+  ROOKERY_CHECK(migrate::read_snapshot(exported).size() == nodes);
+}
+
+migrate::Image replayed(std::string_view file) {
+  migrate::Image image;
+  image.plant();
+  migrate::replay_log(file, image);
+  return image;
+}
+
+}  // namespace
+
+void snapshot(std::string_view input) {
+  try_import([&] { return migrate::read_snapshot(input); });
+  try_import([&] { return migrate::read_snapshot(test::sealed(std::string(input))); });
+  accepts([&] { migrate::gunzip(std::string("\x1f\x8b\x08\0\0\0\0\0\0\0", 10).append(input)); });
+  accepts([&] { migrate::unsnappy(std::string("\x82SNAPPY\0\0\0\0\1\0\0\0\1", 16).append(input)); });
+}
+
+void txnlog(std::string_view input) {
+  std::vector<std::string> payloads;
+  for (wire::Reader reader(input); !reader.rest().empty();) payloads.push_back(reader.read<std::string>());
+  const std::string file = test::log_file(payloads);
+  try_import([&] { return replayed(file); });
+  try_import([&] { return replayed(std::string_view(file).substr(0, input.size())); });
+  try_import([&] { return replayed(test::log_file({}).substr(0, 16).append(input)); });
+}
+
+std::string random_snapshot(std::mt19937_64& random) {
+  test::ZooKeeperModel model(random());
+  for (const char* path : {"/zookeeper/quota/a", "/zookeeper/quota/a/zookeeper_stats"}) model.nodes[path] = {};
+  model.run(random() % 30);
+  return model.snapshot_body(0);
+}
+
+std::string random_txnlog(std::mt19937_64& random) {
+  test::ZooKeeperModel model(random());
+  model.run(1 + random() % 30);
+  std::string input;
+  for (const std::string& payload : model.payloads) input += wire::encode(payload);
+  return input;
+}
+
+}  // namespace rookery::fuzz

@@ -1,0 +1,226 @@
+#include <fmt/core.h>
+
+#include <fstream>
+
+#include "migrate/backup_file.hpp"
+#include "migrate/compression.hpp"
+#include "migrate/data_folder.hpp"
+#include "migrate/log.hpp"
+#include "migrate/snapshot.hpp"
+#include "state/checkpoint.hpp"
+#include "state/state.pb.h"
+#include "support/served.hpp"
+#include "support/zookeeper_model.hpp"
+#include "testing/scratch_folder.hpp"
+#include "wire/checkpoint.hpp"
+
+namespace rookery::migrate {
+namespace {
+
+using test::log_file;
+using test::sealed;
+using test::ZooKeeperModel;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+void load(Image image, state::Machine& machine) {
+  settle(image);
+  state::CheckpointLoader loader(machine);
+  write_records(image, std::bind_front(&state::CheckpointLoader::load, &loader));
+  loader.finish();
+}
+
+void expect_same(Image image, const ZooKeeperModel& model) {
+  state::Machine machine;
+  load(std::move(image), machine);
+  std::string exported;
+  write_snapshot(machine, [&](std::string_view bytes) { exported += bytes; });
+  const Image again = read_snapshot(exported);
+
+  ASSERT_EQ(machine.tree().node_count(), model.nodes.size());
+  for (const auto& [path, expected] : model.nodes) {
+    const state::Node* node = machine.tree().find(path);
+    ASSERT_NE(node, nullptr) << path;
+    EXPECT_EQ(node->data.bytes(), expected.data) << path;
+    EXPECT_EQ(node->acl->for_anyone, expected.permissions) << path;
+    EXPECT_EQ(wire::encode(again[again.find(path)].stat), wire::encode(expected.stat)) << path;
+  }
+  EXPECT_EQ(machine.sessions().size(), model.sessions.size());
+  for (const std::int64_t session : model.sessions) EXPECT_NE(machine.find_session(SessionId{session}), nullptr);
+}
+
+TEST(Import, AFuzzySnapshotAndItsLogGiveTheTreeThatZooKeeperHad) {
+  for (std::uint64_t seed = 1; seed <= test::seeds(300) && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    ZooKeeperModel model(seed);
+    model.run(seed % 50);
+    const Zxid start{static_cast<std::int64_t>(model.payloads.size())};
+    Image image = read_snapshot(sealed(model.snapshot_body(seed % 12)));
+    model.run(seed % 3);
+    image.last_zxid = start;
+    replay_log(log_file(model.payloads), image);
+    expect_same(std::move(image), model);
+  }
+}
+
+TEST(Import, NoticesAnyChangedOrMissingByteOfASnapshot) {
+  ZooKeeperModel model(1);
+  model.run(20);
+  const std::string whole = sealed(model.snapshot_body(0));
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    std::string changed = whole;
+    changed[at] ^= 4;
+    EXPECT_THROW(read_snapshot(changed), Failure) << at;
+    EXPECT_THROW(read_snapshot(whole.substr(0, at)), Failure) << at;
+  }
+}
+
+TEST(Import, TellsALogThatACrashCutOffFromADamagedOne) {
+  ZooKeeperModel model(2);
+  model.run(6);
+  const std::string whole = log_file(model.payloads) + std::string(2'000, '\0');
+  const std::size_t end = whole.find_last_not_of('\0') + 1;
+  const std::size_t last = end - model.payloads.back().size() - 13;
+  for (std::size_t at = 16; at < end; ++at) {
+    std::string changed = whole;
+    changed[at] ^= 4;
+    Image image;
+    EXPECT_THROW(replay_log(changed, image), Failure) << at;
+    if (at < last) continue;
+    for (const std::size_t padding : {0, 500}) {
+      Image cut;
+      EXPECT_EQ(replay_log(whole.substr(0, at) + std::string(padding, '\0'), cut).transactions, 5U) << at;
+    }
+  }
+}
+
+TEST(Import, CountsQuotasAnewAndDropsTheEphemeralsOfNoSession) {
+  ZooKeeperModel model(1);
+  model.nodes["/app"].data = "12";
+  model.nodes["/app/kept"].data = "345";
+  model.nodes["/app/orphan"] = {.data = "6", .stat = {.owner = 77}};
+  model.nodes["/zookeeper/quota/app"] = {};
+  model.nodes["/zookeeper/quota/app/zookeeper_stats"].data = "count=9,bytes=9";
+  model.nodes["/zookeeper/config"].data = "server.1=old:2888:3888";
+  state::Machine machine;
+  load(read_snapshot(sealed(model.snapshot_body(0))), machine);
+  EXPECT_EQ(machine.tree().find("/zookeeper/quota/app/zookeeper_stats")->data.bytes(), "count=2,bytes=5");
+  EXPECT_EQ(machine.tree().find("/app/orphan"), nullptr);
+  EXPECT_EQ(machine.tree().find("/zookeeper/config")->data.bytes(), "");
+}
+
+TEST(Import, CountsSessionsAndSequencesOnFromZooKeepers) {
+  ZooKeeperModel model(1);
+  model.sessions = {0x01ff'0000'0000'0007, static_cast<std::int64_t>(0xc810'0000'0000'0001)};
+  model.nodes["/worn"].stat.created = std::numeric_limits<std::int32_t>::min();
+  Image image = read_snapshot(sealed(model.snapshot_body(0)));
+  state::pb::StateRecord counters;
+  write_records(image, [&](Table table, std::uint64_t /*id*/, std::string_view value) {
+    if (table == Table::state) counters.ParseFromString(std::string(value));
+  });
+  EXPECT_EQ(counters.last_session_serial(), 0xff'0000'0000'0007U);
+  state::Machine machine;
+  load(std::move(image), machine);
+  EXPECT_EQ(machine.tree().find("/worn")->family->created, std::int64_t{1} << 31);
+}
+
+class Files : public ::testing::Test {
+ protected:
+  Files() { model.run(10); }
+
+  void put(const std::string& name, const std::string& bytes) const {
+    std::ofstream(folder / name, std::ios::binary) << bytes;
+  }
+  void put_snapshot() { put(fmt::format("snapshot.{:x}", model.payloads.size()), sealed(model.snapshot_body(0))); }
+  void put_log(std::ptrdiff_t first, std::ptrdiff_t last) {
+    put(fmt::format("log.{:x}", first), log_file({model.payloads.begin() + first - 1, model.payloads.begin() + last}));
+  }
+  Image import() {
+    return load_zookeeper(folder, folder, [this](const std::string& note) { notes += note + "\n"; });
+  }
+  void expect_refusal(const std::string& words) {
+    EXPECT_THAT([this] { import(); }, ThrowsMessage<Failure>(HasSubstr(words)));
+  }
+
+  testing::ScratchFolder scratch;
+  Path folder = scratch.path;
+  ZooKeeperModel model{3};
+  std::string notes;
+};
+
+TEST_F(Files, GoBackFromAnUnfinishedSnapshotOnlyIfTheLogsReachIt) {
+  put_snapshot();
+  model.run(20);
+  put("snapshot.1a.gz", "\x1f\x8b");
+  put_log(5, 20);
+  expect_refusal("end at zxid 0x14, but a snapshot shows 0x1a");
+  put_log(21, 30);
+  expect_same(import(), model);
+  EXPECT_THAT(notes, HasSubstr("snapshot.1a.gz: gzip: it is cut short"));
+}
+
+TEST_F(Files, NameAMissingLog) {
+  put_snapshot();
+  model.run(20);
+  put_log(21, 30);
+  expect_refusal("log.15: there is a gap: zxid 0x15 comes after 0xa");
+}
+
+TEST_F(Files, NameALogThatEndsBeforeWhatTheSnapshotShows) {
+  put("snapshot.5", sealed(sealed(model.snapshot_body(0)) + wire::encode(Zxid{10}, 2, std::int64_t{0})));
+  put_log(1, 8);
+  expect_refusal("a snapshot shows 0xa");
+}
+
+TEST_F(Files, NeedNoSnapshotIfTheLogsStartAtTheBeginning) {
+  put_log(4, 10);
+  expect_refusal("no whole snapshot");
+  put_log(1, 3);
+  model.nodes["/zookeeper/config"] = {.permissions = permission::read, .stat = {.aversion = -1}};
+  expect_same(import(), model);
+}
+
+TEST_F(Files, CrossEpochsAndGoOnAboveTheLastThatWasAccepted) {
+  put_snapshot();
+  model.run(1);
+  wire::store(model.payloads.back().data() + 12, Zxid{0x3'0000'0001});
+  put("log.300000001", log_file({model.payloads.back()}));
+  EXPECT_EQ(import().last_zxid, start_of_epoch(4));
+  put("acceptedEpoch", "7");
+  EXPECT_EQ(import().last_zxid, start_of_epoch(8));
+}
+
+TEST_F(Files, ABackupWithAnyChangedOrMissingByteIsRefused) {
+  state::pb::StateRecord counters;
+  counters.set_ensemble(1);
+  counters.set_last_zxid(42);
+  NewFile file(folder / "whole");
+  BackupWriter writer(file);
+  writer.add(wire::encode(wire::CheckpointRecord{Table::state, 0, counters.SerializeAsString()}));
+  writer.add(wire::encode(wire::CheckpointRecord{Table::nodes, 1, "root"}));
+  EXPECT_FALSE(exists(folder / "whole"));
+  EXPECT_EQ(writer.finish().zxid, Zxid{42});
+
+  const std::string whole = InputFile(folder / "whole").read_rest();
+  for (std::size_t at = 0; at < whole.size(); ++at) {
+    std::string changed = whole;
+    changed[at] ^= 4;
+    for (const std::string& bytes : {changed, whole.substr(0, at), whole + "more"}) {
+      put("bad", bytes);
+      EXPECT_THROW(read_backup(folder / "bad", ignore_record), Failure) << at;
+    }
+  }
+}
+
+TEST_F(Files, ANewFileReplacesNoneAndLeavesNoDraft) {
+  {
+    NewFile file(folder / "name");
+    put("name", "precious");
+    EXPECT_THROW(file.commit(), Failure);
+  }
+  EXPECT_EQ(InputFile(folder / "name").read_rest(), "precious");
+  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder)), 1);
+}
+
+}  // namespace
+}  // namespace rookery::migrate
