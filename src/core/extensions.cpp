@@ -98,6 +98,11 @@ Error list_page(const Request& request) {
   return Error::ok;
 }
 
+std::string queue_of(std::string_view body) {
+  pb::WatchPredecessor asked;
+  return parse(asked, body) && is_valid_path(asked.path()) ? std::string(parent_of(asked.path())) : std::string();
+}
+
 Error watch_predecessor(const Request& request) {
   pb::WatchPredecessor asked;
   if (!parse(asked, request.body)) return Error::marshalling_error;

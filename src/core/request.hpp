@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "base/result.hpp"
@@ -32,5 +33,7 @@ Error grant_credit(const Request& request);
 Error close_stream(const Request& request);
 Error list_page(const Request& request);
 Error watch_predecessor(const Request& request);
+/// The node among whose children that request looks; empty if it is invalid.
+std::string queue_of(std::string_view body);
 
 }  // namespace rookery::core

@@ -262,6 +262,25 @@ TEST_F(Extensions, APageShowsOnlyTheNameOfAChildThatCannotBeRead) {
   EXPECT_EQ(error, Error::no_auth);
 }
 
+TEST_F(Extensions, SearchesOfALongQueueDoNotPileUpBehindAWrite) {
+  must(create("/p"));
+  const std::string prefix = "/p/" + std::string(10'000, 'n');
+  for (int child = 0; child < 110; ++child) must(create(prefix, "", CreateMode::persistent_sequential));
+  wire::pb::WatchPredecessor asked;
+  asked.set_path(prefix + "0000000109");
+
+  host.holds_log = true;
+  client.post(set_data("/p", ""));
+  for (int search = 0; search < 5; ++search) client.post({wire::OpCode::watch_predecessor, asked.SerializeAsString()});
+  host.settle();
+  // What waits runs with the write, in a turn that nothing can cut short.
+  for (const auto& [age, one] : host.member().connections()) EXPECT_LT(one->waiting.size(), prefix.size());
+  host.holds_log = false;
+  host.settle();
+  ASSERT_EQ(client.inbox.size(), 6);
+  EXPECT_EQ(client.inbox.back().error, Error::ok);
+}
+
 TEST_F(Extensions, ThePredecessorIsFoundByNumberAndWatched) {
   must(create("/p"));
   for (const char* prefix : {"z-write-", "y-read-", "x-read-"}) {
