@@ -13,6 +13,7 @@ function(rookery_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(simulation)
 add_subdirectory(unit/base)
 add_subdirectory(unit/server)
 add_subdirectory(unit/replica)

@@ -33,6 +33,10 @@ class MemoryDisk {
   void crash();
 
   LogIndex last_index() const { return first_ + entries_.size() - 1; }
+  /// That entry is durable, or the log has been trimmed past it.
+  bool has_held(LogIndex index, Term term) const {
+    return index < first_ || (index <= last_index() && read_entry(index).term == term);
+  }
   std::size_t checkpoints_saved() const { return checkpoints_saved_; }
   std::size_t blocks_read() const { return blocks_read_; }
 

@@ -1,0 +1,175 @@
+#include "simulation/faults.hpp"
+
+namespace rookery::test {
+
+using namespace std::chrono_literals;
+
+Faults::Faults(Ensemble& ensemble, std::deque<Client>& clients)
+    : ensemble_(ensemble), clients_(clients), dice_(ensemble.dice.roll()) {
+  while (kinds_.empty()) {
+    for (const Fault kind : {&Faults::crash, &Faults::crash, &Faults::cut_power, &Faults::wipe, &Faults::wipe,
+                             &Faults::pause, &Faults::stall_disk, &Faults::slow_disk, &Faults::partition,
+                             &Faults::partition, &Faults::close_link, &Faults::change_weather, &Faults::hand_over_lead,
+                             &Faults::change_roster, &Faults::change_roster, &Faults::lose_client}) {
+      if (dice_.percent(45)) kinds_.push_back(kind);
+    }
+  }
+}
+
+void Faults::strike() { (this->*dice_.pick(kinds_))(); }
+
+void Faults::heal() {
+  is_healed_ = true;
+  ensemble_.links.unblock_all();
+  ensemble_.links.weather = {};
+  for (Node& node : ensemble_.nodes) {
+    node.sync_time = 1ms;
+    node.stall_disk(0s);
+    node.resume();
+    boot(node);
+  }
+}
+
+Node& Faults::victim() {
+  Node* leader = ensemble_.leader();
+  return leader != nullptr && dice_.percent(40) ? *leader : any_node();
+}
+
+Duration Faults::a_while() { return dice_.between(0ms, dice_.one_of<Duration>({20ms, 500ms, 2s, 5s})); }
+
+void Faults::later(Timeline::Action undo) {
+  ensemble_.timeline.after(a_while(), [this, undo = std::move(undo)] {
+    if (!is_healed_) undo();
+  });
+}
+
+/// The operator keeps zoo.cfg up to date, and strikes out a member only once it has left.
+void Faults::boot(Node& node) {
+  Roster servers = ensemble_.oracle.machine().roster();
+  for (const auto& holder : ensemble_.oracle.membership().second.holders) {
+    if (find_line(servers, holder.member) == nullptr) servers.push_back(line_of(holder.member));
+  }
+  std::ranges::sort(servers, {}, &ServerLine::id);
+  if (ensemble_.oracle.machine().ensemble() != 0) node.settings.servers = servers;
+  node.boot();
+}
+
+void Faults::crash() {
+  Node& node = victim();
+  node.kill(dice_.percent(70) ? 0s : a_while());
+  later([this, &node] { boot(node); });
+}
+
+void Faults::cut_power() {
+  if (!dice_.percent(30)) return;
+  for (Node& node : ensemble_.nodes) {
+    node.kill();
+    ensemble_.timeline.after(dice_.between(0ms, 500ms), [this, &node] { boot(node); });
+  }
+}
+
+/// The committed one, and those that may yet be.
+std::vector<replica::Membership> Faults::possible_memberships() {
+  std::vector possible{ensemble_.oracle.membership().second};
+  for (Node& node : ensemble_.nodes) {
+    if (auto [index, membership] = node.membership(); index > ensemble_.oracle.membership().first)
+      possible.push_back(std::move(membership));
+  }
+  return possible;
+}
+
+std::size_t Faults::lost_disks(const replica::Membership& membership) {
+  return std::ranges::count_if(
+      membership.holders, [this](const auto& holder) { return ensemble_[holder.member].disk_id() != holder.disk; });
+}
+
+/// Only while the voters that remain, and are to stay, outnumber the lost disks: any of those may yet get a vote.
+void Faults::wipe() {
+  Node& node = victim();
+  const auto stays = [&](const replica::Membership::Holder& holder) {
+    const ServerLine* line = find_line(ensemble_.oracle.machine().roster(), holder.member);
+    return holder.votes && holder.member != node.id() && ensemble_[holder.member].disk_id() == holder.disk &&
+           line != nullptr && !line->is_observer;
+  };
+  const auto survives = [&](const replica::Membership& membership) {
+    return std::cmp_greater(std::ranges::count_if(membership.holders, stays), lost_disks(membership) + 1);
+  };
+  if (open_changes_ > 0 || !std::ranges::all_of(possible_memberships(), survives)) return;
+  ++wipes;
+  node.kill();
+  node.replace_disk();
+  later([this, &node] { boot(node); });
+}
+
+void Faults::pause() {
+  Node& node = victim();
+  node.pause();
+  later([&node] { node.resume(); });
+}
+
+void Faults::stall_disk() {
+  Node& node = victim();
+  node.stall_disk(a_while());
+}
+
+void Faults::slow_disk() {
+  Node& node = victim();
+  node.sync_time = dice_.one_of<Duration>({100us, 1ms, 20ms, 150ms});
+}
+
+void Faults::partition() {
+  const auto blockage = dice_.one_of({Links::Blockage::delays, Links::Blockage::loses});
+  const MemberId member = victim().id();
+  const unsigned outward = dice_.one_of({0, 50, 100, 100});
+  const unsigned inward = dice_.one_of({0, 50, 100, 100});
+  for (const Node& other : ensemble_.nodes) {
+    if (dice_.percent(outward)) ensemble_.links.block(member, other.id(), blockage);
+    if (dice_.percent(inward)) ensemble_.links.block(other.id(), member, blockage);
+  }
+  later([this] { ensemble_.links.unblock_all(); });
+}
+
+void Faults::close_link() {
+  const MemberId one = victim().id();
+  const MemberId other = any_node().id();
+  ensemble_.timeline.note("the link between members {} and {} closes", one, other);
+  ensemble_.links.close(one, other);
+}
+
+void Faults::change_weather() {
+  const auto share = [this] { return dice_.one_of({0U, 0U, 3U, 25U}); };
+  const Links::Weather weather{dice_.one_of<Duration>({200us, 5ms, 40ms}), share(), share(), share()};
+  ensemble_.timeline.note("messages take {} us; {}% are lost, {}% doubled, {}% overtaken", weather.latency / 1us,
+                          weather.lost, weather.doubled, weather.overtaken);
+  ensemble_.links.weather = weather;
+}
+
+void Faults::hand_over_lead() {
+  const MemberId heir = dice_.below(ensemble_.nodes.size() + 1);
+  if (any_client().administer(hand_over(heir))) ensemble_.timeline.note("the lead is to go to member {}", heir);
+}
+
+/// Not while a disk is lost: it takes a moment to be missed, and until then a change can be let through that needs it.
+void Faults::change_roster() {
+  if (std::ranges::any_of(possible_memberships(), [this](const auto& one) { return lost_disks(one) > 0; })) return;
+  std::string joining;
+  std::string leaving;
+  for (std::uint64_t left = 1 + dice_.below(3); left > 0; --left) {
+    const MemberId member = victim().id();
+    if (dice_.percent(35)) {
+      leaving += fmt::format("{},", member);
+    } else {
+      joining += line_of(member, dice_.percent(25)).text() + ',';
+    }
+  }
+  if (!any_client().administer(change_members(joining, leaving), [this] { --open_changes_; })) return;
+  ensemble_.timeline.note("to join: {} to leave: {}", joining, leaving);
+  ++open_changes_;
+}
+
+void Faults::lose_client() {
+  Client& client = any_client();
+  client.vanish(a_while());
+}
+
+}  // namespace rookery::test

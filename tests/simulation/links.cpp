@@ -1,0 +1,102 @@
+#include "simulation/links.hpp"
+
+#include "simulation/ensemble.hpp"
+
+namespace rookery::test {
+
+using namespace std::chrono_literals;
+
+Links::Links(Ensemble& ensemble) : ensemble_(ensemble), timeline_(ensemble.timeline), dice_(ensemble.dice.roll()) {}
+
+void Links::dial(MemberId one, MemberId other) {
+  if (one == other || other > ensemble_.nodes.size() || std::exchange(way(one, other).is_dialling, true)) return;
+  timeline_.after(dice_.between(1ms, 100ms), [=, this] {
+    way(one, other).is_dialling = false;
+    if (way(one, other).link != 0 || !ensemble_[one].dials(other)) return;
+    const auto is_ready = [this](MemberId from, MemberId to) {
+      return ensemble_[from].is_awake() && !way(from, to).seems_up && !way(from, to).blockage;
+    };
+    is_ready(one, other) && is_ready(other, one) ? connect(one, other) : dial(one, other);
+  });
+}
+
+void Links::connect(MemberId one, MemberId other) {
+  way(one, other).link = way(other, one).link = ++links_made_;
+  for (const auto& [from, to] : {std::pair(one, other), std::pair(other, one)}) {
+    way(from, to).seems_up = true;
+    ensemble_[from].member().on_peer_up(to);
+  }
+}
+
+void Links::send(MemberId from, MemberId to, std::string message) {
+  if (to == 0 || to > most_nodes) return;
+  Direction& direction = way(from, to);
+  if (direction.link == 0 || direction.blockage == Blockage::loses || dice_.percent(weather.lost)) return;
+  if (direction.blockage) return direction.delayed.push_back(std::move(message));
+  if (dice_.percent(weather.doubled)) carry(from, to, message);
+  carry(from, to, std::move(message));
+}
+
+void Links::carry(MemberId from, MemberId to, std::string message) {
+  Direction& direction = way(from, to);
+  Instant arrival = timeline_.now() + dice_.between(weather.latency / 2, weather.latency);
+  if (dice_.percent(weather.overtaken)) {
+    arrival += dice_.between(0ms, dice_.one_of<Duration>({5ms, 5ms, 100ms, 2s}));
+  } else {
+    arrival = direction.last_arrival = std::max(arrival, direction.last_arrival);
+  }
+  timeline_.at(arrival, [=, this, link = direction.link, message = std::move(message)]() mutable {
+    if (way(from, to).link != link) return;
+    Node& node = ensemble_[to];
+    node.run([&node, from, bytes = std::move(message)] { node.deliver(from, bytes); });
+  });
+}
+
+void Links::close(MemberId one, MemberId other, Duration unnoticed) {
+  for (const auto& [from, to] : {std::pair(one, other), std::pair(other, one)}) {
+    Direction& direction = way(from, to);
+    Node& node = ensemble_[from];
+    direction.delayed.clear();
+    direction.seems_up &= node.is_running();
+    if (std::exchange(direction.link, 0) == 0) continue;
+    timeline_.after(unnoticed + dice_.between(0ms, weather.latency),
+                    [=, this, &node, &direction, from = from, to = to] {
+                      node.run([=, this, &node, &direction] {
+                        if (direction.link == 0 && std::exchange(direction.seems_up, false))
+                          node.member().on_peer_down(to);
+                        dial(from, to);
+                      });
+                    });
+  }
+}
+
+void Links::close_all(MemberId member, Duration unnoticed) {
+  for (const Node& other : ensemble_.nodes) close(member, other.id(), unnoticed);
+}
+
+void Links::block(MemberId from, MemberId to, Blockage blockage) {
+  if (from == to) return;
+  timeline_.note("nothing goes from member {} to {}", from, to);
+  way(from, to).blockage = blockage;
+}
+
+void Links::isolate(MemberId member, Blockage blockage) {
+  for (const Node& other : ensemble_.nodes) {
+    block(member, other.id(), blockage);
+    block(other.id(), member, blockage);
+  }
+}
+
+void Links::unblock(MemberId from, MemberId to) {
+  way(from, to).blockage.reset();
+  for (std::string& message : std::exchange(way(from, to).delayed, {})) carry(from, to, std::move(message));
+}
+
+void Links::unblock_all() {
+  timeline_.note("the network is whole");
+  for (const Node& from : ensemble_.nodes) {
+    for (const Node& to : ensemble_.nodes) unblock(from.id(), to.id());
+  }
+}
+
+}  // namespace rookery::test

@@ -1,0 +1,173 @@
+#include "simulation/node.hpp"
+
+#include "simulation/ensemble.hpp"
+
+namespace rookery::test {
+
+using namespace std::chrono_literals;
+
+Node::Node(Ensemble& ensemble, core::Settings given)
+    : MemoryHost(*this, std::move(given), ensemble.dice.roll()),
+      ensemble_(ensemble),
+      timeline_(ensemble.timeline),
+      dice_(ensemble.dice.roll()) {}
+
+std::pair<LogIndex, replica::Membership> Node::membership() {
+  if (is_running()) membership_ = replica().driver().log().membership_at(replica().driver().log().last());
+  return membership_;
+}
+
+void Node::boot() {
+  if (is_running()) return;
+  timeline_.note("member {} starts", id());
+  now();
+  FakeClock::now.steady = Instant(dice_.between(10s, 1h));  // It counts from the machine's own start.
+  start_member();
+}
+
+void Node::start_member() {
+  start();
+  ensemble_.oracle.check_state(*this);
+}
+
+void Node::stop_member() {
+  membership();
+  crash();
+  ++life_;
+  is_syncing_ = false;
+  unsynced_ = 0;
+  turn_due_ = Instant::max();
+}
+
+void Node::kill(Duration unnoticed) {
+  if (!is_running()) return;
+  timeline_.note("member {} is killed", id());
+  disk().finish_log_writes(dice_.below(disk().unfinished_log_writes() + 1));
+  if (disk().is_saving() && !lies_about_syncs && dice_.percent(30)) disk().finish_save();
+  stop_member();
+  is_paused_ = false;
+  deferred_.clear();
+  ensemble_.links.close_all(id(), unnoticed);
+}
+
+void Node::replace_disk() {
+  timeline_.note("member {} gets an empty disk", id());
+  wipe();
+  membership_ = {};
+}
+
+void Node::pause() {
+  timeline_.note("member {} is paused", id());
+  is_paused_ = is_running();
+}
+
+void Node::resume() {
+  if (!std::exchange(is_paused_, false)) return;
+  timeline_.note("member {} is resumed", id());
+  for (Timeline::Action& call : std::exchange(deferred_, {})) run(std::move(call));
+}
+
+void Node::stall_disk(Duration time) {
+  if (time > 0s) timeline_.note("the disk of member {} stalls for {} ms", id(), time / 1ms);
+  stalled_until_ = timeline_.now() + time;
+}
+
+void Node::run(Timeline::Action call) {
+  if (is_paused_) return deferred_.push_back(std::move(call));
+  if (!is_running()) return;
+  call();
+  ensemble_.oracle.observe(*this);
+}
+
+void Node::deliver(MemberId from, std::string_view message) {
+  const std::unique_ptr<SnapshotWriter> snapshot = member().on_peer_message(from, message);
+  if (!snapshot) return;
+  timeline_.note("member {} installs a snapshot", id());
+  ++ensemble_.snapshots_installed;
+  stop_member();
+  snapshot->commit();
+  start_member();
+}
+
+Now Node::now() {
+  const Duration passed = timeline_.now() - std::exchange(clock_read_, timeline_.now());
+  FakeClock::now.steady += std::chrono::ceil<Duration>(passed * clock_rate);
+  return {FakeClock::now.steady, FakeClock::now.unix_ms + timeline_.now().time_since_epoch() / 1ms};
+}
+
+/// Not at once, so that several calls can come between two turns.
+void Node::request_turn() {
+  MemoryHost::request_turn();
+  restless_turns_ = 0;
+  schedule_turn(timeline_.now() + dice_.between(1us, 200us));
+}
+
+void Node::schedule_turn(Instant time) {
+  if (time >= turn_due_) return;
+  turn_due_ = time;
+  timeline_.at(time, [this] {
+    if (turn_due_ == timeline_.now()) run([this] { turn(); });
+  });
+}
+
+void Node::turn() {
+  now();
+  serve_sockets();
+  turn_due_ = Instant::max();
+  take_turn();
+  serve_sockets();
+  ensemble_.oracle.observe(*this);
+  const Duration idle = std::max(next_turn(), now().steady) - now().steady;
+  restless_turns_ = idle > 0s ? 0 : restless_turns_ + 1;
+  require(restless_turns_ < 200, "member {} asks for turn after turn", id());
+  schedule_turn(timeline_.now() + std::chrono::ceil<Duration>(idle / clock_rate) + 1us);
+  if (ensemble_.after_turn) ensemble_.after_turn();
+}
+
+void Node::write_log(LogWrite write) {
+  MemoryHost::write_log(std::move(write));
+  ++unsynced_;
+  schedule_sync();
+}
+
+void Node::schedule_sync() {
+  if (unsynced_ == 0 || std::exchange(is_syncing_, true)) return;
+  on_disk(sync_time, [this, writes = std::exchange(unsynced_, 0)] {
+    is_syncing_ = false;
+    if (lies_about_syncs) {
+      member().on_log_written(writes);
+      on_disk(20ms, [this, writes] { disk().finish_log_writes(writes); });
+    } else {
+      finish_log_writes(writes);
+    }
+    schedule_sync();
+  });
+}
+
+void Node::save(Checkpoint checkpoint) {
+  MemoryHost::save(std::move(checkpoint));
+  on_disk(5 * sync_time, [this] { finish_save(); });
+}
+
+void Node::on_disk(Duration time, const Timeline::Action& finish) {
+  timeline_.after(dice_.between(time / 2, time), [this, life = life_, finish] {
+    if (life != life_) return;
+    if (timeline_.now() < stalled_until_) return on_disk(50ms, finish);
+    run([this, life, finish] {
+      if (life == life_) finish();
+    });
+  });
+}
+
+replica::DiskId Node::disk_id() { return keeps_disk_id ? first_disk_id_ : MemoryHost::disk_id(); }
+
+void Node::set_peers(const Roster& peers) {
+  peers_ = peers;
+  for (const ServerLine& peer : peers) ensemble_.links.dial(id(), peer.id);
+}
+
+void Node::send(MemberId to, std::string message) { ensemble_.links.send(id(), to, std::move(message)); }
+
+std::size_t Node::backlog(MemberId to) { return ensemble_.links.backlog(id(), to); }
+
+}  // namespace rookery::test

@@ -1,0 +1,78 @@
+// ROOKERY_SEEDS sets how many seeds to run, and ROOKERY_FIRST_SEED the first. A single seed tells its whole story.
+
+#include "simulation/simulation.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/log.hpp"
+#include "support/served.hpp"
+
+namespace rookery::test {
+namespace {
+
+using ::testing::HasSubstr;
+
+#ifdef NDEBUG
+constexpr std::uint64_t usual_seeds = 500;
+#else
+constexpr std::uint64_t usual_seeds = 25;
+#endif
+
+std::string replay;  ///< How to run the current seed again.
+
+/// A failed check inside a member ends the process.
+void tell_replay(int /*signal*/) { [[maybe_unused]] const auto written = write(2, replay.data(), replay.size()); }
+
+class Simulation : public ::testing::Test {
+ protected:
+  Simulation() { log::set_level(log::Level::error); }
+
+  static std::string first_violation(Plant plant) {
+    for (std::uint64_t seed = 0; seed < 100; ++seed) {
+      if (const Report report = simulate(seed, plant); !report.violation.empty()) return report.violation;
+    }
+    return "";
+  }
+};
+
+TEST_F(Simulation, KeepsEveryPromiseUnderRandomFaults) {
+  const char* given = std::getenv("ROOKERY_FIRST_SEED");
+  const std::uint64_t first = given != nullptr ? std::stoull(given) : 0;
+  const std::uint64_t count = seeds(usual_seeds);
+  if (count == 1) log::set_level(log::Level::info);
+  std::signal(SIGABRT, tell_replay);
+
+  Report total;
+  for (std::uint64_t seed = first; seed < first + count; ++seed) {
+    replay = fmt::format("To replay: ROOKERY_FIRST_SEED={} ROOKERY_SEEDS=1\n", seed);
+    const Report report = simulate(seed);
+    EXPECT_TRUE(report.violation.empty()) << replay << report.violation;
+    for (const auto figure : {&Report::writes, &Report::terms, &Report::snapshots, &Report::wipes, &Report::expiries})
+      total.*figure += report.*figure;
+  }
+  std::signal(SIGABRT, SIG_DFL);
+  fmt::print("{} seeds: {} writes, {} terms, {} snapshots installed, {} disks wiped, {} sessions expired\n", count,
+             total.writes, total.terms, total.snapshots, total.wipes, total.expiries);
+  if (count < 100) return;
+  EXPECT_GT(std::min({total.terms, total.snapshots, total.wipes, total.expiries}), count / 10);
+}
+
+TEST_F(Simulation, ReplaysASeedExactly) {
+  for (std::uint64_t seed = 0; seed < 3; ++seed) EXPECT_EQ(simulate(seed).digest, simulate(seed).digest);
+}
+
+TEST_F(Simulation, CatchesDisksThatLieAboutSyncs) {
+  EXPECT_THAT(first_violation(Plant::disks_lie_about_syncs), HasSubstr("P2"));
+}
+
+TEST_F(Simulation, CatchesWipedMembersThatPassForTheirFormerSelves) {
+  EXPECT_NE(first_violation(Plant::wiped_disks_keep_their_ids), "");
+}
+
+TEST_F(Simulation, CatchesAClockThatRaces) { EXPECT_THAT(first_violation(Plant::one_clock_races), HasSubstr("P6")); }
+
+}  // namespace
+}  // namespace rookery::test
