@@ -39,7 +39,8 @@ std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_v
       peers_.on_status(from, envelope.status(), now);
       break;
     case pb::Envelope::kForward:
-      if (driver_.can_submit())
+      // A removed member never sees its batches applied, and would send them to whoever leads, however much later.
+      if (driver_.can_submit() && driver_.log().membership().find(envelope.disk()) != nullptr)
         driver_.submit(std::make_shared<const std::string>(std::move(*envelope.mutable_forward())), now);
       break;
     case pb::Envelope::kTouch:
