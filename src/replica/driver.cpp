@@ -89,7 +89,9 @@ bool Driver::is_leader() const { return raft_state(raft_.get()) == RAFT_LEADER; 
 
 DiskId Driver::leader() const {
   if (is_leader()) return self_;
-  return raft_state(raft_.get()) == RAFT_FOLLOWER ? raft_->follower_state.current_leader.id : 0;
+  // libraft keeps a follower's leader through a new term.
+  const bool follows = raft_state(raft_.get()) == RAFT_FOLLOWER && followed_term_ == term();
+  return follows ? raft_->follower_state.current_leader.id : 0;
 }
 
 LogIndex Driver::match_index(DiskId peer) const {

@@ -129,6 +129,7 @@ class Driver {
   Instant heir_deadline_;
 
   Instant heard_leader_;
+  Term followed_term_ = 0;
   struct {
     Term term = 0;
     DiskId lost_leader = 0;

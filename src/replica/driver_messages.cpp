@@ -137,6 +137,7 @@ void Driver::step_append(DiskId from, const pb::Raft& header, std::span<LogEntry
                            converted.data(),
                            static_cast<unsigned>(converted.size())};
   step_message(from, append, {entries, header.is_notice(), header.term() < term()}, now);
+  if (header.term() == term()) followed_term_ = term();
 }
 
 void Driver::step_message(DiskId from, raft_message& message, Step context, Instant now) {
