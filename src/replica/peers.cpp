@@ -85,7 +85,7 @@ void Peers::send_status(MemberId to, Instant now) {
   status.set_replicates_to(driver_.log().membership().find(peer.disk) != nullptr);
   status.set_lists(find_line(machine_.roster(), to) != nullptr || driver_.applied().term != driver_.term() ||
                    machine_.ensemble() != driver_.log().membership().ensemble);  // It may be, for all we know yet.
-  status.set_applied(driver_.applied().index);
+  status.set_applied(std::min(driver_.applied().index, driver_.log().durable()));
   status.set_zxid(to_int(machine_.last_zxid()));
   send(to, envelope);
 }
