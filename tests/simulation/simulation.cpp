@@ -81,6 +81,7 @@ class Simulation {
   }
 
   void recover() {
+    const Instant last_straggler = ensemble_.timeline.now() + 2100ms;  // A message that was overtaken.
     std::vector<std::size_t> before;
     for (Client& client : clients_) {
       client.is_busy = true;
@@ -95,7 +96,7 @@ class Simulation {
     await("no lasting calm", [&] {
       if (!is_calm() || !are_all_linked() || std::ranges::any_of(ensemble_.nodes, lingers))
         calm_since_ = ensemble_.timeline.now();
-      return ensemble_.timeline.now() - calm_since_ > 1200ms;
+      return ensemble_.timeline.now() - calm_since_ > 1200ms && ensemble_.timeline.now() > last_straggler;
     });
   }
 
