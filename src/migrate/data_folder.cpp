@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <ranges>
 
 #include "base/check.hpp"
 #include "migrate/compression.hpp"
@@ -50,15 +51,15 @@ struct Start {
 /// A crash leaves the snapshot unfinished that it interrupts. An older one is as good if the logs bridge the two.
 Start load_snapshot(const std::vector<DataFile>& snapshots, const Note& note, const Progress& progress) {
   const Zxid newest = snapshots.empty() ? Zxid{} : snapshots.back().zxid;
-  for (auto file = snapshots.rbegin(); file != snapshots.rend(); ++file) {
-    std::string bytes = InputFile(file->path).read_rest();
+  for (const DataFile& file : std::views::reverse(snapshots)) {
+    std::string bytes = InputFile(file.path).read_rest();
     try {
-      Image image = read_snapshot(uncompressed(file->path, std::move(bytes)), progress);
-      const Zxid shown = std::exchange(image.last_zxid, file->zxid);
-      note(fmt::format("Read {}", file->path.string()));
+      Image image = read_snapshot(uncompressed(file.path, std::move(bytes)), progress);
+      const Zxid shown = std::exchange(image.last_zxid, file.zxid);
+      note(fmt::format("Read {}", file.path.string()));
       return {std::move(image), std::max(shown, newest), true};
     } catch (const Failure& failure) {
-      note(fmt::format("Cannot use {}: {}", file->path.string(), failure.what()));
+      note(fmt::format("Cannot use {}: {}", file.path.string(), failure.what()));
     }
   }
   Start empty{.must_reach = newest};
