@@ -30,11 +30,6 @@ void apply(Host& host, Draft& draft, std::vector<Change> changes, Generation gen
   }
 }
 
-/// Whether the node may just have become readable, and has children, of which the stream will say nothing.
-bool may_uncover_nodes(const Change& change) {
-  return change.type == ChangeType::added && change.stat.aversion > 0 && change.stat.num_children > 0;
-}
-
 /// Reads the nodes in scope as they are at one zxid, which is at least that of the call.
 class Load {
  public:
@@ -58,9 +53,11 @@ class Load {
 
   void take(Outcome<Batch> batch) {
     if (!batch) return host_.fail(batch.error);
-    // A node of the contents has its mzxid for a zxid, and a change of its ACL has not.
+    // A node has become readable, and the walk has passed its children by. One of the contents has its mzxid for a
+    // zxid, and a change of its ACL has not.
     const auto leaves_hole = [&](const Change& change) {
-      return host_.scope == Scope::subtree && may_uncover_nodes(change) && change.zxid != change.stat.mzxid;
+      return host_.scope == Scope::subtree && change.type == ChangeType::added && change.stat.num_children > 0 &&
+             change.zxid != change.stat.mzxid;
     };
     if (batch->type == BatchType::restart || std::ranges::any_of(batch->changes, leaves_hole)) return open();
     apply(host_, draft_, std::move(batch->changes), batch.generation);
@@ -87,7 +84,6 @@ class StreamSource final : public Source {
       return CacheSource::stream;
     }
     if (!stream_) follow();
-    if (has_hole_) start_audit(true);
     publish();
     return CacheSource::stream;
   }
@@ -121,7 +117,6 @@ class StreamSource final : public Source {
       host_.note_load(began);
       host_.draft = std::move(contents);
       position_ = position;
-      has_hole_ = false;
       follow();
       publish();
     });
@@ -149,26 +144,22 @@ class StreamSource final : public Source {
 
   void take(Outcome<Batch> batch) {
     if (!batch) return lose_position(batch.error);
-    std::vector<std::pair<std::string, std::size_t>> suspects;
-    for (const Change& change : batch->changes) {
-      if (host_.scope == Scope::subtree && may_uncover_nodes(change)) {
-        suspects.emplace_back(change.path, change.stat.num_children);
-      }
-      if (audit_) audit_->meanwhile.push_back(change);
-    }
+    const auto leaves_hole = [this](const Change& change) { return uncovers_nodes(change); };
+    if (std::ranges::any_of(batch->changes, leaves_hole)) return lose_position(Error::events_dropped);
+    if (audit_) audit_->meanwhile.insert(audit_->meanwhile.end(), batch->changes.begin(), batch->changes.end());
     apply(host_, host_.draft, std::move(batch->changes), batch.generation);
     position_ = batch->position;
     host_.note_server_zxid(stream_->server_zxid());
-
-    const auto lacks_children = [&](const auto& suspect) {
-      return host_.draft.view().children(suspect.first).size() < suspect.second;
-    };
-    if (std::ranges::any_of(suspects, lacks_children)) {
-      has_hole_ = true;
-      if (target_) start_audit(true);
-    }
     finish_audit();
     publish();
+  }
+
+  /// Whether an older node has become readable and has children, of which the stream will say nothing.
+  bool uncovers_nodes(const Change& change) const {
+    if (host_.scope != Scope::subtree || change.stat.num_children == 0 || change.stat.czxid > *position_) return false;
+    const Snapshot& known = host_.draft.view();
+    if (change.path != host_.root && known.find(parent_of(change.path)) == nullptr) return false;
+    return known.find(change.path) == nullptr;
   }
 
   void publish() { host_.publish(*position_, target_ && *position_ >= *target_); }
@@ -193,7 +184,6 @@ class StreamSource final : public Source {
     const std::size_t wrong = audit.truth.view().changes_since(host_.draft.view()).size();
     if (wrong > 0 && !audit.with_data) return start_audit(true);
     if (wrong > 0) host_.draft = std::move(audit.truth);
-    if (std::exchange(has_hole_, false)) return;
     host_.count(&CacheStatus::drift, wrong);
     host_.count(&CacheStatus::audits, 1);
   }
@@ -202,7 +192,6 @@ class StreamSource final : public Source {
   Generation generation_ = 0;
   std::optional<Zxid> target_;    ///< Empty while paused.
   std::optional<Zxid> position_;  ///< Of the draft. Empty if only a rebuild can move it on.
-  bool has_hole_ = false;         ///< The draft lacks nodes that have become readable.
 
   Timer jitter_;
   std::optional<Load> load_;

@@ -162,6 +162,28 @@ TEST_P(Following, LosingReadHidesASubtreeAndRegainingItLoadsIt) {
   expect_soon(cache, {{"/app", "hidden"}, {"/app/a", ""}, {"/app/a/b", ""}, {"/app/a/b/c", "2"}});
 }
 
+TEST_P(Faults, ANodeThatRegainsReadNeverShowsWithoutItsChildren) {
+  Contents tree{{"/app", ""}, {"/app/a", "1"}, {"/app/a/b", "2"}, {"/app/a/b/c", "3"}};
+  make(tree);
+  const Client client = proxied(lasting);
+  const TreeCache cache(client, "/app", Scope::subtree, options);
+  cache.wait(patience).check();
+  const Subscription subscription = cache.listen([](const CacheUpdate& update) {
+    EXPECT_EQ(update.snapshot.find("/app/a") != nullptr, update.snapshot.find("/app/a/b/c") != nullptr);
+  });
+
+  // A child that changes in the same window must not pass for all that there is.
+  for (const std::string changed : {"/app", "/app/a/b"}) {
+    while_cut_off(client, [&] { other.set_acl("/app/a", no_reading).check(); });
+    EXPECT_EQ(contents_of(cache.wait(patience).value()), (Contents{{"/app", tree["/app"]}}));
+    while_cut_off(client, [&] {
+      other.set_acl("/app/a", open_acl()).check();
+      other.set(changed, tree[changed] = "changed").check();
+    });
+    EXPECT_EQ(contents_of(cache.wait(patience).value()), tree);
+  }
+}
+
 TEST_P(Faults, ACutLeavesTheLastViewStaleAndThenBringsOnlyChangedData) {
   Contents tree = many(20, std::string(10'000, 'x'));
   make(tree);
