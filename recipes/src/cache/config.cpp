@@ -57,8 +57,7 @@ class AnyConfig::Follower {
 
   ~Follower() {
     keeper.stop();
-    listeners.cancel();
-    gate.open({Error::cancelled});
+    dismiss(gate, listeners);
   }
 
   Value current() const {

@@ -60,8 +60,7 @@ Keeper::Keeper(Client of, std::string path, Scope extent, const CacheOptions& ho
 
 void Keeper::stop() {
   worker.stop();
-  listeners_.cancel();
-  gate_.open({Error::cancelled});
+  dismiss(gate_, listeners_);
 }
 
 Snapshot Keeper::snapshot() const {

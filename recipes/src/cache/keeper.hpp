@@ -11,6 +11,13 @@
 
 namespace rookery::recipes::cache {
 
+/// Once the worker has stopped. The waits end first: cancelling waits for a running listener, which may be in one.
+template <class T, class Item>
+void dismiss(const Gate<T>& gate, Listeners<Item>& listeners) {
+  gate.open({Error::cancelled});
+  listeners.cancel();
+}
+
 /// What is behind a TreeCache. It follows the session, keeps a source running, and shows what that brings.
 class Keeper final : public Host {
  public:

@@ -119,8 +119,7 @@ class Discovery {
 
   ~Discovery() {
     keeper.stop();
-    listeners.cancel();
-    gate.open({Error::cancelled});
+    dismiss(gate, listeners);
   }
 
   List list() const {

@@ -274,6 +274,23 @@ TEST_P(Faults, AWaitEndsByTimeoutCancellationDestructionOrClosing) {
   EXPECT_EQ(journal.wait_for(3).back(), "client Closed");
 }
 
+TEST_P(Faults, DestructionEndsTheWaitOfAListener) {
+  const Client client = proxied(lasting);
+  Subscription subscription;
+  {
+    const TreeCache cache(client, "/app", Scope::node, options);
+    cache.wait(patience).check();
+    subscription = cache.listen([&](const CacheUpdate& update) {
+      if (update.state != CacheState::stale) return;
+      journal.add("stale");
+      journal.add(std::string(name_of(cache.wait(patience).error)));
+    });
+    proxy.refuse();
+    journal.wait_for(1);
+  }
+  EXPECT_THAT(journal.wait_for(2), ElementsAre("stale", "Cancelled"));
+}
+
 using Caches = RookeryTest;
 
 TEST_F(Caches, RebuildAfterCompacted) {
