@@ -130,6 +130,12 @@ void Keeper::resume() {
   // A member may be behind its leader. The sync's zxid is what the cache must reach.
   syncing_.emplace(*this, session_.generation).submit(op::Sync(root), [this](const Outcome<Done>& synced) {
     if (!synced && synced.error != Error::not_read_only) return fail(synced.error);
+    if (session_.read_only) {
+      const std::lock_guard lock(mutex_);
+      status_.problem = "the server has no quorum";
+      // Without a leader it cannot catch up, and reading from it would take the cache back.
+      if (snapshot_.is_loaded() && synced.zxid < status_.server_zxid) return;
+    }
     const bool can_stream = options.best_source == CacheSource::stream && session_.features.streams;
     if (!source_ || can_stream != (status_.source == CacheSource::stream)) {
       source_ = can_stream ? make_stream_source(*this) : make_watch_source(*this);
@@ -137,7 +143,6 @@ void Keeper::resume() {
     {
       const std::lock_guard lock(mutex_);
       status_.server_zxid = synced.zxid;
-      if (session_.read_only) status_.problem = "the server has no quorum";
     }
     const CacheSource kind = source_->resume(session_, synced.zxid);
     const std::lock_guard lock(mutex_);

@@ -232,6 +232,36 @@ TEST_P(Faults, WhatAnOldSessionWasToldDoesNotShowInTheNew) {
   expect_soon(cache, {{"/app", "last"}});
 }
 
+TEST_P(Faults, AReadOnlyMemberThatIsBehindDoesNotTakeItBack) {
+  if (is_zookeeper()) GTEST_SKIP();
+  // Another ensemble's member, with fewer transactions, plays the one that was cut off before the last writes.
+  testing::Ensemble behind(2, {{"readonlymode.enabled", "true"}});
+  Client(behind.address()).create("/app", "old").check();
+  behind.member(2).crash();
+  const Options tolerant{.session_timeout = Millis(1'000), .max_backoff = Millis(50), .allow_read_only = true};
+  std::optional<Client> client;
+  wait_until([&] {
+    client.emplace(server_address() + "," + behind.member(1).address(), tolerant);
+    return !client->wait_until_connected(patience)->read_only;
+  });
+  const Client writer(server_address());
+  writer.create("/app").check();
+  for (int writes = 0; writes < 20; ++writes) writer.set("/app", "new").check();
+  const TreeCache cache(*client, "/app", Scope::node, options);
+  cache.wait(patience).check();
+
+  server->stop();
+  const TreeCache newcomer(*client, "/app", Scope::node, options);
+  expect_soon(newcomer, {{"/app", "old"}});
+  wait_until([&] { return cache.status().problem == "the server has no quorum"; });
+  EXPECT_EQ(cache.wait(Millis(100)).error, Error::operation_timeout);
+  EXPECT_EQ(contents_of(cache.snapshot()), (Contents{{"/app", "new"}}));
+
+  behind.member(1).stop();
+  server->restart();
+  EXPECT_EQ(contents_of(cache.wait(patience).value()), (Contents{{"/app", "new"}}));
+}
+
 TEST_P(Faults, TooManyEventsForceARebuild) {
   if (is_stream()) GTEST_SKIP();
   make(many(20));
