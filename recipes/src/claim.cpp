@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "nodes.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::recipes {
 
@@ -20,16 +21,16 @@ Claim::~Claim() {
   in_background(client_, [node = std::move(node_)](Job& job) mutable { return node.remove(job); });
 }
 
-std::string Claim::path() const { return child_of(node_.directory, node_.name); }
+std::string Claim::path() const { return child_path(node_.directory, node_.name); }
 
 Co<Zxid> Claim::create(Job& job, const std::string& data, const std::optional<Acl>& acl) {
-  const op::Create request(child_of(node_.directory, node_.prefix), data, CreateMode::ephemeral_sequential, acl);
+  const op::Create request(child_path(node_.directory, node_.prefix), data, CreateMode::ephemeral_sequential, acl);
   while (true) {
     const auto created = co_await create_with_parents(job, request);
     node_.may_exist = created || created.error == Error::outcome_unknown;
     if (!node_.may_exist) co_return {created.error};
     if (created) {
-      node_.name = created->path.substr(created->path.rfind('/') + 1);
+      node_.name = base_name(created->path);
       co_return {.payload = created->stat.czxid};
     }
 
@@ -42,7 +43,7 @@ Co<Zxid> Claim::create(Job& job, const std::string& data, const std::optional<Ac
 }
 
 Co<Done> Claim::witness(Job& job, const op::Set& change, const std::optional<Acl>& acl) {
-  const op::Multi both({change, op::Create(child_of(node_.directory, node_.prefix), {}, CreateMode::ephemeral, acl)});
+  const op::Multi both({change, op::Create(child_path(node_.directory, node_.prefix), {}, CreateMode::ephemeral, acl)});
   const auto done = co_await job.call(both);
   node_.may_exist = done || done.error == Error::outcome_unknown;
   if (done) node_.name = node_.prefix;
@@ -73,7 +74,7 @@ Co<Done> Claim::OwnNode::remove(Job& job) {
     if (!found) co_return found;
   }
   for (bool lost_a_reply = false;; lost_a_reply = true) {
-    const auto removed = co_await job.call(op::Remove(child_of(directory, name)));
+    const auto removed = co_await job.call(op::Remove(child_path(directory, name)));
     if (removed.error == Error::outcome_unknown) continue;
     if (removed || removed.error == Error::no_node) may_exist = false;
     co_return {lost_a_reply && !may_exist ? Error::ok : removed.error};

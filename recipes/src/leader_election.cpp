@@ -4,6 +4,7 @@
 
 #include "nodes.hpp"
 #include "queue.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::recipes {
 namespace {
@@ -42,7 +43,7 @@ Co<Leader> find_leader(Job& job, const std::string& directory, Zxid after) {
       if (!filled) co_return {filled.error};
       if (filled.payload) continue;
     } else {
-      const auto node = co_await job.call(op::Get(child_of(directory, first), watch));
+      const auto node = co_await job.call(op::Get(child_path(directory, first), watch));
       if (node.error == Error::no_node) continue;
       if (!node) co_return {node.error};
       if (node->stat.czxid > after) co_return {.payload = {node->data, node->stat.czxid}};

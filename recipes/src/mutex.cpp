@@ -6,6 +6,7 @@
 
 #include "nodes.hpp"
 #include "queue.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::recipes {
 namespace {
@@ -35,8 +36,8 @@ SharedMutex::SharedMutex(Client client, std::string path, std::string data, std:
 
 Semaphore::Semaphore(Client client, const std::string& path, std::size_t leases, std::string data,
                      std::optional<Acl> acl)
-    : Lockable(std::move(client), {child_of(checked_path(path), "locks"), mutex_kind, mutex_kind, std::move(data),
-                                   std::move(acl), child_of(path, "leases"), leases}) {
+    : Lockable(std::move(client), {child_path(checked_path(path), "locks"), mutex_kind, mutex_kind, std::move(data),
+                                   std::move(acl), child_path(path, "leases"), leases}) {
   if (leases == 0) throw std::invalid_argument("a semaphore needs at least one lease");
 }
 

@@ -2,25 +2,21 @@
 
 #include <stdexcept>
 
+#include "rookery/path.hpp"
+
 namespace rookery::recipes {
 
 std::string checked_path(std::string path) {
-  if (!path.starts_with('/') || (path.size() > 1 && path.ends_with('/'))) {
-    throw std::invalid_argument("a recipe's path must start with a slash and not end with one: \"" + path + "\"");
-  }
+  if (!is_valid_path(path)) throw std::invalid_argument("a recipe needs a valid path, and not \"" + path + "\"");
   return path;
-}
-
-std::string child_of(std::string_view directory, std::string_view name) {
-  return std::string(directory == "/" ? "" : directory).append("/").append(name);
 }
 
 Co<Created> create_with_parents(Job& job, op::Create create) {
   // A loop, because the server may reap a container before its child has arrived.
   while (true) {
     auto created = co_await job.call(create);
-    const std::string parent = create.path.substr(0, create.path.rfind('/'));
-    if (created.error != Error::no_node || parent.empty()) co_return std::move(created);
+    const std::string parent(parent_of(create.path));
+    if (created.error != Error::no_node || parent == "/") co_return std::move(created);
     const op::Create container(parent, {}, CreateMode::container, create.acl);
     const auto ensured = co_await ensure_node(job, container);
     if (!ensured) co_return {ensured.error};

@@ -1,16 +1,13 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include "job.hpp"
 
 namespace rookery::recipes {
 
-/// Throws std::invalid_argument unless names can be joined to `path`. The client checks the rest with each request.
+/// Throws std::invalid_argument unless it is valid.
 std::string checked_path(std::string path);
-
-std::string child_of(std::string_view directory, std::string_view name);
 
 /// Sees every write that was acknowledged before, even if the connected server lags.
 template <class Reply>

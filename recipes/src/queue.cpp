@@ -5,6 +5,7 @@
 
 #include "hold.hpp"
 #include "nodes.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::recipes {
 namespace {
@@ -49,7 +50,7 @@ Co<std::string> watch_predecessor(Job& job, const Queue& queue, const Claim& own
     ahead = predecessor_among(children->names, own, queue.rivals);
     if (ahead.payload.empty()) co_return std::move(ahead);
     // Not Exists, which would leave a watch for ever on a node that has just gone.
-    const auto watched = co_await job.call(op::Get(child_of(queue.directory, ahead.payload), watch));
+    const auto watched = co_await job.call(op::Get(child_path(queue.directory, ahead.payload), watch));
     if (watched.error != Error::no_node) co_return {watched.error, std::move(ahead.payload)};
   }
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "rookery/path.hpp"
+#include "nodes.hpp"
 
 namespace rookery::recipes {
 namespace cache {
@@ -11,11 +11,6 @@ namespace {
 
 constexpr Millis min_backoff{20};
 constexpr Millis max_backoff{5'000};
-
-std::string checked(std::string path) {
-  if (!is_valid_path(path)) throw std::invalid_argument("a cache needs a valid path, and not \"" + path + "\"");
-  return path;
-}
 
 const CacheOptions& checked(const CacheOptions& options) {
   if (options.window < Millis(0) || options.rebuild_jitter < Millis(0)) {
@@ -48,7 +43,7 @@ std::uint64_t skipped_versions(const std::vector<Difference>& changes) {
 }  // namespace
 
 Keeper::Keeper(Client of, std::string path, Scope extent, const CacheOptions& how)
-    : Host(std::move(of), checked(std::move(path)), extent, checked(how)), session_feed_(client.watch_status()) {
+    : Host(std::move(of), checked_path(std::move(path)), extent, checked(how)), session_feed_(client.watch_status()) {
   status_.since = Clock::now();
   session_feed_.listen(
       [this](const Outcome<Status>& session) {

@@ -180,8 +180,7 @@ TEST_F(MutexTest, DirectoriesAreContainers) {
 }
 
 TEST_F(MutexTest, BadPathsAreRefused) {
-  for (const char* path : {"", "lock", "/lock/"}) EXPECT_THROW(Mutex(other, path), std::invalid_argument);
-  EXPECT_EQ(Mutex(other, "/a//b").acquire().error, Error::bad_arguments);
+  for (const char* path : {"", "lock", "/lock/", "/a//b"}) EXPECT_THROW(Mutex(other, path), std::invalid_argument);
   EXPECT_EQ(Mutex(Client(server_address() + root + "/missing"), "/a/b").acquire().error, Error::no_node);
   other.create("/ephemeral", "", CreateMode::ephemeral).check();
   EXPECT_EQ(Mutex(other, "/ephemeral/lock").acquire().error, Error::no_children_for_ephemerals);
