@@ -6,14 +6,5 @@ target_include_directories(caches_test PRIVATE ../../src)
 set_source_files_properties(examples_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "EXAMPLE_PROGRAMS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\";PROJECT_SOURCES=\"${PROJECT_SOURCE_DIR}\"")
 
-foreach(name IN ITEMS blocking_caches coroutine_caches)
-  add_executable(example_${name} ../../examples/${name}.cpp)
-  target_link_libraries(example_${name} PRIVATE rookery::recipes)
-  target_compile_options(example_${name} PRIVATE -O0)
-  add_dependencies(caches_test example_${name})
-endforeach()
-
-# The same tests again, all in one process so that ZooKeeper starts once.
-add_test(NAME caches.against_zookeeper COMMAND caches_test)
-set_tests_properties(caches.against_zookeeper PROPERTIES
-  LABELS caches TIMEOUT 600 ENVIRONMENT ROOKERY_TEST_ZOOKEEPER=${PROJECT_SOURCE_DIR}/tools/zookeeper/server)
+include(../suite.cmake)
+complete_recipe_suite(caches)

@@ -6,13 +6,12 @@
 #include <unistd.h>
 
 #include <array>
-#include <fstream>
-#include <sstream>
 
 #include "lock_fixture.hpp"
 #include "rookery/recipes/barrier.hpp"
 #include "rookery/recipes/counter.hpp"
 #include "rookery/recipes/leader_election.hpp"
+#include "unit/client/examples.hpp"
 
 namespace rookery::test {
 namespace {
@@ -44,15 +43,15 @@ class Program {
 
   void tell(const std::string& line) const { send(socket_, (line + "\n").c_str(), line.size() + 1, MSG_NOSIGNAL); }
 
-  std::string read_to(char end = '\n') const {
+  std::string read_line() const {
     std::string text;
-    for (char next = 0; read(socket_, &next, 1) == 1 && next != end;) text += next;
+    for (char next = 0; read(socket_, &next, 1) == 1 && next != '\n';) text += next;
     return text;
   }
 
   std::string ask(const std::string& line) const {
     tell(line);
-    return read_to();
+    return read_line();
   }
 
  private:
@@ -77,12 +76,8 @@ class Programs : public LockTest {
     curator.tell("acquire " + theirs);
     wait_for_nodes(2, directory);
     lock.release().check();
-    EXPECT_EQ(curator.read_to(), "done");
+    EXPECT_EQ(curator.read_line(), "done");
     curator.ask("release " + theirs);
-  }
-
-  std::string output_of(const std::string& example) const {
-    return Program("'" EXAMPLE_PROGRAMS "/example_" + example + "' " + server_address() + root).read_to('\0');
   }
 };
 
@@ -126,24 +121,14 @@ TEST_F(Programs, CuratorsRecipesWorkWithOurs) {
 }
 
 TEST_F(Programs, TheExamplesRunAndLeaveNoLock) {
-  EXPECT_EQ(output_of("blocking_locks"),
+  EXPECT_EQ(output_of("blocking_locks", server_address() + root),
             "report: ready\nthe writer must wait\nlease: held\nleader: host-a:8080\nheld back\norder number 1\n");
   EXPECT_THAT(nodes("/locks/report"), IsEmpty());
-  EXPECT_EQ(output_of("coroutine_locks"), "host-a finished\nstart number 1\n");
+  EXPECT_EQ(output_of("coroutine_locks", server_address() + root), "host-a finished\nstart number 1\n");
 }
 
 TEST(LockManual, QuotesTheExamples) {
-  const auto text_of = [](const std::string& file) {
-    return (std::ostringstream() << std::ifstream(LOCK_TESTS "/../../" + file).rdbuf()).str();
-  };
-  const std::string manual = text_of("../docs/recipes.md");
-  const std::string examples = text_of("examples/blocking_locks.cpp") + text_of("examples/coroutine_locks.cpp");
-  const std::string fence = "```cpp\n";
-  ASSERT_THAT(manual, HasSubstr(fence));
-  for (auto at = manual.find(fence); at != std::string::npos; at = manual.find(fence, at)) {
-    at += fence.size();
-    EXPECT_THAT(examples, HasSubstr(manual.substr(at, manual.find("```", at) - at)));
-  }
+  expect_quotes("docs/recipes.md", {"recipes/examples/blocking_locks.cpp", "recipes/examples/coroutine_locks.cpp"});
 }
 
 }  // namespace
