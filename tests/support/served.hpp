@@ -2,8 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include <cstdlib>
-
+#include "support/seeds.hpp"
 #include "support/wire_client.hpp"
 
 namespace rookery {
@@ -14,12 +13,6 @@ inline void PrintTo(Zxid zxid, std::ostream* out) { *out << to_int(zxid); }
 }  // namespace rookery
 
 namespace rookery::test {
-
-/// How many seeds a property test tries: `usual`, or for a longer search the number in ROOKERY_SEEDS.
-inline std::uint64_t seeds(std::uint64_t usual) {
-  const char* given = std::getenv("ROOKERY_SEEDS");
-  return given != nullptr ? std::stoull(given) : usual;
-}
 
 /// A member in memory with two clients. A test that wants other settings changes `host.settings` and calls `restart`.
 class Served : public ::testing::Test {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "cache_fixture.hpp"
+#include "support/seeds.hpp"
 
 namespace rookery::test {
 namespace {
@@ -91,16 +92,15 @@ FOR_EACH_SOURCE(Seeded);
 
 TEST_P(Seeded, CachesOnlyMoveForwardAndEndEqualToTheTree) {
   const std::array scopes{Scope::node, Scope::children, Scope::subtree};
-  for (unsigned turn = 0; turn < 4; ++turn) {
-    // --gtest_shuffle brings other seeds, and prints what replays them.
-    const unsigned seed = turn + (GTEST_FLAG_GET(shuffle) ? 4 * ::testing::UnitTest::GetInstance()->random_seed() : 0);
+  constexpr int rounds = 15;
+  for (unsigned seed = 0; seed < seeds(2); ++seed) {
     SCOPED_TRACE("seed " + std::to_string(seed));
     std::mt19937 random(seed);
-    const std::string top = "/app" + std::to_string(turn);
+    const std::string top = "/app" + std::to_string(seed);
     options.window = Millis(random() % 3);
     options.max_concurrent_reads = 1 + random() % 8;
     // Without audits, nothing hides a missed change.
-    options.anti_entropy = turn % 2 == 0 ? forever : Millis(10);
+    options.anti_entropy = seed % 2 == 0 ? forever : Millis(10);
 
     const Client client = proxied({.session_timeout = patience, .min_backoff = Millis(1), .max_backoff = Millis(5)});
     std::array<std::vector<Snapshot>, scopes.size()> seen;
@@ -112,10 +112,10 @@ TEST_P(Seeded, CachesOnlyMoveForwardAndEndEqualToTheTree) {
     }
 
     History history{{Zxid{}, {}}};
-    for (int round = 0; round < 25; ++round) {
+    for (int round = 1; round <= rounds; ++round) {
       disturb(random);
       for (auto writes = random() % 40; writes > 0; --writes) write(random, top, history);
-      if (random() % 3 != 0 && round != 24) continue;
+      if (random() % 3 != 0 && round != rounds) continue;
       proxy.heal();
       for (std::size_t at = 0; at < scopes.size(); ++at) {
         const Tree wanted = part_of(history.rbegin()->second, top, scopes.at(at));

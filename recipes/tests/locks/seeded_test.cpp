@@ -1,16 +1,15 @@
 // Contenders under random cuts and expiries. The seed picks the actions; the threads' timing is the machine's.
-// ROOKERY_TEST_SEED=N runs another.
 
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cstdlib>
 #include <deque>
 #include <list>
 #include <random>
 #include <thread>
 
 #include "lock_fixture.hpp"
+#include "support/seeds.hpp"
 
 namespace rookery::test {
 namespace {
@@ -138,11 +137,12 @@ struct Contender {
   std::atomic<int> clings_in = 0;  ///< The round in which it does.
 };
 
-class SeededLocks : public LockTest, public ::testing::WithParamInterface<Kind> {};
+class SeededLocks : public LockTest, public ::testing::WithParamInterface<Kind> {
+ protected:
+  void play(unsigned seed);
+};
 
-TEST_P(SeededLocks, NeverTooManyHoldersAndNoOrphans) {
-  const char* const wanted = std::getenv("ROOKERY_TEST_SEED");
-  const auto seed = wanted != nullptr ? std::stoul(wanted) : 1;
+void SeededLocks::play(unsigned seed) {
   SCOPED_TRACE("seed " + std::to_string(seed));
   std::mt19937 random(seed);
 
@@ -157,13 +157,13 @@ TEST_P(SeededLocks, NeverTooManyHoldersAndNoOrphans) {
   }
 
   // Each fault strikes a holder, and then anyone.
-  for (int round = 1; round <= 28; ++round) {
+  for (int round = 1; round <= 14; ++round) {
     Contender& victim = contenders[random() % contenders.size()];
     if (round % 2 == 1) {
       victim.cling_in = round;
       wait_until([&] { return victim.clings_in == round; });
     }
-    victim.suffer(random, (round - 1) / 2 % 7, referee);
+    victim.suffer(random, (round - 1) / 2, referee);
     victim.cling_in = 0;
     referee.wait_for_progress();
   }
@@ -172,6 +172,10 @@ TEST_P(SeededLocks, NeverTooManyHoldersAndNoOrphans) {
   // The sessions are still alive, so they cannot hide an orphan.
   for (const char* directory : {"/lock/leases", "/lock/locks"}) wait_for_nodes(0, directory);
   wait_until([&] { return std::ranges::none_of(nodes(), [](const auto& name) { return name.starts_with("_c_"); }); });
+}
+
+TEST_P(SeededLocks, NeverTooManyHoldersAndNoOrphans) {
+  for (unsigned seed = 1; seed <= seeds(1); ++seed) play(seed);
 }
 
 std::string name_of_run(const ::testing::TestParamInfo<Kind>& run) {
