@@ -106,6 +106,23 @@ TEST_F(FieldCases, ALeaderThatIsFrozenPastAnElectionCostsNoSessionAndNoConnectio
   EXPECT_TRUE(holds(1, "/during"));
 }
 
+// Curator 727
+TEST_F(FieldCases, AMemberThatIsCutOffFallsSilentBeforeItsSessionsExpire) {
+  settings.min_session_timeout = settings.max_session_timeout = 1500ms;  // Less than it waits for an election.
+  found(3);
+  ASSERT_TRUE(connect(client, 3));
+  must(create("/e", "", CreateMode::ephemeral));
+  ensemble.links.isolate(3);
+  Instant last_reply = ensemble.timeline.now();
+  for (int pings = 0; holds(1, "/e"); ++pings) {
+    ASSERT_LT(pings, 500);
+    client.post(ping());
+    ensemble.run_for(10ms);
+    if (!std::exchange(client.inbox, {}).empty()) last_reply = ensemble.timeline.now();
+  }
+  EXPECT_GT(ensemble.timeline.now() - last_reply, 1s);
+}
+
 // ZOOKEEPER-2789
 TEST_F(FieldCases, ZxidsGoOnPastTwoToTheThirtySecond) {
   constexpr std::int64_t boundary = std::int64_t{1} << 32;
