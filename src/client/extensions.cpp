@@ -35,7 +35,7 @@ Features parse_features(std::string_view names) {
 }
 
 std::string open_stream_frame(std::uint64_t id, std::string_view path, const StreamOptions& options,
-                              std::uint64_t credit) {
+                              std::uint64_t credit, std::uint64_t ensemble) {
   pb::OpenStream body;
   body.set_id(id);
   body.set_path(std::string(path));
@@ -48,6 +48,7 @@ std::string open_stream_frame(std::uint64_t id, std::string_view path, const Str
   body.set_progress_ms(to_field(options.progress));
   body.set_max_changes_per_second(options.max_changes_per_second);
   body.set_credit(credit);
+  body.set_ensemble(ensemble);
   return frame_of(wire::OpCode::open_stream, body);
 }
 
@@ -94,10 +95,10 @@ std::string hand_over_frame(std::uint64_t to) {
   return frame_of(wire::OpCode::hand_over, body);
 }
 
-std::optional<Zxid> parse_stream_opened(std::string_view body) {
+std::optional<StreamStart> parse_stream_opened(std::string_view body) {
   pb::StreamOpened opened;
   if (!parse(opened, body)) return std::nullopt;
-  return Zxid{opened.position()};
+  return StreamStart{Zxid{opened.position()}, opened.ensemble()};
 }
 
 std::optional<Page> parse_page(std::string_view body) {

@@ -17,7 +17,7 @@ namespace rookery::client {
 Features parse_features(std::string_view names);
 
 std::string open_stream_frame(std::uint64_t id, std::string_view path, const StreamOptions& options,
-                              std::uint64_t credit);
+                              std::uint64_t credit, std::uint64_t ensemble = 0);
 std::string grant_credit_frame(std::uint64_t id, std::uint64_t credit);
 std::string close_stream_frame(std::uint64_t id);
 std::string list_page_frame(std::string_view path, std::string_view after, const PageOptions& options);
@@ -26,7 +26,11 @@ std::string change_members_frame(const op::ChangeMembers& change);
 std::string hand_over_frame(std::uint64_t to);
 
 // Each is empty if the body is malformed.
-std::optional<Zxid> parse_stream_opened(std::string_view body);
+struct StreamStart {
+  Zxid position{};
+  std::uint64_t ensemble = 0;
+};
+std::optional<StreamStart> parse_stream_opened(std::string_view body);
 std::optional<Page> parse_page(std::string_view body);
 std::optional<std::string> parse_predecessor(std::string_view body);
 std::optional<Members> parse_members(std::string_view body);

@@ -171,8 +171,8 @@ void Session::on_own_reply(const Flight& flight, const Answer& answer, Instant n
       if (failed) watches_.end_all(answer.error, status_.generation);
       return;
     case Purpose::reopen_stream:
-      if (failed) streams_.end(flight.stream, answer.error);
-      return;
+      if (failed) return streams_.end(flight.stream, answer.error);
+      return streams_.set_ensemble(flight.stream, parse_stream_opened(answer.body).value_or(StreamStart{}).ensemble);
     case Purpose::close:
       return end(Error::closed, answer.error, now);
     default:
@@ -191,10 +191,11 @@ void Session::on_user_reply(Call& call, Answer answer, bool was_skipped) {
     auth_frames_.push_back(request.frame);
   }
   if (answer.error == Error::ok && request.stream) {
-    const std::optional<Zxid> position = parse_stream_opened(answer.body);
-    if (!position) answer.error = Error::marshalling_error;
+    const std::optional<StreamStart> start = parse_stream_opened(answer.body);
+    if (!start) answer.error = Error::marshalling_error;
     request.stream->server_zxid = answer.zxid;
-    streams_.add(request.stream, position.value_or(Zxid{}));
+    streams_.add(request.stream, start.value_or(StreamStart{}).position);
+    if (start) streams_.set_ensemble(request.stream->id, start->ensemble);
   }
 
   if (was_skipped) return call.abandon(Error::reply_too_large, answer.generation);

@@ -88,6 +88,10 @@ void StreamTable::add(const std::shared_ptr<StreamBox>& box, Zxid position) {
   review(box->id);
 }
 
+void StreamTable::set_ensemble(std::uint64_t id, std::uint64_t ensemble) {
+  if (const auto found = entries_.find(id); found != entries_.end()) found->second.ensemble = ensemble;
+}
+
 bool StreamTable::receive(const wire::ReplyHeader& header, wire::Reader body, std::size_t frame_bytes,
                           Generation generation) {
   const auto batch = body.read<wire::BatchHeader>();
@@ -156,7 +160,7 @@ std::map<std::uint64_t, std::string> StreamTable::reopen(Generation generation) 
     StreamOptions options = entry.box->options;
     options.contents = !entry.position;
     options.after = entry.position;
-    frames[id] = open_stream_frame(id, entry.box->path, options, entry.credit);
+    frames[id] = open_stream_frame(id, entry.box->path, options, entry.credit, entry.ensemble);
   }
   return frames;
 }

@@ -48,6 +48,8 @@ class StreamTable {
 
   /// The server has answered the request that first opened `box`.
   void add(const std::shared_ptr<StreamBox>& box, Zxid position);
+  /// The stream's positions are those of this ensemble from now on.
+  void set_ensemble(std::uint64_t id, std::uint64_t ensemble);
   /// False if the batch is malformed. `frame_bytes` is what it costs in credit.
   bool receive(const wire::ReplyHeader& header, wire::Reader body, std::size_t frame_bytes, Generation generation);
   /// The reader has made room, or has cancelled.
@@ -64,6 +66,7 @@ class StreamTable {
     std::shared_ptr<StreamBox> box;
     /// Of the last whole batch in the box, which the reader gets whatever happens to the connection.
     std::optional<Zxid> position;
+    std::uint64_t ensemble = 0;
     bool has_contents = false;  ///< Some, and not yet all.
     std::int64_t credit = 0;    ///< What the server has left once all that was sent has arrived.
     std::vector<Change> partial;

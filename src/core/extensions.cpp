@@ -42,6 +42,9 @@ bool starts_ahead(const Service& service, std::string_view body) {
 Error open_stream(const Request& request) {
   pb::OpenStream asked;
   if (!parse(asked, request.body)) return Error::marshalling_error;
+  // Another ensemble may have got as far, through other changes.
+  const std::uint64_t ensemble = request.service.machine.ensemble();
+  if (asked.has_after() && asked.ensemble() != 0 && asked.ensemble() != ensemble) return Error::compacted;
   watch::StreamRequest stream{.id = asked.id(),
                               .path = asked.path(),
                               .scope = Scope{asked.scope()},
@@ -59,6 +62,7 @@ Error open_stream(const Request& request) {
   if (!position) return position.error();
   pb::StreamOpened reply;
   reply.set_position(to_int(*position));
+  reply.set_ensemble(ensemble);
   append(request.out, reply);
   return Error::ok;
 }

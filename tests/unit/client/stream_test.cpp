@@ -82,6 +82,20 @@ TEST_F(Streams, ResumeAcrossACutANewSessionAndARestart) {
   EXPECT_EQ(client.status().generation, 2U);
 }
 
+TEST_F(Streams, DoNotResumeOnAnEnsembleThatWasStartedAfresh) {
+  const Client client = proxied();
+  const Stream stream = client.open_stream("/").value();
+  const Zxid position = other.create("/old").value().stat.czxid;
+  read_to(stream, position);
+  proxy.refuse();
+  proxy.cut();
+  server->restart({{"dataDir", server->data_dir() / "afresh"}});
+  ASSERT_GT(fill(Client(server->address()), 5000, 1), position);
+  proxy.heal();
+  EXPECT_THAT([&] { read_to(stream, Zxid{to_int(position) + 50}); },
+              ::testing::Throws<Exception>(::testing::Property(&Exception::error, Error::compacted)));
+}
+
 TEST_F(Streams, ASlowReaderHoldsOnlyItsBufferAndThenGetsAll) {
   const Client client = direct();
   const Stream stream = client.open_stream("/", {.with_data = true, .buffer_bytes = 64 << 10}).value();
