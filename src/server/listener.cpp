@@ -2,11 +2,11 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
-#include <sys/resource.h>
 
 #include <array>
 #include <boost/asio/steady_timer.hpp>
 
+#include "base/descriptors.hpp"
 #include "core/member.hpp"
 #include "server/asio_tcp.hpp"
 #include "server/hosts.hpp"
@@ -15,16 +15,13 @@ namespace rookery::server {
 namespace {
 
 /// Clients may not take these, or the store could not open its next file.
-constexpr rlim_t reserved_descriptors = 128;
+constexpr std::size_t reserved_descriptors = 128;
 constexpr Millis accept_pause{50};
 
 /// Raises the limit on descriptors as far as it goes, and returns how many of them clients may have.
 std::size_t descriptors_for_clients() {
-  rlimit limit{};
-  getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &limit);
-  return limit.rlim_cur - std::min(reserved_descriptors, limit.rlim_cur / 2);
+  const std::size_t limit = raise_descriptor_limit();
+  return limit - std::min(reserved_descriptors, limit / 2);
 }
 
 std::string text_of_endpoint(const tcp::endpoint& endpoint) {

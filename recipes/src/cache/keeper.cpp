@@ -12,7 +12,7 @@ namespace {
 constexpr Millis min_backoff{20};
 constexpr Millis max_backoff{5'000};
 
-const CacheOptions& checked(const CacheOptions& options) {
+CacheOptions checked(const CacheOptions& options) {
   if (options.window < Millis(0) || options.rebuild_jitter < Millis(0)) {
     throw std::invalid_argument("window and rebuild_jitter must not be negative");
   }

@@ -1,4 +1,5 @@
 #include <atomic>
+#include <ranges>
 
 #include "cache_fixture.hpp"
 
@@ -41,7 +42,7 @@ TEST_P(Following, EachScopeThroughTheLifeOfItsRoot) {
     expect_all(tree);
     for (auto& [path, data] : tree) other.set(path, data += "+").check();
     expect_all(tree);
-    for (auto last = tree.rbegin(); last != tree.rend(); ++last) other.remove(last->first).check();
+    for (const auto& [path, node] : std::views::reverse(tree)) other.remove(path).check();
     expect_all({});
   }
   EXPECT_EQ(subtree.status().rebuilds, 0U);
