@@ -124,6 +124,19 @@ TEST_F(FieldCases, AMemberThatIsCutOffFallsSilentBeforeItsSessionsExpire) {
 }
 
 // ZOOKEEPER-2789
+TEST_F(FieldCases, ANewLeaderAllowsForTheTimeThatTheOldOneMayGoOnConfirming) {
+  found(3);
+  ASSERT_TRUE(connect(client, 1));
+  const Instant before_election = ensemble[2].service().now.steady;
+  ensemble[1].member().hand_over();
+  ASSERT_TRUE(replaces_leader(1));
+  const replica::Leases& leases = ensemble.leader()->member().replica().liveness().leases();
+  ASSERT_TRUE(comes_true([&] { return leases.end_of(client.session).has_value(); }));
+  const Instant now = ensemble.leader()->service().now.steady;
+  ASSERT_LT(ensemble[2].service().now.steady - before_election, replica::election_timeout / 2);
+  EXPECT_GT(leases.end_of(client.session).value() - now, timeout + replica::election_timeout / 2);
+}
+
 TEST_F(FieldCases, ZxidsGoOnPastTwoToTheThirtySecond) {
   constexpr std::int64_t boundary = std::int64_t{1} << 32;
   settings.checkpoint_bytes = 1;
