@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 
+#include "base/address.hpp"
 #include "base/check.hpp"
 #include "base/file.hpp"
 #include "config/load.hpp"
@@ -15,8 +16,7 @@ namespace {
 
 std::string address_of(const server::Config& config) {
   const std::string& host = config.client_address;
-  const bool is_every_interface = host.empty() || host == "0.0.0.0" || host == "::";
-  return server::host_and_port(is_every_interface ? "127.0.0.1" : host, config.client_port);
+  return server::host_and_port(is_every_interface(host) ? "127.0.0.1" : host, config.client_port);
 }
 
 std::optional<Credentials> credentials_of(const Access& access, const server::Config& config, Login login) {

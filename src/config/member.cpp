@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/address.hpp"
 #include "base/check.hpp"
 #include "base/roster.hpp"
 #include "config/values.hpp"
@@ -57,8 +58,6 @@ std::optional<MemberId> read_my_id(const std::filesystem::path& file) {
   }
   return static_cast<MemberId>(*id);
 }
-
-bool is_every_interface(std::string_view address) { return address.empty() || address == "0.0.0.0" || address == "::"; }
 
 /// The client address of a server line replaces the file's other keys, and the command line replaces both.
 void take_client_address(const ServerLine& member, const Property& line, Draft& draft) {

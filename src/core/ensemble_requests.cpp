@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/address.hpp"
 #include "base/log.hpp"
 #include "base/proto.hpp"
 #include "state/reconfig.hpp"
@@ -19,9 +20,11 @@ constexpr std::size_t most_change_bytes = 128 * limits::kib;
 std::string objection_to(const state::Reconfig& change, replica::Network& network) {
   for (const ServerLine& server :
        parse_roster(change.new_members.empty() ? change.joining : change.new_members).value_or(Roster())) {
-    // An observer that cannot be reached does no harm.
-    if (std::string objection = server.is_observer ? "" : network.objection_to(server); !objection.empty())
-      return objection;
+    if (server.is_observer) continue;  // One that cannot be reached does no harm.
+    if (is_every_interface(server.host))
+      return fmt::format("nobody can dial {}: give the host by which the others reach member {}", server.host,
+                         server.id);
+    if (std::string objection = network.objection_to(server); !objection.empty()) return objection;
   }
   return {};
 }

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/address.hpp"
+#include "state/reconfig.hpp"
+
 namespace rookery::core {
 namespace {
 
@@ -26,6 +29,19 @@ replica::Replica start_replica(Service& service, Host& host) {
           service.machine,
           host,
           service.now};
+}
+
+/// A founder whose own line says 0.0.0.0 does not know its name, so a member whose zoo.cfg has that name supplies it.
+void name_founder(const Service& service, Pipeline& pipeline) {
+  state::Reconfig change{.expected_version = to_int(service.machine.roster_version())};
+  for (ServerLine server : service.machine.roster()) {
+    change.reachable.push_back(server.id);  // No vote changes.
+    const ServerLine* listed = find_line(service.settings.servers, server.id);
+    if (!is_every_interface(server.host) || listed == nullptr || is_every_interface(listed->host)) continue;
+    server.host = listed->host;
+    change.joining += server.text() + '\n';
+  }
+  if (!change.joining.empty()) pipeline.propose(wire::OpCode::reconfig, change.encode());
 }
 
 }  // namespace
@@ -135,6 +151,7 @@ void Member::note_quorum() {
     log::warning("this member has lost its quorum, and closes its clients' connections");
   } else if (!service_.machine.roster().empty()) {
     log::info("this member has its quorum, and serves clients");
+    name_founder(service_, pipeline_);
   }
   connections_.close_sessions(is_serving_);
 }

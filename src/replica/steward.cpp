@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/address.hpp"
 #include "base/log.hpp"
 
 namespace rookery::replica {
@@ -81,8 +82,15 @@ void Steward::found_if_all_empty(Instant now) {
 void Steward::update_network() {
   // The stored roster wins. Others that zoo.cfg lists are dialled too, as they may know a newer one.
   Roster known = machine_.roster();
+  std::erase_if(known,
+                [this](const ServerLine& server) { return server.id != self_ && is_every_interface(server.host); });
   for (const ServerLine& server : configured_) {
-    if (find_line(known, server.id) == nullptr) known.push_back(server);
+    const auto stored = std::ranges::find(known, server.id, &ServerLine::id);
+    if (stored == known.end()) {
+      known.push_back(server);
+    } else if (server.id == self_ && is_every_interface(server.host)) {
+      stored->host = server.host;  // The name by which the others know a container need not be one of its addresses.
+    }
   }
   std::ranges::sort(known, {}, &ServerLine::id);
   environment_.network().set_peers(known);
@@ -90,14 +98,18 @@ void Steward::update_network() {
 
 void Steward::compare_with_configured() const {
   const Roster& stored = machine_.roster();
-  if (configured_.empty() || configured_ == stored) return;
+  if (configured_.empty()) return;
   std::string changes;
-  for (const ServerLine& server : configured_) {
+  for (ServerLine server : configured_) {
+    const ServerLine* same_id = find_line(stored, server.id);
+    if (same_id != nullptr && (is_every_interface(server.host) || is_every_interface(same_id->host)))
+      server.host = same_id->host;
     if (std::ranges::find(stored, server) == stored.end()) changes += fmt::format(" --add '{}'", server.text());
   }
   for (const ServerLine& server : stored) {
     if (find_line(configured_, server.id) == nullptr) changes += fmt::format(" --remove {}", server.id);
   }
+  if (changes.empty()) return;
   log::warning("the server lines differ from the stored membership, which wins. To apply them: rookery members{}",
                changes);
 }

@@ -47,6 +47,7 @@ Outcome Machine::execute(const Batch& batch, const Command& command, Buffer& rep
   if (command.op == command::attach_session) return attach_session(command.body);
   if (command.op == command::expire_session) return expire_session(batch, command.body);
   if (command.op == command::found) return found(batch, command.body);
+  if (command.op == OpCode::reconfig) return reconfig(batch, batch.caller_of(command), command.body, reply);
   ROOKERY_CHECK(command.op == command::reap);
   reap(batch, command.body);
   return {};

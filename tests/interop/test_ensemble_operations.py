@@ -237,6 +237,32 @@ def test_a_missing_or_changed_myid_stops_the_start(ensemble):
     assert "the data belongs to member 1" in second.refusal()
 
 
+@pytest.mark.parametrize("is_founded_alone", [False, True])
+def test_each_member_writes_its_own_host_as_every_interface(new_ensemble, tmp_path, is_founded_alone):
+    secret = tmp_path / "ensemble.secret"
+    secret.touch(0o600)
+    secret.write_text(os.urandom(32).hex())
+    first, *_ = ensemble = new_ensemble(keys={"ensemble.secretFile": secret}, host="127.0.0.1{}")
+    for server in ensemble:
+        key = f"server.{server.id}"
+        server.keys[key] = server.keys[key].replace(f"127.0.0.1{server.id}:", "0.0.0.0:")
+    if is_founded_alone:
+        first.launch()
+        wait_for_log(first, "is listening on")
+        first.stop()
+        rookery("recover", first.folder / "zoo.cfg", "--yes")
+    for _ in "founded", "restarted":
+        ensemble.start().wait_for_votes()
+        wait_until(lambda: [member["line"] for member in members(first).values()] == [s.line for s in ensemble],
+                   "every member is stored under its name")
+        assert "nobody can dial" in refusal(first, "--add", f"server.1={first.keys['server.1']}")
+        ensemble.check_identical()
+        for server in ensemble:
+            server.stop()
+            assert "differ" not in server.log() and " at 0.0.0.0" not in server.log()
+            assert re.findall(r"listening for other members on (.*):", server.log()) == ["0.0.0.0"]
+
+
 def test_four_letter_words(new_ensemble):
     ensemble = new_ensemble(observers=1).start()
     leader = ensemble.leader()
