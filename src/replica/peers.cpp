@@ -15,9 +15,25 @@ constexpr Millis election_grace = 3 * election_timeout;
 
 bool Peers::admit(MemberId from, const pb::Envelope& envelope, Instant now) {
   Peer& peer = peers_[from];
-  if (peer.disk != envelope.disk()) peer = {.disk = envelope.disk()};
+  const bool is_new_disk = peer.disk != envelope.disk();
+  if (is_new_disk) peer = {.disk = envelope.disk()};
   const std::uint64_t ours = driver_.log().membership().ensemble;
   const bool is_foreign = ours != 0 && envelope.ensemble() != 0 && envelope.ensemble() != ours;
+  // Raft would take two members with copies of one folder for one, and count the votes of either.
+  const Membership::Holder* holder = driver_.log().membership().find(peer.disk);
+  const MemberId owner = peer.disk == driver_.self() ? self_
+                         : holder != nullptr         ? holder->member
+                                                     : member_with(peer.disk);
+  if (!is_foreign && owner != 0 && owner != from) {
+    if (is_new_disk || peer.is_linked) {
+      log::error(
+          "member {} is ignored: it and member {} have copies of one data folder. Start the one with the copy on an "
+          "empty dataDir",
+          from, owner);
+    }
+    peer = {.disk = envelope.disk()};
+    return false;
+  }
   if (is_foreign && (peer.ensemble != envelope.ensemble() || peer.heard != Instant())) {
     log::error(
         "member {} belongs to another ensemble ({:016x}, and ours is {:016x}), and is ignored. Correct the "

@@ -185,7 +185,8 @@ Steward::Wish Steward::wish_for(const Holder& holder) const {
   const auto peer = peers_.all().find(holder.member);
   const DiskId present = holder.member == self_ ? driver_.self() : peer != peers_.all().end() ? peer->second.disk : 0;
   // A disk is given up only once its successor is in, so that a stranger with that id cannot cost us a voter.
-  const bool is_replaced = present != holder.disk && driver_.log().membership().find(present) != nullptr;
+  const Holder* successor = driver_.log().membership().find(present);
+  const bool is_replaced = present != holder.disk && successor != nullptr && successor->member == holder.member;
   if (line == nullptr || is_replaced) return Wish::gone;
   return line->is_observer ? Wish::observer : Wish::voter;
 }

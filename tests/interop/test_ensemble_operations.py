@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 import subprocess
 
@@ -261,6 +262,24 @@ def test_each_member_writes_its_own_host_as_every_interface(new_ensemble, tmp_pa
             server.stop()
             assert "differ" not in server.log() and " at 0.0.0.0" not in server.log()
             assert re.findall(r"listening for other members on (.*):", server.log()) == ["0.0.0.0"]
+
+
+@pytest.mark.parametrize("original", [0, 1])
+def test_a_folder_that_was_cloned_before_the_founding_is_named(new_ensemble, original):
+    first, _, clone = ensemble = new_ensemble()
+    ensemble[original].launch()
+    wait_for_log(ensemble[original], "is listening on")
+    ensemble[original].stop()
+    shutil.copytree(ensemble[original].data, clone.data, dirs_exist_ok=True)
+    give_id(clone, 3)
+    for server in ensemble:
+        server.launch()
+    wait_for_log(first, "copies of one data folder")
+    assert [mode(server) for server in ensemble] == [None] * 3
+    clone.stop()
+    wipe(clone)
+    clone.launch()
+    ensemble.wait_for_votes()
 
 
 def test_four_letter_words(new_ensemble):
