@@ -41,6 +41,13 @@ void Steward::tick(Instant now) {
   if (!has_compared_ && is_founded() && driver_.leader() != 0 && driver_.applied().term == driver_.term()) {
     has_compared_ = true;
     compare_with_configured();
+  } else if (!has_compared_ && is_founded() && driver_.leader() == 0) {
+    // The difference may be the very reason why there is no leader.
+    if (next_complaint_ == Instant()) next_complaint_ = now + 3s;
+    if (now >= next_complaint_) {
+      next_complaint_ = now + 30s;
+      compare_with_configured();
+    }
   }
   if (!driver_.is_leader()) return;
   if (now - driver_.log().oldest_write().value_or(now) > disk_patience && !driver_.is_handing_over() &&

@@ -282,6 +282,18 @@ def test_a_folder_that_was_cloned_before_the_founding_is_named(new_ensemble, ori
     ensemble.wait_for_votes()
 
 
+def test_lines_that_differ_are_named_without_a_quorum_too(new_ensemble):
+    first, second, _ = ensemble = new_ensemble(keys={"checkpointBytes": 4096}).start()
+    client = first.connect()
+    for n in range(100):
+        client.ok(wire.create(f"/n{n}", bytes(4096)))
+    for server in ensemble:
+        server.stop()
+    first.keys["server.2"] = first.keys["server.2"].replace(f":{second.peer_port}:", f":{free_port()}:")
+    first.launch()
+    wait_for_log(first, f"--add 'server.2={first.keys['server.2']}'")
+
+
 def test_four_letter_words(new_ensemble):
     ensemble = new_ensemble(observers=1).start()
     leader = ensemble.leader()
