@@ -10,6 +10,7 @@ include(cmake/targets.cmake)
 # Each folder is a target that links only to folders above it in this list.
 add_subdirectory(src/base)
 add_subdirectory(src/wire)
+add_subdirectory(src/security)
 add_subdirectory(src/state)
 add_subdirectory(src/watch)
 add_subdirectory(src/replica)

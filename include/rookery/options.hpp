@@ -38,12 +38,34 @@ struct Credentials {
   std::string secret;  ///< For digest, "user:password".
 };
 
+/// Each store is a PEM or PKCS12 file, read when the client is made.
+struct TlsOptions {
+  std::string trust_store;  ///< Who vouches for servers. Empty means the system's authorities.
+  std::string trust_store_password;
+  std::string key_store;  ///< The client's own key and certificate, if the server asks for one.
+  std::string key_store_password;
+};
+
+struct SaslOptions {
+  enum class Mechanism { digest_md5, kerberos };
+
+  Mechanism mechanism = Mechanism::digest_md5;
+  std::string user;  ///< Kerberos takes none: it uses the ticket cache, or KRB5_CLIENT_KTNAME.
+  std::string password;
+  std::string service = "zookeeper";  ///< For Kerberos: the server's principal is SERVICE/HOST.
+};
+
 struct Options {
   Millis session_timeout{10'000};  ///< A wish: the server has the last word.
   Millis request_timeout{30'000};  ///< From the call to its reply, waiting for a connection included.
   Millis close_timeout{2'000};     ///< How long closing waits for the server to confirm.
   Millis min_backoff{20};          ///< The longest wait before the first attempt to reconnect. It doubles...
   Millis max_backoff{1'000};       ///< ...up to this, and each wait is a random part of it.
+
+  std::optional<TlsOptions> tls;
+  std::optional<SaslOptions> sasl;  ///< Logs in on every connection.
+  /// The host that the servers' certificates and principals are for. Empty means the one that is dialled.
+  std::string server_name;
 
   std::vector<Credentials> credentials;  ///< Sent first on every connection.
   std::optional<SessionKey> resume;      ///< Take over this session instead of starting one.

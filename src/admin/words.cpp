@@ -192,8 +192,8 @@ void mntr(const Subject& subject, Text& text) {
 
 void conf(const Subject& subject, Text& text) {
   const server::Config& config = subject.config;
-  text.line("clientPort={}", config.client_port);
-  text.line("secureClientPort=-1");
+  text.line("clientPort={}", config.has_plain_port ? config.client_port : -1);
+  text.line("secureClientPort={}", config.secure_port ? *config.secure_port : -1);
   text.line("dataDir={}", printable(config.data_dir.string()));
   text.line("dataDirSize={}", subject.data_bytes());
   text.line("dataLogDir={}", printable(config.log_dir.string()));

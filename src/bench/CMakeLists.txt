@@ -1,4 +1,4 @@
 rookery_library(bench
   SOURCES bench.cpp connection.cpp load.cpp plan.cpp pool.cpp report.cpp stream_load.cpp subtree.cpp
   PUBLIC rookery::base
-  PRIVATE rookery::wire)
+  PRIVATE rookery::security rookery::wire)

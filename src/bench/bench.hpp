@@ -10,6 +10,8 @@
 #include <string_view>
 #include <vector>
 
+#include "rookery/options.hpp"
+
 namespace rookery::bench {
 
 using Seconds = std::chrono::duration<double>;
@@ -34,6 +36,7 @@ struct Options {
   double seconds = 5;
   double warmup_seconds = 1;
   double timeout_seconds = 20;
+  rookery::Options client;  ///< Only its TLS and its logins count.
 };
 
 struct Address {
@@ -56,6 +59,7 @@ struct Plan {
   Seconds warmup{};
   Seconds duration{};
   Seconds timeout{};  ///< The longest wait for the server.
+  rookery::Options client;
 };
 
 /// Of replies, or of events from the moment that their write was sent.

@@ -14,6 +14,7 @@
 #include <memory>
 
 #include "base/check.hpp"
+#include "security/sasl.hpp"
 
 namespace rookery::bench {
 namespace {
@@ -72,13 +73,21 @@ void Descriptor::reset(int number) {
   number_ = number;
 }
 
-Connection::Connection(const Address& server, std::size_t index, std::size_t depth, Seconds timeout)
+Connection::Connection(const Address& server, std::size_t index, std::size_t depth, const Plan& plan,
+                       const security::TlsContext* tls)
     : server_(server.host.find(':') == std::string::npos ? server.host : fmt::format("[{}]", server.host)),
       index_(index),
       depth_(depth),
+      client_(plan.client),
+      server_name_(client_.server_name.empty() ? server.host : client_.server_name),
       requests_(std::bit_ceil(depth + 1)) {  // One more for `close_session`.
   server_ += ":" + server.port;
-  connect(server, std::chrono::ceil<Millis>(timeout));
+  connect(server, std::chrono::ceil<Millis>(plan.timeout));
+  if (tls != nullptr) {
+    tls_ = std::make_unique<security::TlsStream>(*tls, true, [this](std::string_view bytes) { return write(bytes); });
+    tls_->session().ask_for(server_name_);
+    decrypt(partial_, 0);  // This opens the handshake.
+  }
   const std::string no_password(wire::password_bytes, '\0');
   wire::write_frame(out_, wire::ConnectRequest{.timeout_ms = session_timeout_ms, .password = no_password}, false);
   read_clock();
@@ -110,26 +119,36 @@ void Connection::connect(const Address& server, Millis timeout) {
 
 void Connection::keep_alive(Instant time) {
   // A request in flight is no excuse: its reply may be slow, and only what the server receives renews the session.
-  if (!has_session() || closing_ || time - last_ping_ < session_timeout_ / 4) return;
+  if (!is_ready_ || closing_ || time - last_ping_ < session_timeout_ / 4) return;
   wire::write_frame(out_, wire::RequestHeader{wire::xid::ping, wire::OpCode::ping});
   last_ping_ = time;
 }
 
 void Connection::close_session() {
-  if (!has_session()) socket_.reset();
+  if (!is_ready_) socket_.reset();
   if (is_open() && !closing_) send(wire::OpCode::close_session, 0);
   closing_ = true;
 }
 
 void Connection::flush() {
-  if (out_.empty() || !is_open()) return;
-  const ssize_t written = ::send(socket(), out_.data(), out_.size(), MSG_NOSIGNAL);
-  if (written >= 0) {
-    out_.consume(written);
-    if (out_.empty()) out_.clear();
-  } else if (errno != EAGAIN) {
-    on_hang_up();
-  }
+  if (!has_unsent() || !is_open()) return;
+  out_.consume(tls_ ? tls_->send(out_.view()) : write(out_.view()));
+  if (out_.empty()) out_.clear();
+}
+
+std::size_t Connection::write(std::string_view bytes) {
+  const ssize_t written = ::send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  if (written < 0 && errno != EAGAIN) on_hang_up();
+  return std::max<ssize_t>(written, 0);
+}
+
+/// Puts in place of the bytes that have arrived behind `in` what they decrypt to.
+void Connection::decrypt(Buffer& in, std::size_t arrived) {
+  const security::TlsSession& session = tls_->session();
+  const bool was_established = session.is_established();
+  if (!tls_->receive({in.data() + in.size(), arrived}, in) && !closing_) fail("ended TLS: " + session.failure());
+  if (!was_established && session.is_established() && !session.certifies(server_name_))
+    fail("has a certificate that is not for " + server_name_);
 }
 
 std::size_t Connection::receive(Buffer& scratch, Traffic& traffic) {
@@ -139,7 +158,7 @@ std::size_t Connection::receive(Buffer& scratch, Traffic& traffic) {
   if (got == 0 || (got < 0 && errno != EAGAIN)) on_hang_up();
   read_clock();
   if (got <= 0) return 0;
-  in.commit(got);
+  tls_ ? decrypt(in, got) : in.commit(got);
 
   std::size_t answers = 0;
   std::string_view rest = in.view();
@@ -148,8 +167,10 @@ std::size_t Connection::receive(Buffer& scratch, Traffic& traffic) {
     if (frame.status == wire::Frame::Status::too_long) fail("does not speak ZooKeeper's protocol");
     if (frame.status == wire::Frame::Status::incomplete) break;
     rest.remove_prefix(frame.size);
-    if (has_session()) [[likely]] {
+    if (is_ready_) [[likely]] {
       answers += take_answer(frame.body, traffic) ? 1 : 0;
+    } else if (has_session()) {
+      take_login_reply(frame.body);
     } else {
       take_handshake(frame.body);
     }
@@ -168,6 +189,32 @@ void Connection::take_handshake(std::string_view frame) {
   const auto reply = wire::decode<wire::ConnectReply>(frame);
   if (!reply || reply->timeout_ms <= 0) fail("gave no session");
   session_timeout_ = Millis(reply->timeout_ms);
+  if (client_.sasl) sasl_ = security::start_login(*client_.sasl, server_name_);
+  continue_login("");
+}
+
+void Connection::take_login_reply(std::string_view frame) {
+  wire::Reader reader(frame);
+  const Error error = reader.read<wire::ReplyHeader>().error;
+  if (error != Error::ok) fail(fmt::format("did not accept the credentials: {}", rookery::name_of(error)));
+  continue_login(sasl_ ? reader.read<wire::Bytes>() : std::nullopt);
+}
+
+/// Sends the next request of the logins, if there is one.
+void Connection::continue_login(wire::Bytes token) {
+  if (sasl_) {
+    if (!token) fail("offers no SASL login");
+    const SaslExchange::Step step = sasl_->step(*token);
+    if (step.status == SaslExchange::Step::Status::failed) fail("cannot be logged in to: " + step.problem);
+    if (step.status == SaslExchange::Step::Status::done) sasl_.reset();
+    if (sasl_ || !step.token.empty())
+      return wire::write_frame(out_, wire::RequestHeader{1, wire::OpCode::sasl}, std::string_view(step.token));
+  }
+  is_ready_ = credentials_sent_ == client_.credentials.size();
+  if (is_ready_) return;
+  const auto& [scheme, secret] = client_.credentials[credentials_sent_++];
+  wire::write_frame(out_, wire::RequestHeader{wire::xid::auth, wire::OpCode::auth},
+                    wire::AuthRequest{.scheme = scheme, .credentials = secret});
 }
 
 [[gnu::flatten]] bool Connection::take_answer(std::string_view frame, Traffic& traffic) {

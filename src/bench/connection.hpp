@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,8 +9,10 @@
 #include <vector>
 
 #include "base/buffer.hpp"
+#include "base/sasl_exchange.hpp"
 #include "base/time.hpp"
 #include "bench/bench.hpp"
+#include "security/tls_stream.hpp"
 #include "wire/frame.hpp"
 #include "wire/records.hpp"
 
@@ -63,15 +66,18 @@ class Descriptor {
 class Connection {
  public:
   /// Connects and queues the handshake. `index` is its place among the run's connections.
-  Connection(const Address& server, std::size_t index, std::size_t depth, Seconds timeout);
+  Connection(const Address& server, std::size_t index, std::size_t depth, const Plan& plan,
+             const security::TlsContext* tls);
 
   const std::string& server() const { return server_; }
   std::size_t index() const { return index_; }
   int socket() const { return socket_.get(); }
   bool is_open() const { return socket_.get() >= 0; }
   bool has_session() const { return session_timeout_ > Millis::zero(); }
+  /// It has its session, and has logged in.
+  bool is_ready() const { return is_ready_; }
   bool is_idle() const { return sent_ == answered_; }
-  bool has_unsent() const { return !out_.empty(); }
+  bool has_unsent() const { return !out_.empty() && (!tls_ || tls_->session().is_established()); }
   bool has_room() const { return sent_ - answered_ < depth_ && out_.size() < max_unsent_bytes && !closing_; }
 
   /// The clock is read once a batch. Requests are stamped, and replies timed, with this reading.
@@ -101,6 +107,10 @@ class Connection {
 
   void connect(const Address& server, Millis timeout);
   void take_handshake(std::string_view frame);
+  void take_login_reply(std::string_view frame);
+  void continue_login(wire::Bytes token);
+  std::size_t write(std::string_view bytes);
+  void decrypt(Buffer& in, std::size_t arrived);
   bool take_answer(std::string_view frame, Traffic& traffic);
   void on_hang_up();
   [[noreturn]] void fail(std::string_view what);
@@ -108,7 +118,12 @@ class Connection {
   std::string server_;
   std::size_t index_;
   std::size_t depth_;
+  const rookery::Options& client_;
+  std::string server_name_;
   Descriptor socket_;
+  std::unique_ptr<security::TlsStream> tls_;
+  std::unique_ptr<SaslExchange> sasl_;  ///< Until our end of the login is done.
+  std::size_t credentials_sent_ = 0;
   Buffer out_;
   Buffer partial_;                 ///< The start of a frame whose rest has not arrived.
   std::vector<Request> requests_;  ///< A ring, whose size is a power of two.
@@ -117,6 +132,7 @@ class Connection {
   Instant now_;
   Instant last_ping_;
   Millis session_timeout_{};
+  bool is_ready_ = false;
   bool closing_ = false;
 };
 

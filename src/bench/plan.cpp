@@ -88,6 +88,7 @@ Plan make_plan(std::string_view workload, const Options& options) {
       .warmup = Seconds(options.warmup_seconds),
       .duration = std::min(Seconds(options.seconds), preset->longest),
       .timeout = Seconds(options.timeout_seconds),
+      .client = options.client,
   };
   if (plan.mix == Mix::events || plan.mix == Mix::stream) {
     plan.watchers = options.watchers;

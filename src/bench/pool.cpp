@@ -26,18 +26,19 @@ Pool::Pool(const Plan& plan, const std::atomic<bool>& interrupted)
     : plan_(plan), interrupted_(interrupted), epoll_(epoll_create1(EPOLL_CLOEXEC)) {
   require(epoll_.get() >= 0);
   raise_descriptor_limit();
+  if (plan.client.tls) tls_ = security::TlsContext::for_client(*plan.client.tls);
 }
 
 Connection& Pool::open(std::size_t depth) {
   const std::size_t index = connections_.size();
-  Connection& connection =
-      connections_.emplace_back(plan_.servers[index % plan_.servers.size()], index, depth, plan_.timeout);
+  Connection& connection = connections_.emplace_back(plan_.servers[index % plan_.servers.size()], index, depth, plan_,
+                                                     tls_ ? &*tls_ : nullptr);
   awaits_writable_.push_back(false);
   watch(connection, EPOLL_CTL_ADD, false);
   Traffic none;
   prompt(connection, none);
   // One at a time, because ZooKeeper's listen queue holds only 50.
-  run(none, [&] { return connection.has_session(); });
+  run(none, [&] { return connection.is_ready(); });
   return connection;
 }
 
@@ -52,7 +53,7 @@ void Pool::run(Traffic& traffic, const std::function<bool()>& done) {
     if (answers > 0) last_answer = now;
     if (now - last_answer > plan_.timeout) {
       const auto waiting = std::ranges::find_if(connections_, [](const Connection& connection) {
-        return connection.is_open() && !(connection.has_session() && connection.is_idle());
+        return connection.is_open() && !(connection.is_ready() && connection.is_idle());
       });
       throw Failure(waiting == connections_.end()
                         ? fmt::format("a watcher still lacks an event after {} s", plan_.timeout.count())

@@ -41,6 +41,7 @@ class Pool {
   const Plan& plan_;
   const std::atomic<bool>& interrupted_;
   bool interruptible_ = true;
+  std::optional<security::TlsContext> tls_;
   Descriptor epoll_;
   std::deque<Connection> connections_;
   std::vector<bool> awaits_writable_;

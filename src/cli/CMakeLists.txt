@@ -1,5 +1,5 @@
 add_executable(rookery main.cpp bench.cpp connect.cpp drill.cpp local_ensemble.cpp members.cpp proxy.cpp recover.cpp
-  serve.cpp backup.cpp check.cpp diff.cpp export.cpp import.cpp local_store.cpp progress.cpp restore.cpp)
+  serve.cpp backup.cpp check.cpp diff.cpp export.cpp import.cpp local_store.cpp progress.cpp restore.cpp security.cpp)
 target_link_libraries(rookery PRIVATE rookery::bench rookery::client rookery::config rookery::drills rookery::server
   rookery::migrate rookery::state rookery::store CLI11::CLI11)
 # The parser runs once, and takes twice as long to compile when it is optimised.

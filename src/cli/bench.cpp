@@ -7,6 +7,7 @@
 
 #include "cli/command.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/security.hpp"
 
 namespace rookery::cli {
 namespace {
@@ -14,13 +15,16 @@ namespace {
 struct Arguments {
   std::vector<std::string> workloads = {"get", "set", "create", "mixed"};
   bench::Options options;
+  Security security;
   bool json = false;
 };
 
 int run_workloads(const Arguments& arguments) {
+  bench::Options options = arguments.options;
+  options.client = arguments.security.client_options();
   std::vector<bench::Plan> plans;
   plans.reserve(arguments.workloads.size());
-  for (const std::string& workload : arguments.workloads) plans.push_back(make_plan(workload, arguments.options));
+  for (const std::string& workload : arguments.workloads) plans.push_back(make_plan(workload, options));
 
   const std::atomic<bool>& interrupted = catch_interrupts();
   for (const bench::Plan& plan : plans) {
@@ -43,21 +47,24 @@ Command bench_command() {
   return {
       "bench",
       "Measure any ZooKeeper-protocol server, in a subtree that is deleted afterwards",
-      {
-          {"WORKLOAD", "", &arguments->workloads, bench::workload_names() + "; by default the first four"},
-          {"-s,--server", "HOSTS", &options.servers, "HOST:PORT,...[/PARENT]; connections are spread over the hosts"},
-          {"-c,--connections", "N", &options.connections, "By default 32, or 200 for waiting-get", 1, 50'000},
-          {"-d,--depth", "N", &options.depth, "Requests in flight on each; for events, writes ahead of the watchers", 1,
-           65'535},
-          {"-w,--watchers", "N", &options.watchers, "For events and the stream workloads", 1, 50'000},
-          {"-n,--nodes", "N", &options.nodes, "Nodes to get and set; 10000, or fewer with large values", 1,
-           100'000'000},
-          {"-b,--value-bytes", "N", &options.value_bytes, "The size of a node's data", 0, 16 << 20},
-          {"-t,--seconds", "S", &options.seconds, "How long to measure each workload", 0.01, hour},
-          {"--warmup", "S", &options.warmup_seconds, "How long to run it first, unmeasured", 0, hour},
-          {"--timeout", "S", &options.timeout_seconds, "How long to wait for a silent server", 0.1, hour},
-          {"--json", "", &arguments->json, "Print a line of JSON for each workload"},
-      },
+      with_security_options(
+          {
+              {"WORKLOAD", "", &arguments->workloads, bench::workload_names() + "; by default the first four"},
+              {"-s,--server", "HOSTS", &options.servers,
+               "HOST:PORT,...[/PARENT]; connections are spread over the hosts"},
+              {"-c,--connections", "N", &options.connections, "By default 32, or 200 for waiting-get", 1, 50'000},
+              {"-d,--depth", "N", &options.depth,
+               "Requests in flight on each; for events, writes ahead of the watchers", 1, 65'535},
+              {"-w,--watchers", "N", &options.watchers, "For events and the stream workloads", 1, 50'000},
+              {"-n,--nodes", "N", &options.nodes, "Nodes to get and set; 10000, or fewer with large values", 1,
+               100'000'000},
+              {"-b,--value-bytes", "N", &options.value_bytes, "The size of a node's data", 0, 16 << 20},
+              {"-t,--seconds", "S", &options.seconds, "How long to measure each workload", 0.01, hour},
+              {"--warmup", "S", &options.warmup_seconds, "How long to run it first, unmeasured", 0, hour},
+              {"--timeout", "S", &options.timeout_seconds, "How long to wait for a silent server", 0.1, hour},
+              {"--json", "", &arguments->json, "Print a line of JSON for each workload"},
+          },
+          arguments->security),
       [arguments] { return run_workloads(*arguments); },
   };
 }

@@ -2,11 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <cstdlib>
-
 #include "base/address.hpp"
 #include "base/check.hpp"
-#include "base/file.hpp"
 #include "config/load.hpp"
 #include "server/admin_token.hpp"
 #include "server/hosts.hpp"
@@ -14,15 +11,21 @@
 namespace rookery::cli {
 namespace {
 
-std::string address_of(const server::Config& config) {
-  const std::string& host = config.client_address;
-  return server::host_and_port(is_every_interface(host) ? "127.0.0.1" : host, config.client_port);
+std::string address_of(const server::Config& config, bool is_secure) {
+  const bool takes_secure_port = is_secure && config.secure_port;
+  if (!takes_secure_port && !config.has_plain_port)
+    throw Failure("this server has only a secureClientPort: give --trust-store and --key-store, or --tls");
+  const std::string& host = takes_secure_port ? config.secure_address : config.client_address;
+  return server::host_and_port(is_every_interface(host) ? "127.0.0.1" : host,
+                               takes_secure_port ? *config.secure_port : config.client_port);
 }
 
-std::optional<Credentials> credentials_of(const Access& access, const server::Config& config, Login login) {
-  if (access.digest_file) return Credentials{"digest", read_secret(*access.digest_file)};
-  if (access.data_dir) return Credentials{"token", server::read_admin_token(*access.data_dir)};
-  if (const char* digest = secure_getenv("ROOKERY_DIGEST")) return Credentials{"digest", digest};
+/// The admin token, if that is the way in.
+std::optional<Credentials> token_for(const Access& access, const Options& options, const server::Config& config,
+                                     Login login) {
+  if (access.data_dir && !access.digest_file) return Credentials{"token", server::read_admin_token(*access.data_dir)};
+  if (!options.credentials.empty() || options.sasl) return std::nullopt;
+  if (!access.config && !access.key_store.empty()) return std::nullopt;  // The certificate is the login.
   if (!access.config && login == Login::if_given) return std::nullopt;
   // A token that nobody has named does not leave this machine.
   if (!access.config && access.server && !server::is_loopback(access.server->substr(0, access.server->rfind(':')))) {
@@ -46,30 +49,30 @@ std::vector<Option> with_access_options(std::vector<Option> own, Access& access)
           {"-s,--server", "HOST:PORT", &access.server, "By default that of --config, or 127.0.0.1:2181"},
           {"-c,--config", "ZOO_CFG", &access.config, "A local server's zoo.cfg, for its address and its admin.token"},
           {"-d,--data-dir", "DIR", &access.data_dir, "Log in with the admin.token in this dataDir"},
-          {"--digest-file", "FILE", &access.digest_file,
-           "Log in with the USER:PASSWORD in this file; ROOKERY_DIGEST may hold it instead"},
           {"--timeout", "S", &access.timeout_seconds, "How long to wait for each step", 0.1, 86'400},
       });
-  return own;
+  return with_security_options(std::move(own), access);
 }
 
 Client connect(const Access& access, Login login) {
   const server::Config config =
       access.config ? config::load(*access.config, {}, [](const std::string& /*warning*/) {}) : server::Config();
-  const std::string address = access.server.value_or(address_of(config));
-  const std::optional<Credentials> credentials = credentials_of(access, config, login);
+  Options options = access.client_options();
+  options.request_timeout = access.timeout();
+  const std::string address = access.server ? *access.server : address_of(config, options.tls.has_value());
+  const std::optional<Credentials> token = token_for(access, options, config, login);
+  if (token) options.credentials = {*token};
 
-  Client client(address, {.request_timeout = access.timeout()});
-  if (!client.wait_until_connected(access.timeout())) {
+  Client client(address, options);
+  if (client.wait_until_connected(access.timeout())) return client;
+  const Status status = client.status();
+  if (status.state != State::closed) {
     throw Failure(fmt::format("no session at {}: {}. Is the server running, and does it have its quorum?", address,
-                              client.status().problem));
+                              status.problem));
   }
-  if (!credentials) return client;
-  const Error error = client.add_auth(credentials->scheme, credentials->secret).error;
-  if (error == Error::auth_failed && credentials->scheme == "token")
+  if (token && !options.sasl)
     throw Failure(fmt::format("{} refuses this admin.token: each member takes only that of its own dataDir", address));
-  if (error != Error::ok) throw Failure(fmt::format("cannot log in at {}: {}", address, name_of(error)));
-  return client;
+  throw Failure(fmt::format("cannot log in at {}", status.problem));
 }
 
 }  // namespace rookery::cli

@@ -7,15 +7,15 @@
 #include <vector>
 
 #include "cli/command.hpp"
+#include "cli/security.hpp"
 #include "rookery/client.hpp"
 
 namespace rookery::cli {
 
-struct Access {
+struct Access : Security {
   std::optional<std::string> server;
   std::optional<std::string> config;
   std::optional<std::string> data_dir;
-  std::optional<std::string> digest_file;
   double timeout_seconds = 10;
 
   Millis timeout() const { return Millis(static_cast<Millis::rep>(timeout_seconds * 1'000)); }

@@ -7,6 +7,7 @@
 #include "base/log.hpp"
 #include "cli/command.hpp"
 #include "cli/interrupt.hpp"
+#include "cli/security.hpp"
 #include "drills/drills.hpp"
 
 namespace rookery::cli {
@@ -19,6 +20,7 @@ struct Arguments {
   drills::Settings settings;
   int session_timeout_ms = static_cast<int>(settings.session_timeout.count());
   int timeout_seconds = static_cast<int>(settings.patience / std::chrono::seconds(1));
+  Security security;
   bool json = false;
 };
 
@@ -27,6 +29,7 @@ int run_drills(const Arguments& arguments) {
   drills::Settings settings = arguments.settings;
   settings.session_timeout = Millis(arguments.session_timeout_ms);
   settings.patience = std::chrono::seconds(arguments.timeout_seconds);
+  if (settings.server) settings.client = arguments.security.client_options();
   settings.interrupted = &catch_interrupts();
   // A scratch server would warn of the very faults that a drill makes.
   log::set_level(log::Level::error);
@@ -54,19 +57,21 @@ Command drill_command() {
   return {
       "drill",
       "Make faults on purpose, and show what sessions, locks, watches and caches do about them",
-      {
-          {"NAME", "", &arguments->names, fmt::format("{}; by default all", fmt::join(arguments->names, ", "))},
-          {"-s,--server", "HOST:PORT", &settings.server,
-           "Rookery or ZooKeeper, with an optional /PARENT for the drills' subtree; by default a scratch server"},
-          {"--waiters", "N", &settings.waiters, "For herd", 2, 5'000},
-          {"--clients", "N", &settings.clients, "For storm", 3, 25'000},
-          {"--writes", "N", &settings.writes, "For resume", 1, 100'000},
-          {"--members", "N", &settings.members, "For failover", 3, 9},
-          {"--session-timeout", "MS", &arguments->session_timeout_ms, "Of the sessions that are left to expire", 500,
-           60'000},
-          {"--timeout", "S", &arguments->timeout_seconds, "How long any one step may take", 1, 3'600},
-          {"--json", "", &arguments->json, "Print a line of JSON for each drill"},
-      },
+      with_security_options(
+          {
+              {"NAME", "", &arguments->names, fmt::format("{}; by default all", fmt::join(arguments->names, ", "))},
+              {"-s,--server", "HOST:PORT", &settings.server,
+               "Rookery or ZooKeeper, with an optional /PARENT for the drills' subtree; by default a scratch server"},
+              {"--waiters", "N", &settings.waiters, "For herd", 2, 5'000},
+              {"--clients", "N", &settings.clients, "For storm", 3, 25'000},
+              {"--writes", "N", &settings.writes, "For resume", 1, 100'000},
+              {"--members", "N", &settings.members, "For failover", 3, 9},
+              {"--session-timeout", "MS", &arguments->session_timeout_ms, "Of the sessions that are left to expire",
+               500, 60'000},
+              {"--timeout", "S", &arguments->timeout_seconds, "How long any one step may take", 1, 3'600},
+              {"--json", "", &arguments->json, "Print a line of JSON for each drill"},
+          },
+          arguments->security),
       [arguments] { return run_drills(*arguments); },
   };
 }

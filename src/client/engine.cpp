@@ -27,6 +27,7 @@ Engine::Engine(ConnectString where, const Options& options, std::shared_ptr<Loop
       chroot_(std::move(where.chroot)),
       max_pending_requests_(options.max_pending_requests),
       max_pending_bytes_(options.max_pending_bytes),
+      tls_(options.tls),
       session_(without_runtime(options), chroot_, board_, current_time()),
       rota_(std::move(where.servers), options.min_backoff, options.max_backoff, std::random_device()()),
       attempt_timeout_(attempt_timeout(options.session_timeout, rota_.size())) {}
@@ -143,8 +144,9 @@ void Engine::steer_link(Instant now) {
   }
   if (session_.phase() == Phase::ended || now < dial_at_) return;
   const Address& server = rota_.next();
-  session_.dial(server.text(), now + attempt_timeout_);
-  link_ = loop_->dial(server, shared_from_this());
+  session_.dial(server, now + attempt_timeout_);
+  link_ = tls_ ? tls_->dial(*loop_, server, session_.server_name(), shared_from_this())
+               : loop_->dial(server, shared_from_this());
 }
 
 void Engine::flush(Instant now) {

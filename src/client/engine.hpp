@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/session.hpp"
+#include "client/tls_link.hpp"
 
 namespace rookery::client {
 
@@ -65,6 +66,7 @@ class Engine final : public Link::Listener, public std::enable_shared_from_this<
   bool has_ended_ = false;
 
   // Only the I/O thread touches these.
+  std::optional<TlsDialler> tls_;
   Session session_;
   Rota rota_;
   Millis attempt_timeout_;

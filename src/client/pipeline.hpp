@@ -14,7 +14,7 @@
 namespace rookery::client {
 
 /// Why a request was sent, which says what its answer is for.
-enum class Purpose { user, ping, credentials, features, restore_watches, reopen_stream, close, upkeep };
+enum class Purpose { user, ping, credentials, sasl, features, restore_watches, reopen_stream, close, upkeep };
 
 struct Flight {
   Purpose purpose = Purpose::upkeep;

@@ -28,9 +28,10 @@ void Session::submit(std::shared_ptr<Call> call) {
   pipeline_.enqueue(std::move(call));
 }
 
-void Session::dial(std::string server, Instant give_up_at) {
+void Session::dial(const Address& server, Instant give_up_at) {
   phase_ = Phase::dialling;
-  status_.server = std::move(server);
+  status_.server = server.text();
+  server_name_ = options_.server_name.empty() ? server.host : options_.server_name;
   give_up_at_ = give_up_at;
   was_of_use_ = false;
 }

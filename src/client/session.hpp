@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/sasl_exchange.hpp"
 #include "client/board.hpp"
 #include "client/pipeline.hpp"
 
@@ -42,7 +43,9 @@ class Session {
   Error close_result() const { return close_result_; }
 
   // From the network.
-  void dial(std::string server, Instant give_up_at);
+  void dial(const Address& server, Instant give_up_at);
+  /// Who the server that was dialled must prove to be.
+  const std::string& server_name() const { return server_name_; }
   void connected(Instant now);
   void receive(Buffer& input, Instant now);
   void disconnect(std::string_view problem, Instant now);
@@ -59,6 +62,8 @@ class Session {
 
   std::size_t receive_frame(std::string_view bytes, Instant now);
   void on_handshake(wire::Reader reply, Instant now);
+  void continue_sasl(wire::Bytes token, Instant now);
+  void greet(Instant now);
   void on_event(const wire::ReplyHeader& header, wire::Reader body, Instant now);
   void on_reply(const wire::ReplyHeader& header, std::optional<std::string_view> body, Instant now);
   void on_own_reply(const Flight& flight, const Answer& answer, Instant now);
@@ -86,6 +91,8 @@ class Session {
   std::vector<std::string> auth_frames_;
 
   Phase phase_ = Phase::down;
+  std::string server_name_;
+  std::unique_ptr<SaslExchange> sasl_;  ///< Until our end of the login is done.
   bool was_of_use_ = false;
   Instant give_up_at_;  ///< On an attempt that has no handshake by then.
   Instant last_sent_;

@@ -6,6 +6,7 @@
 #include "base/path.hpp"
 #include "client/extensions.hpp"
 #include "client/session.hpp"
+#include "security/sasl.hpp"
 #include "wire/stream.hpp"
 
 namespace rookery::client {
@@ -85,6 +86,24 @@ void Session::on_handshake(wire::Reader reply, Instant now) {
   phase_ = Phase::greeting;
   note_answered(last_sent_);
 
+  if (!options_.sasl) return greet(now);
+  sasl_ = security::start_login(*options_.sasl, server_name_);
+  continue_sasl("", now);
+}
+
+void Session::continue_sasl(wire::Bytes token, Instant now) {
+  using Progress = SaslExchange::Step::Status;
+  if (!sasl_) return greet(now);
+  if (!token) return disconnect("it offers no SASL login", now);
+  const SaslExchange::Step step = sasl_->step(*token);
+  // Unlike the server's refusal, this may pass: a ticket is renewed, or the KDC comes back.
+  if (step.status == Progress::failed) return disconnect("cannot log in: " + step.problem, now);
+  if (step.status == Progress::done) sasl_.reset();
+  if (!sasl_ && step.token.empty()) return greet(now);
+  send(request_frame(wire::OpCode::sasl, std::string_view(step.token)), {Purpose::sasl}, now);
+}
+
+void Session::greet(Instant now) {
   for (const std::string& frame : auth_frames_) send(frame, {Purpose::credentials}, now);
   if (status_.generation > 1 && status_.state == State::connecting) {
     send(request_frame(wire::OpCode::sync, std::string_view("/")), {}, now);
@@ -136,7 +155,8 @@ void Session::on_reply(const wire::ReplyHeader& header, std::optional<std::strin
   if (is_unknown_op) answer.error = Error::unsupported;
   const bool ends_connection = is_unknown_op || header.error == Error::session_expired ||
                                header.error == Error::session_moved || header.error == Error::auth_failed;
-  if (header.xid != wire::xid::auth && !ends_connection) note_answered(flight->sent);
+  const bool is_login = header.xid == wire::xid::auth || flight->purpose == Purpose::sasl;
+  if (!is_login && !ends_connection) note_answered(flight->sent);
   was_of_use_ = was_of_use_ || (phase_ == Phase::open && restoring_ == 0 && flight->purpose != Purpose::reopen_stream);
 
   last_zxid_ = std::max(last_zxid_, header.zxid);
@@ -158,11 +178,14 @@ void Session::on_reply(const wire::ReplyHeader& header, std::optional<std::strin
 void Session::on_own_reply(const Flight& flight, const Answer& answer, Instant now) {
   const bool failed = answer.error != Error::ok;
   // No other attempt would go better.
-  if ((failed && flight.purpose == Purpose::credentials) || answer.error == Error::session_closed_require_auth) {
+  const bool is_login = flight.purpose == Purpose::credentials || flight.purpose == Purpose::sasl;
+  if ((failed && is_login) || answer.error == Error::session_closed_require_auth) {
     status_.problem = fmt::format("{}: it did not accept the credentials: {}", status_.server, name_of(answer.error));
     return end(answer.error, answer.error, now);
   }
   switch (flight.purpose) {
+    case Purpose::sasl:
+      return continue_sasl(wire::Reader(answer.body).read<wire::Bytes>(), now);
     case Purpose::features: {
       const bool is_rookery = !failed && options_.use_extensions;
       return open(parse_features(is_rookery ? wire::Reader(answer.body).read<std::string_view>() : ""), now);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "config/security.hpp"
 #include "config/values.hpp"
 
 namespace rookery::config {
@@ -26,11 +27,11 @@ constexpr std::int64_t vast = std::int64_t{1} << 50;
 constexpr std::string_view keys_without_effect = R"(
   admin.commandURL admin.httpVersion admin.idleTimeout admin.portUnification admin.rateLimiterIntervalInMS
   admin.restore.enabled admin.serverAddress admin.serverPort admin.snapshot.enabled advancedFlowControlEnabled
-  allowSaslFailedClients audit.impl.class autopurge.purgeInterval autopurge.snapRetainCount bitHashCacheSize
+  audit.impl.class autopurge.purgeInterval autopurge.snapRetainCount bitHashCacheSize
   client.certReload clientCnxnSocket clientTcpKeepAlive closeSessionTxn.enabled cnxTimeout commitLogCount
   commitProcessor.* connectToLearnerMasterLimit connectionDecreaseRatio connectionDropDecrease connectionDropIncrease
   connectionFreezeTime connectionMaxTokens connectionTokenFillCount connectionTokenFillTime connection_throttle_*
-  digest.enabled electionAlg electionPortBindRetry emulate353TTLNodes enableEagerACLCheck enforce.auth.schemes
+  digest.enabled electionAlg electionPortBindRetry emulate353TTLNodes enableEagerACLCheck
   fastleader.* fips-mode flushDelay follower.skipLearnerRequestToNextProcessor forceSnapshotSync
   forward_learner_requests_to_commit_processor_disabled fsync.warningthresholdms globalOutstandingLimit initLimit
   intBufferStartingSizeBytes IPAuthenticationProvider.usexforwardedfor jaasLoginRenew jmx.log4j.disable
@@ -42,7 +43,7 @@ constexpr std::string_view keys_without_effect = R"(
   outstandingHandshake.limit pathStats.* preAllocSize quorum.auth.kerberos.servicePrincipal quorum.auth.learner.*
   quorum.auth.server.* quorum.cnxn.threads.size quorumCnxnTimeoutMs requestStaleConnectionCheck
   requestStaleLatencyCheck requestThrottleDropStale requestThrottleLimit requestThrottleStallTime request_stale_*
-  request_throttle* requireKerberosConfig root.logger sasl.* secureClientPortAddress security.auth_to_local
+  request_throttle* requireKerberosConfig root.logger sasl.*
   serializeLastProcessedZxid.enabled serverCnxnFactory snapCount snapSizeLimitInKb snapshot.compression.method
   snapshot.trust.empty snapshotSizeFactor ssl.* syncEnabled syncLimit tcpKeepAlive throttledOpWaitTime
   throttled_op_wait_time txnLogSizeLimitInKb watchManagerName watcherCleanIntervalInSeconds watcherCleanThreadsNum
@@ -65,6 +66,10 @@ template <class T>
 T& field_of(Draft& draft, T server::TlsSettings::* field) {
   return draft.config.peer_tls.*field;
 }
+template <class T>
+T& field_of(Draft& draft, T security::SaslSettings::* field) {
+  return draft.config.sasl.*field;
+}
 
 template <class T, class Owner>
 Action number(T Owner::* field, std::int64_t least, std::int64_t most = std::numeric_limits<std::int32_t>::max()) {
@@ -76,6 +81,16 @@ Action number(T Owner::* field, std::int64_t least, std::int64_t most = std::num
 template <class Owner>
 Action on_or_off(bool Owner::* field) {
   return [=](const Property& property, Draft& draft) { field_of(draft, field) = as_switch(property); };
+}
+
+template <class Owner>
+Action text(std::string Owner::* field) {
+  return [=](const Property& property, Draft& draft) { field_of(draft, field) = property.value; };
+}
+
+/// For a key that is settled once all are in.
+Action keep(std::optional<Property> Draft::* field) {
+  return [=](const Property& property, Draft& draft) { draft.*field = property; };
 }
 
 Action session_timeout(std::optional<Millis> Draft::* field) {
@@ -94,9 +109,13 @@ Action directory(std::filesystem::path server::Config::* field) {
   };
 }
 
+/// A key under ssl.quorum is for the links between members, and one under ssl alone for the secure client port.
 template <class T>
 Action in_store(server::KeyStore server::TlsSettings::* store, T server::KeyStore::* field) {
-  return [=](const Property& property, Draft& draft) { field_of(draft, store).*field = property.value; };
+  return [=](const Property& property, Draft& draft) {
+    const bool is_for_peers = plain_key(property.key).starts_with("ssl.quorum.");
+    (is_for_peers ? draft.config.peer_tls : draft.config.client_tls).*store.*field = property.value;
+  };
 }
 
 Action warn(std::string_view remark) {
@@ -126,14 +145,40 @@ void set_client_port(const Property& property, Draft& draft) {
   draft.client_port = property;
 }
 
-void set_client_address(const Property& property, Draft& draft) {
+std::string as_address(const Property& property) {
   const std::string address = without_brackets(property.value);
   if (address.find_first_of(" #\"'/,") != std::string::npos || std::ranges::count(address, ':') == 1) {
     reject(property, "expected one host name or IP address, without a port");
   }
   // Java takes the empty name for the loopback address.
-  draft.config.client_address = address.empty() ? "127.0.0.1" : address;
+  return address.empty() ? "127.0.0.1" : address;
+}
+
+void set_client_address(const Property& property, Draft& draft) {
+  draft.config.client_address = as_address(property);
   draft.client_address = property;
+}
+
+void set_secure_port(const Property& property, Draft& draft) {
+  draft.config.secure_port = static_cast<std::uint16_t>(as_number(property, 0, 65'535));
+}
+
+void set_client_auth(const Property& property, Draft& draft) {
+  using enum security::ClientAuth;
+  const std::string word = lower_case(property.value);
+  if (word != "need" && word != "want" && word != "none") reject(property, "expected need, want or none");
+  if (word != "need") draft.config.client_tls.client_auth = word == "want" ? want : none;
+}
+
+void set_protocols(const Property& property, Draft& draft) {
+  const auto names = split(property.value, ',');
+  draft.config.client_tls.allows_tls12 = std::ranges::count(names, "TLSv1.2") > 0;
+  if (!draft.config.client_tls.allows_tls12 && std::ranges::count(names, "TLSv1.3") == 0)
+    reject(property, "expected TLSv1.2 or TLSv1.3 among them");
+}
+
+void add_super_user(const Property& property, Draft& draft) {
+  draft.config.settings.sasl_super_users.push_back(property.value);
 }
 
 void set_peer_type(const Property& property, Draft& draft) {
@@ -181,10 +226,7 @@ void add_auth_provider(const Property& property, Draft& draft) {
   if (!is("SASL") && !is("X509")) {
     return draft.warn(about(property, "Rookery runs no Java class, so logins and ACLs with its scheme are refused"));
   }
-  const std::string scheme = is("SASL") ? "sasl" : "x509";
-  auto& schemes = draft.config.settings.extra_schemes;
-  if (std::ranges::count(schemes, scheme) == 0) schemes.push_back(scheme);
-  draft.warn(about(property, fmt::format("ACLs may name {0}, but no client can log in with {0} yet", scheme)));
+  allow_scheme(is("SASL") ? "sasl" : "x509", draft);
 }
 
 std::vector<Key> make_keys() {
@@ -192,9 +234,7 @@ std::vector<Key> make_keys() {
   using server::Config;
   using server::KeyStore;
   using server::TlsSettings;
-  const Action needs_tls = refuse("Rookery has no TLS for clients yet; remove this key to serve in plain text");
-  const Action needs_login = refuse("Rookery cannot require a login yet; remove this key to serve without one");
-  const Action needs_sasl = warn("Rookery has no SASL yet, so nobody can log in this way");
+  const Action needs_https = refuse("Rookery serves no HTTPS");
   const Action needs_peer_sasl =
       refuse("members do not log in with SASL; use ensemble.secretFile or sslQuorum instead");
   const Action needs_groups =
@@ -239,6 +279,31 @@ std::vector<Key> make_keys() {
       {"ssl.quorum.hostnameVerification", on_or_off(&TlsSettings::verifies_servers)},
       {"ssl.quorum.clientHostnameVerification", on_or_off(&TlsSettings::verifies_clients)},
 
+      // Who clients are.
+      {"secureClientPort", set_secure_port},
+      {"secureClientPortAddress",
+       [](const Property& host, Draft& draft) { draft.config.secure_address = as_address(host); }},
+      {"ssl.keyStore.location", in_store(&TlsSettings::key_store, &KeyStore::location)},
+      {"ssl.keyStore.password", in_store(&TlsSettings::key_store, &KeyStore::password)},
+      {"ssl.keyStore.passwordPath", in_store(&TlsSettings::key_store, &KeyStore::password_file)},
+      {"ssl.trustStore.location", in_store(&TlsSettings::trust_store, &KeyStore::location)},
+      {"ssl.trustStore.password", in_store(&TlsSettings::trust_store, &KeyStore::password)},
+      {"ssl.trustStore.passwordPath", in_store(&TlsSettings::trust_store, &KeyStore::password_file)},
+      {"ssl.clientAuth", unless({""}, set_client_auth)},
+      {"ssl.enabledProtocols", unless({""}, set_protocols)},
+      {"X509AuthenticationProvider.superUser", text(&Settings::x509_super_user)},
+      {"java.security.auth.login.config", unless({""}, keep(&Draft::jaas_file))},
+      {"sasl.serverconfig", text(&Draft::jaas_section)},
+      {"SASLAuthenticationProvider.superPassword", text(&Draft::sasl_super_password)},
+      {"superUser", add_super_user},
+      {"superUser.*", add_super_user},
+      {"kerberos.removeHostFromPrincipal", on_or_off(&security::SaslSettings::removes_host)},
+      {"kerberos.removeRealmFromPrincipal", on_or_off(&security::SaslSettings::removes_realm)},
+      {"sessionRequireClientSASLAuth", when(true, keep(&Draft::requires_sasl))},
+      {"enforce.auth.enabled", when(true, keep(&Draft::enforces_login))},
+      {"enforce.auth.schemes", keep(&Draft::enforced_schemes)},
+      {"audit.enable", on_or_off(&Settings::audit)},
+
       // Rookery's own.
       {"ensemble.secretFile", set_secret_file},
       {"maxTreeBytes", number(&Settings::max_tree_bytes, 64 * kibibyte, vast)},
@@ -251,13 +316,17 @@ std::vector<Key> make_keys() {
       {"checkpointBytes", number(&Settings::checkpoint_bytes, kibibyte, gibibyte)},
 
       // To start without these would let in clients that the operator meant to keep out, or the reverse.
-      {"secureClientPort", needs_tls},
+      {"ssl.crl", when(true, needs_revocation)},
+      {"ssl.ocsp", when(true, needs_revocation)},
+      {"ssl.clientHostnameVerification",
+       when(true, refuse("Rookery does not check a client's host against its certificate"))},
+      {"ssl.authProvider", unless({"x509"}, refuse("Rookery runs no Java class; expected x509"))},
+      {"security.auth_to_local",
+       unless({"default"}, refuse("Rookery applies no rules to principals; expected DEFAULT"))},
       {"ssl.quorum.crl", when(true, needs_revocation)},
       {"ssl.quorum.ocsp", when(true, needs_revocation)},
-      {"admin.forceHttps", when(true, needs_tls)},
-      {"admin.needClientAuth", when(true, needs_tls)},
-      {"sessionRequireClientSASLAuth", when(true, needs_login)},
-      {"enforce.auth.enabled", when(true, needs_login)},
+      {"admin.forceHttps", when(true, needs_https)},
+      {"admin.needClientAuth", when(true, needs_https)},
       {"quorum.auth.serverRequireSasl", when(true, needs_peer_sasl)},
       {"quorum.auth.learnerRequireSasl", when(true, needs_peer_sasl)},
       {"DigestAuthenticationProvider.enabled", when(false, refuse("Rookery cannot turn digest logins off"))},
@@ -269,23 +338,20 @@ std::vector<Key> make_keys() {
       {"weight.*", needs_groups},
 
       // Without these nobody gains a right, but the operator would miss something.
-      {"java.security.auth.login.config", needs_sasl},
-      {"superUser*", needs_sasl},
-      {"SASLAuthenticationProvider.superPassword", needs_sasl},
-      {"letAnySaslUserDoX", needs_sasl},
-      {"quorum.auth.enableSasl", when(true, needs_sasl)},
-      {"X509AuthenticationProvider.superUser",
-       warn("Rookery has no TLS for clients yet, so nobody can log in this way")},
-      {"client.portUnification", when(true, warn("Rookery has no TLS for clients yet, and serves them in plain text"))},
+      {"java.security.krb5.conf", warn("name this file in the environment variable KRB5_CONFIG")},
+      {"letAnySaslUserDoX", warn("a sasl ACL matches only the user that it names")},
+      {"allowSaslFailedClients", when(true, warn("a client whose SASL login fails is disconnected"))},
+      {"quorum.auth.enableSasl", when(true, warn("members do not log in with SASL; see ensemble.secretFile"))},
+      {"ssl.ciphersuites", warn("Rookery offers its own suites: forward secret, with AES-GCM or ChaCha20")},
+      {"client.portUnification", when(true, warn("clientPort serves plain text only; TLS needs secureClientPort"))},
       {"portUnification", when(true, warn("members link only if all use sslQuorum, or none does"))},
       {"ssl.quorum.clientAuth", unless({"need"}, warn("both ends of a link always show a certificate"))},
-      {"sslQuorumReloadCertFiles", when(true, warn("Rookery reads certificates only when it starts"))},
+      {"sslQuorumReloadCertFiles", when(true, warn("members read these certificates only when they start"))},
       {"oraclePath", warn("Rookery asks no oracle, so an ensemble of two needs both members")},
       {"requireClientAuthScheme", warn("this keeps no client out, here or in ZooKeeper 3.9")},
       {"ensembleAuthName", warn("Rookery refuses every login with the scheme \"ensemble\"")},
       {"forceSync", unless({"yes", "true"}, warn("Rookery always syncs a write before it acknowledges it"))},
       {"db.autocreate", when(false, warn("Rookery starts with an empty tree if its directories are empty"))},
-      {"audit.enable", when(true, warn("Rookery writes no audit log"))},
       {"admin.enableServer", when(true, warn("Rookery has no HTTP server yet; use the four-letter words"))},
       {"metricsProvider.className", unless({"org.apache.zookeeper.metrics.impl.defaultmetricsprovider"},
                                            warn("Rookery gives its metrics only through the word mntr"))},

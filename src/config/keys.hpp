@@ -26,6 +26,13 @@ struct Draft {
   std::optional<Property> peer_type;
   std::vector<Property> member_lines;
   bool create_directories = true;
+
+  std::optional<Property> jaas_file;
+  std::string jaas_section = "Server";
+  std::string sasl_super_password;
+  std::optional<Property> requires_sasl;
+  std::optional<Property> enforces_login;
+  std::optional<Property> enforced_schemes;
 };
 
 /// `key` without the "zookeeper." that it has as a system property.

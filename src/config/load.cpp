@@ -10,6 +10,7 @@
 #include "base/check.hpp"
 #include "config/keys.hpp"
 #include "config/member.hpp"
+#include "config/security.hpp"
 #include "config/values.hpp"
 
 namespace rookery::config {
@@ -117,6 +118,7 @@ server::Config load(const std::optional<std::filesystem::path>& file, const std:
     properties = read_properties(*file);
     // A zoo.cfg means what it means to ZooKeeper, whose defaults are not those for a first try.
     draft.config.client_address.clear();
+    draft.config.secure_address.clear();
     draft.config.data_dir.clear();
   }
   properties.insert(properties.end(), overrides.begin(), overrides.end());
@@ -128,10 +130,12 @@ server::Config load(const std::optional<std::filesystem::path>& file, const std:
     throw Failure(fmt::format("{}: dataDir is not set: add a line such as dataDir=/var/lib/rookery", source));
   }
   settle_membership(draft);
-  if (file && !draft.client_port) {
+  draft.config.has_plain_port = draft.client_port || (!file && !draft.config.secure_port);
+  if (!draft.config.has_plain_port && !draft.config.secure_port) {
     throw Failure(fmt::format("{}: clientPort is not set: add a line such as clientPort=2181", source));
   }
   settle_peer_security(draft, source);
+  settle_client_security(draft);
   settle_timeouts(draft, source);
   settle_buffers(draft, source);
   if (!draft.create_directories) require_directories(draft.config, source);

@@ -80,7 +80,6 @@ void split_into(Property& property, std::string_view line) {
 std::string Property::place() const { return line == 0 ? source : fmt::format("{}:{}", source, line); }
 
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view no_break_space = "\xc2\xa0";  // Comes with text copied from a web page.
   const auto is_blank = [](char character) { return static_cast<unsigned char>(character) <= ' '; };
   while (!text.empty() && (is_blank(text.front()) || text.starts_with(no_break_space))) {
     text.remove_prefix(is_blank(text.front()) ? 1 : no_break_space.size());
@@ -91,13 +90,16 @@ std::string_view trim(std::string_view text) {
   return text;
 }
 
-std::vector<Property> parse_properties(std::string_view text, const std::string& source) {
-  if (text.find('\0') != std::string_view::npos) {
+std::string_view as_text(std::string_view contents, const std::string& source) {
+  if (contents.find('\0') != std::string_view::npos) {
     throw Failure(fmt::format("{} holds zero bytes, as UTF-16 and binary files do: save it as UTF-8", source));
   }
   constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  return contents.starts_with(byte_order_mark) ? contents.substr(byte_order_mark.size()) : contents;
+}
 
+std::vector<Property> parse_properties(std::string_view text, const std::string& source) {
+  text = as_text(text, source);
   std::vector<Property> properties;
   for (std::size_t number = 1; !text.empty(); ++number) {
     std::string_view line = take_line(text);

@@ -27,6 +27,12 @@ std::vector<Property> parse_properties(std::string_view text, const std::string&
 /// Throws Failure if the file cannot be read or is longer than 1 MiB.
 std::vector<Property> read_properties(const std::filesystem::path& file);
 
+/// A file's contents without their byte order mark. Throws Failure if they are not text.
+std::string_view as_text(std::string_view contents, const std::string& source);
+
+/// It comes with text copied from a web page, and counts as a blank.
+inline constexpr std::string_view no_break_space = "\xc2\xa0";
+
 /// Without blanks and control characters at either end.
 std::string_view trim(std::string_view text);
 

@@ -1,12 +1,15 @@
 #include "core/backup.hpp"
 
+#include "core/audit.hpp"
 #include "wire/checkpoint.hpp"
 
 namespace rookery::core {
 
 Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
                       Buffer& reply) {
-  if (!connection.caller.unrestricted) return Error::no_auth;
+  const Error access = connection.caller.unrestricted ? Error::ok : Error::no_auth;
+  if (service.settings.audit && !connection.backup) audit(&connection, "backup", access);
+  if (access != Error::ok) return access;
   if (connection.is_local) return Error::not_read_only;
   const auto page = wire::decode<std::uint64_t>(body);
   if (!page) return Error::marshalling_error;

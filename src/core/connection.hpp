@@ -59,9 +59,11 @@ struct Connection : watch::Watcher {
   Wait wait = Wait::input;
   bool is_receiving = false;
   bool is_scheduled = false;
-  bool knows_read_only = false;  ///< Its handshake had that flag, so the reply must too.
-  bool is_local = false;         ///< Its session is read-only, and known to no other member.
-  Zxid zxid_seen{};              ///< By its handshake.
+  bool knows_read_only = false;        ///< Its handshake had that flag, so the reply must too.
+  bool is_local = false;               ///< Its session is read-only, and known to no other member.
+  bool has_token = false;              ///< It has shown the admin token, which stands in for any required login.
+  Zxid zxid_seen{};                    ///< By its handshake.
+  std::unique_ptr<SaslExchange> sasl;  ///< While a login is under way.
 
   Instant confirmed;                            ///< Its session will not expire within a timeout of this.
   bool has_new_reply = false;                   ///< In `output`. It may leave only if `confirmed` is recent.

@@ -4,11 +4,13 @@
 
 #include <cstddef>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "base/durable.hpp"
+#include "base/sasl_exchange.hpp"
 #include "base/time.hpp"
 #include "replica/environment.hpp"
 
@@ -23,6 +25,8 @@ class Link {
   virtual std::size_t send(std::string_view bytes) = 0;
   /// The member is done with the link, and hears no more from it.
   virtual void close() = 0;
+  /// The subject of the certificate that the client has proved to be its own, or empty.
+  virtual std::string certified_subject() const { return {}; }
 
  protected:
   ~Link() = default;
@@ -38,6 +42,8 @@ class Host : public replica::Environment {
   virtual void request_turn() = 0;
   /// The answer, if `word` is a four-letter word.
   virtual std::optional<std::string> answer_word(std::string_view word) = 0;
+  /// The server's end of a new SASL login, or null if there is no SASL.
+  virtual std::unique_ptr<SaslExchange> start_sasl() { return nullptr; }
 
   virtual void load_checkpoint(const VisitRecord& visit) = 0;
   virtual StoredLog load_log(LogIndex checkpointed) = 0;

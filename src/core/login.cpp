@@ -38,15 +38,35 @@ bool make_super(state::Caller& caller) {
   return add(caller, {"super", ""});
 }
 
+bool has_scheme(const state::Caller& caller, std::string_view scheme) {
+  return std::ranges::find(caller.identities, scheme, &Identity::scheme) != caller.identities.end();
+}
+
 }  // namespace
 
-bool log_in(state::Caller& caller, const wire::AuthRequest& request, const Settings& settings) {
-  if (request.scheme == "ip") return true;  // Every connection has that identity from the start.
+bool log_in(Connection& connection, const wire::AuthRequest& request, const Settings& settings) {
+  state::Caller& caller = connection.caller;
+  if (request.scheme == "ip" || request.scheme == "x509") return has_scheme(caller, request.scheme);  // From the start.
   if (!request.credentials) return false;
-  if (request.scheme == "token") return is_secret(*request.credentials, settings.admin_token) && make_super(caller);
+  if (request.scheme == "token") {
+    if (!is_secret(*request.credentials, settings.admin_token)) return false;
+    connection.has_token = true;
+    return make_super(caller);
+  }
   if (request.scheme != "digest") return false;
   const std::string digest = digest_of(*request.credentials);
   return add(caller, {"digest", digest}) && (!is_secret(digest, settings.super_digest) || make_super(caller));
+}
+
+bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& settings) {
+  const bool is_super = proved.scheme == "sasl" ? std::ranges::count(settings.sasl_super_users, proved.id) > 0
+                                                : proved.id == settings.x509_super_user;
+  return !proved.id.empty() && add(caller, proved) && (!is_super || make_super(caller));
+}
+
+bool has_required_login(const Connection& connection, const Settings& settings) {
+  const auto is_met = [&](const std::string& scheme) { return has_scheme(connection.caller, scheme); };
+  return connection.has_token || std::ranges::any_of(settings.required_schemes, is_met);
 }
 
 }  // namespace rookery::core

@@ -2,13 +2,19 @@
 
 #include <string_view>
 
+#include "core/connection.hpp"
 #include "core/settings.hpp"
-#include "state/acl.hpp"
 #include "wire/records.hpp"
 
 namespace rookery::core {
 
 /// Adds the identities that an auth packet proves. False if it proves none, or there is no room for more.
-bool log_in(state::Caller& caller, const wire::AuthRequest& request, const Settings& settings);
+bool log_in(Connection& connection, const wire::AuthRequest& request, const Settings& settings);
+
+/// Adds a name that SASL or a certificate has proved. False if there is no room for it.
+bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& settings);
+
+/// Whether it has one of the logins that the settings require.
+bool has_required_login(const Connection& connection, const Settings& settings);
 
 }  // namespace rookery::core

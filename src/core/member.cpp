@@ -1,5 +1,7 @@
 #include "core/member.hpp"
 
+#include "core/audit.hpp"
+
 #include <algorithm>
 
 #include "base/address.hpp"
@@ -203,6 +205,8 @@ void Member::execute(const state::Command& command) {
   reply_.clear();
   const state::Outcome outcome = machine.execute(*batch_, command, reply_);
   Connection* proposer = batch_is_ours_ ? pipeline_.take_proposer() : nullptr;
+  if (service_.settings.audit && batch_is_ours_)
+    audit(proposer, command, outcome.error, reply_.view(), machine.changes());
 
   if (outcome.effect == Effect::new_timeline) {
     replica_.liveness().on_all_sessions_ended();

@@ -1,5 +1,6 @@
 #include "core/pipeline.hpp"
 
+#include "core/audit.hpp"
 #include "core/backup.hpp"
 #include "core/ensemble_requests.hpp"
 #include "core/handshake.hpp"
@@ -116,6 +117,11 @@ Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, bool
 
 Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_view frame) {
   if (replica_.is_ready() && !replica_.proposer().has_room()) return Wait::log;
+  if (const std::string subject = connection.link->certified_subject();
+      !subject.empty() && !log_in_as(connection.caller, {"x509", subject}, service_.settings)) {
+    close(connection, "the subject of its certificate is too long");
+    return {};
+  }
   const Greeting greeting = greet(connection, frame, service_, replica_, host_);
   if (greeting.step == Greeting::Step::refuse) close(connection, greeting.text);
   if (greeting.step != Greeting::Step::propose) return {};
@@ -134,6 +140,13 @@ Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_vie
     return {};
   }
   const std::string_view body = reader.rest();
+  if (!service_.settings.required_schemes.empty() && header.op != OpCode::auth && header.op != OpCode::sasl &&
+      !has_required_login(connection, service_.settings)) {
+    if (closings_.allows(service_.now.steady))
+      log::warning("refusing a client at {}: it lacks the login that is required", connection.peer.address);
+    reply_outside_order(connection, header, {}, Error::session_closed_require_auth);
+    return {};
+  }
   if (is_read(header.op)) return take_read(connection, header, body, short_of_buffers);
   if (is_write(header.op) && is_well_formed(header.op, body)) return take_write(connection, header, header.op, body);
   if (!connection.waiting.empty()) return Wait::replies;
@@ -190,24 +203,21 @@ Pipeline::Refusal Pipeline::take_about_members(Connection& connection, wire::Req
                                                std::string_view body) {
   const Verdict verdict = consider(header.op, body, connection.caller, service_, replica_, host_.network());
   if (verdict.is_command) return take_write(connection, header, OpCode::reconfig, verdict.body);
+  if (service_.settings.audit && verdict.error != Error::ok) audit(&connection, "reconfig", verdict.error);
   reply(connection, header, verdict.error, verdict.body);
   return {};
 }
 
 /// For the rare requests that are taken only when all before them are answered.
 void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header, std::string_view body) {
-  const auto reply_outside_order = [&](Zxid zxid, Error error, const auto&... values) {
-    wire::write_frame(connection.output, wire::ReplyHeader{header.xid, zxid, error}, values...);
-    note_answer(connection, header);
-    if (error != Error::ok) connection.phase = Phase::finishing;
-  };
   if (header.op == OpCode::auth) {
     const auto request = wire::decode<wire::AuthRequest>(body);
     connection.seat = {};
-    reply_outside_order(
-        {}, request && log_in(connection.caller, *request, service_.settings) ? Error::ok : Error::auth_failed);
+    const Error error = request && log_in(connection, *request, service_.settings) ? Error::ok : Error::auth_failed;
+    if (service_.settings.audit) audit(&connection, "login", error);
+    reply_outside_order(connection, header, {}, error);
   } else if (header.op == OpCode::sasl) {
-    reply_outside_order({}, Error::ok, wire::Bytes());  // As ZooKeeper answers without a JAAS file.
+    take_sasl(connection, header, body);
   } else if (header.op == OpCode::set_watches || header.op == OpCode::set_watches2) {
     connection.catch_up = watch::CatchUp::make(header.op, body, connection, service_.machine.tree(), service_.history);
     connection.catch_up_xid = header.xid;
@@ -219,8 +229,38 @@ void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header
   } else if (is_write(header.op)) {
     reply(connection, header, Error::marshalling_error);
   } else {
-    reply_outside_order(Zxid{-1}, Error::unimplemented);
+    reply_outside_order(connection, header, Zxid{-1}, Error::unimplemented);
   }
+}
+
+void Pipeline::take_sasl(Connection& connection, wire::RequestHeader header, std::string_view body) {
+  using Status = SaslExchange::Step::Status;
+  const auto answer = [&](Error error, wire::Bytes token = {}) {
+    reply_outside_order(connection, header, {}, error, wire::encode(token));
+  };
+  if (!connection.sasl) connection.sasl = host_.start_sasl();
+  if (!connection.sasl) return answer(Error::ok);  // As ZooKeeper answers without a JAAS file.
+
+  const auto step = connection.sasl->step(wire::Reader(body).read<wire::Bytes>().value_or(""));
+  if (step.status == Status::more) return answer(Error::ok, step.token);
+  connection.sasl.reset();
+  connection.seat = {};
+  const Settings& settings = service_.settings;
+  const bool is_in = step.status == Status::done && log_in_as(connection.caller, {"sasl", step.name}, settings);
+  if (settings.audit) audit(&connection, "login", is_in ? Error::ok : Error::auth_failed);
+  // Java's client knows the end of a Kerberos login by the null token.
+  if (is_in) return answer(Error::ok, step.token.empty() ? wire::Bytes() : wire::Bytes(step.token));
+  if (closings_.allows(service_.now.steady))
+    log::warning("a SASL login from {} has failed: {}", connection.peer.address, step.problem);
+  const bool is_required = std::ranges::count(settings.required_schemes, "sasl") > 0;
+  answer(is_required ? Error::session_closed_require_auth : Error::auth_failed);
+}
+
+void Pipeline::reply_outside_order(Connection& connection, wire::RequestHeader header, Zxid zxid, Error error,
+                                   std::string_view body) {
+  wire::write_frame(connection.output, wire::ReplyHeader{header.xid, zxid, error}, wire::Raw{body});
+  note_answer(connection, header);
+  if (error != Error::ok) connection.phase = Phase::finishing;
 }
 
 bool Pipeline::is_well_formed(OpCode op, std::string_view body) {

@@ -57,6 +57,10 @@ class Pipeline {
   Refusal take_about_members(Connection& connection, wire::RequestHeader header, std::string_view body);
   void answer_write(Connection& connection, const Waiting& write, const state::Outcome& outcome, std::string_view body);
   void take_exclusive(Connection& connection, wire::RequestHeader header, std::string_view body);
+  void take_sasl(Connection& connection, wire::RequestHeader header, std::string_view body);
+  /// An error ends the connection.
+  void reply_outside_order(Connection& connection, wire::RequestHeader header, Zxid zxid, Error error,
+                           std::string_view body = {});
   bool is_well_formed(wire::OpCode op, std::string_view body);
   Refusal catch_up(Connection& connection);
 

@@ -32,6 +32,11 @@ struct Settings {
   /// authProvider.N: "sasl" and "x509", which ACLs may name once their provider is configured.
   std::vector<std::string> extra_schemes;
 
+  std::vector<std::string> required_schemes;  ///< enforce.auth.schemes: a client must log in with one, if any is given.
+  std::vector<std::string> sasl_super_users;  ///< superUser, superUser.N
+  std::string x509_super_user;                ///< X509AuthenticationProvider.superUser
+  bool audit = false;                         ///< audit.enable
+
   std::uint64_t max_tree_bytes = 1ULL << 30;           ///< maxTreeBytes; a quarter of the memory when not set.
   std::size_t max_reply_bytes = 64 << 20;              ///< maxReplyBytes
   std::size_t max_buffer_bytes = 96 << 20;             ///< maxBufferBytes: of all connections together.

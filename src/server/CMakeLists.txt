@@ -1,5 +1,5 @@
 rookery_library(server
-  SOURCES admin_token.cpp hosts.cpp listener.cpp loopback.cpp net.cpp peer.proto peer_channel.cpp peer_links.cpp
-          peer_port.cpp peer_security.cpp recovery.cpp server.cpp tls_context.cpp tls_session.cpp
-  PUBLIC rookery::base
+  SOURCES admin_token.cpp client_certificates.cpp hosts.cpp listener.cpp loopback.cpp net.cpp peer.proto peer_channel.cpp peer_links.cpp
+          peer_port.cpp peer_security.cpp recovery.cpp server.cpp
+  PUBLIC rookery::base rookery::security
   PRIVATE rookery::admin rookery::core rookery::store Boost::headers OpenSSL::SSL Threads::Threads)

@@ -2,27 +2,18 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/time.hpp"
 #include "core/settings.hpp"
+#include "security/settings.hpp"
 
 namespace rookery::server {
 
-/// A file of certificates, perhaps with a private key, in PEM or PKCS12.
-struct KeyStore {
-  std::filesystem::path location;
-  std::string password;
-  std::filesystem::path password_file;  ///< passwordPath; it wins over the password.
-};
-
-struct TlsSettings {
-  KeyStore key_store;
-  KeyStore trust_store;
-  bool verifies_servers = true;  ///< hostnameVerification
-  bool verifies_clients = true;  ///< clientHostnameVerification; only together with the former.
-};
+using security::KeyStore;
+using security::TlsSettings;
 
 /// Everything that a server is started with. Each comment starts with the key in zoo.cfg.
 struct Config {
@@ -36,6 +27,12 @@ struct Config {
   std::size_t max_connections_per_address = 60;  ///< maxClientCnxns; 0 is no limit.
   std::size_t max_connections = 0;               ///< maxCnxns; 0 is no limit.
   std::vector<std::string> allowed_words;        ///< 4lw.commands.whitelist; "*" is all of them.
+
+  bool has_plain_port = true;                ///< False for a file with secureClientPort alone.
+  std::optional<std::uint16_t> secure_port;  ///< secureClientPort; 0 takes a free one.
+  std::string secure_address = "127.0.0.1";  ///< secureClientPortAddress; empty means every interface.
+  TlsSettings client_tls;                    ///< ssl.*
+  security::SaslSettings sasl;               ///< java.security.auth.login.config
 
   bool peers_on_every_interface = false;  ///< quorumListenOnAllIPs
   std::filesystem::path secret_file;      ///< ensemble.secretFile

@@ -8,7 +8,9 @@
 
 #include "base/descriptors.hpp"
 #include "core/member.hpp"
+#include "security/tls_stream.hpp"
 #include "server/asio_tcp.hpp"
+#include "server/client_certificates.hpp"
 #include "server/hosts.hpp"
 
 namespace rookery::server {
@@ -32,38 +34,55 @@ std::string text_of_endpoint(const tcp::endpoint& endpoint) {
 
 class Listener::Acceptor {
  public:
+  struct Port {
+    explicit Port(asio::io_context& io) : acceptor(io), pause(io) {}
+    std::uint16_t number() const { return acceptor.local_endpoint().port(); }
+    std::string address() const { return text_of_endpoint(acceptor.local_endpoint()); }
+
+    tcp::acceptor acceptor;
+    asio::steady_timer pause;
+    std::optional<ClientCertificates> certificates;
+  };
+
   Acceptor(asio::io_context& io, const Config& config);
   ~Acceptor() { close_connections(); }
 
   void start(core::Member& started) {
-    if (std::exchange(member, &started) == nullptr) accept();
+    if (std::exchange(member, &started) != nullptr) return;
+    if (plain) accept(*plain);
+    if (secure) accept(*secure);
   }
   void close_connections();
   void forget(const std::shared_ptr<Socket>& socket, const std::string& address);
-  tcp::endpoint endpoint() const { return acceptor_.local_endpoint(); }
 
+  std::optional<Port> plain;
+  std::optional<Port> secure;
   core::Member* member = nullptr;
   std::array<char, 128 * limits::kib> burst{};  ///< Shared, so that an idle connection holds no buffer of this size.
+  Buffer decrypted;                             ///< Shared too.
+  LogLimit refusals;
 
  private:
-  tcp::endpoint resolve();
-  void accept();
-  void admit(TcpSocket accepted);
+  void listen(Port& port, const std::string& address, std::uint16_t number, std::string_view key);
+  void accept(Port& port);
+  void admit(TcpSocket accepted, Port& port);
   std::string_view exceeded_limit(const std::string& address) const;
 
   asio::io_context& io_;
   const Config& config_;
-  tcp::acceptor acceptor_;
-  asio::steady_timer pause_;
   std::size_t descriptors_ = descriptors_for_clients();
   absl::flat_hash_set<std::shared_ptr<Socket>> sockets_;
   absl::flat_hash_map<std::string, std::size_t> count_by_address_;
-  LogLimit refusals_;
 };
 
 class Listener::Socket final : public core::Link, public std::enable_shared_from_this<Socket> {
  public:
   Socket(Acceptor& acceptor, TcpSocket socket) : acceptor_(acceptor), socket_(std::move(socket)) {}
+
+  void encrypt(const security::TlsContext& context) {
+    tls_ =
+        std::make_unique<security::TlsStream>(context, false, [this](std::string_view bytes) { return write(bytes); });
+  }
 
   void start(core::Endpoint peer) { connection_ = &acceptor_.member->on_accepted(*this, std::move(peer)); }
 
@@ -73,24 +92,13 @@ class Listener::Socket final : public core::Link, public std::enable_shared_from
     });
   }
 
-  std::size_t send(std::string_view bytes) override {
-    if (is_full_) return 0;
-    error_code error;
-    const std::size_t sent = socket_.write_some(asio::buffer(bytes), error);
-    if (sent == bytes.size()) return sent;
-    is_full_ = true;
-    const bool is_broken = error && error != asio::error::would_block;
-    socket_.async_wait(tcp::socket::wait_write, [self = shared_from_this(), is_broken](error_code failure) {
-      self->is_full_ = false;
-      if (self->connection_ == nullptr) return;
-      core::Member& member = *self->acceptor_.member;
-      is_broken || failure ? member.on_disconnected(*self->connection_) : member.on_writable(*self->connection_);
-    });
-    return sent;
-  }
+  std::size_t send(std::string_view bytes) override { return tls_ ? tls_->send(bytes) : write(bytes); }
+
+  std::string certified_subject() const override { return tls_ ? tls_->session().subject() : ""; }
 
   void close() override {
     const std::string& address = connection_->peer.address;
+    if (tls_) tls_->finish();
     abandon();
     acceptor_.forget(shared_from_this(), address);
   }
@@ -102,31 +110,57 @@ class Listener::Socket final : public core::Link, public std::enable_shared_from
   }
 
  private:
+  std::size_t write(std::string_view bytes) {
+    if (is_full_) return 0;
+    error_code error;
+    const std::size_t sent = socket_.write_some(asio::buffer(bytes), error);
+    if (sent == bytes.size()) return sent;
+    is_full_ = true;
+    const bool is_broken = error && error != asio::error::would_block;
+    socket_.async_wait(tcp::socket::wait_write, [self = shared_from_this(), is_broken](error_code failure) {
+      self->is_full_ = false;
+      if (self->connection_ == nullptr) return;
+      if (self->tls_ && !is_broken) self->tls_->flush();
+      core::Member& member = *self->acceptor_.member;
+      is_broken || failure ? member.on_disconnected(*self->connection_) : member.on_writable(*self->connection_);
+    });
+    return sent;
+  }
+
   void on_read(error_code error, std::size_t size) {
     if (error) return acceptor_.member->on_disconnected(*connection_);
-    if (size < first_.size()) return acceptor_.member->on_received(*connection_, {first_.data(), size});
+    if (size < first_.size()) return deliver({first_.data(), size});
     auto& burst = acceptor_.burst;
     std::ranges::copy(first_, burst.begin());
     size += socket_.read_some(asio::buffer(burst) + size, error);  // An error shows again at the next read.
-    acceptor_.member->on_received(*connection_, {burst.data(), size});
+    deliver({burst.data(), size});
+  }
+
+  void deliver(std::string_view bytes) {
+    core::Member& member = *acceptor_.member;
+    if (!tls_) return member.on_received(*connection_, bytes);
+    acceptor_.decrypted.clear();
+    const bool is_sound = tls_->receive(bytes, acceptor_.decrypted);
+    const security::TlsSession& session = tls_->session();
+    if (!is_sound && !session.is_established() && acceptor_.refusals.allows(std::chrono::steady_clock::now()))
+      log::warning("the TLS handshake with {} has failed: {}", connection_->peer.address, session.failure());
+    member.on_received(*connection_, acceptor_.decrypted.view());
+    if (!is_sound && connection_ != nullptr) member.on_disconnected(*connection_);
   }
 
   Acceptor& acceptor_;
   TcpSocket socket_;
   core::Connection* connection_ = nullptr;
+  std::unique_ptr<security::TlsStream> tls_;  ///< On the secure port.
   bool is_full_ = false;
   std::array<char, 2 * limits::kib> first_{};  ///< Enough for most requests that come alone.
 };
 
-Listener::Acceptor::Acceptor(asio::io_context& io, const Config& config)
-    : io_(io), config_(config), acceptor_(io), pause_(io) {
-  const tcp::endpoint wanted = resolve();
-  try {
-    listen_on(acceptor_, wanted, config.listen_backlog);
-  } catch (const boost::system::system_error& failure) {
-    throw Failure(fmt::format("cannot listen on {}: {}; check clientPort and clientPortAddress",
-                              text_of_endpoint(wanted), failure.code().message()));
-  }
+Listener::Acceptor::Acceptor(asio::io_context& io, const Config& config) : io_(io), config_(config) {
+  if (config.has_plain_port) listen(plain.emplace(io), config.client_address, config.client_port, "clientPort");
+  if (!config.secure_port) return;
+  secure.emplace(io).certificates.emplace(config.client_tls);
+  listen(*secure, config.secure_address, *config.secure_port, "secureClientPort");
 }
 
 void Listener::Acceptor::close_connections() {
@@ -134,40 +168,49 @@ void Listener::Acceptor::close_connections() {
   count_by_address_.clear();
 }
 
-tcp::endpoint Listener::Acceptor::resolve() {
-  if (config_.client_address.empty()) return every_interface(io_, config_.client_port);
-  const Addresses addresses = look_up(config_.client_address);
-  if (addresses.found.empty())
-    throw Failure(fmt::format("cannot find clientPortAddress {}: {}", config_.client_address, addresses.error));
-  return {asio::ip::make_address(addresses.found.front()), config_.client_port};
+void Listener::Acceptor::listen(Port& port, const std::string& address, std::uint16_t number, std::string_view key) {
+  tcp::endpoint wanted = every_interface(io_, number);
+  if (!address.empty()) {
+    const Addresses addresses = look_up(address);
+    if (addresses.found.empty())
+      throw Failure(fmt::format("cannot find {}Address {}: {}", key, address, addresses.error));
+    wanted = {asio::ip::make_address(addresses.found.front()), number};
+  }
+  try {
+    listen_on(port.acceptor, wanted, config_.listen_backlog);
+  } catch (const boost::system::system_error& failure) {
+    throw Failure(fmt::format("cannot listen on {0}: {1}; check {2} and {2}Address", text_of_endpoint(wanted),
+                              failure.code().message(), key));
+  }
 }
 
-void Listener::Acceptor::accept() {
-  acceptor_.async_accept(io_, [this](error_code error, TcpSocket accepted) {
+void Listener::Acceptor::accept(Port& port) {
+  port.acceptor.async_accept(io_, [this, &port](error_code error, TcpSocket accepted) {
     if (!error) {
-      admit(std::move(accepted));
-      return accept();
+      admit(std::move(accepted), port);
+      return accept(port);
     }
-    if (refusals_.allows(std::chrono::steady_clock::now())) log::warning("cannot accept a client: {}", error.message());
-    pause_.expires_after(accept_pause);
-    pause_.async_wait([this](error_code /*error*/) { accept(); });
+    if (refusals.allows(std::chrono::steady_clock::now())) log::warning("cannot accept a client: {}", error.message());
+    port.pause.expires_after(accept_pause);
+    port.pause.async_wait([this, &port](error_code /*error*/) { accept(port); });
   });
 }
 
-void Listener::Acceptor::admit(TcpSocket accepted) {
+void Listener::Acceptor::admit(TcpSocket accepted, Port& port) {
   error_code error;
   const tcp::endpoint peer = prepare(accepted, error);
   if (error) return;  // It has already gone.
 
   std::string address = text_of(peer.address());
   if (const std::string_view limit = exceeded_limit(address); !limit.empty()) {
-    if (refusals_.allows(std::chrono::steady_clock::now()))
+    if (refusals.allows(std::chrono::steady_clock::now()))
       log::warning("refusing a connection from {}: {} is reached", address, limit);
     return;
   }
   ++count_by_address_[address];
   const auto socket = std::make_shared<Socket>(*this, std::move(accepted));
   sockets_.insert(socket);
+  if (port.certificates) socket->encrypt(port.certificates->current());
   socket->start({std::move(address), peer.port()});
 }
 
@@ -190,7 +233,16 @@ Listener::~Listener() = default;
 
 void Listener::start(core::Member& member) { acceptor_->start(member); }
 void Listener::close_connections() { acceptor_->close_connections(); }
-std::uint16_t Listener::port() const { return acceptor_->endpoint().port(); }
-std::string Listener::address() const { return text_of_endpoint(acceptor_->endpoint()); }
+std::uint16_t Listener::port() const { return acceptor_->plain ? acceptor_->plain->number() : 0; }
+
+std::optional<std::uint16_t> Listener::secure_port() const {
+  return acceptor_->secure ? std::optional(acceptor_->secure->number()) : std::nullopt;
+}
+
+std::string Listener::address() const {
+  std::string text = acceptor_->plain ? acceptor_->plain->address() : "";
+  if (acceptor_->secure) text += fmt::format("{}{} (TLS)", text.empty() ? "" : " and ", acceptor_->secure->address());
+  return text;
+}
 
 }  // namespace rookery::server

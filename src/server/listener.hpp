@@ -15,10 +15,10 @@ class Member;
 
 namespace rookery::server {
 
-/// The client port and its sockets.
+/// The client ports and their sockets.
 class Listener {
  public:
-  /// Binds the port, or throws Failure. Clients wait in the kernel's backlog until `start`.
+  /// Binds the ports, or throws Failure. Clients wait in the kernel's backlog until `start`.
   Listener(boost::asio::io_context& io, const Config& config);
 
   ~Listener();
@@ -28,8 +28,10 @@ class Listener {
   /// Without a word to the member.
   void close_connections();
 
+  /// 0 if there is only the secure one.
   std::uint16_t port() const;
-  /// As "127.0.0.1:2181".
+  std::optional<std::uint16_t> secure_port() const;
+  /// As "127.0.0.1:2181 and 127.0.0.1:2281 (TLS)".
   std::string address() const;
 
  private:

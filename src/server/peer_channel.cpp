@@ -20,7 +20,7 @@ constexpr std::size_t step_bytes = 256 * limits::kib;
 /// A buffer that a burst has grown past this is given back once it is empty.
 constexpr std::size_t kept_bytes = 8 * limits::mib;
 
-Security security_of(const TlsContext* tls) {
+Security security_of(const security::TlsContext* tls) {
   if (tls == nullptr) return Security::none;
   return tls->uses_secret() ? Security::secret : Security::certificates;
 }
@@ -46,7 +46,7 @@ void release_if_idle(Buffer& buffer) {
 
 }  // namespace
 
-PeerChannel::PeerChannel(net::Socket socket, bool is_dialler, const TlsContext* tls)
+PeerChannel::PeerChannel(net::Socket socket, bool is_dialler, const security::TlsContext* tls)
     : socket_(std::move(socket)), tls_(tls), is_dialler_(is_dialler) {
   socket_.report_to(*this);
 }

@@ -5,8 +5,8 @@
 #include <string_view>
 
 #include "base/buffer.hpp"
+#include "security/tls_session.hpp"
 #include "server/net.hpp"
-#include "server/tls_session.hpp"
 
 namespace rookery::server {
 
@@ -17,7 +17,7 @@ namespace rookery::server {
 class PeerChannel : private net::Socket::Events {
  public:
   /// Without `tls` all is in the clear.
-  PeerChannel(net::Socket socket, bool is_dialler, const TlsContext* tls);
+  PeerChannel(net::Socket socket, bool is_dialler, const security::TlsContext* tls);
 
   /// Only after `on_open`. The frames of one turn of the loop share a write.
   void send(std::string_view frame);
@@ -63,7 +63,7 @@ class PeerChannel : private net::Socket::Events {
   void take_frames(Buffer& input);
 
   net::Socket socket_;
-  const TlsContext* tls_;
+  const security::TlsContext* tls_;
   bool is_dialler_;
   bool is_connected_ = false;
   bool has_preamble_ = false;
@@ -75,7 +75,7 @@ class PeerChannel : private net::Socket::Events {
   Buffer decrypted_;
   Buffer to_encrypt_;
   Buffer to_wire_;
-  std::optional<TlsSession> session_;
+  std::optional<security::TlsSession> session_;
 };
 
 }  // namespace rookery::server

@@ -11,9 +11,9 @@ PeerSecurity::PeerSecurity(const Config& config)
     : checks_dialled_hosts_(config.peers_use_tls && config.peer_tls.verifies_servers),
       checks_dialling_hosts_(checks_dialled_hosts_ && config.peer_tls.verifies_clients) {
   if (config.peers_use_tls) {
-    tls_ = TlsContext::with_certificates(config.peer_tls, "ssl.quorum");
+    tls_ = security::TlsContext::with_certificates(config.peer_tls, "ssl.quorum");
   } else if (!config.secret_file.empty()) {
-    tls_ = TlsContext::with_secret(config.secret_file);
+    tls_ = security::TlsContext::with_secret(config.secret_file);
   }
   for (const ServerLine& server : config.settings.servers) {
     if (const std::string objection = objection_to(server.host); !objection.empty())
@@ -24,7 +24,7 @@ PeerSecurity::PeerSecurity(const Config& config)
 std::string PeerSecurity::objection_to(const std::string& host) const {
   if (tls_ || is_loopback(host)) return "";
   return fmt::format("{} is not a loopback address, so the members need a shared secret (or sslQuorum): {}", host,
-                     how_to_make_a_secret);
+                     security::how_to_make_a_secret);
 }
 
 }  // namespace rookery::server

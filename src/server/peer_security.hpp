@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "security/tls_context.hpp"
 #include "server/config.hpp"
-#include "server/tls_context.hpp"
 
 namespace rookery::server {
 
@@ -15,7 +15,7 @@ class PeerSecurity {
   explicit PeerSecurity(const Config& config);
 
   /// Null if links are in the clear.
-  const TlsContext* tls() const { return tls_ ? &*tls_ : nullptr; }
+  const security::TlsContext* tls() const { return tls_ ? &*tls_ : nullptr; }
   bool checks_dialled_hosts() const { return checks_dialled_hosts_; }
   bool checks_dialling_hosts() const { return checks_dialling_hosts_; }
 
@@ -23,7 +23,7 @@ class PeerSecurity {
   std::string objection_to(const std::string& host) const;
 
  private:
-  std::optional<TlsContext> tls_;
+  std::optional<security::TlsContext> tls_;
   bool checks_dialled_hosts_;
   bool checks_dialling_hosts_;
 };

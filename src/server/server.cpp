@@ -8,7 +8,9 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "admin/words.hpp"
+#include "core/audit.hpp"
 #include "core/member.hpp"
+#include "security/sasl.hpp"
 #include "server/admin_token.hpp"
 #include "server/listener.hpp"
 #include "server/peer_links.hpp"
@@ -42,12 +44,19 @@ class Server::Loop final : public core::Host {
                      [this](MemberId peer) { member_->on_peer_down(peer); },
                      [this](MemberId peer, std::string_view message) { on_peer_message(peer, message); }}) {
     config_.client_port = listener_.port();
+    config_.secure_port = listener_.secure_port();
+    if (config_.sasl.is_on()) sasl_.emplace(config_.sasl);
     config_.settings.admin_token = ensure_admin_token(config_.data_dir);
     start_member();
   }
 
   std::uint16_t client_port() const { return config_.client_port; }
-  void run() { io_.run(); }
+
+  void run() {
+    if (config_.settings.audit) core::audit(nullptr, "serverStart");
+    io_.run();
+    if (config_.settings.audit) core::audit(nullptr, "serverStop");
+  }
 
   void stop() {
     asio::post(io_, [this] {
@@ -84,6 +93,8 @@ class Server::Loop final : public core::Host {
         {*member_, config_, started_, [this] { return store_.data_bytes(); }, [this] { return store_.log_bytes(); }},
         word);
   }
+
+  std::unique_ptr<SaslExchange> start_sasl() override { return sasl_ ? sasl_->start() : nullptr; }
 
   replica::Network& network() override { return peer_links_; }
   replica::DiskId disk_id() override { return store_.id(); }
@@ -173,6 +184,7 @@ class Server::Loop final : public core::Host {
   bool turn_requested_ = false;
   bool listening_ = false;
 
+  std::optional<security::SaslServer> sasl_;
   store::Store store_;
   Listener listener_;
   PeerLinks peer_links_;

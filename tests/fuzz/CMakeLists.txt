@@ -2,7 +2,10 @@ add_library(rookery_fuzz_targets STATIC decoder.cpp member.cpp script.cpp)
 target_link_libraries(rookery_fuzz_targets PUBLIC rookery_test_host)
 add_library(rookery_fuzz_files STATIC zookeeper_files.cpp)
 target_link_libraries(rookery_fuzz_files PUBLIC rookery_test_zookeeper)
-rookery_test(fuzz SOURCES fuzz_test.cpp LINKS rookery_fuzz_files rookery_fuzz_targets)
+add_library(rookery_fuzz_texts STATIC texts.cpp)
+target_include_directories(rookery_fuzz_texts PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(rookery_fuzz_texts PUBLIC rookery::config)
+rookery_test(fuzz SOURCES fuzz_test.cpp LINKS rookery_fuzz_files rookery_fuzz_targets rookery_fuzz_texts)
 
 # `start` makes sound input for the target. Only the fuzz preset builds these; elsewhere they are declared so that
 # tools/lint can check them.
@@ -17,3 +20,5 @@ rookery_fuzzer(decoder random_script rookery_fuzz_targets)
 rookery_fuzzer(member random_script rookery_fuzz_targets)
 rookery_fuzzer(snapshot random_snapshot rookery_fuzz_files)
 rookery_fuzzer(txnlog random_txnlog rookery_fuzz_files)
+rookery_fuzzer(jaas random_settings rookery_fuzz_texts)
+rookery_fuzzer(zoo_cfg random_settings rookery_fuzz_texts)

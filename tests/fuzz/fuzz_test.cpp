@@ -14,6 +14,16 @@ TEST(Fuzz, TheDecoderTakesAnyBytes) {
   }
 }
 
+TEST(Fuzz, TheReadersOfSettingsTakeAnyText) {
+  for (std::uint64_t seed = 1; seed <= test::seeds(300); ++seed) {
+    std::mt19937_64 random(seed);
+    std::string text = random_settings(random);
+    text[random() % text.size()] = static_cast<char>(random());
+    jaas(text);
+    zoo_cfg(text);
+  }
+}
+
 TEST(Fuzz, AMemberOutlivesAnyScript) {
   for (std::uint64_t seed = 1; seed <= test::seeds(300); ++seed) {
     std::mt19937_64 random(seed);

@@ -25,4 +25,12 @@ void txnlog(std::string_view input);
 std::string random_snapshot(std::mt19937_64& random);
 std::string random_txnlog(std::mt19937_64& random);
 
+/// The readers of settings: a text must read the same once it is saved on Windows.
+void jaas(std::string_view input);
+/// Acts on every key too, but opens no file that one names.
+void zoo_cfg(std::string_view input);
+
+/// A sound file for one of those two.
+std::string random_settings(std::mt19937_64& random);
+
 }  // namespace rookery::fuzz

@@ -16,6 +16,9 @@ pytest.register_assert_rewrite("client", "comparison", "ensembles", "programs", 
 from ensembles import Ensemble  # noqa: E402
 from servers import QUICK_JVM, ROOT, Rookery, ZooKeeper  # noqa: E402
 
+# For zkCli, and for the Java client's TLS.
+MORE_JARS = ["commons-cli", "netty-codec", "netty-resolver"]
+
 
 def pytest_addoption(parser):
     parser.addoption("--server", choices=["rookery", "zookeeper"], default="rookery", help="the server to test")
@@ -75,4 +78,4 @@ def java(tmp_path_factory):
     subprocess.run(["javac", *(f"-J{flag}" for flag in QUICK_JVM), "-proc:none", "-cp", jars, "-d", classes,
                     *Path(__file__).with_name("java").glob("*.java")], check=True)
     return ["java", *QUICK_JVM, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp",
-            f"{jars}:/usr/share/java/commons-cli.jar:{classes}"]
+            ":".join([jars, *(f"/usr/share/java/{name}.jar" for name in MORE_JARS), str(classes)])]

@@ -28,7 +28,7 @@ def test_warns_of_a_misspelt_key_and_accepts_jvm_tuning(new_server):
 
 
 @pytest.mark.parametrize("key, value", [
-    ("secureClientPort", 2281), ("sessionRequireClientSASLAuth", "true"), ("enforce.auth.enabled", "true"),
+    ("ssl.crl", "true"), ("sessionRequireClientSASLAuth", "true"), ("enforce.auth.enabled", "true"),
     ("tickTime", "soon"), ("clientPort", 70_000)])
 def test_refuses_a_key_that_it_cannot_honour(new_server, key, value):
     assert key in new_server({key: value}).refusal()

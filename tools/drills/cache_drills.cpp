@@ -126,6 +126,8 @@ std::string slow_listener(Stage& stage) {
 }
 
 std::string stale_reply(Stage& stage) {
+  if (stage.settings.client.tls || stage.settings.client.sasl)
+    Stage::end(Verdict::skipped, "the proxy cannot end a session that uses TLS or SASL");
   const Client client = stage.connect_by_proxy();
   Application application(stage, client, {.to_parse = 2});
   application.await_heard(1);

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "drills/subjects.hpp"
+#include "rookery/options.hpp"
 
 namespace rookery::drills {
 
@@ -22,6 +23,7 @@ struct Settings {
   int members = 3;                    ///< For failover.
   Millis session_timeout{2'000};      ///< Of the sessions that are left to expire.
   Millis patience{30'000};            ///< How long any one step may take.
+  Options client;                     ///< Only its TLS and its logins count.
   Subjects subjects;
   const std::atomic<bool>* interrupted = nullptr;  ///< Once set, the drill cleans up and is skipped.
 };

@@ -82,6 +82,12 @@ testing::Proxy& Stage::proxy() { return proxy_ ? *proxy_ : proxy_.emplace(server
 
 Client Stage::dial(Options options, std::string_view server) const {
   options.request_timeout = settings.patience;
+  options.tls = settings.client.tls;
+  options.sasl = settings.client.sasl;
+  options.credentials = settings.client.credentials;
+  // The proxy has another address than the server.
+  const std::string& name = settings.client.server_name;
+  options.server_name = name.empty() ? client::parse_address(server_).host : name;
   return Client(fmt::format("{}{}", server.empty() ? server_ : server, root_), std::move(options));
 }
 

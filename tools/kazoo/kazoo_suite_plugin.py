@@ -40,9 +40,6 @@ LEFT_OUT = {
     "test_client.py::TestClientConstructor::test_connection_timeout":
         "uses no server, and would connect to port 9, which is not the suite's",
 }
-NEED_SASL = {
-    "test_sasl.py::*": "logs in with SASL, which Rookery does not offer",
-}
 NEED_AN_ENSEMBLE = {
     "*::test_update_host_list": "stops one member and expects the client to move to another",
     "test_client.py::TestReconfig::*": "a standalone server has no membership to change",
@@ -83,7 +80,7 @@ def pytest_configure() -> None:
 
 
 def pytest_collection_modifyitems(config: pytest.Config, items: list[pytest.Item]) -> None:
-    patterns = [*LEFT_OUT, *NEED_SASL, *(NEED_AN_ENSEMBLE if RUN["standalone"] else ())]
+    patterns = [*LEFT_OUT, *(NEED_AN_ENSEMBLE if RUN["standalone"] else ())]
     left_out = [item for item in items if any(fnmatchcase(item.nodeid, pattern) for pattern in patterns)]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]

@@ -58,7 +58,7 @@ class Protocol : public ::testing::Test {
   void connect(std::int64_t zxid = 1) {
     session.disconnect("cut", now);
     input.clear();
-    session.dial("server", now + timeout);
+    session.dial({"server", 2181}, now + timeout);
     session.connected(now);
     session.output(now).clear();
     arrive(wire::ConnectReply{0, static_cast<std::int32_t>(timeout.count()), SessionId{7}, "0123456789abcdef"});
@@ -201,12 +201,12 @@ TEST_F(Protocol, AReplyOverTheLimitIsSkippedWithoutBeingHeld) {
 TEST_F(Protocol, AServerThatMakesNoSenseIsLeft) {
   arrive(wire::ReplyHeader{99});
   EXPECT_THAT(board.status(now).problem, test::HasSubstr("out of turn"));
-  session.dial("web", now + timeout);
+  session.dial({"web", 2181}, now + timeout);
   session.connected(now);
   input.clear();
   input.append("HTTP/1.1 400 Bad Request");
   session.receive(input, now);
-  EXPECT_EQ(board.status(now).problem, "web: it does not speak ZooKeeper's protocol");
+  EXPECT_EQ(board.status(now).problem, "web:2181: it does not speak ZooKeeper's protocol");
 }
 
 TEST_F(Protocol, PartsOfATransactionAreGluedAndACutDropsThem) {

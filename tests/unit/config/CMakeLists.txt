@@ -1,1 +1,1 @@
-rookery_test(config SOURCES load_test.cpp properties_test.cpp LINKS rookery::config)
+rookery_test(config SOURCES jaas_test.cpp load_test.cpp properties_test.cpp LINKS rookery::config)

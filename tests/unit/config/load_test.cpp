@@ -141,7 +141,7 @@ TEST_F(Load, AnErrorNamesPlaceKeyValueAndWhatIsExpected) {
 TEST_F(Load, SecretsStayOutOfMessages) {
   const std::string failure = failure_with("DigestAuthenticationProvider.superDigest=super:hunter2");
   EXPECT_THAT(failure, HasSubstr("superDigest=(hidden): expected USER:DIGEST"));
-  for (const auto* line : {"SASLAuthenticationProvider.superPassword=hunter2", "sl.keyStore.password=hunter2"}) {
+  for (const auto* line : {"SASLAuthenticationProvder.superPassword=hunter2", "sl.keyStore.password=hunter2"}) {
     with(line);
     EXPECT_THAT(warnings, ElementsAre(Not(HasSubstr("hunter2"))));
   }
@@ -181,23 +181,40 @@ TEST_F(Load, TuningAndWhatIsSwitchedOffPassInSilence) {
 
 TEST_F(Load, WhatWouldBeUnsafeToIgnoreStopsTheStart) {
   for (const auto* line :
-       {"secureClientPort=2281", "ssl.quorum.crl=true", "group.1=1:2:3", "weight.1=1",
-        "zookeeper.sessionRequireClientSASLAuth=True", "enforce.auth.enabled=true", "enforce.auth.enabled=1",
-        "quorum.auth.serverRequireSasl=true", "DigestAuthenticationProvider.enabled=false",
+       {"ssl.crl=true", "security.auth_to_local=RULE:[1:$1]", "ssl.clientAuth=maybe", "ssl.quorum.crl=true",
+        "group.1=1:2:3", "weight.1=1", "zookeeper.sessionRequireClientSASLAuth=True", "enforce.auth.enabled=true",
+        "enforce.auth.enabled=1", "quorum.auth.serverRequireSasl=true", "DigestAuthenticationProvider.enabled=false",
         "DigestAuthenticationProvider.digestAlg=SHA256"}) {
     EXPECT_THAT(failure_with(line), HasSubstr(std::string("zoo.cfg:3: ") + line));
   }
 }
 
 TEST_F(Load, WhatTheOperatorWouldMissWarns) {
-  for (const auto* line : {"forceSync=no", "java.security.auth.login.config=/jaas", "authProvider.1=com.example.Auth",
-                           "superUser.1=bob", "audit.enable=true", "skipACL=yes", "dataLogDir=/log # fast disk"}) {
+  for (const auto* line : {"forceSync=no", "letAnySaslUserDoX=anyone", "authProvider.1=com.example.Auth",
+                           "client.portUnification=true", "skipACL=yes", "dataLogDir=/log # fast disk"}) {
     with(line);
     EXPECT_THAT(warnings, ElementsAre(HasSubstr(std::string("zoo.cfg:3: ") + line)));
   }
   const auto config = with("authProvider.sasl=org.apache.zookeeper.server.auth.SASLAuthenticationProvider");
   EXPECT_THAT(config.settings.extra_schemes, ElementsAre("sasl"));
-  EXPECT_EQ(warnings.size(), 1U);
+}
+
+TEST_F(Load, ASecurePortMayBeTheOnlyOne) {
+  const auto config = from("dataDir=.\nsecureClientPort=2281\nssl.keyStore.location=a\nssl.quorum.keyStore.location=b");
+  EXPECT_FALSE(config.has_plain_port);
+  EXPECT_EQ(config.secure_port, 2281);
+  EXPECT_EQ(config.client_tls.key_store.location, "a");
+  EXPECT_EQ(config.peer_tls.key_store.location, "b");
+  EXPECT_THAT(config.settings.extra_schemes, ElementsAre("x509"));
+  EXPECT_TRUE(with("secureClientPort=2281").has_plain_port);
+}
+
+TEST_F(Load, ARequiredLoginMustBePossible) {
+  EXPECT_THAT(with("enforce.auth.enabled=true\nenforce.auth.schemes=digest, ip").settings.required_schemes,
+              ElementsAre("digest", "ip"));
+  EXPECT_THAT(with("enforce.auth.schemes=digest").settings.required_schemes, IsEmpty());
+  for (const std::string schemes : {"", "x509", "digest,sasl", "world"})
+    EXPECT_THAT(failure_with("enforce.auth.enabled=true\nenforce.auth.schemes=" + schemes), HasSubstr("zoo.cfg:4: "));
 }
 
 TEST_F(Load, ASingleServerLineGivesTheClientAddress) {

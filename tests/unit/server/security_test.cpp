@@ -3,8 +3,8 @@
 #include <cstdlib>
 
 #include "base/check.hpp"
+#include "security/tls_session.hpp"
 #include "server/admin_token.hpp"
-#include "server/tls_session.hpp"
 #include "unit/server/peers.hpp"
 
 namespace rookery::server {
@@ -164,14 +164,14 @@ TEST_F(Certificates, OneForAnotherHostIsRefusedWhoeverDialsUnlessThatIsSwitchedO
 }
 
 TEST_F(Certificates, NoneStandsInForTheSecret) {
-  const auto with_key = TlsContext::with_secret(with_secret(secret).secret_file);
-  const auto without = TlsContext::with_certificates(member("one", "IP:127.0.0.1").peer_tls, "ssl");
+  const auto with_key = security::TlsContext::with_secret(with_secret(secret).secret_file);
+  const auto without = security::TlsContext::with_certificates(member("one", "IP:127.0.0.1").peer_tls, "ssl");
   for (const bool key_dials : {true, false}) {
     Buffer there;
     Buffer back;
     Buffer plain;
-    TlsSession keyed(with_key, key_dials, back, there);
-    TlsSession other(without, !key_dials, there, back);
+    security::TlsSession keyed(with_key, key_dials, back, there);
+    security::TlsSession other(without, !key_dials, there, back);
     for (int round = 0; round < 4 && keyed.decrypt(plain); ++round) other.decrypt(plain);
     EXPECT_FALSE(keyed.is_established());
     EXPECT_NE(keyed.failure(), "");

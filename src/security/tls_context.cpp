@@ -1,4 +1,4 @@
-#include "server/tls_context.hpp"
+#include "security/tls_context.hpp"
 
 #include <fmt/core.h>
 #include <openssl/err.h>
@@ -12,8 +12,9 @@
 
 #include "base/check.hpp"
 #include "base/file.hpp"
+#include "rookery/options.hpp"
 
-namespace rookery::server {
+namespace rookery::security {
 namespace {
 
 template <class T>
@@ -143,6 +144,39 @@ TlsContext TlsContext::with_certificates(const TlsSettings& settings, std::strin
   return context;
 }
 
+void TlsContext::allow_tls12() {
+  SSL_CTX_set_min_proto_version(native(), TLS1_2_VERSION);
+  SSL_CTX_set_options(native(), SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
+  ROOKERY_CHECK(SSL_CTX_set_cipher_list(native(), "ECDHE+AESGCM:ECDHE+CHACHA20") == 1);
+}
+
+TlsContext TlsContext::for_client_port(const TlsSettings& settings) {
+  TlsContext context;
+  if (settings.allows_tls12) context.allow_tls12();
+  SSL_CTX_set_mode(context.native(), SSL_MODE_RELEASE_BUFFERS);  // Most clients are idle.
+  Credentials(settings.key_store, "ssl.keyStore").present_in(context.native());
+  if (settings.client_auth == ClientAuth::none) {
+    SSL_CTX_set_verify(context.native(), SSL_VERIFY_NONE, nullptr);
+    return context;
+  }
+  if (settings.client_auth == ClientAuth::want) SSL_CTX_set_verify(context.native(), SSL_VERIFY_PEER, nullptr);
+  Credentials(settings.trust_store, "ssl.trustStore").trust_in(context.native());
+  return context;
+}
+
+TlsContext TlsContext::for_client(const TlsOptions& options) {
+  TlsContext context;
+  context.allow_tls12();
+  if (!options.key_store.empty())
+    Credentials({options.key_store, options.key_store_password}, "keyStore").present_in(context.native());
+  if (options.trust_store.empty()) {
+    SSL_CTX_set_default_verify_paths(context.native());
+  } else {
+    Credentials({options.trust_store, options.trust_store_password}, "trustStore").trust_in(context.native());
+  }
+  return context;
+}
+
 TlsContext TlsContext::with_secret(const std::filesystem::path& file) {
   const std::string secret = read_secret(file);
   if (secret.size() < least_secret_bytes) {
@@ -167,4 +201,4 @@ std::string take_openssl_error() {
   return reason != nullptr ? reason : "no reason given";
 }
 
-}  // namespace rookery::server
+}  // namespace rookery::security

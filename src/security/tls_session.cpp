@@ -1,12 +1,13 @@
-#include "server/tls_session.hpp"
+#include "security/tls_session.hpp"
 
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include "base/check.hpp"
+#include "security/subject.hpp"
 
-namespace rookery::server {
+namespace rookery::security {
 namespace {
 
 Buffer& buffer_of(BIO* bio) { return *static_cast<Buffer*>(BIO_get_data(bio)); }
@@ -76,9 +77,15 @@ bool TlsSession::encrypt(std::string_view plain) {
   return false;
 }
 
+void TlsSession::finish() {
+  if (is_established_ && failure_.empty()) SSL_shutdown(connection_.get());
+  ERR_clear_error();
+}
+
 bool TlsSession::can_go_on(int outcome) {
-  if (SSL_get_error(connection_.get(), outcome) == SSL_ERROR_WANT_READ) return true;
-  failure_ = take_openssl_error();
+  const int error = SSL_get_error(connection_.get(), outcome);
+  if (error == SSL_ERROR_WANT_READ) return true;
+  failure_ = error == SSL_ERROR_ZERO_RETURN ? "the other end hung up" : take_openssl_error();
   if (const long verdict = SSL_get_verify_result(connection_.get()); verdict != X509_V_OK)
     failure_ += std::string(": ") + X509_verify_cert_error_string(verdict);
   return false;
@@ -91,4 +98,15 @@ bool TlsSession::certifies(const std::string& host) const {
          X509_check_host(certificate, host.data(), host.size(), 0, nullptr) == 1;
 }
 
-}  // namespace rookery::server
+std::string TlsSession::subject() const {
+  const X509* certificate = SSL_get0_peer_certificate(connection_.get());
+  return certificate == nullptr ? "" : subject_of(certificate);
+}
+
+void TlsSession::ask_for(const std::string& host) {
+  const bool is_address =
+      host.find(':') != std::string::npos || host.find_first_not_of("0123456789.") == std::string::npos;
+  if (!is_address) SSL_set_tlsext_host_name(connection_.get(), host.c_str());
+}
+
+}  // namespace rookery::security

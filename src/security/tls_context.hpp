@@ -4,11 +4,14 @@
 #include <memory>
 #include <string>
 
-#include "server/config.hpp"
+#include "security/settings.hpp"
 
 struct ssl_ctx_st;
+namespace rookery {
+struct TlsOptions;
+}
 
-namespace rookery::server {
+namespace rookery::security {
 
 /// What one end of a TLS connection proves, and what it demands of the other. It serves to dial and to accept.
 class TlsContext {
@@ -16,6 +19,10 @@ class TlsContext {
   /// Each end shows a certificate that the other's trust store vouches for. `prefix` is that of the settings' keys,
   /// such as "ssl.quorum". Throws Failure.
   static TlsContext with_certificates(const TlsSettings& settings, std::string_view prefix);
+  /// For secureClientPort. Throws Failure.
+  static TlsContext for_client_port(const TlsSettings& settings);
+  /// Without a key store it shows no certificate, and without a trust store it trusts the system's. Throws Failure.
+  static TlsContext for_client(const TlsOptions& options);
   /// Each end knows the secret in `file`. Throws Failure.
   static TlsContext with_secret(const std::filesystem::path& file);
 
@@ -24,6 +31,7 @@ class TlsContext {
 
  private:
   TlsContext();
+  void allow_tls12();
 
   std::unique_ptr<std::string> key_;  ///< OpenSSL's callbacks point here.
   std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
@@ -37,4 +45,4 @@ inline constexpr std::string_view how_to_make_a_secret =
 /// Why this thread's last call of OpenSSL failed. Forgets it.
 std::string take_openssl_error();
 
-}  // namespace rookery::server
+}  // namespace rookery::security

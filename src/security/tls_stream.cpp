@@ -1,0 +1,49 @@
+#include "security/tls_stream.hpp"
+
+#include <algorithm>
+
+namespace rookery::security {
+namespace {
+
+constexpr std::size_t slice_bytes = 64 << 10;
+/// TLS answers some messages by itself, and the other end may keep asking without ever reading.
+constexpr std::size_t most_unsent_bytes = 2 * slice_bytes;
+
+}  // namespace
+
+TlsStream::TlsStream(const TlsContext& context, bool is_dialler, Write write)
+    : session_(context, is_dialler, from_wire_, to_wire_), write_(std::move(write)) {}
+
+bool TlsStream::receive(std::string_view bytes, Buffer& plain) {
+  from_wire_.append(bytes);
+  const bool is_sound = session_.decrypt(plain);
+  from_wire_.shrink();
+  flush();  // After a failure too: the alert tells the other end why.
+  return is_sound && to_wire_.size() <= most_unsent_bytes;
+}
+
+std::size_t TlsStream::send(std::string_view plain) {
+  std::size_t sent = 0;
+  while (flush()) {
+    sent += std::exchange(encrypted_, 0);
+    const std::string_view slice = plain.substr(sent, slice_bytes);
+    // Only a session that has failed does not encrypt, and `receive` has reported that.
+    if (slice.empty() || !session_.encrypt(slice)) break;
+    encrypted_ = slice.size();
+  }
+  return sent;
+}
+
+bool TlsStream::flush() {
+  if (!to_wire_.empty()) to_wire_.consume(write_(to_wire_.view()));
+  if (!to_wire_.empty()) return false;
+  to_wire_.shrink();
+  return true;
+}
+
+void TlsStream::finish() {
+  session_.finish();
+  flush();
+}
+
+}  // namespace rookery::security

@@ -1,0 +1,14 @@
+import org.apache.zookeeper.KeeperException;
+import org.apache.zookeeper.ZooKeeper;
+
+/** Prints whom the server at args[0] takes this client for, or why it does not say. System properties set the login. */
+public class WhoAmI {
+  public static void main(String[] args) throws Exception {
+    try (ZooKeeper client = new ZooKeeper(args[0], 60_000, event -> {})) {
+      client.exists("/", false);
+      client.whoAmI().forEach(who -> System.out.println(who.getAuthScheme() + " " + who.getUser()));
+    } catch (KeeperException refusal) {
+      System.out.println(refusal.code());
+    }
+  }
+}
