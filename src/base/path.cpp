@@ -1,4 +1,4 @@
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 
 #include <algorithm>
 #include <cstdint>

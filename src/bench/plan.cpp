@@ -6,8 +6,8 @@
 #include <ranges>
 
 #include "base/check.hpp"
-#include "base/path.hpp"
 #include "bench/bench.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::bench {
 namespace {

@@ -7,7 +7,7 @@
 #include <random>
 
 #include "base/check.hpp"
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::bench {
 namespace {

@@ -7,9 +7,9 @@
 #include <memory>
 
 #include "base/check.hpp"
-#include "base/path.hpp"
 #include "cli/connect.hpp"
 #include "cli/progress.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::cli {
 namespace {

@@ -5,7 +5,7 @@
 #include <stdexcept>
 
 #include "base/log.hpp"
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::client {
 namespace {

@@ -21,7 +21,7 @@ struct ReadCheckpoint {
 };
 
 inline Request encode(const ReadCheckpoint& read, const Chroot& /*chroot*/) {
-  return {.frame = request_frame(wire::read_checkpoint, read.page), .needs = &Features::members};
+  return {.frame = request_frame(wire::OpCode::read_checkpoint, read.page), .needs = &Features::members};
 }
 
 inline void decode(wire::Reader& body, const Chroot& /*chroot*/, CheckpointPage& page) {

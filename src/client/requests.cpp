@@ -2,8 +2,8 @@
 
 #include <limits>
 
-#include "base/path.hpp"
 #include "client/extensions.hpp"
+#include "rookery/path.hpp"
 #include "wire/multi.hpp"
 
 namespace rookery::client {

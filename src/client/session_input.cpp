@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/log.hpp"
-#include "base/path.hpp"
 #include "client/extensions.hpp"
 #include "client/session.hpp"
+#include "rookery/path.hpp"
 #include "security/sasl.hpp"
 #include "wire/stream.hpp"
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/path.hpp"
 #include "client/requests.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::client {
 namespace {

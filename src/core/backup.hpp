@@ -7,7 +7,7 @@
 
 namespace rookery::core {
 
-/// Answers wire::read_checkpoint into `reply`. The checkpoint holds all up to `applied` at the first request.
+/// Answers wire::OpCode::read_checkpoint into `reply`. The checkpoint holds all up to `applied` at the first request.
 Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
                       Buffer& reply);
 

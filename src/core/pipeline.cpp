@@ -222,7 +222,7 @@ void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header
     connection.catch_up = watch::CatchUp::make(header.op, body, connection, service_.machine.tree(), service_.history);
     connection.catch_up_xid = header.xid;
     if (!connection.catch_up) reply(connection, header, Error::marshalling_error);
-  } else if (header.op == wire::read_checkpoint) {
+  } else if (header.op == wire::OpCode::read_checkpoint) {
     Buffer page;
     const Error error = read_checkpoint(connection, body, replica_.driver().applied().index, service_, host_, page);
     reply(connection, header, error, page.view());

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 #include "state/tree.hpp"
 
 namespace rookery::migrate {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/check.hpp"
-#include "base/path.hpp"
 #include "migrate/compression.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::migrate {
 namespace {

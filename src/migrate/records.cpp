@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 #include "state/quota.hpp"
 #include "state/state.pb.h"
 

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/path.hpp"
 #include "migrate/compression.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::migrate {
 namespace {

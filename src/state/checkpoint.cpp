@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "base/path.hpp"
 #include "base/proto.hpp"
+#include "rookery/path.hpp"
 #include "state/state.pb.h"
 
 namespace rookery::state {

@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "base/log.hpp"
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::state {
 namespace {

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/limits.hpp"
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 #include "state/quota.hpp"
 #include "wire/stream.hpp"
 

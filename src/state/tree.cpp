@@ -1,6 +1,6 @@
 #include "state/tree.hpp"
 
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::state {
 namespace {

@@ -3,7 +3,7 @@
 #include <bit>
 
 #include "base/limits.hpp"
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::watch {
 namespace {

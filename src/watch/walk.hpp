@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 #include "state/tree.hpp"
 
 namespace rookery::watch {

@@ -10,9 +10,6 @@
 
 namespace rookery::wire {
 
-/// Its body is a long, the number of the page, counted from 0.
-inline constexpr OpCode read_checkpoint{0x5208};
-
 /// The int that starts the reply. Only `records` has more after it: one or more CheckpointRecord.
 enum class CheckpointPart : std::int32_t { not_yet = 0, records = 1, end = 2 };
 

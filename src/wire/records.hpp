@@ -52,6 +52,7 @@ enum class OpCode : std::int32_t {
   list_members = 0x5205,
   change_members = 0x5206,
   hand_over = 0x5207,
+  read_checkpoint = 0x5208,  ///< Its body is a long, the number of the page; checkpoint.hpp has the reply.
 };
 
 namespace xid {

@@ -1,6 +1,6 @@
 #include "base/check.hpp"
-#include "base/path.hpp"
 #include "fuzz/targets.hpp"
+#include "rookery/path.hpp"
 #include "state/network.hpp"
 #include "wire/frame.hpp"
 #include "wire/multi.hpp"

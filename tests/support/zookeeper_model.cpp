@@ -1,7 +1,7 @@
 #include "support/zookeeper_model.hpp"
 
-#include "base/path.hpp"
 #include "migrate/compression.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::test {
 namespace {

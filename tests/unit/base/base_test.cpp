@@ -5,7 +5,7 @@
 
 #include "base/buffer.hpp"
 #include "base/log.hpp"
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery {
 namespace {

@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/log.hpp"
-#include "base/path.hpp"
+#include "rookery/path.hpp"
 
 namespace rookery::test {
 namespace {

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "rookery/path.hpp"  // Recipes and users need the same rules.
