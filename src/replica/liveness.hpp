@@ -33,7 +33,7 @@ class Liveness {
   void stop_asking(SessionId session) { awaited_.erase(session); }
 
   /// Must be told when a session is opened, attached or ended.
-  void on_session_changed(SessionId session, Instant now);
+  void on_session_changed(SessionId id, Instant now);
   void on_all_sessions_ended() { leases_ = {}; }
   void on_touch(MemberId from, const pb::Sessions& touch, Instant now);
   void on_confirm(const pb::Sessions& confirm, Instant now);
