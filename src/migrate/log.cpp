@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "base/check.hpp"
 #include "migrate/compression.hpp"
@@ -182,12 +183,13 @@ bool is_torn(std::string_view written) {
   const auto sum = wire::load<std::uint64_t>(written.data());
   const auto length = wire::load<std::int32_t>(written.data() + sizeof sum);
   const std::string_view payload = written.substr(entry_header_bytes);
-  if (std::cmp_greater(payload.size(), length)) return false;
-  // A damaged length can reach into the padding too, but then the checksum fits a shorter payload.
+  if (!std::in_range<std::uint32_t>(sum) || std::cmp_greater(payload.size(), length)) return false;
+  // A damaged length can reach into the padding too, but then the checksum fits a shorter payload, or, if more than
+  // the length is damaged, whole entries follow.
   std::uint32_t so_far = adler_sum({});
-  for (const char& byte : payload) {
-    if (byte == end_of_entry && so_far == sum) return false;
-    so_far = adler_sum({&byte, 1}, so_far);
+  for (std::size_t at = 0; at < payload.size(); ++at) {
+    if (payload[at] == end_of_entry && (so_far == sum || intact_payload(payload.substr(at + 1)))) return false;
+    so_far = adler_sum(payload.substr(at, 1), so_far);
   }
   return true;
 }

@@ -94,6 +94,19 @@ TEST(Import, TellsALogThatACrashCutOffFromADamagedOne) {
   }
 }
 
+TEST(Import, DoesNotTakeAnOverwrittenStretchOfALogForItsEnd) {
+  ZooKeeperModel model(2);
+  model.run(6);
+  const std::string whole = log_file(model.payloads) + std::string(2'000, '\0');
+  const std::size_t second = 16 + model.payloads.front().size() + 13;
+  const std::size_t last = whole.find_last_not_of('\0') + 1 - model.payloads.back().size() - 13;
+  // Each makes the entry's length reach past the end of the file, and spoils its payload too.
+  for (const std::size_t at : {second, second + 4, second + 8, last}) {
+    Image image;
+    EXPECT_THROW(replay_log(std::string(whole).replace(at, 24, 24, 'x'), image), Failure) << at;
+  }
+}
+
 TEST(Import, CountsQuotasAnewAndDropsTheEphemeralsOfNoSession) {
   ZooKeeperModel model(1);
   model.nodes["/app"].data = "12";
