@@ -1,5 +1,8 @@
 #include "core/backup.hpp"
 
+#include <algorithm>
+#include <string>
+
 #include "core/audit.hpp"
 #include "wire/checkpoint.hpp"
 
@@ -7,7 +10,9 @@ namespace rookery::core {
 
 Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
                       Buffer& reply) {
-  const Error access = connection.caller.unrestricted ? Error::ok : Error::no_auth;
+  // skipACL is not enough: a checkpoint holds every session's password.
+  const bool is_super = std::ranges::count(connection.caller.identities, std::string("super"), &Identity::scheme) > 0;
+  const Error access = is_super ? Error::ok : Error::no_auth;
   if (service.settings.audit && !connection.backup) audit(&connection, "backup", access);
   if (access != Error::ok) return access;
   if (connection.is_local) return Error::not_read_only;

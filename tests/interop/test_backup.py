@@ -89,6 +89,12 @@ def test_pages_are_of_one_moment_and_for_the_super_user_alone(new_server, tmp_pa
     assert {path.name for path in tmp_path.iterdir() if path.is_file()} == {"login"}
 
 
+def test_skip_acl_gives_nobody_a_backup(new_server, tmp_path):
+    server = new_server({"skipACL": "yes"}).start()
+    assert server.connect().error(read_checkpoint(0)) == Error.NoAuth
+    rookery("backup", tmp_path / "backup", "--config", server.write_config())
+
+
 def test_damage_is_named_and_makes_no_store(server, client, backup, tmp_path):
     backup.write_bytes(backup.read_bytes()[:-1])
     assert "cut short" in rookery("check", backup, status=1).stderr
