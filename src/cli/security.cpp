@@ -25,7 +25,12 @@ SaslOptions password_login(const std::string& login) {
 Options Security::client_options() const {
   Options options;
   options.server_name = server_name;
-  if (const auto digest = secret_from(digest_file, "ROOKERY_DIGEST")) options.credentials = {{"digest", *digest}};
+  if (const auto digest = secret_from(digest_file, "ROOKERY_DIGEST")) {
+    // A server would take a bare password or token for the user's name, and write it in its audit log.
+    if (digest->find(':') == std::string::npos)
+      throw Failure("--digest-file or ROOKERY_DIGEST must hold USER:PASSWORD");
+    options.credentials = {{"digest", *digest}};
+  }
   if (kerberos && sasl_file) throw Failure("give --kerberos or --sasl-file, not both");
   if (kerberos) {
     options.sasl = {.mechanism = SaslOptions::Mechanism::kerberos, .service = *kerberos};

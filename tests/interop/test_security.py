@@ -230,6 +230,11 @@ def test_the_commands_by_digest_md5(digest_server, server, tmp_path):
     assert_commands_are_refused("offers no SASL", server.port, ROOKERY_SASL="ann:hunter2")
 
 
+def test_a_password_without_a_user_is_not_sent(server):
+    refusal = rookery(server.port, "members", ROOKERY_DIGEST="hunter2")
+    assert refusal.returncode == 1 and "USER:PASSWORD" in refusal.stderr and "hunter2" not in refusal.stderr
+
+
 @pytest.fixture
 def realm(tmp_path, monkeypatch):
     running = Realm(tmp_path)
