@@ -60,7 +60,12 @@ int serve(const Arguments& arguments) {
     server.stop_on_signals();
     server.run();
   } catch (const store::HoldsZooKeeper& refusal) {
-    throw Failure(fmt::format("{}. To take it over, stop ZooKeeper and run: {}", refusal.what(),
+    // Every member says this, and each that imports becomes an ensemble of its own.
+    const std::string_view steps =
+        config.settings.servers.size() > 1
+            ? "stop all of ZooKeeper's members. Move version-2 away on all but the last leader, and only there run"
+            : "stop ZooKeeper and run";
+    throw Failure(fmt::format("{}. To take it over, {}: {}", refusal.what(), steps,
                               import_line(arguments.file, overrides, config)));
   }
   return 0;
