@@ -37,9 +37,10 @@ std::string take_unicode(std::string_view& text, const Property& property) {
   const std::string_view digits = text.substr(0, 4);
   std::uint16_t code = 0;
   const char* end = std::from_chars(digits.begin(), digits.end(), code, 16).ptr;
+  // The message leaves the text out, as it may be part of a password.
   if (end - digits.begin() != 4 || code == 0 || (code >= 0xd800 && code <= 0xdfff)) {
-    throw Failure(fmt::format(R"({}: \u{} is no character: expected four hex digits, or \\ for a backslash)",
-                              property.place(), digits));
+    throw Failure(
+        fmt::format(R"({}: \u is no character: expected four hex digits, or \\ for a backslash)", property.place()));
   }
   text.remove_prefix(digits.size());
   const auto tail = [code](int shift) { return static_cast<char>(0x80 | (code >> shift & 0x3f)); };

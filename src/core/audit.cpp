@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/log.hpp"
+#include "core/login.hpp"
 #include "wire/multi.hpp"
 
 namespace rookery::core {
@@ -12,7 +13,7 @@ using wire::OpCode;
 
 /// The id of a digest holds a hash that passwords can be tested against.
 std::string name_for(std::string_view scheme, std::string_view id) {
-  return fmt::format("{}:{}", scheme, scheme == "digest" ? id.substr(0, id.find(':')) : id);
+  return fmt::format("{}:{}", scheme, scheme == "digest" ? digest_user(id) : id);
 }
 
 std::string actor_of(const Connection* connection) {

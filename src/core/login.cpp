@@ -44,6 +44,11 @@ bool has_scheme(const state::Caller& caller, std::string_view scheme) {
 
 }  // namespace
 
+std::string_view digest_user(std::string_view id) {
+  const std::string_view name = id.substr(0, id.find(':'));
+  return digest_of(name) == id ? std::string_view() : name;
+}
+
 bool log_in(Connection& connection, const wire::AuthRequest& request, const Settings& settings) {
   state::Caller& caller = connection.caller;
   if (request.scheme == "ip" || request.scheme == "x509") return has_scheme(caller, request.scheme);  // From the start.

@@ -11,6 +11,9 @@ namespace rookery::core {
 /// Adds the identities that an auth packet proves. False if it proves none, or there is no room for more.
 bool log_in(Connection& connection, const wire::AuthRequest& request, const Settings& settings);
 
+/// The user of a digest id. Credentials without a colon are all password, and have none.
+std::string_view digest_user(std::string_view id);
+
 /// Adds a name that SASL or a certificate has proved. False if there is no room for it.
 bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& settings);
 

@@ -295,6 +295,13 @@ def test_the_audit_log_says_who_changed_what_and_keeps_secrets(new_server):
     assert "hunter" not in server.log()
 
 
+def test_the_audit_log_does_not_take_a_bare_password_for_a_name(new_server):
+    server = new_server({"audit.enable": "true"}).start()
+    server.connect("hunter2").ok(wire.create("/a"))
+    assert 'user="digest:" operation=create' in server.log()
+    assert "hunter" not in server.log()
+
+
 def test_a_backup_takes_the_super_user_and_is_audited(digest_server, tmp_path):
     assert rookery(digest_server.port, "backup", tmp_path / "backup", ROOKERY_SASL="ann:hunter2").returncode == 1
     assert rookery(digest_server.port, "backup", tmp_path / "backup", ROOKERY_SASL="boss:hunter3").returncode == 0

@@ -33,7 +33,7 @@ TEST(Properties, ABackslashContinuesALine) {
 
 TEST(Properties, EscapesAreResolved) {
   EXPECT_EQ(parsed(R"(a\=b\ c=x\ty\q\u0041\u00e9\u20AC)"), "1:a=b c=x\tyqAé€|");
-  EXPECT_THAT([] { parsed("\ndataDir=C:\\users"); }, ThrowsMessage<Failure>(HasSubstr("zoo.cfg:2: \\users is no")));
+  EXPECT_THAT([] { parsed("\ndataDir=C:\\users"); }, ThrowsMessage<Failure>(HasSubstr("zoo.cfg:2: \\u is no")));
   EXPECT_THROW(parsed("a=\\u00"), Failure);
   EXPECT_THROW(parsed("a=\\u0000"), Failure);
 }
