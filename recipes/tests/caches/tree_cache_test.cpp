@@ -42,7 +42,7 @@ TEST_P(Following, EachScopeThroughTheLifeOfItsRoot) {
     expect_all(tree);
     for (auto& [path, data] : tree) other.set(path, data += "+").check();
     expect_all(tree);
-    for (const auto& [path, node] : std::views::reverse(tree)) other.remove(path).check();
+    for (const auto& entry : std::views::reverse(tree)) other.remove(entry.first).check();
     expect_all({});
   }
   EXPECT_EQ(subtree.status().rebuilds, 0U);
