@@ -83,6 +83,7 @@ void Client::on_greeted() {
   last_reply_ = timeline_.now();
   if (!watches_.empty()) {
     std::vector<std::string> paths;
+    paths.reserve(watches_.size());
     for (const auto& [path, zxid] : watches_) paths.push_back(path);
     const std::vector<std::string> none;
     post({wire::OpCode::set_watches, wire::encode(last_zxid_, paths, none, none)});
