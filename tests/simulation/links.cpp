@@ -53,20 +53,19 @@ void Links::carry(MemberId from, MemberId to, std::string message) {
 }
 
 void Links::close(MemberId one, MemberId other, Duration unnoticed) {
-  for (const auto& [from, to] : {std::pair(one, other), std::pair(other, one)}) {
+  for (const MemberId from : {one, other}) {
+    const MemberId to = from == one ? other : one;
     Direction& direction = way(from, to);
     Node& node = ensemble_[from];
     direction.delayed.clear();
     direction.seems_up &= node.is_running();
     if (std::exchange(direction.link, 0) == 0) continue;
-    timeline_.after(unnoticed + dice_.between(0ms, weather.latency),
-                    [=, this, &node, &direction, from = from, to = to] {
-                      node.run([=, this, &node, &direction] {
-                        if (direction.link == 0 && std::exchange(direction.seems_up, false))
-                          node.member().on_peer_down(to);
-                        dial(from, to);
-                      });
-                    });
+    timeline_.after(unnoticed + dice_.between(0ms, weather.latency), [=, this, &node, &direction] {
+      node.run([=, this, &node, &direction] {
+        if (direction.link == 0 && std::exchange(direction.seems_up, false)) node.member().on_peer_down(to);
+        dial(from, to);
+      });
+    });
   }
 }
 
