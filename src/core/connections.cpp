@@ -9,6 +9,13 @@ namespace {
 using Phase = Connection::Phase;
 using Wait = Connection::Wait;
 
+/// Slows the guessing of passwords. It also lets kazoo, which reports a session before it logs in, see the two apart.
+constexpr std::int64_t failed_login_delay_ms = 250;
+
+bool has_failed_sasl(const Connection& connection) {
+  return connection.phase == Phase::finishing && connection.last_answer.op == wire::OpCode::sasl;
+}
+
 std::array<Buffer*, 3> buffers_of(Connection& connection) {
   return {&connection.input, &connection.waiting, &connection.output};
 }
@@ -119,6 +126,9 @@ void Connections::on_confirmed(SessionId session, Instant time) {
 /// the last confirmation, the client knows that it is cut off before its session can expire.
 bool Connections::may_send(Connection& connection) {
   if (!connection.has_new_reply) return true;
+  if (has_failed_sasl(connection) && service_.now.unix_ms - connection.last_answer.unix_ms < failed_login_delay_ms) {
+    return false;
+  }
   const Instant now = service_.now.steady;
   if (connection.awaits_members_until) {
     const bool is_listed = find_line(service_.machine.roster(), service_.settings.member) != nullptr;
@@ -184,7 +194,7 @@ void Connections::sweep() {
     ++next;
     const bool waits_for_us = connection.wait != Wait::input && connection.output.empty();
     if (waits_for_us) pipeline_.hear(connection);
-    if (connection.awaits_members_until) service_.outbox.note(connection);
+    if (connection.awaits_members_until || has_failed_sasl(connection)) service_.outbox.note(connection);
     if (connection.is_local && now - connection.confirmed > connection.timeout) pipeline_.close(connection);
     const bool is_excused = waits_for_us && !(jammed && connection.wait == Wait::buffers);
     if (is_excused || (connection.input.empty() && connection.output.empty())) connection.last_clear = now;
