@@ -2,6 +2,7 @@
 
 #include "base/log.hpp"
 #include "replica/replica.pb.h"
+#include "wire/checkpoint.hpp"
 
 namespace rookery::replica {
 namespace {
@@ -32,7 +33,8 @@ void Transfers::send_chunks(MemberId to, Outgoing& transfer) {
     for (const RecordSet::Record& record : records.records()) {
       if (record.table == Table::position) transfer.index = Position::decode(records.value(record)).index;
       // The history stays here, so its index would be of no use.
-      if (record.table != Table::history_index) wire::write(bytes, record.table, record.id, records.value(record));
+      if (record.table == Table::history_index) continue;
+      wire::write(bytes, wire::CheckpointRecord{record.table, record.id, records.value(record)});
     }
     if (bytes.empty()) transfer.reader.reset();
     pb::Envelope envelope;
@@ -87,10 +89,7 @@ bool Transfers::take(const pb::Chunk& chunk, Instant now) {
   if (!chunk.is_probe()) ++transfer.received;
   transfer.last_chunk = now;
   for (wire::Reader reader(chunk.records()); !reader.rest().empty();) {
-    Table table{};
-    std::uint64_t id = 0;
-    std::string_view value;
-    reader(table, id, value);
+    const auto [table, id, value] = reader.read<wire::CheckpointRecord>();
     if (!reader.ok()) return false;
     if (table != Table::position) {
       transfer.writer->write(table, id, value);
