@@ -1,0 +1,17 @@
+# Writes each of the text files in ASSETS to TABLE, as a row of the array in page.cpp.
+set(type.html text/html)
+set(type.css text/css)
+set(type.js text/javascript)
+set(type.svg image/svg+xml)
+
+file(WRITE ${TABLE} "")
+foreach(asset IN LISTS ASSETS)
+  cmake_path(GET asset FILENAME name)
+  cmake_path(GET asset EXTENSION LAST_ONLY extension)
+  set(path /page/${name})
+  if(name STREQUAL "index.html")
+    set(path /)
+  endif()
+  file(READ ${asset} body)
+  file(APPEND ${TABLE} "File{\"${path}\", {\"${type${extension}}; charset=utf-8\", R\"asset(${body})asset\"}},\n")
+endforeach()
