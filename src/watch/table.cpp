@@ -1,5 +1,6 @@
 #include "watch/table.hpp"
 
+#include <algorithm>
 #include <bit>
 
 #include "base/limits.hpp"
@@ -29,6 +30,7 @@ bool Table::add(Watcher& watcher, std::string_view path, Kinds kinds) {
   const auto added = static_cast<Kinds>(kinds & ~watch.kinds);
   if ((added & kind::recursive) != 0) recursive_.add(path);
   count_ += std::popcount(added);
+  counts_[&watcher] += std::popcount(added);
   watch.kinds |= kinds;
   watched.maybe |= kinds;
   return true;
@@ -58,24 +60,55 @@ void Table::remove_all(Watcher& watcher) {
     drop_if_unwatched(*watched);
   }
   places_.erase(found);
+  counts_.erase(&watcher);
 }
 
-void Table::for_each(const std::function<void(const Watcher&, std::string_view, Kinds)>& visit) const {
+std::size_t Table::count_of(const Watcher& watcher) const {
+  const auto found = counts_.find(&watcher);
+  return found == counts_.end() ? 0 : found->second;
+}
+
+void Table::for_each(const Visit& visit) const {
   for (const Path& path : paths_) {
     for (const Watch& watch : path.watches) visit(*watch.watcher, path.text, watch.kinds);
   }
 }
 
-void Table::fire_events(const state::Change& change, Zxid zxid) {
+void Table::for_each_on(std::string_view path, const Visit& visit) const {
+  const auto visit_on = [&](std::string_view watched, Kinds kinds) {
+    const auto found = paths_.find(watched);
+    if (found == paths_.end()) return;
+    for (const Watch& watch : found->watches) {
+      if ((watch.kinds & kinds) != 0) visit(*watch.watcher, watched, watch.kinds & kinds);
+    }
+  };
+  visit_on(path, kind::any);
+  recursive_.for_each_above(path, [&](std::string_view root) { visit_on(root, kind::recursive); });
+}
+
+std::vector<Table::WatchedPath> Table::most_watched(std::size_t limit) const {
+  std::vector<const Path*> ranked;
+  ranked.reserve(paths_.size());
+  for (const Path& path : paths_) ranked.push_back(&path);
+  const auto end = ranked.begin() + static_cast<std::ptrdiff_t>(std::min(limit, ranked.size()));
+  std::ranges::partial_sort(ranked, end, std::greater(), [](const Path* path) { return path->watches.size(); });
+  std::vector<WatchedPath> most;
+  for (auto path = ranked.begin(); path != end; ++path) most.push_back({(*path)->text, (*path)->watches.size()});
+  return most;
+}
+
+std::size_t Table::fire_events(const state::Change& change, Zxid zxid) {
+  queued_ = 0;
   const Event own{zxid, event_for(change.type), change.path, *change.acl};
   begin_event();
   notify(change.path, change.type == ChangeType::removed ? kind::any : kind::any & ~kind::children, own);
   recursive_.for_each_above(change.path, [&](std::string_view root) { notify(root, kind::recursive, own); });
 
-  if (change.type == ChangeType::data_changed) return;
+  if (change.type == ChangeType::data_changed) return queued_;
   const Event parents{zxid, EventType::children_changed, parent_of(change.path), *change.parent_acl};
   begin_event();
   notify(parents.path, kind::children | kind::persistent, parents);
+  return queued_;
 }
 
 void Table::begin_event() {
@@ -96,7 +129,10 @@ void Table::notify(std::string_view watched, Kinds kinds, const Event& event) {
     seen |= has;
     if ((has & kinds) == 0) continue;
     const bool is_first = std::exchange(watcher->last_event, event_number_) != event_number_;
-    if (is_first && event.acl.permits(watcher->caller, permission::read)) outbox_.send(*watcher, encoded_.view());
+    if (is_first && event.acl.permits(watcher->caller, permission::read)) {
+      outbox_.send(*watcher, encoded_.view());
+      ++queued_;
+    }
     if ((has & kinds & kind::once) != 0) take_away(path, place, kinds & kind::once);
   }
   path.maybe = seen;
@@ -115,6 +151,7 @@ void Table::take_away(const Path& path, std::size_t place, Kinds kinds) {
   const auto taken = static_cast<Kinds>(watch.kinds & kinds);
   if ((taken & kind::recursive) != 0) recursive_.remove(path.text);
   count_ -= std::popcount(taken);
+  counts_[watch.watcher] -= std::popcount(taken);
   watch.kinds ^= taken;
   if (watch.kinds != 0) return;
 

@@ -8,6 +8,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "state/change.hpp"
 #include "watch/roots.hpp"
@@ -30,6 +31,12 @@ inline constexpr Kinds any = 15;
 /// ZooKeeper's watches.
 class Table {
  public:
+  using Visit = std::function<void(const Watcher&, std::string_view watched_path, Kinds)>;
+  struct WatchedPath {
+    std::string path;
+    std::size_t watchers = 0;
+  };
+
   Table(Outbox& outbox, Allowance& allowance) : outbox_(outbox), allowance_(allowance) {}
 
   /// False if the allowance has no room for it.
@@ -39,12 +46,18 @@ class Table {
   bool remove(Watcher& watcher, std::string_view path, Kinds kinds);
   void remove_all(Watcher& watcher);
 
-  void fire(const state::Change& change, Zxid zxid) {
-    if (!paths_.empty() && change.type != ChangeType::acl_changed) fire_events(change, zxid);
+  /// Returns how many notifications it queued.
+  std::size_t fire(const state::Change& change, Zxid zxid) {
+    return paths_.empty() || change.type == ChangeType::acl_changed ? 0 : fire_events(change, zxid);
   }
 
   std::size_t count() const { return count_; }
-  void for_each(const std::function<void(const Watcher&, std::string_view path, Kinds)>& visit) const;
+  std::size_t count_of(const Watcher& watcher) const;
+  void for_each(const Visit& visit) const;
+  /// The watches on `path`, and the recursive ones above it.
+  void for_each_on(std::string_view path, const Visit& visit) const;
+  /// Up to `limit` paths, those with the most watchers first.
+  std::vector<WatchedPath> most_watched(std::size_t limit) const;
 
  private:
   struct Watch {
@@ -74,7 +87,7 @@ class Table {
   /// Where a watcher stands in the list of each path that it watches.
   using Places = absl::flat_hash_map<const Path*, std::uint32_t>;
 
-  void fire_events(const state::Change& change, Zxid zxid);
+  std::size_t fire_events(const state::Change& change, Zxid zxid);
   void begin_event();
   void notify(std::string_view watched, Kinds kinds, const Event& event);
   const Watch* find(const Watcher& watcher, const Path& path) const;
@@ -85,9 +98,11 @@ class Table {
   Allowance& allowance_;
   absl::node_hash_set<Path, ByText, ByText> paths_;
   absl::flat_hash_map<const Watcher*, Places> places_;
+  absl::flat_hash_map<const Watcher*, std::size_t> counts_;
   Roots recursive_;
   std::size_t count_ = 0;
 
+  std::size_t queued_ = 0;
   std::uint64_t event_number_ = 0;
   Buffer encoded_;  ///< The current event, encoded once for all who get it.
 };
