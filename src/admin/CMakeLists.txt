@@ -1,3 +1,4 @@
 rookery_library(admin
-  SOURCES words.cpp
-  PUBLIC rookery::core)
+  SOURCES commands.cpp metrics.cpp monitor.cpp process.cpp subject.cpp words.cpp
+  PUBLIC rookery::core
+  PRIVATE Boost::json prometheus-cpp::core)

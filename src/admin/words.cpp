@@ -2,23 +2,23 @@
 
 #include <fmt/chrono.h>
 #include <fmt/format.h>
-#include <sys/resource.h>
+
 #include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
-#include <filesystem>
+
 #include <map>
 #include <set>
+
+#include "admin/monitor.hpp"
+#include "base/address.hpp"
 
 namespace rookery::admin {
 namespace {
 
 using core::Connection;
 using wire::OpCode;
-
-/// Clients and monitors pick features by the leading number, and match the rest by a pattern that wants a date.
-constexpr std::string_view version = "3.9.3-rookery-" ROOKERY_VERSION ", built on 1970-01-01 00:00 UTC";
 
 class Text {
  public:
@@ -34,34 +34,8 @@ class Text {
   std::string text_;
 };
 
-std::int64_t in_ms(std::chrono::nanoseconds time) { return std::chrono::duration_cast<Millis>(time).count(); }
 std::string hex(SessionId session) { return fmt::format("{:#x}", static_cast<std::uint64_t>(session)); }
 std::string hex(Zxid zxid) { return fmt::format("{:#x}", static_cast<std::uint64_t>(zxid)); }
-
-double average_ms(const core::Traffic& traffic) {
-  const std::chrono::duration<double, std::milli> total = traffic.total_latency;
-  return traffic.answered == 0 ? 0 : total.count() / static_cast<double>(traffic.answered);
-}
-
-std::vector<const Connection*> live_connections(const Subject& subject) {
-  std::vector<const Connection*> live;
-  for (const auto& [age, connection] : subject.member.connections()) {
-    if (!connection->is_closed()) live.push_back(connection.get());
-  }
-  return live;
-}
-
-/// ZooKeeper counts the root twice.
-std::size_t node_count(const Subject& subject) { return subject.member.service().machine.tree().node_count() + 1; }
-
-std::string_view mode(const Subject& subject) {
-  const core::Service& service = subject.member.service();
-  const ServerLine* own = find_line(service.machine.roster(), service.settings.member);
-  if (subject.member.is_read_only()) return "read-only";
-  if (service.machine.roster().empty()) return "standalone";
-  if (subject.member.replica().driver().is_leader()) return "leader";
-  return own != nullptr && own->is_observer ? "observer" : "follower";
-}
 
 std::string_view short_name(OpCode op) {
   static const std::map<OpCode, std::string_view> names{{state::command::open_session, "SESS"},
@@ -91,10 +65,10 @@ std::string_view short_name(OpCode op) {
 void describe(Text& text, const Connection& connection, bool in_full) {
   const core::Traffic& traffic = connection.traffic;
   const bool has_session = connection.caller.session != SessionId{};
-  const std::string& address = connection.peer.address;
-  text.add(fmt::format(" /{}:{}[{}](queued={},recved={},sent={}",
-                       address.find(':') == std::string::npos ? address : '[' + address + ']', connection.peer.port,
-                       has_session ? 1 : 0, connection.writes_in_flight, traffic.received, traffic.sent));
+
+  text.add(fmt::format(" /{}[{}](queued={},recved={},sent={}",
+                       host_and_port(connection.peer.address, connection.peer.port), has_session ? 1 : 0,
+                       connection.writes_in_flight, traffic.received, traffic.sent));
   if (in_full && has_session) {
     const auto& last = connection.last_answer;
     text.add(fmt::format(
@@ -107,8 +81,8 @@ void describe(Text& text, const Connection& connection, bool in_full) {
 }
 
 void summary(const Subject& subject, Text& text, bool with_clients) {
-  const auto connections = live_connections(subject);
-  text.line("Zookeeper version: {}", version);
+  const auto connections = subject.connections();
+  text.line("Zookeeper version: {}", zookeeper_version);
   if (subject.member.is_read_only()) text.line("READ-ONLY mode; serving only read-only clients");
   if (with_clients) {
     text.line("Clients:");
@@ -123,71 +97,23 @@ void summary(const Subject& subject, Text& text, bool with_clients) {
   text.line("Connections: {}", connections.size());
   text.line("Outstanding: {}", subject.member.commands_in_flight());
   text.line("Zxid: {}", hex(subject.member.service().machine.last_zxid()));
-  text.line("Mode: {}", mode(subject));
-  text.line("Node count: {}", node_count(subject));
+  text.line("Mode: {}", subject.mode());
+  text.line("Node count: {}", subject.znode_count());
 }
 
 void cons(const Subject& subject, Text& text) {
-  for (const Connection* connection : live_connections(subject)) describe(text, *connection, true);
+  for (const Connection* connection : subject.connections()) describe(text, *connection, true);
   text.line("");
 }
 
-void ensemble_figures(const Subject& subject, Text& text) {
-  const replica::Replica& replica = subject.member.replica();
-  const replica::Membership& membership = replica.driver().log().membership();
-  const std::string_view role = mode(subject);
-  text.line("zk_peer_state\t{}", role == "leader"     ? "leading - broadcast"
-                                 : role == "follower" ? "following - broadcast"
-                                 : role == "observer" ? "observing - broadcast"
-                                                      : "looking - election");
-  text.line("zk_quorum_size\t{}", membership.voters());
-  text.line("zk_leader_id\t{}", replica.peers().leader());
-  if (role != "leader") return;
-  std::size_t followers = 0;
-  std::size_t observers = 0;
-  for (const auto& holder : membership.holders) {
-    if (holder.disk != replica.driver().self() &&
-        replica.peers().is_reachable(holder, subject.member.service().now.steady)) {
-      ++(holder.votes ? followers : observers);
+void mntr(const Subject& subject, Text& text) {
+  for (const Figure& figure : monitor_figures(subject)) {
+    if (const auto* fraction = std::get_if<double>(&figure.value)) {
+      text.line("zk_{}\t{:.4f}", figure.name, *fraction);
+    } else {
+      std::visit([&](auto value) { text.line("zk_{}\t{}", figure.name, value); }, figure.value);
     }
   }
-  text.line("zk_learners\t{}", followers + observers);
-  text.line("zk_synced_followers\t{}", followers);
-  text.line("zk_synced_observers\t{}", observers);
-  text.line("zk_pending_syncs\t0");
-}
-
-void mntr(const Subject& subject, Text& text) {
-  const auto figure = [&](std::string_view key, const auto& value) { text.line("zk_{}\t{}", key, value); };
-  const core::Service& service = subject.member.service();
-  const core::Traffic& traffic = subject.member.traffic();
-  rlimit descriptors{};
-  getrlimit(RLIMIT_NOFILE, &descriptors);
-  std::error_code unreadable;  // With no descriptor left, the count is 0.
-  const auto open_descriptors = std::distance(std::filesystem::directory_iterator("/proc/self/fd", unreadable), {});
-
-  figure("version", version);
-  figure("server_state", mode(subject));
-  figure("avg_latency", fmt::format("{:.4f}", average_ms(traffic)));
-  figure("min_latency", in_ms(traffic.min_latency));
-  figure("max_latency", in_ms(traffic.max_latency));
-  figure("packets_received", traffic.received);
-  figure("packets_sent", traffic.sent);
-  figure("num_alive_connections", live_connections(subject).size());
-  figure("outstanding_requests", subject.member.commands_in_flight());
-  figure("znode_count", node_count(subject));
-  figure("watch_count", service.watches.count());
-  figure("ephemerals_count", service.machine.tree().ephemeral_count());
-  figure("approximate_data_size", service.machine.tree().content_bytes());
-  figure("open_file_descriptor_count", open_descriptors);
-  figure("max_file_descriptor_count", descriptors.rlim_cur);
-  figure("uptime", in_ms(service.now.steady - subject.started.steady));
-  figure("global_sessions", service.machine.sessions().size());
-  figure("stream_count", service.streams.count());
-  figure("history_bytes", service.history.bytes());
-  figure("tree_bytes", service.machine.tree().bytes());
-  figure("max_tree_bytes", service.settings.max_tree_bytes);
-  if (!service.machine.roster().empty()) ensemble_figures(subject, text);
 }
 
 void conf(const Subject& subject, Text& text) {
@@ -219,7 +145,7 @@ void envi(const Subject& /*subject*/, Text& text) {
   utsname system{};
   uname(&system);
   text.line("Environment:");
-  text.line("zookeeper.version={}", version);
+  text.line("zookeeper.version={}", zookeeper_version);
   text.line("rookery.version={}", ROOKERY_VERSION);
   text.line("host.name={}", system.nodename);
   text.line("os.name={}", system.sysname);
@@ -246,7 +172,7 @@ void dump(const Subject& subject, Text& text) {
     text.line("{}:", hex(session));
     for (const auto& [id, node] : nodes) text.line("\t{}", node->path());
   }
-  const auto connections = live_connections(subject);
+  const auto connections = subject.connections();
   text.line("Connections dump:");
   text.line("Connections Sets (1)/({}):", connections.size());
   text.line("{} expire with their sessions:", connections.size());
@@ -349,8 +275,8 @@ std::optional<std::string> answer_word(const Subject& subject, std::string_view 
   const bool is_always_allowed = word == "srvr" || (word == "isro" && subject.config.settings.read_only_enabled);
   if (!is_always_allowed && std::ranges::none_of(subject.config.allowed_words, allows)) {
     text.line("{} is not executed because it is not in the whitelist.", word);
-  } else if (known->needs_service && !subject.member.is_serving() && !subject.member.is_read_only()) {
-    text.line("This ZooKeeper instance is not currently serving requests");
+  } else if (known->needs_service && !subject.takes_clients()) {
+    text.line("{}", not_serving);
   } else {
     known->answer(subject, text);
   }

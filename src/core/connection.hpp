@@ -70,7 +70,8 @@ struct Connection : watch::Watcher {
   std::optional<Instant> awaits_members_until;  ///< Its reply to a reconfig waits for the votes to follow.
 
   Buffer input;
-  Buffer waiting;  ///< The unanswered requests, in order: writes on their way, and the reads behind them.
+  Instant input_arrived;  ///< Of every whole request in it, since no more is read while there is one.
+  Buffer waiting;         ///< The unanswered requests, in order: writes on their way, and the reads behind them.
   std::size_t writes_in_flight = 0;
   std::size_t promised_bytes = 0;  ///< What answering `waiting` is expected to take.
   std::size_t largest_write = 0;   ///< Of those in flight. A read behind it may return that much.

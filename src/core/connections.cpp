@@ -47,6 +47,7 @@ Connection& Connections::open(Link& link, Endpoint peer) {
 void Connections::receive(Connection& connection, std::string_view bytes) {
   connection.is_receiving = false;
   connection.input.append(bytes);
+  connection.input_arrived = service_.now.steady;
   advance(connection);
 }
 

@@ -1,10 +1,9 @@
 #include "core/member.hpp"
 
-#include "core/audit.hpp"
-
 #include <algorithm>
 
 #include "base/address.hpp"
+#include "core/audit.hpp"
 #include "state/reconfig.hpp"
 
 namespace rookery::core {
@@ -217,6 +216,9 @@ void Member::execute(const state::Command& command) {
     connections_.assign(outcome.session, proposer);
     replica_.liveness().on_session_changed(outcome.session, service_.now.steady);
   }
+  // What is replayed at a start has been counted before.
+  if (is_serving_ && outcome.effect == Effect::ended && command.op != wire::OpCode::close_session)
+    ++service_.totals.expired_sessions;
   for (const state::Change& change : machine.changes()) publish(change, {machine.last_zxid(), batch_->unix_ms});
   if (proposer != nullptr) pipeline_.complete(*proposer, outcome, reply_.view());
 }
@@ -224,7 +226,7 @@ void Member::execute(const state::Command& command) {
 void Member::publish(const state::Change& change, state::Stamp stamp) {
   service_.streams.wake(change.path, stamp.zxid);
   service_.history.append(change, stamp);
-  service_.watches.fire(change, stamp.zxid);
+  service_.totals.watch_events += service_.watches.fire(change, stamp.zxid);
   if (service_.outbox.bytes() >= 2 * flush_bytes) connections_.flush();
 }
 

@@ -58,6 +58,8 @@ Wait Pipeline::advance(Connection& connection, bool short_of_buffers) {
   const std::uint64_t received = connection.traffic.received;
   const bool was_clear = connection.output.empty();
   const Wait wait = take_frames(connection, short_of_buffers);
+  if (untimed_reads_ > 0)
+    service_.totals.reads.add(host_.now().steady - connection.input_arrived, std::exchange(untimed_reads_, 0));
   if (connection.traffic.received != received) {
     traffic_.received += connection.traffic.received - received;
     hear(connection);
@@ -178,6 +180,7 @@ Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeade
   }
   answer_read(service_, connection, header, body);
   note_answer(connection, header);
+  ++untimed_reads_;
   is_overtime_ = may_be_slow(header.op) && host_.now().steady - service_.now.steady > limits::turn_time;
   return {};
 }
@@ -316,6 +319,7 @@ void Pipeline::answer_write(Connection& connection, const Waiting& write, const 
                             std::string_view body) {
   const Instant now = service_.now.steady;
   if (write.header.op == unasked.op) return;
+  service_.totals.writes.add(write.age(now));
   if (is_about_members(write.header.op)) {
     // Whoever has the reply may stop the members that left. It must not wait so long that the client gives up.
     if (outcome.error == Error::ok) connection.awaits_members_until = now + connection.timeout / 4;
@@ -338,6 +342,7 @@ void Pipeline::hear(Connection& connection) {
 
 void Pipeline::close(Connection& connection, std::string_view reason) {
   if (connection.is_closed()) return;
+  if (!reason.empty()) ++service_.totals.dropped_connections;
   if (!reason.empty() && closings_.allows(service_.now.steady)) {
     log::warning("closing the connection from {} port {}: {}", connection.peer.address, connection.peer.port, reason);
   }
@@ -347,7 +352,7 @@ void Pipeline::close(Connection& connection, std::string_view reason) {
 
 void Pipeline::enqueue(Connection& connection, const Waiting& request) {
   wire::write(connection.waiting, Waiting{request.is_write, request.header, request.promised_bytes,
-                                          service_.now.steady.time_since_epoch().count(), request.body});
+                                          connection.input_arrived.time_since_epoch().count(), request.body});
   connection.promised_bytes += request.promised_bytes;
 }
 
@@ -370,6 +375,7 @@ void Pipeline::run_waiting_reads(Connection& connection) {
     const Waiting read = dequeue(connection);
     answer_read(service_, connection, read.header, read.body);
     note_answer(connection, read.header, read.age(service_.now.steady));
+    service_.totals.reads.add(read.age(service_.now.steady));
     if (has_room) connection.output_due = connection.output.size();
   }
 }

@@ -77,7 +77,8 @@ class Pipeline {
   std::deque<Connection*> proposers_;  ///< One for each unapplied command of this member.
   std::vector<wire::Operation> parts_;
   Traffic traffic_;
-  bool is_overtime_ = false;  ///< The last request has used up its connection's turn.
+  std::uint64_t untimed_reads_ = 0;  ///< One look at the clock times all the reads of a burst.
+  bool is_overtime_ = false;         ///< The last request has used up its connection's turn.
   LogLimit closings_;
 };
 

@@ -2,6 +2,7 @@
 
 #include "core/host.hpp"
 #include "core/settings.hpp"
+#include "core/totals.hpp"
 #include "state/machine.hpp"
 #include "watch/history.hpp"
 #include "watch/streams.hpp"
@@ -29,6 +30,7 @@ struct Service {
   watch::Allowance allowance;
   watch::Table watches;
   watch::Streams streams;
+  Totals totals;
   LogIndex checkpoint_wanted = 0;  ///< A backup waits for one that reaches this far.
   LogIndex checkpoint_saved = 0;   ///< The last since the start.
 };

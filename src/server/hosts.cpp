@@ -42,8 +42,4 @@ bool is_loopback(const std::string& host) {
   return strcasecmp(host.c_str(), "localhost") == 0;
 }
 
-std::string host_and_port(const std::string& host, std::uint16_t port) {
-  return fmt::format(fmt::runtime(is_ipv4(host) ? "{}:{}" : "[{}]:{}"), host, port);
-}
-
 }  // namespace rookery::server

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/address.hpp"
+
 namespace rookery::server {
 
 /// The IP addresses of a host, those of IPv4 first, as Java prefers them.
@@ -19,7 +21,6 @@ bool is_ip_address(const std::string& host);
 /// Known without a look-up: a loopback address, or "localhost".
 bool is_loopback(const std::string& host);
 
-/// As "example.org:2888" or "[::1]:2888".
-std::string host_and_port(const std::string& host, std::uint16_t port);
+using rookery::host_and_port;
 
 }  // namespace rookery::server

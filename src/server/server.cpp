@@ -88,11 +88,7 @@ class Server::Loop final : public core::Host {
     if (!std::exchange(turn_requested_, true)) asio::post(io_, [this] { take_turn(); });
   }
 
-  std::optional<std::string> answer_word(std::string_view word) override {
-    return admin::answer_word(
-        {*member_, config_, started_, [this] { return store_.data_bytes(); }, [this] { return store_.log_bytes(); }},
-        word);
-  }
+  std::optional<std::string> answer_word(std::string_view word) override { return admin::answer_word(subject(), word); }
 
   std::unique_ptr<SaslExchange> start_sasl() override { return sasl_ ? sasl_->start() : nullptr; }
 
@@ -108,15 +104,25 @@ class Server::Loop final : public core::Host {
   void save(Checkpoint checkpoint) override { saver_->push(std::move(checkpoint)); }
 
  private:
+  admin::Subject subject() {
+    return {*member_,
+            config_,
+            times_,
+            started_,
+            [this] { return store_.data_bytes(); },
+            [this] { return store_.log_bytes(); }};
+  }
+
   void start_member() {
     log_writer_.emplace([this, generation = ++generation_](std::vector<LogWrite>& writes) {
       return report(
-          generation, [&] { store_.write_log(writes); },
+          generation, times_.log_syncs, [&] { store_.write_log(writes); },
           [this, count = writes.size()] { member_->on_log_written(count); });
     });
     saver_.emplace([this, generation = generation_](std::vector<Checkpoint>& checkpoints) {
       return report(
-          generation, [&] { store_.save(std::move(checkpoints.front())); }, [this] { member_->on_checkpoint_saved(); });
+          generation, times_.checkpoints, [&] { store_.save(std::move(checkpoints.front())); },
+          [this] { member_->on_checkpoint_saved(); });
     });
     member_.emplace(config_.settings, *this);
   }
@@ -133,11 +139,14 @@ class Server::Loop final : public core::Host {
     if (listening_) listener_.start(*member_);
   }
 
-  /// On a worker: does `job`, and has the loop call `done` if the member is still the same, or throw what it threw.
-  bool report(std::uint64_t generation, const auto& job, auto done) {
+  /// On a worker: does and times `job`, and has the loop call `done` if the member is still the same, or throw what it
+  /// threw.
+  bool report(std::uint64_t generation, core::Durations& times, const auto& job, auto done) {
     try {
+      const Instant start = now().steady;
       job();
-      asio::post(io_, [this, generation, done] {
+      asio::post(io_, [this, generation, done, &times, took = now().steady - start] {
+        times.add(took);
         if (generation == generation_) done();
       });
       return true;
@@ -176,6 +185,7 @@ class Server::Loop final : public core::Host {
 
   Config config_;
   Now started_ = now();
+  admin::HostTimes times_;
   asio::io_context io_{1};
   asio::steady_timer timer_{io_};
   std::optional<asio::signal_set> signals_;

@@ -95,6 +95,18 @@ std::optional<Instant> Streams::next_due() const {
   return alarms_.begin()->first.first;
 }
 
+Streams::Figures Streams::figures() const {
+  Figures figures{.compacted = compacted_};
+  for (const auto& [watcher, reader] : readers_) {
+    for (const auto& [id, entry] : reader.streams) {
+      if (entry.is_caught_up()) continue;
+      ++figures.behind;
+      figures.lag = std::max(figures.lag, to_int(machine_.last_zxid()) - to_int(entry.position()));
+    }
+  }
+  return figures;
+}
+
 Streams::Entry* Streams::find(const Watcher& watcher, std::uint64_t id) {
   const auto reader = readers_.find(&watcher);
   if (reader == readers_.end()) return nullptr;
@@ -130,6 +142,7 @@ void Streams::run_one(Entry& entry, Instant now, std::size_t& work) {
   const Stream::State state = entry.run(now, work);
   if (watcher.output.size() > unsent) outbox_.note(watcher, watcher.output.size() - unsent);
   if (state == Stream::State::ended) {
+    ++compacted_;
     close(watcher, entry.request().id);
     return;
   }

@@ -43,6 +43,13 @@ class Streams {
 
   std::size_t count() const { return count_; }
 
+  struct Figures {
+    std::size_t behind = 0;
+    std::int64_t lag = 0;  ///< Of the slowest, in transactions.
+    std::uint64_t compacted = 0;
+  };
+  Figures figures() const;
+
  private:
   /// Time, then age: so that the order never depends on addresses.
   using Alarm = std::pair<Instant, std::uint64_t>;
@@ -87,6 +94,7 @@ class Streams {
   absl::node_hash_map<const Watcher*, Reader> readers_;
   std::uint64_t last_serial_ = 0;
   std::size_t count_ = 0;
+  std::uint64_t compacted_ = 0;
 };
 
 }  // namespace rookery::watch
