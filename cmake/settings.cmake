@@ -6,6 +6,14 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # Only what the other project links to is built, and nothing of ours is installed with it.
+  set_property(DIRECTORY PROPERTY EXCLUDE_FROM_ALL ON)
+  set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+  add_compile_options(-w) # It may have other warnings, as errors.
+  return()
+endif()
+
 # Designated initialisers leave fields at their defaults on purpose.
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
@@ -27,7 +35,7 @@ if(ROOKERY_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
 endif()
 
 find_program(CCACHE ccache)
-if(CCACHE AND PROJECT_IS_TOP_LEVEL)
+if(CCACHE)
   # Relative paths let every checkout share one cache.
   set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()

@@ -1,6 +1,10 @@
 # Makes the generated sources without compiling anything, for tools/lint.
 add_custom_target(rookery_generated)
 
+# True of the targets made in this project's folders. Only they see the private headers.
+define_property(TARGET PROPERTY ROOKERY_INTERNAL INITIALIZE_FROM_VARIABLE ROOKERY_INTERNAL)
+set(ROOKERY_INTERNAL ON)
+
 # rookery_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
 #
 # Makes the static library rookery::NAME. A .proto among the sources is compiled, and included as "NAME/FILE.pb.h".
@@ -9,7 +13,13 @@ function(rookery_library name)
   set(target rookery_${name})
   add_library(${target} STATIC ${arg_SOURCES})
   add_library(rookery::${name} ALIAS ${target})
-  target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  set(internal $<BOOL:$<TARGET_PROPERTY:ROOKERY_INTERNAL>>)
+  target_include_directories(${target} PUBLIC
+    $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<BUILD_INTERFACE:$<${internal}:${PROJECT_SOURCE_DIR}/src>>)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    set_target_properties(${target} PROPERTIES SYSTEM ON) # The other project's warnings skip our headers.
+  endif()
   target_link_libraries(${target} PUBLIC ${arg_PUBLIC} PRIVATE ${arg_PRIVATE})
 
   list(FILTER arg_SOURCES INCLUDE REGEX "\\.proto$")
@@ -27,7 +37,7 @@ function(rookery_library name)
     add_dependencies(rookery_generated ${target}_${stem}_proto)
     set_source_files_properties(${outputs} PROPERTIES COMPILE_OPTIONS -w)
     target_sources(${target} PRIVATE ${outputs})
-    target_include_directories(${target} SYSTEM PUBLIC ${generated})
+    target_include_directories(${target} SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
     target_link_libraries(${target} PUBLIC protobuf::libprotobuf-lite)
   endforeach()
 endfunction()

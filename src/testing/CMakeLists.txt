@@ -3,7 +3,9 @@ rookery_library(proxy
   PUBLIC rookery::client
   PRIVATE rookery::wire)
 
-rookery_library(testing
-  SOURCES ensemble.cpp server.cpp
-  PUBLIC rookery::proxy
-  PRIVATE rookery::config rookery::server)
+if(ROOKERY_SERVER)
+  rookery_library(testing
+    SOURCES ensemble.cpp server.cpp
+    PUBLIC rookery::proxy
+    PRIVATE rookery::config rookery::server)
+endif()
