@@ -1,11 +1,13 @@
 #pragma once
 
-// A subcommand describes itself in plain data, so that only main.cpp compiles the command-line parser.
+// A subcommand describes itself in plain data, so that only parser.cpp compiles the command-line parser, and so that
+// the help, the completions and the manual all come from one description.
 
 #include <functional>
 #include <limits>
 #include <optional>
 #include <string>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -22,15 +24,48 @@ struct Option {
   std::string help;
   double least = 0;  ///< For numbers.
   double most = std::numeric_limits<int>::max();
+  bool is_required = false;
+  bool is_node = false;              ///< The value is a node's path, which the shell completes.
+  std::vector<std::string> choices;  ///< If there are any, the value must be one of them.
+
+  bool is_positional() const { return !names.starts_with('-'); }
+  bool is_flag() const { return std::holds_alternative<bool*>(target); }
+};
+
+inline Option required(Option option) {
+  option.is_required = true;
+  return option;
+}
+
+inline Option node(Option option) {
+  option.is_node = true;
+  return option;
+}
+
+inline Option one_of(std::vector<std::string> choices, Option option) {
+  option.choices = std::move(choices);
+  return option;
+}
+
+struct Example {
+  std::string line;  ///< As it is typed.
+  std::string purpose;
 };
 
 struct Command {
   std::string name;
   std::string summary;
   std::vector<Option> options;
-  /// Owns what the options point at. Returns the exit status, or throws Failure.
+  /// Owns what the options point at. Returns the exit status, or throws Failure. Empty if a subcommand must be named.
   std::function<int()> run;
+  std::vector<Example> examples;
+  /// One that is named runs in this one's place. It also takes this one's options, before or after its name.
+  std::vector<Command> subcommands;
+  std::string details;  ///< A paragraph for the help and the manual.
 };
+
+/// The whole program, with each command's arguments at their defaults.
+Command program();
 
 Command serve_command();
 Command members_command();

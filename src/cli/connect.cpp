@@ -4,6 +4,7 @@
 
 #include "base/address.hpp"
 #include "base/check.hpp"
+#include "cli/exit.hpp"
 #include "config/load.hpp"
 #include "server/admin_token.hpp"
 #include "server/hosts.hpp"
@@ -67,12 +68,14 @@ Client connect(const Access& access, Login login) {
   if (client.wait_until_connected(access.timeout())) return client;
   const Status status = client.status();
   if (status.state != State::closed) {
-    throw Failure(fmt::format("no session at {}: {}. Is the server running, and does it have its quorum?", address,
-                              status.problem));
+    throw Stop(exit_status::unreachable,
+               fmt::format("no session at {}: {}. Is the server running, and does it have its quorum?", address,
+                           status.problem));
   }
   if (token && !options.sasl)
-    throw Failure(fmt::format("{} refuses this admin.token: each member takes only that of its own dataDir", address));
-  throw Failure(fmt::format("cannot log in at {}", status.problem));
+    throw Stop(exit_status::not_allowed,
+               fmt::format("{} refuses this admin.token: each member takes only that of its own dataDir", address));
+  throw Stop(exit_status::not_allowed, fmt::format("cannot log in at {}", status.problem));
 }
 
 }  // namespace rookery::cli

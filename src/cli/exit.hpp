@@ -1,0 +1,51 @@
+#pragma once
+
+// How a command ends: the statuses that scripts can tell apart, and the words for a request that failed.
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "base/check.hpp"
+#include "rookery/outcome.hpp"
+
+namespace rookery::cli {
+
+namespace exit_status {
+inline constexpr int ok = 0;
+inline constexpr int failure = 1;  ///< Any that has no status of its own.
+inline constexpr int usage = 2;
+inline constexpr int not_found = 3;
+inline constexpr int not_allowed = 4;
+inline constexpr int conflict = 5;     ///< The node exists, has children, or is at another version.
+inline constexpr int unreachable = 6;  ///< And the request had no effect.
+inline constexpr int outcome_unknown = 7;
+inline constexpr int unsupported = 8;
+inline constexpr int compacted = 9;
+}  // namespace exit_status
+
+/// A failure with an exit status of its own.
+class Stop : public Failure {
+ public:
+  Stop(int status, const std::string& message) : Failure(message), status_(status) {}
+  /// For a failed request. `subject`, such as a path, begins the message.
+  Stop(Error error, std::string_view subject);
+
+  int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+/// The reply, or else throws Stop.
+template <class Reply>
+Reply reply_of(Outcome<Reply> outcome, std::string_view subject) {
+  if (!outcome) throw Stop(outcome.error, subject);
+  return std::move(outcome.payload);
+}
+
+/// Runs `body` and flushes its output. What it throws becomes a line on stderr, and a status.
+int status_of(const std::function<int()>& body);
+
+}  // namespace rookery::cli

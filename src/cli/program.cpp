@@ -1,0 +1,43 @@
+#include "cli/command.hpp"
+#include "cli/exit.hpp"
+
+namespace rookery::cli {
+namespace {
+
+/// For the commands that are documented to end with 1 on every failure.
+Command with_plain_status(Command command) {
+  command.run = [run = std::move(command.run)] {
+    try {
+      return run();
+    } catch (const Stop& stop) {
+      throw Failure(stop.what());
+    }
+  };
+  return command;
+}
+
+}  // namespace
+
+Command program() {
+  return {
+      .name = "rookery",
+      .summary = "A coordination server for ZooKeeper clients.",
+      .subcommands =
+          {
+              serve_command(),
+              with_plain_status(members_command()),
+              recover_command(),
+              with_plain_status(backup_command()),
+              restore_command(),
+              check_command(),
+              import_command(),
+              export_command(),
+              with_plain_status(diff_command()),
+              bench_command(),
+              drill_command(),
+              proxy_command(),
+          },
+  };
+}
+
+}  // namespace rookery::cli
