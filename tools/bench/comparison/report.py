@@ -1,0 +1,66 @@
+"""Outcomes as Markdown tables."""
+
+import json
+import re
+
+from .model import Outcome, Table
+from .servers import SERVERS, TITLES
+
+VERDICTS = {True: ": met", False: ": **missed**", None: ""}
+
+
+def number(value: float) -> str:
+    """Three digits, and more only before the point."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def by_table(outcomes: list[Outcome]) -> dict[Table, list[Outcome]]:
+    tables: dict[Table, list[Outcome]] = {}
+    for outcome in outcomes:
+        tables.setdefault(outcome.row.table, []).append(outcome)
+    return tables
+
+
+def cells_of(outcome: Outcome) -> dict[str, str]:
+    """By heading."""
+    row, ratio = outcome.row, outcome.ratio()
+    figures = {"zookeeper": outcome.zookeeper, "rookery": outcome.rookery}
+
+    def pair(key: str, suffix: str) -> dict[str, str]:
+        return {TITLES[server] + suffix: number(figures[server][key]) if key in figures[server]
+                else "failed" if server in outcome.failed else "" for server in SERVERS}
+
+    cells = {"Case": f"`{outcome.case.name}`", "Load": row.title}
+    cells |= pair(row.key, row.table.unit and f", {row.table.unit}")
+    cells["Ratio"] = number(ratio) if ratio else ""
+    for column in row.table.columns:
+        cells |= pair(column.key, f"'s {column.heading}")
+    return cells | {"Goal": row.goal.text + VERDICTS[outcome.goal_met()] if row.goal else ""}
+
+
+def markdown_table(outcomes: list[Outcome]) -> str:
+    rows = [cells_of(outcome) for outcome in outcomes]
+    headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
+    rule = "".join("|---" if heading in ("Case", "Load", "Goal") else "|--:" for heading in headings)
+    lines = [f"| {' | '.join(row[heading] for heading in headings)} |" for row in rows]
+    return "\n".join([f"| {' | '.join(headings)} |", f"{rule}|", *lines])
+
+
+def markdown(outcomes: list[Outcome]) -> str:
+    return "\n\n".join(f"## {table.title}\n\n{markdown_table(rows)}" for table, rows in by_table(outcomes).items())
+
+
+def with_tables(page: str, outcomes: list[Outcome]) -> str:
+    """Puts each table below its mark, `<!-- table NAME -->`, in place of the one that is there."""
+    for table, rows in by_table(outcomes).items():
+        mark = f"<!-- table {table.name} -->\n"
+        if not (found := re.search(rf"{mark}(\n(\|.*\n)+)?", page)):
+            raise LookupError(f"the page lacks the line {mark.strip()}")
+        page = f"{page[:found.start()]}{mark}\n{markdown_table(rows)}\n{page[found.end():]}"
+    return page
+
+
+def as_json(outcomes: list[Outcome]) -> str:
+    return json.dumps([{"workload": one.case.name, "zookeeper": one.zookeeper or None, "rookery": one.rookery or None,
+                        "ratio": one.ratio(), "goal": one.row.goal and one.row.goal.ratio, "goal_met": one.goal_met()}
+                       for one in outcomes], indent=2)

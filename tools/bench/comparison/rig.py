@@ -1,0 +1,127 @@
+"""Starts servers on one core and the load on another."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .servers import ROOT, Server, by_mode, free_ports
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Options:
+    binary: Path
+    scratch: Path
+    seconds: float = 2  # Measured, in each run.
+    jvm_warmup: float = 20  # Of a JVM that has just started.
+    rounds: int | None = None
+    smoke: bool = False  # Every case shrinks to what shows that it works.
+
+
+@dataclass(frozen=True)
+class Setup:
+    members: int = 1
+    settings: str = ""  # More lines for zoo.cfg.
+    sync_limit: int = 5
+
+
+class Rig:
+    def __init__(self, options: Options) -> None:
+        cores = sorted(os.sched_getaffinity(0))
+        if len(cores) < 2:
+            sys.exit("compare: the server and the load need a core each, and there is only one")
+        # The first two, because a core's second hardware thread is usually numbered far from its first.
+        self.server_core, self.load_core = (["taskset", "--cpu-list", str(core)] for core in cores[:2])
+        self.options = options
+        self.jvms = contextlib.ExitStack()
+        self.warm: dict[Setup, list[Server]] = {}
+
+    @contextlib.contextmanager
+    def serve(self, name: str, setup: Setup = Setup()) -> Iterator[list[Server]]:
+        """Runs a new server or ensemble on empty data directories."""
+        command: list[str | Path] = [ROOT / "tools/zookeeper/server"]
+        if name == "rookery":
+            command = [self.options.binary, "serve"]
+        members = setup.members
+        ports = free_ports(3 * members)
+        settings = f"dataDir=data\nclientPortAddress=127.0.0.1\nmaxClientCnxns=0\n{setup.settings}"
+        if members > 1:
+            settings += f"tickTime=2000\ninitLimit=10\nsyncLimit={setup.sync_limit}\n"
+            settings += "".join(f"server.{n + 1}=127.0.0.1:{ports.pop()}:{ports.pop()}\n" for n in range(members))
+        with contextlib.ExitStack() as stack:
+            scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="compare-", dir=self.options.scratch))
+            servers = []
+            for number in range(1, members + 1):
+                folder, port = Path(scratch, str(number)), ports.pop()
+                (folder / "data").mkdir(parents=True)
+                (folder / "data/myid").write_text(f"{number}\n")
+                (folder / "zoo.cfg").write_text(f"{settings}clientPort={port}\n")
+                servers.append(Server([*self.server_core, *command], folder, port))
+                stack.callback(servers[-1].kill)
+            with logs_on_failure(name, servers):
+                by_mode(servers)
+                yield servers
+
+    @contextlib.contextmanager
+    def ready(self, name: str, setup: Setup = Setup()) -> Iterator[list[Server]]:
+        """A new Rookery, or the ZooKeeper that serves every case of this setup and so stays warm.
+
+        Between cases its JVMs are stopped, so that their upkeep takes none of Rookery's time.
+        """
+        if name == "rookery":
+            with self.serve(name, setup) as servers:
+                yield servers
+            return
+        try:
+            if setup not in self.warm:
+                self.warm[setup] = self.jvms.enter_context(self.serve(name, setup))
+                self.bench(self.warm[setup], "mixed", seconds=self.options.jvm_warmup)
+            for server in self.warm[setup]:
+                server.process.send_signal(signal.SIGCONT)
+            with logs_on_failure(name, self.warm[setup]):
+                yield self.warm[setup]
+            for server in self.warm[setup]:
+                server.process.send_signal(signal.SIGSTOP)
+        except Exception:
+            # What a failed case leaves behind must not slow the next one.
+            self.close()
+            raise
+
+    def close(self) -> None:
+        """Ends the warm ZooKeepers."""
+        self.jvms.close()
+        self.warm.clear()
+
+    def warmup(self, name: str) -> float:
+        """The seconds for which a case runs before it is measured."""
+        return self.options.jvm_warmup / (8 if name == "zookeeper" else 40)
+
+    def bench_command(self, servers: list[Server], arguments: str, warmup: float, seconds: float) -> list[str | Path]:
+        hosts = ",".join(f"127.0.0.1:{server.port}" for server in servers)
+        return [*self.load_core, self.options.binary, "bench", *arguments.split(), "--json", f"--server={hosts}",
+                f"--seconds={seconds}", f"--warmup={warmup}"]
+
+    def bench(self, servers: list[Server], arguments: str, warmup: float = 0, seconds: float | None = None) -> Figures:
+        """The figures of `rookery bench`."""
+        command = self.bench_command(servers, arguments, warmup, seconds or self.options.seconds)
+        report = json.loads(subprocess.check_output(command))
+        return {key: report[key] for key in ("rate", "p50_ms", "p99_ms", "p999_ms")}
+
+
+@contextlib.contextmanager
+def logs_on_failure(name: str, servers: list[Server]) -> Iterator[None]:
+    try:
+        yield
+    except (ChildProcessError, subprocess.CalledProcessError):
+        for server in servers:
+            ending = (server.folder / "log").read_text(errors="replace").splitlines()[-10:]
+            print(f"The log of {name} {server.folder.name} ends:", *ending, sep="\n  ", file=sys.stderr)
+        raise
