@@ -90,13 +90,15 @@ class Client:
         self.connection.write(b"".join(request.frame(xid) for xid, request in numbered))
 
     def receive(self):
-        """The next Event or Reply."""
+        """The next Event, Batch or Reply."""
         reader = wire.Reader(self.connection.read_frame())
         xid, zxid, error = reader.unpack(">iqi")
         if xid == -1:
             change, state = reader.unpack(">ii")
             assert (error, state) == (0, 3)
             message = Event(zxid, wire.Change(change), reader.string())
+        elif xid == wire.STREAM_XID:
+            message = reader.batch(error)
         else:
             expected, request = self.unanswered.popleft()
             assert xid == expected, f"the reply to {request} has xid {xid}"
@@ -114,9 +116,9 @@ class Client:
         return messages
 
     def calls(self, *requests):
-        """The replies alone; events are kept for take_events."""
+        """The replies alone; events and batches are kept for take_events."""
         messages = self.exchange(*requests)
-        self.events += [message for message in messages if isinstance(message, Event)]
+        self.events += [message for message in messages if not isinstance(message, Reply)]
         return [message for message in messages if isinstance(message, Reply)]
 
     def call(self, request):

@@ -14,6 +14,7 @@ import pytest
 pytest.register_assert_rewrite("client", "comparison", "ensembles", "programs", "servers", "wire", "writer")
 
 from ensembles import Ensemble  # noqa: E402
+from network import build_resolver  # noqa: E402
 from servers import QUICK_JVM, ROOT, Rookery, ZooKeeper  # noqa: E402
 
 # For zkCli, and for the Java client's TLS.
@@ -68,6 +69,11 @@ def new_ensemble(new_server):
 def ensemble(new_ensemble):
     """Three members that serve."""
     return new_ensemble().start()
+
+
+@pytest.fixture(scope="session")
+def resolver(tmp_path_factory):
+    return build_resolver(tmp_path_factory.mktemp("resolver"))
 
 
 @pytest.fixture(scope="session")

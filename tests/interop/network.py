@@ -4,7 +4,15 @@ import contextlib
 import itertools
 import secrets
 import socket
+import subprocess
 import threading
+from pathlib import Path
+
+
+def build_resolver(folder):
+    library = folder / "hosts.so"
+    subprocess.run(["g++", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("hosts.cpp")], check=True)
+    return library
 
 
 def in_background(work, *arguments):

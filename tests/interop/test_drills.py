@@ -17,7 +17,6 @@ SMALL = ["--waiters=12", "--clients=50", "--writes=600", "--session-timeout=1500
 DRILLS = ["blip", "expiry", "fencing", "lost-wakeup", "herd", "slow-listener", "gap", "resume", "stale-reply",
           "bad-config", "storm", "failover"]
 HANDSHAKE_XID = 0
-STREAM_XID = -0x5200
 
 
 def run(*arguments, wrapper=()):
@@ -82,7 +81,7 @@ def drop_events():
 
 
 def repeat_a_write():
-    return lambda xid, frame: [frame.replace(b"\0\0\0\003417", b"\0\0\0\003416") if xid == STREAM_XID else frame]
+    return lambda xid, frame: [frame.replace(b"\0\0\0\003417", b"\0\0\0\003416") if xid == wire.STREAM_XID else frame]
 
 
 def overstay():

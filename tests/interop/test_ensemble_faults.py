@@ -4,7 +4,6 @@ session expires, the survivors keep their connections, and the replicas end up i
 import contextlib
 import os
 import signal
-import subprocess
 import threading
 import time
 from pathlib import Path
@@ -20,13 +19,6 @@ from wire import Error
 pytestmark = pytest.mark.rookery_only
 
 MIB = 1 << 20
-
-
-@pytest.fixture(scope="module")
-def resolver(tmp_path_factory):
-    library = tmp_path_factory.mktemp("resolver") / "hosts.so"
-    subprocess.run(["g++", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("hosts.cpp")], check=True)
-    return library
 
 
 @pytest.fixture

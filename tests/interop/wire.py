@@ -25,17 +25,23 @@ Error = Named("Error", dict(
 Change = Named("Change", "NodeCreated NodeDeleted NodeDataChanged NodeChildrenChanged")
 Mode = Named("Mode", "persistent ephemeral sequential ephemeral_sequential container ttl ttl_sequential", start=0)
 WatchKind = Named("WatchKind", "child data any persistent recursive")
+Delivery = Named("Delivery", "every latest signal", start=0)
+BatchKind = Named("BatchKind", "changes partial contents loaded signal", start=0)
+RecordType = Named("RecordType", "added removed data_changed acl_changed")
 
 Stat = namedtuple("Stat", "czxid mzxid ctime mtime version cversion aversion owner length children pzxid")
 Acl = namedtuple("Acl", "perms scheme id")
 Event = namedtuple("Event", "zxid change path")
 Reply = namedtuple("Reply", "zxid error value")
 Part = namedtuple("Part", "op error value")
+Batch = namedtuple("Batch", "error kind position changes size")
+Record = namedtuple("Record", "zxid type path stat data")
 
 CREATED, DELETED, DATA_CHANGED, CHILDREN_CHANGED = Change
 READ, WRITE, CREATE, DELETE, ADMIN, ALL = 1, 2, 4, 8, 16, 31
 OPEN = (Acl(ALL, "world", "anyone"),)
 MAX_FRAME = 0xfffff
+STREAM_XID = -0x5200
 
 
 def digest(login):
@@ -66,6 +72,16 @@ def vector(encode, items):
 
 def acl_entry(entry):
     return int32(entry.perms) + string(entry.scheme) + string(entry.id)
+
+
+def varint(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7f | 0x80]) + varint(number >> 7)
+
+
+def protobuf(fields):
+    """Numbers and bytes, by field number. None leaves a field out."""
+    return b"".join(varint(number << 3 | 2) + varint(len(value)) + value if isinstance(value, bytes)
+                    else varint(number << 3) + varint(value) for number, value in fields.items() if value is not None)
 
 
 class Reader:
@@ -120,6 +136,14 @@ class Reader:
                 assert (op, error) == (-1, -1)
                 return parts
             parts.append(Part(op, Error(error), bodies[op](self)))
+
+    def batch(self, error):
+        """Of a connection's only stream."""
+        _, kind, position = self.unpack(">qiq")
+        records = []
+        while self.offset < len(self.data):
+            records.append(Record(*self.unpack(">qi"), self.string(), self.stat(), self.buffer()))
+        return Batch(Error(error), BatchKind(kind), position, records, 4 + len(self.data))
 
     def finish(self):
         assert self.offset == len(self.data), f"stray bytes after a message: {self.data[self.offset:]}"
@@ -310,6 +334,24 @@ def add_watch(path, recursive=False):
 @operation
 def who_am_i():
     return Request(107, read=Reader.identities)
+
+
+@operation
+def open_stream(path, delivery, credit, after=None, contents=False, window_ms=0):
+    """Stream 1, of the whole subtree and with data."""
+    start = {6: True} if contents else {5: after}
+    fields = {1: 1, 2: path.encode(), 3: 2, 4: delivery, **start, 7: True, 8: window_ms, 11: credit}
+    return Request(0x5200, protobuf(fields), Reader.rest)
+
+
+@operation
+def grant_credit(credit):
+    return Request(0x5201, protobuf({1: 1, 2: credit}))
+
+
+@operation
+def close_stream():
+    return Request(0x5202, protobuf({1: 1}))
 
 
 def handshake(timeout=30_000, session=0, password=bytes(16), last_zxid=0, read_only_byte=b"\0"):

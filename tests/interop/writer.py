@@ -1,6 +1,7 @@
 """A load whose outcome shows whether any write was lost, repeated, reordered or torn."""
 
 import contextlib
+import math
 
 import wire
 from wire import Error
@@ -9,18 +10,22 @@ WINDOW = 32
 
 
 class Writer:
-    """Pipelines numbered multis. Number n takes two nodes from version n to n + 1 and adds a third."""
+    """Pipelines numbered multis. Number n takes two nodes from version n to n + 1 and adds a third.
 
-    def __init__(self, server, root, **handshake):
-        self.root = root
+    With `keep` it also removes an old one, so that only that many stay.
+    """
+
+    def __init__(self, server, root, keep=math.inf, **handshake):
+        self.root, self.keep = root, keep
         self.client = server.connect(**handshake)
-        self.client.ok(wire.create(root), wire.create(f"{root}/left"), wire.create(f"{root}/right"))
+        self.client.ok(wire.multi(wire.create(root), wire.create(f"{root}/left"), wire.create(f"{root}/right")))
         self.sent = self.acknowledged = 0
 
     def fill_window(self):
         while self.sent < self.acknowledged + WINDOW:
+            removal = [wire.delete(f"{self.root}/left/{self.sent - self.keep:08}")] if self.sent >= self.keep else []
             self.client.send(wire.multi(wire.set_data(f"{self.root}/left", bytes(200)),
-                                        wire.create(f"{self.root}/left/{self.sent:08}"),
+                                        wire.create(f"{self.root}/left/{self.sent:08}"), *removal,
                                         wire.set_data(f"{self.root}/right", b"%d" % self.sent)))
             self.sent += 1
 
@@ -37,10 +42,16 @@ class Writer:
     def check_and_resume(self, server):
         self.client = server.resume(self.client)
         assert self.client.session, "the session has expired"
+        self.check()
+
+    def names_at(self, version):
+        return [f"{n:08}" for n in range(max(0, version - self.keep), version)]
+
+    def check(self):
         names, left = self.client.ok(wire.get_children2(f"{self.root}/left"))
         data, right = self.client.ok(wire.get_data(f"{self.root}/right"))
         assert self.acknowledged <= left.version <= self.sent, "an acknowledged write is lost"
-        assert names == [f"{n:08}" for n in range(left.version)], "the writes are no prefix of those sent"
+        assert names == self.names_at(left.version), "the writes are no prefix of those sent"
         assert (right.version, right.mzxid) == (left.version, left.mzxid), "a multi is torn"
         assert data == (b"%d" % (left.version - 1) if names else b"")
         self.sent = self.acknowledged = left.version
