@@ -28,6 +28,7 @@ struct Features {
   bool members = false;
   /// ZooKeeper has no way to ask, so this holds until a server has refused one in this session, as those before 3.6 do.
   bool persistent_watches = true;
+  bool inspect = false;
 };
 
 struct Status {

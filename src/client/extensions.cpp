@@ -31,7 +31,8 @@ Features parse_features(std::string_view names) {
   return {.streams = has(" streams "),
           .pages = has(" pages "),
           .predecessor = has(" predecessor "),
-          .members = has(" members ")};
+          .members = has(" members "),
+          .inspect = has(" inspect ")};
 }
 
 std::string open_stream_frame(std::uint64_t id, std::string_view path, const StreamOptions& options,

@@ -3,6 +3,7 @@
 #include <type_traits>
 
 #include "client/checkpoint.hpp"
+#include "client/inspect.hpp"
 #include "client/owner.hpp"
 #include "client/replies.hpp"
 
@@ -146,6 +147,11 @@ template Ticket Client::submit(const op::WatchPredecessor&, Callback<op::WatchPr
 template Ticket Client::submit(const op::ListMembers&, Callback<op::ListMembers::Reply>, Executor) const;
 template Ticket Client::submit(const op::ChangeMembers&, Callback<op::ChangeMembers::Reply>, Executor) const;
 template Ticket Client::submit(const op::HandOver&, Callback<op::HandOver::Reply>, Executor) const;
+template Ticket Client::submit(const op::ListSessions&, Callback<op::ListSessions::Reply>, Executor) const;
+template Ticket Client::submit(const op::ExpireSession&, Callback<op::ExpireSession::Reply>, Executor) const;
+template Ticket Client::submit(const op::InspectLock&, Callback<op::InspectLock::Reply>, Executor) const;
+template Ticket Client::submit(const op::ListWatches&, Callback<op::ListWatches::Reply>, Executor) const;
+template Ticket Client::submit(const op::ListHotPaths&, Callback<op::ListHotPaths::Reply>, Executor) const;
 template Ticket Client::submit(const client::ReadCheckpoint&, Callback<client::CheckpointPage>, Executor) const;
 
 }  // namespace rookery

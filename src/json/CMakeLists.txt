@@ -1,4 +1,4 @@
 rookery_library(json
-  SOURCES values.cpp
+  SOURCES inspect.cpp values.cpp
   PUBLIC rookery::base Boost::json
-  PRIVATE absl::strings)
+  PRIVATE rookery::client absl::strings)

@@ -53,6 +53,12 @@ enum class OpCode : std::int32_t {
   change_members = 0x5206,
   hand_over = 0x5207,
   read_checkpoint = 0x5208,  ///< Its body is a long, the number of the page; checkpoint.hpp has the reply.
+  // Their bodies are in inspect.proto.
+  list_sessions = 0x5209,
+  expire_session = 0x520a,
+  inspect_lock = 0x520b,
+  list_watches = 0x520c,
+  list_hot_paths = 0x520d,
 };
 
 namespace xid {
