@@ -17,6 +17,9 @@ struct StreamOptions {
   // With neither of these the stream starts now.
   bool contents = false;      ///< Start with the nodes that there are, and go on with all changes.
   std::optional<Zxid> after;  ///< Start with the first change that has a higher zxid.
+  /// With `after`: if the history begins later, start there and not with `compacted`. `position()` then tells where,
+  /// until the first batch is read. So `{.after = Zxid{}, .or_oldest = true}` gives all that is kept.
+  bool or_oldest = false;
 
   bool with_data = false;
   Millis window{};                           ///< For latest and signal. The server cuts a very large one short.
@@ -48,6 +51,10 @@ struct Batch {
   Zxid position{};     ///< With this batch the reader has everything up to here. Zero for contents and restart.
   Zxid server_zxid{};  ///< The server's last zxid when it sent the batch.
   std::vector<Change> changes;
+
+  /// Nothing newer had happened when it was sent. A stream that starts `after` a zxid gets such a batch as soon as it
+  /// has caught up, if only a progress mark.
+  bool is_current() const { return position == server_zxid; }
 };
 
 /// Every change in a part of the tree, in order, once, with no gap: across reconnects, new sessions and restarts of

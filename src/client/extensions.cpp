@@ -44,6 +44,7 @@ std::string open_stream_frame(std::uint64_t id, std::string_view path, const Str
   body.set_delivery(static_cast<std::int32_t>(options.delivery));
   if (options.contents) body.set_contents(true);
   if (options.after) body.set_after(to_int(*options.after));
+  body.set_or_oldest(options.or_oldest);
   body.set_with_data(options.with_data);
   body.set_window_ms(to_field(options.window));
   body.set_progress_ms(to_field(options.progress));

@@ -160,6 +160,7 @@ std::map<std::uint64_t, std::string> StreamTable::reopen(Generation generation) 
     StreamOptions options = entry.box->options;
     options.contents = !entry.position;
     options.after = entry.position;
+    options.or_oldest = false;  // It would hide a gap.
     frames[id] = open_stream_frame(id, entry.box->path, options, entry.credit, entry.ensemble);
   }
   return frames;

@@ -45,6 +45,8 @@ Error open_stream(const Request& request) {
   // Another ensemble may have got as far, through other changes.
   const std::uint64_t ensemble = request.service.machine.ensemble();
   if (asked.has_after() && asked.ensemble() != 0 && asked.ensemble() != ensemble) return Error::compacted;
+  if (asked.has_after() && asked.or_oldest())
+    asked.set_after(std::max(asked.after(), to_int(request.service.history.floor())));
   watch::StreamRequest stream{.id = asked.id(),
                               .path = asked.path(),
                               .scope = Scope{asked.scope()},

@@ -91,6 +91,7 @@ Stream::Stream(StreamRequest request, Watcher& watcher, const state::Machine& ma
       interest_(Summary::key_of(request_.path)),
       cursor_(request_.after ? history.block_after(*request_.after) : history.head()),
       position_(request_.after.value_or(machine.last_zxid())),
+      is_resuming_(request_.after.has_value()),
       last_sent_(now),
       window_ends_(now),
       rate_paid_until_(now) {
@@ -127,7 +128,8 @@ Stream::State Stream::run(Instant now, std::size_t& work) {
     if (cursor_ && now >= held_until()) send_changes(now, work);
     if (!cursor_) position_ = machine_.last_zxid();
     const bool has_position = !contents_ && !is_mid_transaction_;
-    if (has_position && now >= last_sent_ + request_.progress) end_batch(begin_batch(), BatchKind::changes, now);
+    const bool is_mark_due = now >= last_sent_ + request_.progress || (is_resuming_ && !cursor_);
+    if (has_position && is_mark_due) end_batch(begin_batch(), BatchKind::changes, now);
   }
   if (!cursor_) return State::caught_up;
   return credit_ > 0 && now >= held_until() ? State::ready : State::held;
@@ -237,6 +239,7 @@ void Stream::end_batch(std::size_t start, BatchKind kind, Instant now, Error err
   ++watcher_.frames_sent;
   credit_ -= static_cast<std::int64_t>(out.size() - start);
   last_sent_ = now;
+  is_resuming_ = is_resuming_ && cursor_.has_value();
 }
 
 }  // namespace rookery::watch

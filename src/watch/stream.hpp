@@ -75,6 +75,7 @@ class Stream {
   Zxid position_;                 ///< Everything up to here has been sent.
   Zxid last_selected_{};
   bool is_mid_transaction_ = false;
+  bool is_resuming_;              ///< It started in the past, and has not yet told the reader that it has caught up.
   std::optional<Walk> contents_;  ///< Until they have all been sent.
 
   std::int64_t credit_ = 0;

@@ -63,6 +63,41 @@ TEST_F(Streaming, ResumingAtTheOldestKeptDeleteGivesItOrCompacted) {
   EXPECT_GT(host.service().history.floor(), deletes.front());
 }
 
+TEST_F(Streaming, AResumedStreamSaysAtOnceAndOnceThatItHasCaughtUp) {
+  plant(3);
+  for (const Delivery delivery : {Delivery::every, Delivery::latest, Delivery::signal}) {
+    for (const char* path : {"/quiet", "/n/0"}) {
+      ASSERT_TRUE(client.connect(host));
+      ASSERT_EQ(open({.path = path, .delivery = delivery, .after = Zxid{}, .progress = 1s}), Error::ok);
+      const std::vector<Batch> batches = take_batches(client);
+      ASSERT_EQ(batches.size(), 1);
+      EXPECT_EQ(batches[0].position, batches[0].sent_at);
+      EXPECT_EQ(batches[0].kind == BatchKind::signal, delivery == Delivery::signal && path[1] == 'n');
+    }
+  }
+}
+
+TEST_F(Streaming, AStreamCanStartAtTheOldestKeptChange) {
+  host.settings.history_bytes = 4'000;
+  restart();
+  plant(1);
+  update(1, 1, 200);
+  const Zxid floor = host.service().history.floor();
+  ASSERT_GT(floor, tree().find("/n/0")->stat().czxid);
+  wire::pb::OpenStream asked;
+  asked.set_path("/n/0");
+  asked.set_after(0);
+  asked.set_or_oldest(true);
+  asked.set_credit(ample_credit);
+  wire::pb::StreamOpened opened;
+  ASSERT_TRUE(opened.ParseFromString(client.call({wire::OpCode::open_stream, asked.SerializeAsString()}).body));
+  EXPECT_EQ(Zxid{opened.position()}, floor);
+  const auto changes = take_changes();
+  ASSERT_FALSE(changes.empty());
+  EXPECT_EQ(to_int(changes.front().zxid), to_int(floor) + 1);
+  EXPECT_EQ(changes.back().stat.version, 200);
+}
+
 TEST_F(Streaming, AQuietStreamOutlivesTheHistoryAndItsMarksStayFresh) {
   host.settings.history_age = 2s;
   restart();
