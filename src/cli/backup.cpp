@@ -70,6 +70,7 @@ Command backup_command() {
       "Copy a running server's data into one file, while writes go on",
       with_access_options({{"FILE", "", &arguments->file, "The file to make; it must not exist"}}, arguments->access),
       [arguments] { return back_up(*arguments); },
+      {{"rookery backup nightly.backup --config zoo.cfg", "On a member's machine"}},
   };
 }
 

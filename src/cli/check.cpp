@@ -59,6 +59,7 @@ Command check_command() {
           {"--data-log-dir", "DIR", &arguments->log_dir, "dataLogDir"},
       },
       [arguments] { return check(*arguments); },
+      {{"rookery check nightly.backup", "A backup"}, {"rookery check --config zoo.cfg", "A stopped server's data"}},
   };
 }
 

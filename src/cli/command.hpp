@@ -30,6 +30,8 @@ struct Option {
 
   bool is_positional() const { return !names.starts_with('-'); }
   bool is_flag() const { return std::holds_alternative<bool*>(target); }
+  bool is_repeated() const { return std::holds_alternative<std::vector<std::string>*>(target); }
+  std::string long_name() const { return names.substr(names.rfind(',') + 1); }
 };
 
 inline Option required(Option option) {
@@ -67,6 +69,8 @@ struct Command {
 /// The whole program, with each command's arguments at their defaults.
 Command program();
 
+Command completion_command();
+Command manual_command();
 Command serve_command();
 Command members_command();
 Command recover_command();

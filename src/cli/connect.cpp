@@ -55,11 +55,18 @@ std::vector<Option> with_access_options(std::vector<Option> own, Access& access)
   return with_security_options(std::move(own), access);
 }
 
+std::optional<Client>& shell_client() {
+  static std::optional<Client> client;
+  return client;
+}
+
 Client connect(const Access& access, Login login) {
+  if (shell_client()) return *shell_client();
   const server::Config config =
       access.config ? config::load(*access.config, {}, [](const std::string& /*warning*/) {}) : server::Config();
   Options options = access.client_options();
   options.request_timeout = access.timeout();
+  options.session_timeout = access.session_timeout;
   const std::string address = access.server ? *access.server : address_of(config, options.tls.has_value());
   const std::optional<Credentials> token = token_for(access, options, config, login);
   if (token) options.credentials = {*token};

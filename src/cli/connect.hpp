@@ -17,6 +17,7 @@ struct Access : Security {
   std::optional<std::string> config;
   std::optional<std::string> data_dir;
   double timeout_seconds = 10;
+  Millis session_timeout = Options().session_timeout;
 
   Millis timeout() const { return Millis(static_cast<Millis::rep>(timeout_seconds * 1'000)); }
 };
@@ -31,5 +32,8 @@ enum class Login {
 
 /// A client that is connected and logged in. Throws Failure, which says what to try.
 Client connect(const Access& access, Login login);
+
+/// While there is one, `connect` gives this client, whatever its arguments: a shell's commands share its session.
+std::optional<Client>& shell_client();
 
 }  // namespace rookery::cli

@@ -162,8 +162,13 @@ Command diff_command() {
     return option.names.ends_with("--server") || option.names.ends_with("--config") ||
            option.names.ends_with("--data-dir");
   });
-  return {"diff", "Compare two running servers' trees: data, ACLs and every Stat", std::move(options),
-          [arguments] { return diff(*arguments); }};
+  return {
+      "diff",
+      "Compare two running servers' trees: data, ACLs and every Stat",
+      std::move(options),
+      [arguments] { return diff(*arguments); },
+      {{"rookery diff old:2181 new:2181 --path /app", "Compare one subtree"}},
+  };
 }
 
 }  // namespace rookery::cli

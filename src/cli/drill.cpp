@@ -73,6 +73,8 @@ Command drill_command() {
           },
           arguments->security),
       [arguments] { return run_drills(*arguments); },
+      {{"rookery drill", "All, each on a scratch server"},
+       {"rookery drill expiry gap --server zk1:2181", "Two, on a running Rookery or ZooKeeper"}},
   };
 }
 

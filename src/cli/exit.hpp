@@ -2,6 +2,7 @@
 
 // How a command ends: the statuses that scripts can tell apart, and the words for a request that failed.
 
+#include <array>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,20 @@ inline constexpr int unreachable = 6;  ///< And the request had no effect.
 inline constexpr int outcome_unknown = 7;
 inline constexpr int unsupported = 8;
 inline constexpr int compacted = 9;
+
+/// By status, for the manual.
+inline constexpr std::array<std::string_view, 10> meanings = {
+    "Done",
+    "A failure that has no status of its own",
+    "The command line is wrong",
+    "There is no such node, quota or session",
+    "The login is refused, or is not allowed to do that",
+    "The node exists, has children, or is at another version",
+    "No server answered",
+    "A write was sent and not answered: it may or may not have been made",
+    "That server does not have the feature",
+    "Changes are missing: the history does not hold them, or a watch on ZooKeeper had a gap",
+};
 }  // namespace exit_status
 
 /// A failure with an exit status of its own.

@@ -62,6 +62,8 @@ Command export_command() {
           {"--backup", "FILE", &arguments->backup, "Read this backup, and not a server's store"},
       }),
       [arguments] { return export_data(*arguments); },
+      {{"rookery export /var/lib/zookeeper-new zoo.cfg", "From a stopped server"},
+       {"rookery export /var/lib/zookeeper-new --backup nightly.backup", "From a backup"}},
   };
 }
 

@@ -76,6 +76,8 @@ Command import_command() {
           {"-n,--dry-run", "", &arguments->is_dry_run, "Read and check everything, and write nothing"},
       }),
       [arguments] { return import_data(*arguments); },
+      {{"rookery import /var/lib/zookeeper zoo.cfg --dry-run", "Find out whether it would work"},
+       {"rookery import /var/lib/zookeeper zoo.cfg", "Do it"}},
   };
 }
 

@@ -228,6 +228,9 @@ Command members_command() {
           },
           arguments->access),
       [arguments] { return run(*arguments); },
+      {{"rookery members --config zoo.cfg", "List them"},
+       {"rookery members --config zoo.cfg --add 'server.4=zk4:2888:3888;2181'", "Add one"},
+       {"rookery members --config zoo.cfg --lead 2", "Hand over the lead"}},
   };
 }
 

@@ -32,15 +32,13 @@ std::vector<std::string> marked(const std::vector<std::string>& words) {
   return result;
 }
 
-std::string long_name(const Option& option) { return option.names.substr(option.names.rfind(',') + 1); }
-
 template <class Number>
 Number parse_number(const Option& option, const std::string& text) {
   Number number{};
   const char* text_end = text.data() + text.size();
   const auto [end, error] = std::from_chars(text.data(), text_end, number);
   if (error != std::errc{} || end != text_end || !(number >= option.least && number <= option.most)) {
-    throw CLI::ValidationError(fmt::format("{} {}: expected a {} from {} to {}", long_name(option), text,
+    throw CLI::ValidationError(fmt::format("{} {}: expected a {} from {} to {}", option.long_name(), text,
                                            std::is_integral_v<Number> ? "whole number" : "number", option.least,
                                            option.most));
   }
@@ -63,7 +61,7 @@ void assign(T& target, const Option& option, const std::vector<std::string>& tex
 void check_choice(const Option& option, const std::string& text) {
   if (option.choices.empty() || std::ranges::count(option.choices, text) > 0) return;
   throw CLI::ValidationError(
-      fmt::format("{} {}: expected one of {}", long_name(option), text, fmt::join(option.choices, ", ")));
+      fmt::format("{} {}: expected one of {}", option.long_name(), text, fmt::join(option.choices, ", ")));
 }
 
 void add(CLI::App& parser, const Option& option, bool* target) { parser.add_flag(option.names, *target, option.help); }

@@ -22,6 +22,8 @@ Command program() {
   return {
       .name = "rookery",
       .summary = "A coordination server for ZooKeeper clients.",
+      .examples = {{"rookery serve", "Run a server on 127.0.0.1:2181, with its data in ./data"},
+                   {"rookery serve --help", "Each subcommand has help, with examples"}},
       .subcommands =
           {
               serve_command(),
@@ -36,6 +38,8 @@ Command program() {
               bench_command(),
               drill_command(),
               proxy_command(),
+              completion_command(),
+              manual_command(),
           },
   };
 }

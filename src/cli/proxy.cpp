@@ -58,6 +58,9 @@ Command proxy_command() {
           {"-f,--file", "FILE", &arguments->file, "A schedule in a file"},
       },
       [arguments] { return run_proxy(*arguments); },
+      {{"rookery proxy --server zk1:2181", "Type the faults"},
+       {"rookery proxy --server zk1:2181 --schedule 'wait 30s; expire; repeat'",
+        "Expire the sessions every 30 seconds"}},
   };
 }
 

@@ -83,6 +83,7 @@ Command recover_command() {
           {"--yes", "", &arguments->is_confirmed, "Do not ask"},
       },
       [arguments] { return recover(*arguments); },
+      {{"rookery recover zoo.cfg", "On the stopped survivor with the newest data"}},
   };
 }
 

@@ -39,6 +39,7 @@ Command restore_command() {
       "Make a server's store from a backup, where there is none",
       arguments->store.options({{"BACKUP", "", &arguments->backup, "A file from `rookery backup`"}}),
       [arguments] { return restore(*arguments); },
+      {{"rookery restore nightly.backup zoo.cfg", "Before the server's first start"}},
   };
 }
 

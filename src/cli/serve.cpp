@@ -93,6 +93,9 @@ Command serve_command() {
           {"-v,--verbose", "", &arguments->verbose, "Log in more detail"},
       },
       [arguments] { return serve(*arguments); },
+      {{"rookery serve", "On 127.0.0.1:2181, with the data in ./data"},
+       {"rookery serve /etc/zookeeper/zoo.cfg", "With ZooKeeper's file, as it is"},
+       {"rookery serve --ensemble 3", "Three local members"}},
   };
 }
 
