@@ -37,6 +37,8 @@ if(ROOKERY_SERVER AND PROJECT_IS_TOP_LEVEL)
   add_subdirectory(tools/bench)
 endif()
 
+include(cmake/install.cmake)
+
 if(ROOKERY_TESTS)
   if(NOT TARGET rookery)
     message(FATAL_ERROR "ROOKERY_TESTS needs ROOKERY_SERVER, and Rookery as the top-level project")
