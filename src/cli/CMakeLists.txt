@@ -6,6 +6,9 @@ target_link_libraries(rookery PRIVATE rookery::bench rookery::client rookery::co
 # The parser runs once, and takes twice as long to compile when it is optimised.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
 
+target_sources(rookery PRIVATE service_manager.cpp)
+target_link_libraries(rookery PRIVATE PkgConfig::SYSTEMD)
+
 # The sanitizers bring their own allocator.
 if(NOT ROOKERY_SANITIZE)
   target_link_libraries(rookery PRIVATE ${JEMALLOC_LIBRARY})

@@ -9,6 +9,7 @@
 #include "cli/command.hpp"
 #include "cli/local_ensemble.hpp"
 #include "cli/local_store.hpp"
+#include "cli/service_manager.hpp"
 #include "config/load.hpp"
 #include "server/server.hpp"
 
@@ -56,7 +57,9 @@ int serve(const Arguments& arguments) {
   const std::vector<config::Property> overrides = overrides_of(arguments);
   const server::Config config = config::load(arguments.file, overrides, warn);
   try {
+    tell_service_manager(server::Phase::loading);
     server::Server server(config);
+    server.on_phase(tell_service_manager);
     server.stop_on_signals();
     server.run();
   } catch (const store::HoldsZooKeeper& refusal) {

@@ -60,6 +60,7 @@ class Server::Loop final : public core::Host {
 
   void stop() {
     asio::post(io_, [this] {
+      enter(Phase::stopping);
       if (!stop_by_) stop_by_ = now().steady + (member_->hand_over() ? hand_over_time : Millis(0));
     });
   }
@@ -72,6 +73,8 @@ class Server::Loop final : public core::Host {
       stop();
     });
   }
+
+  void on_phase(std::function<void(Phase)> observer) { phase_observer_ = std::move(observer); }
 
   Now now() override {
     const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
@@ -164,6 +167,7 @@ class Server::Loop final : public core::Host {
     const bool has_successor = leader != 0 && leader != config_.settings.member;
     if (stop_by_ && (has_successor || !member_->is_serving() || turn_time >= *stop_by_)) return io_.stop();
     if (!listening_) listen_if_due();
+    if (listening_ && !stop_by_) enter(member_->is_serving() ? Phase::serving : Phase::without_quorum);
     if (next <= turn_time) return request_turn();
     if (next >= alarm_) return;  // Setting the timer is a system call, and a turn too early does no harm.
     timer_.expires_at(alarm_ = next);
@@ -172,6 +176,10 @@ class Server::Loop final : public core::Host {
       alarm_ = Instant::max();
       request_turn();
     });
+  }
+
+  void enter(Phase phase) {
+    if (std::exchange(phase_, phase) != phase && phase_observer_) phase_observer_(phase);
   }
 
   /// A single server lets its first clients wait while it replays its log. With others to turn to, they are refused.
@@ -193,6 +201,8 @@ class Server::Loop final : public core::Host {
   std::optional<Instant> stop_by_;
   bool turn_requested_ = false;
   bool listening_ = false;
+  Phase phase_ = Phase::loading;
+  std::function<void(Phase)> phase_observer_;
 
   std::optional<security::SaslServer> sasl_;
   store::Store store_;
@@ -211,6 +221,7 @@ Server::~Server() = default;
 
 std::uint16_t Server::client_port() const { return loop_->client_port(); }
 void Server::stop_on_signals() { loop_->stop_on_signals(); }
+void Server::on_phase(std::function<void(Phase)> observer) { loop_->on_phase(std::move(observer)); }
 void Server::run() { loop_->run(); }
 void Server::stop() { loop_->stop(); }
 void Server::halt() { loop_->halt(); }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 
 #include "server/config.hpp"
@@ -10,6 +11,9 @@ class Env;
 }
 
 namespace rookery::server {
+
+/// The client port takes connections in the middle two.
+enum class Phase : std::uint8_t { loading, without_quorum, serving, stopping };
 
 /// One running member: its store, its listener and its core loop.
 class Server {
@@ -22,6 +26,9 @@ class Server {
 
   /// Makes SIGTERM and SIGINT call `stop`.
   void stop_on_signals();
+
+  /// Has `run` call `observer` with each phase after `loading`.
+  void on_phase(std::function<void(Phase)> observer);
 
   /// Serves on the calling thread until `stop`. Throws Failure if the disk fails.
   void run();
