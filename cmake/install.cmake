@@ -44,6 +44,21 @@ install(FILES cmake/rookery-config.cmake cmake/libraries.cmake ${PROJECT_BINARY_
   DESTINATION ${config_folder} COMPONENT development)
 install(DIRECTORY include/rookery recipes/include/rookery TYPE INCLUDE COMPONENT development)
 
+# Installs what `rookery COMMAND` prints as `file`.
+function(rookery_install_output command file)
+  install(CODE "
+    cmake_path(APPEND CMAKE_INSTALL_PREFIX [[${file}]] OUTPUT_VARIABLE file)
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES \"\${file}\")
+    message(STATUS \"Installing: \$ENV{DESTDIR}\${file}\")
+    execute_process(COMMAND [[$<TARGET_FILE:rookery>]] ${command} OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+    file(WRITE \"\$ENV{DESTDIR}\${file}\" \"\${text}\")"
+    COMPONENT program)
+endfunction()
+
 if(TARGET rookery)
   install(TARGETS rookery COMPONENT program)
+  rookery_install_output("manual" ${CMAKE_INSTALL_MANDIR}/man1/rookery.1)
+  rookery_install_output("completion bash" ${CMAKE_INSTALL_DATADIR}/bash-completion/completions/rookery)
+  rookery_install_output("completion fish" ${CMAKE_INSTALL_DATADIR}/fish/vendor_completions.d/rookery.fish)
+  rookery_install_output("completion zsh" ${CMAKE_INSTALL_DATADIR}/zsh/vendor-completions/_rookery)
 endif()

@@ -30,3 +30,7 @@ add_subdirectory(unit/watch)
 add_subdirectory(unit/state)
 add_subdirectory(fuzz)
 add_subdirectory(unit/drills)
+
+# A project of its own, which test_packages.py builds. Declared here so that tools/lint can check it.
+add_library(consumer OBJECT EXCLUDE_FROM_ALL consumer/holder.cpp consumer/main.cpp consumer/own_server.cpp)
+target_link_libraries(consumer PRIVATE rookery::recipes)

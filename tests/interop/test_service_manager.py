@@ -28,7 +28,7 @@ def test_a_single_server_is_ready_once_it_has_replayed_its_log(new_server):
 
 
 def test_a_member_is_ready_without_a_quorum_and_says_when_it_has_one(new_ensemble):
-    first, *others = new_ensemble().members
+    first, *others = new_ensemble()
     with Notices() as notices:
         first.launch(notices.wrapper)
         assert [notices.next(), notices.next()] == [LOADING, WAITING]
