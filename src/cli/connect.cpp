@@ -12,6 +12,21 @@
 namespace rookery::cli {
 namespace {
 
+constexpr const char* packaged_config = "/etc/rookery/zoo.cfg";
+
+/// For `sudo rookery sessions`: no server is named, none has its data in ./data, and the package's file can be read.
+bool means_packaged_server(const Access& access, Login login) {
+  std::error_code unreadable;
+  return login == Login::super_user && !access.server && !access.data_dir &&
+         !exists(server::admin_token_file(server::Config().data_dir), unreadable) &&
+         std::filesystem::exists(packaged_config, unreadable);
+}
+
+server::Config config_for(const Access& access, Login login) {
+  if (!access.config && !means_packaged_server(access, login)) return {};
+  return config::load(access.config.value_or(packaged_config), {}, [](const std::string& /*warning*/) {});
+}
+
 std::string address_of(const server::Config& config, bool is_secure) {
   const bool takes_secure_port = is_secure && config.secure_port;
   if (!takes_secure_port && !config.has_plain_port)
@@ -36,8 +51,10 @@ std::optional<Credentials> token_for(const Access& access, const Options& option
   try {
     return Credentials{"token", server::read_admin_token(config.data_dir)};
   } catch (const Failure& failure) {
-    throw Failure(fmt::format("{}. Name the server's files with --config or --data-dir, or log in with --digest-file",
-                              failure.what()));
+    throw Failure(
+        fmt::format("{}. Name the server's files with --config or --data-dir, or log in with --digest-file. "
+                    "For a packaged server, sudo is enough",
+                    failure.what()));
   }
 }
 
@@ -62,8 +79,7 @@ std::optional<Client>& shell_client() {
 
 Client connect(const Access& access, Login login) {
   if (shell_client()) return *shell_client();
-  const server::Config config =
-      access.config ? config::load(*access.config, {}, [](const std::string& /*warning*/) {}) : server::Config();
+  const server::Config config = config_for(access, login);
   Options options = access.client_options();
   options.request_timeout = access.timeout();
   options.session_timeout = access.session_timeout;

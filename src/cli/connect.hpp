@@ -27,7 +27,7 @@ std::vector<Option> with_access_options(std::vector<Option> own, Access& access)
 
 enum class Login {
   if_given,    ///< Only with credentials that the options or the environment name.
-  super_user,  ///< Failing those, with the token in ./data.
+  super_user,  ///< Failing those, with the token in ./data, or else that of the packaged server.
 };
 
 /// A client that is connected and logged in. Throws Failure, which says what to try.

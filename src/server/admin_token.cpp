@@ -15,7 +15,6 @@
 namespace rookery::server {
 namespace {
 
-constexpr std::string_view file_name = "admin.token";
 constexpr std::size_t least_token_bytes = 32;
 
 std::string random_token() {
@@ -41,14 +40,16 @@ void write_private_file(const std::filesystem::path& file, std::string_view text
 
 }  // namespace
 
+std::filesystem::path admin_token_file(const std::filesystem::path& data_dir) { return data_dir / "admin.token"; }
+
 std::string ensure_admin_token(const std::filesystem::path& data_dir) {
-  const std::filesystem::path file = data_dir / file_name;
+  const std::filesystem::path file = admin_token_file(data_dir);
   if (std::error_code unknown; !exists(file, unknown)) write_private_file(file, random_token() + '\n');
   return read_admin_token(data_dir);
 }
 
 std::string read_admin_token(const std::filesystem::path& data_dir) {
-  const std::filesystem::path file = data_dir / file_name;
+  const std::filesystem::path file = admin_token_file(data_dir);
   std::string token;
   try {
     token = read_secret(file);

@@ -7,6 +7,8 @@
 
 namespace rookery::server {
 
+std::filesystem::path admin_token_file(const std::filesystem::path& data_dir);
+
 /// Makes the file admin.token if there is none, for its owner's eyes only. Throws Failure.
 std::string ensure_admin_token(const std::filesystem::path& data_dir);
 
