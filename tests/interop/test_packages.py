@@ -67,6 +67,7 @@ def test_the_package_names_what_it_needs_and_brings_its_manuals(unpacked):
     for name in ["librocksdb", "libsasl2-modules,", "libsasl2-modules-gssapi-mit", "libsystemd0"]:
         assert name in depends
     assert (control / "conffiles").read_text() == "/etc/rookery/zoo.cfg\n"
+    assert "stop rookery.service" in (control / "prerm").read_text()
     share = unpacked / "usr/share"
     assert "serve" in run("zcat", share / "man/man1/rookery.1.gz")
     assert "rookery" in run("bash", "-c", '. "$0" && complete -p', share / "bash-completion/completions/rookery")
