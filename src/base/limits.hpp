@@ -54,6 +54,19 @@ inline constexpr std::size_t scan_records = 65'536;
 /// A page of children ends at this size.
 inline constexpr std::size_t page_bytes = 512 * kib;
 
+// Questions about the whole ensemble.
+
+/// Sessions, contenders or watches in one reply.
+inline constexpr std::uint32_t usual_listed = 1'000;
+inline constexpr std::uint32_t most_listed = 4'096;
+inline constexpr std::uint32_t usual_hot_paths = 20;
+inline constexpr std::uint32_t most_hot_paths = 200;
+/// A member works on so many at once, and the others wait their turn.
+inline constexpr std::size_t inquiries = 16;
+/// For another member to answer, and for the log to take an order to expire a session.
+inline constexpr Millis answer_time{2'000};
+inline constexpr Millis expiry_time{10'000};
+
 // The write path.
 
 inline constexpr std::size_t batch_bytes = 1 * mib;

@@ -1,8 +1,9 @@
 add_executable(rookery main.cpp bench.cpp connect.cpp drill.cpp local_ensemble.cpp members.cpp proxy.cpp recover.cpp
   serve.cpp backup.cpp check.cpp diff.cpp export.cpp import.cpp local_store.cpp progress.cpp restore.cpp security.cpp)
 target_sources(rookery PRIVATE completion.cpp exit.cpp listing.cpp manual.cpp output.cpp parser.cpp program.cpp)
+target_sources(rookery PRIVATE inspect.cpp)
 target_link_libraries(rookery PRIVATE rookery::bench rookery::client rookery::config rookery::drills rookery::server
-  rookery::migrate rookery::state rookery::store CLI11::CLI11)
+  rookery::json rookery::migrate rookery::state rookery::store CLI11::CLI11)
 # The parser runs once, and takes twice as long to compile when it is optimised.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS -O0)
 

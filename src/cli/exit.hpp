@@ -24,6 +24,7 @@ inline constexpr int unreachable = 6;  ///< And the request had no effect.
 inline constexpr int outcome_unknown = 7;
 inline constexpr int unsupported = 8;
 inline constexpr int compacted = 9;
+inline constexpr int degraded = 10;  ///< A member is missing, from the ensemble or from the answer.
 
 /// By status, for the manual.
 inline constexpr std::array<std::string_view, 10> meanings = {

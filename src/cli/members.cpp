@@ -8,9 +8,9 @@
 #include <thread>
 
 #include "base/check.hpp"
-#include "base/log.hpp"
 #include "base/roster.hpp"
 #include "cli/connect.hpp"
+#include "cli/inspect.hpp"
 
 namespace rookery::cli {
 namespace {
@@ -36,57 +36,6 @@ const Member* find(const Members& list, MemberId id) {
 }
 
 bool is_single(const Members& list) { return list.members.size() == 1 && list.members.front().line.empty(); }
-
-std::string_view role_of(const Member& member, const Members& list) {
-  if (is_single(list)) return "standalone";
-  if (member.id == list.leader) return "leader";
-  const std::optional<ServerLine> line = ServerLine::parse(member.line);
-  if (!line) return "leaving";
-  return line->is_observer ? "observer" : member.votes ? "follower" : "joining";
-}
-
-/// In transactions, behind the foremost member. Unknown for one that has not been heard since the last start.
-std::optional<std::int64_t> lag_of(const Member& member, const Members& list) {
-  if (!member.reachable && member.zxid == Zxid{}) return std::nullopt;
-  return to_int(std::ranges::max(list.members, {}, &Member::zxid).zxid) - to_int(member.zxid);
-}
-
-std::string lag_text(const Member& member, const Members& list, std::string_view unknown) {
-  const std::optional<std::int64_t> lag = lag_of(member, list);
-  return lag ? std::to_string(*lag) : std::string(unknown);
-}
-
-void print_table(const Members& list) {
-  constexpr std::string_view row = "{:<4}{:<12}{:<7}{:<11}{:<9} {}\n";
-  const auto word = [](bool is_so) { return is_so ? "yes" : "no"; };
-  fmt::print(row, "ID", "ROLE", "VOTES", "REACHABLE", "LAG", "LINE");
-  for (const Member& member : list.members) {
-    fmt::print(row, member.id, role_of(member, list), word(member.votes), word(member.reachable),
-               lag_text(member, list, "?"), member.line.empty() ? "-" : printable(member.line));
-  }
-}
-
-std::string json_string(std::string_view text) {
-  std::string quoted = "\"";
-  for (const unsigned char byte : text) {
-    quoted += byte < 0x20 || byte == '"' || byte == '\\' ? fmt::format("\\u{:04x}", byte)
-                                                         : std::string(1, static_cast<char>(byte));
-  }
-  return quoted + '"';
-}
-
-/// Zxids are strings, since they can be too large for a double.
-void print_json(const Members& list) {
-  std::vector<std::string> members;
-  members.reserve(list.members.size());
-  for (const Member& member : list.members) {
-    members.push_back(fmt::format(R"({{"id":{},"line":{},"role":"{}","votes":{},"reachable":{},"zxid":"{}","lag":{}}})",
-                                  member.id, json_string(member.line), role_of(member, list), member.votes,
-                                  member.reachable, to_int(member.zxid), lag_text(member, list, "null")));
-  }
-  fmt::print("{{\"self\":{},\"leader\":{},\"version\":\"{}\",\"members\":[{}]}}\n", list.self, list.leader,
-             to_int(list.version), fmt::join(members, ","));
-}
 
 template <class Reply>
 Reply checked(Outcome<Reply> outcome) {
@@ -207,7 +156,7 @@ int run(const Arguments& arguments) {
     return arguments.lead ? 1 : 0;
   }
   if (arguments.lead) administrator.hand_over(*arguments.lead);
-  (arguments.json ? print_json : print_table)(administrator.list());
+  print_members(administrator.list(), arguments.json);
   return 0;
 }
 

@@ -1,5 +1,6 @@
 #include "cli/command.hpp"
 #include "cli/exit.hpp"
+#include "cli/inspect.hpp"
 
 namespace rookery::cli {
 namespace {
@@ -27,6 +28,11 @@ Command program() {
       .subcommands =
           {
               serve_command(),
+              status_command(),
+              sessions_command(),
+              locks_command(),
+              watches_command(),
+              top_command(),
               with_plain_status(members_command()),
               recover_command(),
               with_plain_status(backup_command()),

@@ -84,6 +84,11 @@ void audit(const Connection* connection, std::string_view operation, Error resul
   write_line(connection, operation, "", result);
 }
 
+void audit_expiry(const Connection& connection, SessionId session, Error result) {
+  const std::string target = fmt::format(" target={:#x}", static_cast<std::uint64_t>(session));
+  write_line(&connection, "expireSession", session == SessionId{} ? "" : target, result);
+}
+
 void audit(const Connection* connection, const state::Command& command, Error result, std::string_view reply,
            std::span<const state::Change> changes) {
   if (command.op == OpCode::reconfig) return audit(connection, "reconfig", result);

@@ -14,6 +14,9 @@ namespace rookery::core {
 /// An action that is about no node. Without a connection it is the server's own.
 void audit(const Connection* connection, std::string_view operation, Error result = Error::ok);
 
+/// An order to end a session, which is zero if the order was refused unread.
+void audit_expiry(const Connection& connection, SessionId session, Error result);
+
 /// A command that this member proposed: a line for each change, or one for its failure.
 void audit(const Connection* connection, const state::Command& command, Error result, std::string_view reply,
            std::span<const state::Change> changes);

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/audit.hpp"
+#include "core/login.hpp"
 #include "wire/checkpoint.hpp"
 
 namespace rookery::core {
@@ -11,8 +12,7 @@ namespace rookery::core {
 Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
                       Buffer& reply) {
   // skipACL is not enough: a checkpoint holds every session's password.
-  const bool is_super = std::ranges::count(connection.caller.identities, std::string("super"), &Identity::scheme) > 0;
-  const Error access = is_super ? Error::ok : Error::no_auth;
+  const Error access = is_super_user(connection.caller) ? Error::ok : Error::no_auth;
   if (service.settings.audit && !connection.backup) audit(&connection, "backup", access);
   if (access != Error::ok) return access;
   if (connection.is_local) return Error::not_read_only;

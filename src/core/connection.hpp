@@ -53,21 +53,29 @@ struct Connection : watch::Watcher {
     turn,     ///< Only that others must get theirs.
   };
 
-  Link* link = nullptr;  ///< Null once closed and released.
+  /// Keeps its output back, though its replies are made.
+  struct Hold {
+    Instant until;
+    bool ends_with_settled_votes = false;  ///< Or sooner: once the votes have followed the roster.
+  };
+
+  std::uint64_t serial = 0;  ///< Counts this member's connections.
+  Link* link = nullptr;      ///< Null once closed and released.
   Endpoint peer;
   Phase phase = Phase::greeting;
   Wait wait = Wait::input;
   bool is_receiving = false;
   bool is_scheduled = false;
+  bool has_deferred = false;           ///< The Inspector has its last request, and the next waits for that answer.
   bool knows_read_only = false;        ///< Its handshake had that flag, so the reply must too.
   bool is_local = false;               ///< Its session is read-only, and known to no other member.
   bool has_token = false;              ///< It has shown the admin token, which stands in for any required login.
   Zxid zxid_seen{};                    ///< By its handshake.
   std::unique_ptr<SaslExchange> sasl;  ///< While a login is under way.
 
-  Instant confirmed;                            ///< Its session will not expire within a timeout of this.
-  bool has_new_reply = false;                   ///< In `output`. It may leave only if `confirmed` is recent.
-  std::optional<Instant> awaits_members_until;  ///< Its reply to a reconfig waits for the votes to follow.
+  Instant confirmed;           ///< Its session will not expire within a timeout of this.
+  bool has_new_reply = false;  ///< In `output`. It may leave only if `confirmed` is recent.
+  std::optional<Hold> hold;
 
   Buffer input;
   Instant input_arrived;  ///< Of every whole request in it, since no more is read while there is one.

@@ -9,13 +9,6 @@ namespace {
 using Phase = Connection::Phase;
 using Wait = Connection::Wait;
 
-/// Slows the guessing of passwords. It also lets kazoo, which reports a session before it logs in, see the two apart.
-constexpr std::int64_t failed_login_delay_ms = 250;
-
-bool has_failed_sasl(const Connection& connection) {
-  return connection.phase == Phase::finishing && connection.last_answer.op == wire::OpCode::sasl;
-}
-
 std::array<Buffer*, 3> buffers_of(Connection& connection) {
   return {&connection.input, &connection.waiting, &connection.output};
 }
@@ -35,6 +28,7 @@ Connections::Connections(Service& service, Pipeline& pipeline, replica::Replica&
 
 Connection& Connections::open(Link& link, Endpoint peer) {
   Connection& connection = *(all_[++opened_] = std::make_unique<Connection>());
+  connection.serial = opened_;
   connection.link = &link;
   connection.caller = {.unrestricted = service_.settings.skip_acl, .identities = {{"ip", peer.address}}};
   connection.peer = std::move(peer);
@@ -54,6 +48,11 @@ void Connections::receive(Connection& connection, std::string_view bytes) {
 void Connections::assign(SessionId session, Connection* connection) {
   if (const auto old = by_session_.extract(session); old && old.mapped() != connection) pipeline_.close(*old.mapped());
   if (connection != nullptr && !connection->is_closed()) by_session_[session] = connection;
+}
+
+const Connection* Connections::of(SessionId session) const {
+  const auto found = by_session_.find(session);
+  return found == by_session_.end() || found->second->is_closed() ? nullptr : found->second;
 }
 
 void Connections::close_sessions(bool local) {
@@ -127,14 +126,13 @@ void Connections::on_confirmed(SessionId session, Instant time) {
 /// the last confirmation, the client knows that it is cut off before its session can expire.
 bool Connections::may_send(Connection& connection) {
   if (!connection.has_new_reply) return true;
-  if (has_failed_sasl(connection) && service_.now.unix_ms - connection.last_answer.unix_ms < failed_login_delay_ms) {
-    return false;
-  }
   const Instant now = service_.now.steady;
-  if (connection.awaits_members_until) {
+  if (connection.hold) {
     const bool is_listed = find_line(service_.machine.roster(), service_.settings.member) != nullptr;
-    if (now < *connection.awaits_members_until && is_listed && !replica_.steward().is_settled()) return false;
-    connection.awaits_members_until.reset();
+    const bool is_cut_short =
+        connection.hold->ends_with_settled_votes && (!is_listed || replica_.steward().is_settled());
+    if (now < connection.hold->until && !is_cut_short) return false;
+    connection.hold.reset();
   }
   const SessionId session = connection.caller.session;
   if (now - connection.confirmed > connection.timeout / 4 && service_.machine.find_session(session) != nullptr) {
@@ -195,7 +193,7 @@ void Connections::sweep() {
     ++next;
     const bool waits_for_us = connection.wait != Wait::input && connection.output.empty();
     if (waits_for_us) pipeline_.hear(connection);
-    if (connection.awaits_members_until || has_failed_sasl(connection)) service_.outbox.note(connection);
+    if (connection.hold) service_.outbox.note(connection);
     if (connection.is_local && now - connection.confirmed > connection.timeout) pipeline_.close(connection);
     const bool is_excused = waits_for_us && !(jammed && connection.wait == Wait::buffers);
     if (is_excused || (connection.input.empty() && connection.output.empty())) connection.last_clear = now;

@@ -35,6 +35,8 @@ class Connections {
   /// Must be called a few times a second.
   void sweep();
 
+  /// Null unless the session is connected to this member.
+  const Connection* of(SessionId session) const;
   /// Closed ones stay in it for a moment.
   const ByAge& all() const { return all_; }
 

@@ -17,13 +17,6 @@ constexpr Millis default_progress{1'000};
 constexpr Millis shortest_progress{10};
 constexpr std::size_t sequence_digits = 10;
 
-/// The ten digits that end a sequential node's name, which order as text; empty for another name.
-std::string_view sequence_of(std::string_view name) {
-  if (name.size() < sequence_digits) return {};
-  const std::string_view suffix = name.substr(name.size() - sequence_digits);
-  return std::ranges::all_of(suffix, [](char digit) { return digit >= '0' && digit <= '9'; }) ? suffix : "";
-}
-
 void describe(const state::Node& child, const pb::ListPage& asked, const state::Caller& reader, pb::Page::Child& out) {
   out.mutable_name()->assign(child.name());
   if (!(asked.with_stat() || asked.with_data()) || !child.acl->permits(reader, permission::read)) return;
@@ -33,6 +26,12 @@ void describe(const state::Node& child, const pb::ListPage& asked, const state::
 }
 
 }  // namespace
+
+std::string_view sequence_of(std::string_view name) {
+  if (name.size() < sequence_digits) return {};
+  const std::string_view suffix = name.substr(name.size() - sequence_digits);
+  return std::ranges::all_of(suffix, [](char digit) { return digit >= '0' && digit <= '9'; }) ? suffix : "";
+}
 
 bool starts_ahead(const Service& service, std::string_view body) {
   pb::OpenStream asked;

@@ -69,6 +69,8 @@ bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& se
   return !proved.id.empty() && add(caller, proved) && (!is_super || make_super(caller));
 }
 
+bool is_super_user(const state::Caller& caller) { return has_scheme(caller, "super"); }
+
 bool has_required_login(const Connection& connection, const Settings& settings) {
   const auto is_met = [&](const std::string& scheme) { return has_scheme(connection.caller, scheme); };
   return connection.has_token || std::ranges::any_of(settings.required_schemes, is_met);

@@ -17,6 +17,9 @@ std::string_view digest_user(std::string_view id);
 /// Adds a name that SASL or a certificate has proved. False if there is no room for it.
 bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& settings);
 
+/// Unlike `Caller::unrestricted`, this does not hold for everyone under skipACL.
+bool is_super_user(const state::Caller& caller);
+
 /// Whether it has one of the logins that the settings require.
 bool has_required_login(const Connection& connection, const Settings& settings);
 

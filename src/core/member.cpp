@@ -54,7 +54,8 @@ Member::Member(Settings settings, Host& host)
       pipeline_(service_, host, replica_),
       connections_(service_, pipeline_, replica_),
       checkpointer_(service_, host, replica_),
-      reaper_(service_, pipeline_) {
+      reaper_(service_, pipeline_),
+      inspector_(service_, host, replica_, pipeline_, connections_) {
   enter();
 }
 
@@ -127,9 +128,11 @@ Instant Member::turn() {
   service_.history.trim(service_.now.unix_ms);
   service_.streams.run(now);
   connections_.run_scheduled(log_has_room());
+  inspector_.run();
   checkpointer_.gather();
   if (now >= next_sweep_) {
     connections_.sweep();
+    service_.heat.age(now);
     next_sweep_ = now + sweep_interval;
   }
   replica_.tick();
@@ -138,7 +141,7 @@ Instant Member::turn() {
   connections_.flush();
   replica_.proposer().flush(service_.now);
 
-  if (can_apply() || checkpointer_.is_gathering() || service_.streams.has_ready() ||
+  if (can_apply() || checkpointer_.is_gathering() || service_.streams.has_ready() || inspector_.has_ready() ||
       connections_.has_scheduled(log_has_room()))
     return now;
   const bool reaps = is_serving_ && replica_.driver().is_leader() && log_has_room();
@@ -224,6 +227,7 @@ void Member::execute(const state::Command& command) {
 }
 
 void Member::publish(const state::Change& change, state::Stamp stamp) {
+  service_.heat.begin_change();
   service_.streams.wake(change.path, stamp.zxid);
   service_.history.append(change, stamp);
   service_.totals.watch_events += service_.watches.fire(change, stamp.zxid);

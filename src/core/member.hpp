@@ -5,6 +5,7 @@
 
 #include "core/checkpointer.hpp"
 #include "core/connections.hpp"
+#include "core/inspector.hpp"
 #include "core/reaper.hpp"
 
 namespace rookery::core {
@@ -69,6 +70,7 @@ class Member {
   Connections connections_;
   Checkpointer checkpointer_;
   Reaper reaper_;
+  Inspector inspector_;
 
   std::optional<state::Batch> batch_;  ///< Being applied.
   bool batch_is_ours_ = false;

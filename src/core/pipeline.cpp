@@ -4,6 +4,7 @@
 #include "core/backup.hpp"
 #include "core/ensemble_requests.hpp"
 #include "core/handshake.hpp"
+#include "core/inspector.hpp"
 #include "core/login.hpp"
 #include "core/reads.hpp"
 #include "wire/checkpoint.hpp"
@@ -16,6 +17,8 @@ using Wait = Connection::Wait;
 using wire::OpCode;
 
 constexpr std::size_t write_reply_bytes = 128;
+/// Slows the guessing of passwords. It also lets kazoo, which reports a session before it logs in, see the two apart.
+constexpr Millis failed_login_delay{250};
 /// The header of a sync that no client asked for.
 constexpr wire::RequestHeader unasked{0, OpCode::error};
 
@@ -81,7 +84,7 @@ Wait Pipeline::take_frames(Connection& connection, bool short_of_buffers) {
       if (const Refusal refusal = catch_up(connection)) return stop(*refusal);
       continue;
     }
-    if (connection.output.size() + connection.promised_bytes >= pause_bytes) break;
+    if (connection.output.size() + connection.promised_bytes >= pause_bytes || connection.has_deferred) break;
     const bool greets = connection.phase == Phase::greeting;
     const wire::Frame frame = wire::peek_frame(connection.input.view(),
                                                greets ? limits::handshake_bytes : service_.settings.max_request_bytes);
@@ -225,6 +228,8 @@ void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header
     connection.catch_up = watch::CatchUp::make(header.op, body, connection, service_.machine.tree(), service_.history);
     connection.catch_up_xid = header.xid;
     if (!connection.catch_up) reply(connection, header, Error::marshalling_error);
+  } else if (is_inquiry(header.op)) {
+    defer(connection, header, body);
   } else if (header.op == wire::OpCode::read_checkpoint) {
     Buffer page;
     const Error error = read_checkpoint(connection, body, replica_.driver().applied().index, service_, host_, page);
@@ -234,6 +239,27 @@ void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header
   } else {
     reply_outside_order(connection, header, Zxid{-1}, Error::unimplemented);
   }
+}
+
+void Pipeline::defer(Connection& connection, wire::RequestHeader header, std::string_view body) {
+  if (!is_super_user(connection.caller)) {
+    if (service_.settings.audit && header.op == OpCode::expire_session) audit_expiry(connection, {}, Error::no_auth);
+    return reply(connection, header, Error::no_auth);
+  }
+  connection.has_deferred = true;
+  deferred_.push_back({connection.serial, header, std::string(body)});
+}
+
+Pipeline::Deferred Pipeline::take_deferred() {
+  Deferred request = std::move(deferred_.front());
+  deferred_.pop_front();
+  return request;
+}
+
+void Pipeline::answer_deferred(Connection& connection, wire::RequestHeader header, Error error, std::string_view body) {
+  connection.has_deferred = false;
+  reply(connection, header, error, body, service_.now.steady - connection.input_arrived);
+  service_.outbox.note(connection, body.size());
 }
 
 void Pipeline::take_sasl(Connection& connection, wire::RequestHeader header, std::string_view body) {
@@ -255,6 +281,7 @@ void Pipeline::take_sasl(Connection& connection, wire::RequestHeader header, std
   if (is_in) return answer(Error::ok, step.token.empty() ? wire::Bytes() : wire::Bytes(step.token));
   if (closings_.allows(service_.now.steady))
     log::warning("a SASL login from {} has failed: {}", connection.peer.address, step.problem);
+  connection.hold = {service_.now.steady + failed_login_delay};
   const bool is_required = std::ranges::count(settings.required_schemes, "sasl") > 0;
   answer(is_required ? Error::session_closed_require_auth : Error::auth_failed);
 }
@@ -289,14 +316,16 @@ Pipeline::Refusal Pipeline::catch_up(Connection& connection) {
   return {};
 }
 
-void Pipeline::propose(OpCode op, std::string_view body) {
+std::uint64_t Pipeline::propose(OpCode op, std::string_view body) {
   replica_.proposer().propose(op, body, service_.now);
   proposers_.push_back(nullptr);
+  return applied_ + proposers_.size();
 }
 
 Connection* Pipeline::take_proposer() {
   Connection* connection = proposers_.front();
   proposers_.pop_front();
+  ++applied_;
   return connection;
 }
 
@@ -322,7 +351,7 @@ void Pipeline::answer_write(Connection& connection, const Waiting& write, const 
   service_.totals.writes.add(write.age(now));
   if (is_about_members(write.header.op)) {
     // Whoever has the reply may stop the members that left. It must not wait so long that the client gives up.
-    if (outcome.error == Error::ok) connection.awaits_members_until = now + connection.timeout / 4;
+    if (outcome.error == Error::ok) connection.hold = {now + connection.timeout / 4, true};
     if (!outcome.reason.empty() && closings_.allows(now))
       log::warning("a change of members is refused: {}", outcome.reason);
     if (write.header.op == OpCode::change_members) {

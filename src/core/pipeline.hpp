@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -24,8 +25,19 @@ class Pipeline {
   /// Does all that can be done for the connection now. `short_of_buffers` makes large messages wait.
   Connection::Wait advance(Connection& connection, bool short_of_buffers);
 
-  /// Proposes a command that no connection waits for.
-  void propose(wire::OpCode op, std::string_view body);
+  /// Proposes a command that no connection waits for, and returns its number among this member's.
+  std::uint64_t propose(wire::OpCode op, std::string_view body);
+  bool is_applied(std::uint64_t command) const { return command <= applied_; }
+
+  /// A request that the Inspector answers, in its own time.
+  struct Deferred {
+    std::uint64_t asker = 0;  ///< The serial of its connection.
+    wire::RequestHeader header;
+    std::string body;
+  };
+  bool has_deferred() const { return !deferred_.empty(); }
+  Deferred take_deferred();
+  void answer_deferred(Connection& connection, wire::RequestHeader header, Error error, std::string_view body);
 
   /// The connection that the next of this member's commands to be applied came from, if any.
   Connection* take_proposer();
@@ -57,6 +69,7 @@ class Pipeline {
   Refusal take_about_members(Connection& connection, wire::RequestHeader header, std::string_view body);
   void answer_write(Connection& connection, const Waiting& write, const state::Outcome& outcome, std::string_view body);
   void take_exclusive(Connection& connection, wire::RequestHeader header, std::string_view body);
+  void defer(Connection& connection, wire::RequestHeader header, std::string_view body);
   void take_sasl(Connection& connection, wire::RequestHeader header, std::string_view body);
   /// An error ends the connection.
   void reply_outside_order(Connection& connection, wire::RequestHeader header, Zxid zxid, Error error,
@@ -75,6 +88,8 @@ class Pipeline {
   Host& host_;
   replica::Replica& replica_;
   std::deque<Connection*> proposers_;  ///< One for each unapplied command of this member.
+  std::uint64_t applied_ = 0;
+  std::deque<Deferred> deferred_;
   std::vector<wire::Operation> parts_;
   Traffic traffic_;
   std::uint64_t untimed_reads_ = 0;  ///< One look at the clock times all the reads of a burst.

@@ -19,8 +19,8 @@ struct Service {
                 [&host](BlockNumber number) { return host.read_block(number); }),
         outbox(settings.max_buffer_bytes / 2),
         allowance(settings.max_connection_watch_bytes, settings.max_watch_bytes),
-        watches(outbox, allowance),
-        streams(machine, history, outbox, allowance) {}
+        watches(outbox, allowance, heat),
+        streams(machine, history, outbox, allowance, heat) {}
 
   const Settings settings;
   Now now;  ///< Read once for each call into the member.
@@ -28,6 +28,7 @@ struct Service {
   watch::History history;
   watch::Outbox outbox;
   watch::Allowance allowance;
+  watch::Heat heat;
   watch::Table watches;
   watch::Streams streams;
   Totals totals;

@@ -57,6 +57,9 @@ std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_v
     case pb::Envelope::kHandOver:
       steward_.hand_over(envelope.hand_over(), now);
       break;
+    case pb::Envelope::kInquiry:
+      if (take_inquiry_) take_inquiry_(from, envelope.inquiry());
+      break;
     case pb::Envelope::BODY_NOT_SET:  // From a newer release.
       break;
   }
@@ -108,6 +111,13 @@ void Replica::ask_to_hand_over(MemberId heir) {
     envelope.set_hand_over(heir);
     peers_.send(peers_.leader(), envelope);
   }
+}
+
+void Replica::send_inquiry(MemberId to, std::string message) {
+  if (network_.backlog(to) >= congested_bytes) return;  // The log comes first, and the asker will name who was silent.
+  pb::Envelope envelope;
+  envelope.set_inquiry(std::move(message));
+  peers_.send(to, envelope);
 }
 
 Driver::Transport::Room Replica::room_to(DiskId to) {

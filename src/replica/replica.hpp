@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string_view>
 
@@ -36,6 +37,12 @@ class Replica final : private Driver::Transport {
   /// Asks the leader to hand over to that member, or with 0 to any.
   void ask_to_hand_over(MemberId heir);
 
+  /// Carries operators' questions between the members, without reading them. An earlier release ignores them.
+  void send_inquiry(MemberId to, std::string message);
+  void on_inquiry(std::function<void(MemberId from, std::string_view message)> take) {
+    take_inquiry_ = std::move(take);
+  }
+
   /// It has applied all that was committed when it started, and has been in touch with a leader lately.
   bool is_ready() const { return proposer_.is_registered() && steward_.is_founded() && peers_.has_quorum(now_.steady); }
   /// Nobody else holds the log.
@@ -66,6 +73,7 @@ class Replica final : private Driver::Transport {
   Liveness liveness_;
   Steward steward_;
   std::pair<Term, MemberId> logged_leader_;
+  std::function<void(MemberId, std::string_view)> take_inquiry_;
 };
 
 }  // namespace rookery::replica

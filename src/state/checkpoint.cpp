@@ -109,6 +109,7 @@ void CheckpointLoader::load(Table table, std::uint64_t id, std::string_view valu
   } else if (table == Table::sessions) {
     const auto record = parse_own<pb::SessionRecord>(value);
     machine_.sessions_[static_cast<SessionId>(id)] = {record.password(), Millis(record.timeout_ms()), record.attach()};
+    machine_.session_ids_.insert(static_cast<SessionId>(id));
   } else if (table == Table::acls) {
     machine_.tree_.acls().restore(id, parse_own<pb::AclRecord>(value).encoded());
   } else {

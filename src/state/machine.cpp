@@ -87,6 +87,7 @@ Outcome Machine::open_session(const Batch& batch, std::string_view body) {
       std::max(last_session_serial_ + 1, static_cast<std::uint64_t>(batch.unix_ms) << 14 & serial_mask);
   const SessionId id{static_cast<std::int64_t>(batch.id.member << 56 | (last_session_serial_ & serial_mask))};
   ROOKERY_CHECK(sessions_.emplace(id, Session{request.password(), Millis(request.timeout_ms()), 1}).second);
+  session_ids_.insert(id);
   changed_sessions_.insert(id);
   next_stamp(batch);
   return {Error::ok, Outcome::Effect::attached, id};
@@ -114,6 +115,7 @@ Outcome Machine::end_session(const Batch& batch, SessionId id) {
   Transaction transaction(tree_, batch.rules, batch.caller_of({}), next_stamp(batch), changes_);
   while (!tree_.ephemerals_of(id).empty()) transaction.erase(*tree_.ephemerals_of(id).begin()->second);
   sessions_.erase(id);
+  session_ids_.erase(id);
   changed_sessions_.insert(id);
   return {Error::ok, Outcome::Effect::ended, id};
 }
@@ -133,10 +135,7 @@ Outcome Machine::found(const Batch& batch, std::string_view body) {
     // Clients may have seen writes that are now lost, and no zxid that they hold as a fencing token may come again.
     constexpr std::int64_t zxids_a_millisecond = 64'000;
     last_zxid_ = std::max(last_zxid_, Zxid{batch.unix_ms * zxids_a_millisecond});
-    std::vector<SessionId> ids;
-    for (const auto& [id, session] : sessions_) ids.push_back(id);
-    std::ranges::sort(ids);
-    for (const SessionId id : ids) end_session(batch, id);
+    while (!session_ids_.empty()) end_session(batch, *session_ids_.begin());
   }
   Roster roster = parse_roster(request.roster()).value_or(Roster());
   if (roster != roster_) set_roster(std::move(roster), next_stamp(batch));

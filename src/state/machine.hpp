@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
@@ -60,6 +61,7 @@ class Machine {
   Zxid last_zxid() const { return last_zxid_; }
   const Tree& tree() const { return tree_; }
   const absl::flat_hash_map<SessionId, Session>& sessions() const { return sessions_; }
+  const absl::btree_set<SessionId>& session_ids() const { return session_ids_; }
   const Session* find_session(SessionId id) const;
   Origin origin_of(MemberId member) const;
 
@@ -85,6 +87,7 @@ class Machine {
 
   Tree tree_;
   absl::flat_hash_map<SessionId, Session> sessions_;
+  absl::btree_set<SessionId> session_ids_;           ///< In order, so that they can be listed a page at a time.
   absl::flat_hash_set<SessionId> changed_sessions_;  ///< Since the last checkpoint.
   absl::btree_map<MemberId, Origin> origins_;
   Zxid last_zxid_{};

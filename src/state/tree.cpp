@@ -162,6 +162,7 @@ Node& Tree::link(Node::Owner owned, std::size_t path_size) {
     Family& family = family_of(*node.parent);
     family.children.insert(family.children.end(), &node);  // The hint is right for sequential nodes.
     family.name_bytes += node.name_size;
+    if (family.children.size() == many_children + 1) large_directories_.insert(node.parent);
   }
   if (node.kind == NodeKind::ephemeral) {
     ephemerals_[node.owner()].emplace(node.id, &node);
@@ -179,6 +180,7 @@ Node::Owner Tree::unlink(Node& node, std::size_t path_size) {
   acls_.release(*node.acl);
   node.parent->family->children.erase(&node);
   node.parent->family->name_bytes -= node.name_size;
+  if (node.parent->child_count() == many_children) large_directories_.erase(node.parent);
   if (node.kind == NodeKind::ephemeral) {
     const auto owned = ephemerals_.find(node.owner());
     owned->second.erase(node.id);

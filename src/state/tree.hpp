@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <cstdint>
 #include <string_view>
@@ -18,6 +19,8 @@ namespace rookery::state {
 
 inline constexpr std::string_view quota_root_path = "/zookeeper/quota";
 inline constexpr std::string_view config_path = "/zookeeper/config";
+/// A directory with more is large.
+inline constexpr std::size_t many_children = 1'000;
 
 /// Both come from the log, because replicas that read their own clocks would disagree.
 struct Stamp {
@@ -62,6 +65,7 @@ class Tree {
   const absl::flat_hash_map<SessionId, NodesById>& ephemerals() const { return ephemerals_; }
   /// Containers, and nodes with a time to live.
   const NodesById& reapable() const { return reapable_; }
+  const absl::flat_hash_set<const Node*>& large_directories() const { return large_directories_; }
 
   /// No node was closed to world:anyone after this zxid, so a later change of a public node is public still.
   Zxid last_restriction() const { return last_restriction_; }
@@ -111,6 +115,7 @@ class Tree {
   DirtyNodes dirty_;
   absl::flat_hash_map<SessionId, NodesById> ephemerals_;
   NodesById reapable_;
+  absl::flat_hash_set<const Node*> large_directories_;
   const Node* quota_root_ = nullptr;
 
   bool undoable_ = false;

@@ -40,7 +40,9 @@ Result<Zxid> Streams::open(Watcher& watcher, StreamRequest request, Instant now)
   Entry& entry =
       readers_[&watcher].streams.try_emplace(id, std::move(request), watcher, machine_, history_, now).first->second;
   entry.parking = parking->second.get();
-  ++entry.parking->streams;
+  entry.index = entry.parking->streams.size();
+  entry.parking->streams.push_back(&entry);
+  if (entry.parking->streams.size() == Heat::crowd) heat_.on_crowded(entry.parking->path);
   entry.serial = ++last_serial_;
   ++count_;
   ready_.push_back(entry);
@@ -107,6 +109,28 @@ Streams::Figures Streams::figures() const {
   return figures;
 }
 
+std::size_t Streams::count_of(const Watcher& watcher) const {
+  const auto reader = readers_.find(&watcher);
+  return reader == readers_.end() ? 0 : reader->second.streams.size();
+}
+
+std::size_t Streams::count_on(std::string_view path) const {
+  const auto parking = parking_.find(path);
+  return parking == parking_.end() ? 0 : parking->second->streams.size();
+}
+
+void Streams::for_each_on(std::string_view path, const std::function<void(const Stream&)>& visit) const {
+  const auto visit_at = [&](std::string_view root) {
+    const auto parking = parking_.find(root);
+    if (parking == parking_.end()) return;
+    for (const Entry* entry : parking->second->streams) {
+      if (root == path || is_in_scope(path, root, entry->request().scope)) visit(*entry);
+    }
+  };
+  visit_at(path);
+  roots_.for_each_above(path, visit_at);
+}
+
 Streams::Entry* Streams::find(const Watcher& watcher, std::uint64_t id) {
   const auto reader = readers_.find(&watcher);
   if (reader == readers_.end()) return nullptr;
@@ -121,7 +145,12 @@ void Streams::wake_parked(std::string_view path, Zxid zxid) {
     for (const Scope scope : {Scope::node, Scope::children, Scope::subtree}) {
       Queue& parked = parking->second->by_scope[static_cast<std::size_t>(scope)];
       if (parked.empty() || !is_in_scope(path, root, scope)) continue;
-      for (Entry& entry : parked) entry.wake(zxid);
+      std::size_t woken = 0;
+      for (Entry& entry : parked) {
+        entry.wake(zxid);
+        ++woken;
+      }
+      heat_.note(root, woken);
       ready_.splice(ready_.end(), parked);
     }
   };
@@ -164,7 +193,11 @@ void Streams::release(Entry& entry) {
   entry.unlink();
   allowance_.give_back(entry.watcher(), cost_of(entry.request()));
   --count_;
-  if (--entry.parking->streams == 0) {
+  std::vector<Entry*>& streams = entry.parking->streams;
+  if (streams.size() == Heat::crowd) heat_.on_thinned(entry.parking->path);
+  (streams[entry.index] = streams.back())->index = entry.index;
+  streams.pop_back();
+  if (streams.empty()) {
     roots_.remove(entry.request().path);
     parking_.erase(entry.request().path);
   }

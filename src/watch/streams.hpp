@@ -6,10 +6,13 @@
 #include <array>
 #include <boost/intrusive/list.hpp>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/result.hpp"
+#include "watch/heat.hpp"
 #include "watch/roots.hpp"
 #include "watch/stream.hpp"
 
@@ -20,8 +23,8 @@ namespace rookery::watch {
 /// A stream that has caught up is parked under its path, and costs nothing until a change there wakes it.
 class Streams {
  public:
-  Streams(const state::Machine& machine, History& history, Outbox& outbox, Allowance& allowance)
-      : machine_(machine), history_(history), outbox_(outbox), allowance_(allowance) {}
+  Streams(const state::Machine& machine, History& history, Outbox& outbox, Allowance& allowance, Heat& heat)
+      : machine_(machine), history_(history), outbox_(outbox), allowance_(allowance), heat_(heat) {}
 
   /// Returns the position that it starts from.
   Result<Zxid> open(Watcher& watcher, StreamRequest request, Instant now);
@@ -42,6 +45,10 @@ class Streams {
   std::optional<Instant> next_due() const;
 
   std::size_t count() const { return count_; }
+  std::size_t count_of(const Watcher& watcher) const;
+  std::size_t count_on(std::string_view path) const;
+  /// The streams on `path`, and those above it whose scope it is in.
+  void for_each_on(std::string_view path, const std::function<void(const Stream&)>& visit) const;
 
   struct Figures {
     std::size_t behind = 0;
@@ -61,6 +68,7 @@ class Streams {
     using Stream::Stream;
 
     Parking* parking = nullptr;
+    std::size_t index = 0;  ///< In the streams of its parking.
     std::uint64_t serial = 0;
     std::optional<Instant> alarm;
   };
@@ -69,7 +77,7 @@ class Streams {
   struct Parking {
     std::string path;
     std::array<Queue, 3> by_scope;
-    std::size_t streams = 0;  ///< On this path, parked or not.
+    std::vector<Entry*> streams;  ///< On this path, parked or not.
   };
   struct Reader {
     Queue blocked;  ///< Waiting for the socket.
@@ -86,6 +94,7 @@ class Streams {
   History& history_;
   Outbox& outbox_;
   Allowance& allowance_;
+  Heat& heat_;
 
   absl::flat_hash_map<std::string_view, std::unique_ptr<Parking>> parking_;  ///< By the path that each holds.
   Roots roots_;

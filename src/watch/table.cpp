@@ -24,6 +24,7 @@ bool Table::add(Watcher& watcher, std::string_view path, Kinds kinds) {
       return false;
     }
     watched.watches.push_back({&watcher, 0});
+    if (watched.watches.size() == Heat::crowd) heat_.on_crowded(path);
   }
 
   Watch& watch = watched.watches[place->second];
@@ -86,15 +87,9 @@ void Table::for_each_on(std::string_view path, const Visit& visit) const {
   recursive_.for_each_above(path, [&](std::string_view root) { visit_on(root, kind::recursive); });
 }
 
-std::vector<Table::WatchedPath> Table::most_watched(std::size_t limit) const {
-  std::vector<const Path*> ranked;
-  ranked.reserve(paths_.size());
-  for (const Path& path : paths_) ranked.push_back(&path);
-  const auto end = ranked.begin() + static_cast<std::ptrdiff_t>(std::min(limit, ranked.size()));
-  std::ranges::partial_sort(ranked, end, std::greater(), [](const Path* path) { return path->watches.size(); });
-  std::vector<WatchedPath> most;
-  for (auto path = ranked.begin(); path != end; ++path) most.push_back({(*path)->text, (*path)->watches.size()});
-  return most;
+std::size_t Table::watchers_on(std::string_view path) const {
+  const auto found = paths_.find(path);
+  return found == paths_.end() ? 0 : found->watches.size();
 }
 
 std::size_t Table::fire_events(const state::Change& change, Zxid zxid) {
@@ -122,6 +117,7 @@ void Table::notify(std::string_view watched, Kinds kinds, const Event& event) {
   if (encoded_.empty()) write_event(encoded_, event.zxid, event.type, event.path);
 
   const Path& path = *found;
+  const std::size_t queued_before = queued_;
   Kinds seen = 0;
   // From the back, because taking a watch away moves the last one into its place.
   for (std::size_t place = path.watches.size(); place-- > 0;) {
@@ -136,6 +132,7 @@ void Table::notify(std::string_view watched, Kinds kinds, const Event& event) {
     if ((has & kinds & kind::once) != 0) take_away(path, place, kinds & kind::once);
   }
   path.maybe = seen;
+  heat_.note(watched, queued_ - queued_before);
   drop_if_unwatched(path);
 }
 
@@ -161,6 +158,7 @@ void Table::take_away(const Path& path, std::size_t place, Kinds kinds) {
     watch = path.watches.back();
     places_.at(watch.watcher).at(&path) = static_cast<std::uint32_t>(place);
   }
+  if (path.watches.size() == Heat::crowd) heat_.on_thinned(path.text);
   path.watches.pop_back();
 }
 

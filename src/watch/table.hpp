@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "state/change.hpp"
+#include "watch/heat.hpp"
 #include "watch/roots.hpp"
 #include "watch/watcher.hpp"
 
@@ -32,12 +33,8 @@ inline constexpr Kinds any = 15;
 class Table {
  public:
   using Visit = std::function<void(const Watcher&, std::string_view watched_path, Kinds)>;
-  struct WatchedPath {
-    std::string path;
-    std::size_t watchers = 0;
-  };
 
-  Table(Outbox& outbox, Allowance& allowance) : outbox_(outbox), allowance_(allowance) {}
+  Table(Outbox& outbox, Allowance& allowance, Heat& heat) : outbox_(outbox), allowance_(allowance), heat_(heat) {}
 
   /// False if the allowance has no room for it.
   [[nodiscard]] bool add(Watcher& watcher, std::string_view path, Kinds kinds);
@@ -56,8 +53,7 @@ class Table {
   void for_each(const Visit& visit) const;
   /// The watches on `path`, and the recursive ones above it.
   void for_each_on(std::string_view path, const Visit& visit) const;
-  /// Up to `limit` paths, those with the most watchers first.
-  std::vector<WatchedPath> most_watched(std::size_t limit) const;
+  std::size_t watchers_on(std::string_view path) const;
 
  private:
   struct Watch {
@@ -96,6 +92,7 @@ class Table {
 
   Outbox& outbox_;
   Allowance& allowance_;
+  Heat& heat_;
   absl::node_hash_set<Path, ByText, ByText> paths_;
   absl::flat_hash_map<const Watcher*, Places> places_;
   absl::flat_hash_map<const Watcher*, std::size_t> counts_;

@@ -12,7 +12,7 @@ namespace rookery::wire {
 
 /// Rookery answers get_data on this unlisted path with the names of its extensions, separated by spaces.
 inline constexpr std::string_view extensions_path = "/zookeeper/rookery";
-inline constexpr std::string_view extensions = "streams pages predecessor members";
+inline constexpr std::string_view extensions = "streams pages predecessor members inspect";
 
 enum class BatchKind : std::int32_t {
   changes = 0,   ///< With it the reader has everything up to `position`. Without changes, a progress mark.
