@@ -1,0 +1,44 @@
+// The button that ends a session, and the question that it asks first.
+
+import { Failure, outcome, send } from "./api.js";
+import { byId, closest, html, render } from "./dom.js";
+
+const dialog = byId("confirm", HTMLDialogElement);
+
+/** @param {string} session */
+export function expireButton(session) {
+  return html("button", { "data-expire": session, "aria-label": `Expire session ${session}` }, "Expire…");
+}
+
+/**
+ * Makes the buttons within `parent` work.
+ * @param {HTMLElement} parent @param {AbortSignal} signal @param {() => void} done
+ */
+export function handleExpiry(parent, signal, done) {
+  const report = html("p", { role: "status", tabindex: -1, class: "report" });
+  parent.before(report);
+  parent.addEventListener("click", async (event) => {
+    const session = closest(event, "[data-expire]")?.dataset.expire;
+    if (!session || !(await confirmed(session))) return;
+    const failure = await outcome(send(`v1/sessions/${session}`, signal, { method: "DELETE" }));
+    report.classList.toggle("failure", failure instanceof Failure);
+    render(
+      report,
+      failure instanceof Failure
+        ? `Expiring ${session} has failed: ${failure.message}.`
+        : `Session ${session} has expired.`,
+    );
+    report.focus(); // The button is about to go.
+    done();
+  });
+}
+
+/** @param {string} session @returns {Promise<boolean>} */
+function confirmed(session) {
+  render(byId("confirm-session", HTMLElement), session);
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) =>
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }),
+  );
+}

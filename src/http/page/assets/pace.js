@@ -1,0 +1,67 @@
+// Repeats work at a pace that spares the server, and not at all while the tab is hidden.
+
+/**
+ * Resolves after a time, or sooner if `signal` aborts.
+ * @param {number} milliseconds @param {AbortSignal} signal
+ * @returns {Promise<void>}
+ */
+export function pause(milliseconds, signal) {
+  return new Promise((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      signal.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, signal.aborted ? 0 : milliseconds);
+    signal.addEventListener("abort", end);
+  });
+}
+
+/** @returns {Promise<unknown>} */
+export async function visible() {
+  if (!document.hidden) return;
+  return new Promise((resolve) => document.addEventListener("visibilitychange", resolve, { once: true }));
+}
+
+/**
+ * Runs `task` now and then at an interval, one run at a time, until `signal` aborts.
+ * @param {number} interval in milliseconds
+ * @param {AbortSignal} signal
+ * @param {() => Promise<unknown>} task
+ * @returns {() => void} Asks for the next run at once. Calls during a run add up to one more.
+ */
+export function repeat(interval, signal, task) {
+  let rest = new AbortController();
+  const hurry = () => rest.abort();
+  signal.addEventListener("abort", hurry);
+  (async () => {
+    for (await visible(); !signal.aborted; await visible()) {
+      rest = new AbortController();
+      await task().catch(reportError);
+      await pause(interval, rest.signal);
+    }
+  })();
+  return hurry;
+}
+
+/**
+ * A signal that aborts with `outer`, at `end()`, or when the time has passed since its start or the last `extend()`.
+ * @param {number} milliseconds @param {AbortSignal} outer
+ */
+export function deadline(milliseconds, outer) {
+  const inner = new AbortController();
+  let timer = 0;
+  const end = () => {
+    clearTimeout(timer);
+    outer.removeEventListener("abort", end);
+    inner.abort();
+  };
+  const extend = () => {
+    clearTimeout(timer);
+    timer = setTimeout(end, milliseconds);
+  };
+  extend();
+  outer.addEventListener("abort", end);
+  if (outer.aborted) end();
+  return { signal: inner.signal, extend, end };
+}
