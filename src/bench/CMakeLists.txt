@@ -1,4 +1,5 @@
 rookery_library(bench
-  SOURCES bench.cpp connection.cpp load.cpp plan.cpp pool.cpp report.cpp stream_load.cpp subtree.cpp
+  SOURCES bench.cpp connection.cpp load.cpp plan.cpp pool.cpp report.cpp requests.cpp stream_load.cpp subtree.cpp
+    watch_load.cpp
   PUBLIC rookery::base
   PRIVATE rookery::security rookery::wire)

@@ -40,12 +40,16 @@ Report measure(const Plan& plan, Pool& pool, Subtree& subtree) {
   }
   drive(pool, *load, [&](Seconds passed) { return passed >= plan.warmup; });
   load->latencies.clear();
-  const Seconds elapsed = drive(pool, *load, [&](Seconds passed) { return passed >= plan.duration; });
+  const Instant measured_from = Clock::now();
+  const Seconds elapsed =
+      drive(pool, *load, [&](Seconds passed) { return passed >= plan.duration || load->is_finished(); });
   const Histogram measured = load->latencies;
 
   load->stop();
   pool.run(*load, [&] { return load->is_drained(); });
-  return report_of(plan, measured, elapsed);
+  if (plan.rate == 0) return report_of(plan, measured, elapsed);
+  // An open loop owes an answer to every request that fell due in its time.
+  return report_of(plan, load->latencies, Clock::now() - measured_from);
 }
 
 class Heedless : public Traffic {
@@ -65,6 +69,7 @@ void close_sessions(Pool& pool, std::size_t spared) {
 
 void clean_up(Pool& pool, Subtree& subtree) {
   pool.set_interruptible(false);
+  pool.set_spinning(false);
   if (subtree.exists()) {
     close_sessions(pool, 1);
     Connection& control = pool.connections().front();

@@ -16,7 +16,32 @@ namespace rookery::bench {
 
 using Seconds = std::chrono::duration<double>;
 
-enum class Mix { get, set, create, mixed, events, stream };
+enum class Mix {
+  get,
+  exists,
+  children,
+  children2,
+  count,
+  get_acl,
+  multi_read,
+  watch,
+  sync,
+  set,
+  set_acl,
+  create,
+  sequential,
+  ephemeral,
+  remove,
+  multi,
+  mixed,
+  // From here on each has a load of its own,
+  sessions,
+  // and from here on one writer and watchers.
+  events,
+  rereads,
+  stream_events,
+  stream,
+};
 
 /// Of a stream workload, whose writer and readers keep to a schedule and do not go as fast as they can.
 struct Pace {
@@ -31,6 +56,8 @@ struct Options {
   std::optional<int> connections;
   std::optional<int> depth;
   std::optional<int> nodes;
+  std::optional<int> rate;
+  int levels = 0;
   int watchers = 1'000;
   int value_bytes = 100;
   double seconds = 5;
@@ -54,6 +81,8 @@ struct Plan {
   int depth = 0;  ///< Requests in flight on each connection; for events, writes ahead of the slowest watcher.
   int watchers = 0;
   int nodes = 0;
+  int levels = 0;  ///< Of parents that only make the paths longer.
+  int rate = 0;    ///< Requests a second in an open loop; zero for a closed one.
   int value_bytes = 0;
   Pace pace;
   Seconds warmup{};

@@ -38,6 +38,7 @@ int connect_within(int socket, const addrinfo& address, Millis timeout) {
 std::string_view name_of(wire::OpCode op) {
   switch (op) {
     case wire::OpCode::create:
+    case wire::OpCode::create2:
       return "create";
     case wire::OpCode::remove:
       return "delete";
@@ -46,6 +47,7 @@ std::string_view name_of(wire::OpCode op) {
     case wire::OpCode::set_data:
       return "setData";
     case wire::OpCode::get_children:
+    case wire::OpCode::get_children2:
       return "getChildren";
     case wire::OpCode::add_watch:
       return "addWatch";
@@ -75,16 +77,29 @@ void Descriptor::reset(int number) {
 
 Connection::Connection(const Address& server, std::size_t index, std::size_t depth, const Plan& plan,
                        const security::TlsContext* tls)
-    : server_(server.host.find(':') == std::string::npos ? server.host : fmt::format("[{}]", server.host)),
+    : address_(server),
+      server_(server.host.find(':') == std::string::npos ? server.host : fmt::format("[{}]", server.host)),
       index_(index),
       depth_(depth),
+      timeout_(std::chrono::ceil<Millis>(plan.timeout)),
       client_(plan.client),
+      tls_context_(tls),
       server_name_(client_.server_name.empty() ? server.host : client_.server_name),
       requests_(std::bit_ceil(depth + 1)) {  // One more for `close_session`.
   server_ += ":" + server.port;
-  connect(server, std::chrono::ceil<Millis>(plan.timeout));
-  if (tls != nullptr) {
-    tls_ = std::make_unique<security::TlsStream>(*tls, true, [this](std::string_view bytes) { return write(bytes); });
+  dial();
+}
+
+void Connection::dial() {
+  out_.clear();
+  partial_.clear();
+  credentials_sent_ = 0;
+  session_timeout_ = {};
+  is_ready_ = false;
+  connect();
+  if (tls_context_ != nullptr) {
+    tls_ = std::make_unique<security::TlsStream>(*tls_context_, true,
+                                                 [this](std::string_view bytes) { return write(bytes); });
     tls_->session().ask_for(server_name_);
     decrypt(partial_, 0);  // This opens the handshake.
   }
@@ -94,17 +109,17 @@ Connection::Connection(const Address& server, std::size_t index, std::size_t dep
   last_ping_ = now_;
 }
 
-void Connection::connect(const Address& server, Millis timeout) {
+void Connection::connect() {
   const addrinfo hints{.ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
-  if (const int error = getaddrinfo(server.host.c_str(), server.port.c_str(), &hints, &found); error != 0) {
-    throw Failure(fmt::format("cannot look up {}: {}", server.host, gai_strerror(error)));
+  if (const int error = getaddrinfo(address_.host.c_str(), address_.port.c_str(), &hints, &found); error != 0) {
+    throw Failure(fmt::format("cannot look up {}: {}", address_.host, gai_strerror(error)));
   }
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   int error = 0;
   for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
     socket_.reset(::socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
-    error = is_open() ? connect_within(socket(), *address, timeout) : errno;
+    error = is_open() ? connect_within(socket(), *address, timeout_) : errno;
     // A server at its limit accepts and hangs up at once. The handshake reports that.
     if (error == EPIPE || error == ECONNRESET) error = 0;
     if (error == 0) break;

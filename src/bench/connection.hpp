@@ -65,9 +65,12 @@ class Descriptor {
 /// One session on a non-blocking socket. A failure closes it, and is thrown unless it was closing anyway.
 class Connection {
  public:
-  /// Connects and queues the handshake. `index` is its place among the run's connections.
+  /// Dials. `index` is its place among the run's connections.
   Connection(const Address& server, std::size_t index, std::size_t depth, const Plan& plan,
              const security::TlsContext* tls);
+
+  /// Connects anew, and queues the handshake. Nothing may be in flight.
+  void dial();
 
   const std::string& server() const { return server_; }
   std::size_t index() const { return index_; }
@@ -83,6 +86,8 @@ class Connection {
   /// The clock is read once a batch. Requests are stamped, and replies timed, with this reading.
   Instant now() const { return now_; }
   void read_clock() { now_ = std::chrono::steady_clock::now(); }
+  /// Stamps the next requests with an earlier time.
+  void set_clock(Instant time) { now_ = time; }
 
   template <class... Body>
   void send(wire::OpCode op, std::uint32_t node, const Body&... body) {
@@ -105,7 +110,7 @@ class Connection {
   /// Always positive: the negative ones have special meanings.
   static std::int32_t xid_of(std::uint64_t number) { return static_cast<std::int32_t>(number & 0x3fff'ffff) + 1; }
 
-  void connect(const Address& server, Millis timeout);
+  void connect();
   void take_handshake(std::string_view frame);
   void take_login_reply(std::string_view frame);
   void continue_login(wire::Bytes token);
@@ -115,10 +120,13 @@ class Connection {
   void on_hang_up();
   [[noreturn]] void fail(std::string_view what);
 
+  const Address& address_;
   std::string server_;
   std::size_t index_;
   std::size_t depth_;
+  Millis timeout_;
   const rookery::Options& client_;
+  const security::TlsContext* tls_context_;
   std::string server_name_;
   Descriptor socket_;
   std::unique_ptr<security::TlsStream> tls_;

@@ -16,6 +16,8 @@ class Load : public Traffic {
   virtual void start() = 0;
   /// Called after each turn of the loop.
   virtual void advance() {}
+  /// Whether it has nothing more to do, although its time is not up.
+  virtual bool is_finished() const { return false; }
   void stop() { stopped_ = true; }
   /// Whether everything that the server owes has arrived.
   virtual bool is_drained() const = 0;
@@ -26,6 +28,7 @@ class Load : public Traffic {
   bool is_stopped() const { return stopped_; }
 
  private:
+  static std::unique_ptr<Load> open_watches(const Plan& plan, Pool& pool, Subtree& subtree);
   static std::unique_ptr<Load> open_streams(const Plan& plan, Pool& pool, Subtree& subtree);
 
   bool stopped_ = false;

@@ -19,7 +19,7 @@ struct Workload {
   Mix mix;
   int connections;
   int depth;
-  std::optional<int> nodes = std::nullopt;
+  int nodes = 10'000;
   Pace pace = {};
   Seconds longest = Seconds::max();
 };
@@ -27,11 +27,27 @@ struct Workload {
 constexpr std::array workloads{
     Workload{"get", Mix::get, 32, 64},
     Workload{"set", Mix::set, 32, 64},
-    Workload{"create", Mix::create, 32, 64},
+    Workload{"create", Mix::create, 32, 64, 0},
     Workload{"mixed", Mix::mixed, 32, 64},
+    Workload{"exists", Mix::exists, 32, 64},
+    Workload{"children", Mix::children, 32, 64, 100},
+    Workload{"children2", Mix::children2, 32, 64, 100},
+    Workload{"count", Mix::count, 32, 64, 100},
+    Workload{"get-acl", Mix::get_acl, 32, 64},
+    Workload{"multi-read", Mix::multi_read, 32, 64},
+    Workload{"add-watch", Mix::watch, 32, 64},
+    Workload{"sync", Mix::sync, 32, 64, 0},
+    Workload{"set-acl", Mix::set_acl, 32, 64},
+    Workload{"sequential", Mix::sequential, 32, 64, 0},
+    Workload{"ephemeral", Mix::ephemeral, 32, 64, 0},
+    Workload{"delete", Mix::remove, 32, 64, 200'000},
+    Workload{"multi", Mix::multi, 32, 64},
+    Workload{"sessions", Mix::sessions, 32, 1, 0},
     Workload{"events", Mix::events, 1, 4'096},
+    Workload{"rereads", Mix::rereads, 1, 4'096, 100},
     Workload{"waiting-get", Mix::get, 200, 1},
     Workload{"lone-writer", Mix::set, 1, 1},
+    Workload{"stream-events", Mix::stream_events, 1, 4'096},
     Workload{"stream-every", Mix::stream, 1, 4'096, 1'000, {10'000, 2'000}, 1s},
     Workload{"stream-latest", Mix::stream, 1, 4'096, 1'000, {10'000, 2'000, 1s}, 1s},
     Workload{"stream-hot", Mix::stream, 1, 4'096, 1, {100, 2'000, 100ms}},
@@ -76,13 +92,15 @@ Plan make_plan(std::string_view workload, const Options& options) {
     throw Failure(fmt::format("\"{}\" is no workload: expected one of {}", workload, workload_names()));
   }
   // Large values must not fill the server's memory unasked.
-  const int usual_nodes = std::clamp((64 << 20) / (options.value_bytes + 1), 1, 10'000);
+  const int usual_nodes = std::min(preset->nodes, (64 << 20) / (options.value_bytes + 1));
   Plan plan{
       .workload = std::string(workload),
       .mix = preset->mix,
       .connections = options.connections.value_or(preset->connections),
       .depth = options.depth.value_or(preset->depth),
-      .nodes = preset->mix == Mix::create ? 0 : options.nodes.value_or(preset->nodes.value_or(usual_nodes)),
+      .nodes = options.nodes.value_or(usual_nodes),
+      .levels = options.levels,
+      .rate = options.rate.value_or(0),
       .value_bytes = options.value_bytes,
       .pace = preset->pace,
       .warmup = Seconds(options.warmup_seconds),
@@ -90,15 +108,19 @@ Plan make_plan(std::string_view workload, const Options& options) {
       .timeout = Seconds(options.timeout_seconds),
       .client = options.client,
   };
-  if (plan.mix == Mix::events || plan.mix == Mix::stream) {
+  if (options.rate && plan.mix >= Mix::sessions) throw Failure(fmt::format("{} takes no --rate", workload));
+  if (plan.mix == Mix::remove) plan.warmup = {};  // It could use up all the nodes.
+  if (plan.mix == Mix::sessions) plan.depth = 1;
+  if (plan.mix >= Mix::events) {
     plan.watchers = options.watchers;
     plan.connections = 1;  // With one writer, the order of the events is known and can be checked.
   }
-  if (plan.mix == Mix::events) {
+  if (plan.watchers > 0 && plan.mix != Mix::stream) {
     // Enough to batch, and few enough that a server need not buffer more than some tens of megabytes.
     constexpr int events_in_flight = 256'000;
     plan.depth = options.depth.value_or(std::clamp(events_in_flight / plan.watchers, 1, preset->depth));
   }
+  if (plan.mix == Mix::rereads) plan.depth = std::min(plan.depth, plan.nodes);
   parse_servers(options.servers, plan);
   return plan;
 }

@@ -42,6 +42,11 @@ Connection& Pool::open(std::size_t depth) {
   return connection;
 }
 
+void Pool::reopen(Connection& connection) {
+  connection.dial();
+  watch(connection, EPOLL_CTL_ADD, false);
+}
+
 void Pool::run(Traffic& traffic, const std::function<bool()>& done) {
   Instant last_answer = std::chrono::steady_clock::now();
   while (!done()) {
@@ -81,7 +86,7 @@ bool Pool::is_idle() const {
 
 std::size_t Pool::turn(Traffic& traffic) {
   std::array<epoll_event, 256> events;
-  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), longest_sleep.count());
+  const int count = epoll_wait(epoll_.get(), events.data(), events.size(), spinning_ ? 0 : longest_sleep.count());
   require(count >= 0 || errno == EINTR);
   std::size_t answers = 0;
   for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {

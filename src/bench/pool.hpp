@@ -19,6 +19,9 @@ class Pool {
   /// Opens a session on the next server in turn.
   Connection& open(std::size_t depth);
 
+  /// Starts a new session in place of one that has ended, and does not wait for it.
+  void reopen(Connection& connection);
+
   std::deque<Connection>& connections() { return connections_; }
 
   /// Serves `traffic` until `done`, which is asked after each turn of the loop. Throws Failure on a wrong answer, a
@@ -32,6 +35,8 @@ class Pool {
 
   /// Whether `run` heeds an interruption.
   void set_interruptible(bool interruptible) { interruptible_ = interruptible; }
+  /// Whether `run` never sleeps, for traffic that keeps to a schedule.
+  void set_spinning(bool spinning) { spinning_ = spinning; }
 
  private:
   std::size_t turn(Traffic& traffic);
@@ -41,6 +46,7 @@ class Pool {
   const Plan& plan_;
   const std::atomic<bool>& interrupted_;
   bool interruptible_ = true;
+  bool spinning_ = false;
   std::optional<security::TlsContext> tls_;
   Descriptor epoll_;
   std::deque<Connection> connections_;

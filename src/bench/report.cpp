@@ -5,7 +5,7 @@
 namespace rookery::bench {
 namespace {
 
-constexpr std::string_view columns = "{:<12} {:>18} {:>12} {:>10} {:>10} {:>10}";
+constexpr std::string_view columns = "{:<13} {:>18} {:>12} {:>10} {:>10} {:>10}";
 
 double rate_of(const Report& report) { return static_cast<double>(report.count) / report.elapsed.count(); }
 

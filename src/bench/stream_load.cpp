@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "bench/group.hpp"
-#include "bench/load.hpp"
+#include "bench/fan_out.hpp"
 #include "wire/extension.pb.h"
 #include "wire/stream.hpp"
 
@@ -13,22 +12,58 @@ namespace {
 
 using wire::OpCode;
 
-constexpr std::uint64_t credit_bytes = 64 << 10;
+constexpr std::uint64_t slow_credit_bytes = 64 << 10;
+constexpr std::uint64_t fast_credit_bytes = 1 << 20;
 constexpr Millis reading_interval{50};
 /// Marks would count as answers, and keep a run that lacks a change from timing out.
 constexpr Millis no_marks = std::chrono::hours(24);
 
-void open_stream(Connection& watcher, std::string_view parent, Millis window) {
+void open_stream(Connection& watcher, std::string_view parent, Millis window, std::uint64_t credit) {
   wire::pb::OpenStream open;
   open.set_path(std::string(parent));
   open.set_scope(static_cast<std::int32_t>(Scope::children));
   open.set_delivery(static_cast<std::int32_t>(window > Millis::zero() ? Delivery::latest : Delivery::every));
   open.set_window_ms(static_cast<std::uint32_t>(window.count()));
   open.set_progress_ms(no_marks.count());
-  open.set_credit(credit_bytes);
+  open.set_credit(credit);
   send_sync(watcher);
   watcher.send(OpCode::open_stream, 0, wire::Raw{open.SerializeAsString()});
 }
+
+void grant_credit(Connection& watcher, std::uint64_t bytes) {
+  wire::pb::GrantCredit grant;
+  grant.set_credit(bytes);
+  watcher.send(OpCode::grant_credit, 0, wire::Raw{grant.SerializeAsString()});
+}
+
+std::size_t credit_used_by(std::string_view batch) {
+  return wire::length_bytes + wire::encoded_size(wire::ReplyHeader{}) + batch.size();
+}
+
+/// Under `every` streams whose readers go as fast as they can.
+class StreamEventLoad final : public FanOut {
+ public:
+  StreamEventLoad(const Plan& plan, Pool& pool, Subtree& subtree)
+      : FanOut(plan, pool, subtree, 8,
+               [&](Connection& watcher) { open_stream(watcher, subtree.data.parent(), {}, fast_credit_bytes); }),
+        used_(plan.watchers) {}
+
+ private:
+  void on_batch(Connection& connection, Error error, std::string_view body) override {
+    if (!is_watcher(connection)) return note_fault(connection, "sent changes to a client without a stream");
+    if (error != Error::ok) return note_fault(connection, fmt::format("ended a stream with {}", name_of(error)));
+    wire::Reader changes(body);
+    changes.read<wire::BatchHeader>();
+    while (!changes.rest().empty() && hear(connection, &Write::path, changes.read<wire::Change>().path)) {
+      settle(connection);
+    }
+    std::size_t& used = used_[place_of(connection)];
+    used += credit_used_by(body);
+    if (used >= fast_credit_bytes / 2 && connection.has_room()) grant_credit(connection, std::exchange(used, 0));
+  }
+
+  std::vector<std::size_t> used_;  ///< Each watcher's credit that it has not given back.
+};
 
 /// Sets the nodes in turn on a schedule, however far behind the watchers are. Each of those takes changes at a fixed
 /// rate, and gives credit back only for what it has taken.
@@ -42,7 +77,9 @@ class StreamLoad final : public Load {
         subtree_(subtree),
         writer_(*Group(pool, 1, plan.depth, send_sync).members().front()),
         watchers_(pool, plan.watchers, 2,
-                  [&](Connection& watcher) { open_stream(watcher, subtree.data.parent(), plan.pace.window); }),
+                  [&](Connection& watcher) {
+                    open_stream(watcher, subtree.data.parent(), plan.pace.window, slow_credit_bytes);
+                  }),
         readers_(plan.watchers) {}
 
   void start() override {
@@ -90,11 +127,10 @@ class StreamLoad final : public Load {
     Reader& reader = readers_[watchers_.place_of(watcher)];
     if (reader.untaken == 0 || !watcher.has_room()) return;
     const std::size_t taken = std::min(most, reader.untaken);
-    wire::pb::GrantCredit grant;
-    grant.set_credit(reader.untaken_bytes * taken / reader.untaken);
+    const std::size_t bytes = reader.untaken_bytes * taken / reader.untaken;
     reader.untaken -= taken;
-    reader.untaken_bytes -= grant.credit();
-    watcher.send(OpCode::grant_credit, 0, wire::Raw{grant.SerializeAsString()});
+    reader.untaken_bytes -= bytes;
+    grant_credit(watcher, bytes);
     pool_.prompt(watcher, *this);
   }
 
@@ -102,7 +138,7 @@ class StreamLoad final : public Load {
     if (!watchers_.has(connection)) return note_fault(connection, "sent changes to a client without a stream");
     if (error != Error::ok) return note_fault(connection, fmt::format("ended a stream with {}", name_of(error)));
     Reader& reader = readers_[watchers_.place_of(connection)];
-    reader.untaken_bytes += wire::length_bytes + wire::encoded_size(wire::ReplyHeader{}) + body.size();
+    reader.untaken_bytes += credit_used_by(body);
     wire::Reader changes(body);
     changes.read<wire::BatchHeader>();
     while (!changes.rest().empty()) {
@@ -147,6 +183,7 @@ class StreamLoad final : public Load {
 }  // namespace
 
 std::unique_ptr<Load> Load::open_streams(const Plan& plan, Pool& pool, Subtree& subtree) {
+  if (plan.mix == Mix::stream_events) return std::make_unique<StreamEventLoad>(plan, pool, subtree);
   return std::make_unique<StreamLoad>(plan, pool, subtree);
 }
 

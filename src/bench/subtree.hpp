@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "bench/pool.hpp"
 
@@ -12,9 +13,15 @@ namespace rookery::bench {
 /// The children of one node, named by numbers of one width.
 class Family {
  public:
-  Family(std::string parent, std::size_t name_bytes);
+  /// Ours are hex; those that a server gives to sequential nodes are decimal.
+  enum class Digits { hex = 8, sequence = 10 };
+
+  Family(std::string parent, std::size_t name_bytes, Digits digits = Digits::hex);
 
   std::string_view parent() const { return parent_; }
+  std::size_t name_bytes() const { return path_.size() - parent_.size() - 1; }
+  /// A child's path up to its number.
+  std::string_view prefix() const { return {path_.data(), path_.size() - static_cast<std::size_t>(digits_)}; }
   /// Valid until the next call.
   std::string_view path(std::uint32_t number);
 
@@ -23,14 +30,12 @@ class Family {
  private:
   std::string parent_;
   std::string path_;
+  Digits digits_;
 };
 
 /// The nodes of one run, below a root with a random name, and the values that go into them.
 class Subtree {
  public:
-  static constexpr std::uint32_t listed_children = 100;
-  static constexpr std::size_t listed_name_bytes = 50;
-
   explicit Subtree(const Plan& plan);
 
   const std::string& root() const { return root_; }
@@ -42,8 +47,15 @@ class Subtree {
     return {noise_.data() + (std::size_t{number} * value_bytes_ & (noise_cycle - 1)), value_bytes_};
   }
 
+  wire::AclList acl() const { return wire::AclList(acl_); }
+
+  /// Of a node with the value of `number`.
+  wire::CreateRequest creation(std::string_view path, std::uint32_t number,
+                               CreateMode mode = CreateMode::persistent) const {
+    return {path, value(number), acl(), mode};
+  }
   /// Asks for the next child of `family`.
-  void create_child(Connection& connection, Family& family);
+  void create_child(Connection& connection, Family& family) const;
 
   void make(Pool& pool, Connection& connection);
   void remove(Pool& pool, Connection& connection);
@@ -52,19 +64,23 @@ class Subtree {
   /// Far more than a store compresses at once.
   static constexpr std::size_t noise_cycle = 4 << 20;
 
-  void create(Connection& connection, std::uint32_t number, std::string_view path, std::string_view bytes);
+  void populate(Pool& pool, Connection& connection, Family& family, std::uint32_t size) const;
+  /// The parents of the families and those above them, from the top down, without the root.
+  std::vector<std::string_view> folders() const;
 
   const Plan& plan_;
   std::size_t value_bytes_;
   std::string noise_;
   std::string acl_;
   std::string root_;
+  std::string base_;  ///< The parent of the families' parents.
   bool exists_ = false;
 
  public:
-  Family data;     ///< Made beforehand, to be read and set.
-  Family listed;   ///< Made beforehand, to be listed.
-  Family created;  ///< Made by the load itself.
+  Family data;     ///< Made beforehand, to be read and set. Workloads that only create add to it.
+  Family listed;   ///< Made beforehand, to be listed by the mix.
+  Family created;  ///< Made and deleted by the load itself.
+  Family queued;   ///< Sequential nodes.
 };
 
 }  // namespace rookery::bench
