@@ -161,7 +161,9 @@ std::size_t Connection::write(std::string_view bytes) {
 void Connection::decrypt(Buffer& in, std::size_t arrived) {
   const security::TlsSession& session = tls_->session();
   const bool was_established = session.is_established();
-  if (!tls_->receive({in.data() + in.size(), arrived}, in) && !closing_) fail("ended TLS: " + session.failure());
+  // TLS may end right behind the last reply. If that reply is missing, the hang-up that follows is reported.
+  const bool may_end = closing_ || (!is_idle() && request_numbered(sent_ - 1).op == wire::OpCode::close_session);
+  if (!tls_->receive({in.data() + in.size(), arrived}, in) && !may_end) fail("ended TLS: " + session.failure());
   if (!was_established && session.is_established() && !session.certifies(server_name_))
     fail("has a certificate that is not for " + server_name_);
 }
@@ -246,7 +248,7 @@ void Connection::continue_login(wire::Bytes token) {
     traffic.on_batch(*this, header.error, reader.rest());
   } else {
     if (is_idle() || header.xid != xid_of(answered_)) fail("answered out of order");
-    traffic.on_reply(*this, requests_[answered_++ & (requests_.size() - 1)], header.error, reader.rest());
+    traffic.on_reply(*this, request_numbered(answered_++), header.error, reader.rest());
   }
   return true;
 }

@@ -91,7 +91,7 @@ class Connection {
 
   template <class... Body>
   void send(wire::OpCode op, std::uint32_t node, const Body&... body) {
-    requests_[sent_ & (requests_.size() - 1)] = {now_, op, node};
+    request_numbered(sent_) = {now_, op, node};
     wire::write_frame(out_, wire::RequestHeader{xid_of(sent_++), op}, body...);
   }
 
@@ -110,6 +110,7 @@ class Connection {
   /// Always positive: the negative ones have special meanings.
   static std::int32_t xid_of(std::uint64_t number) { return static_cast<std::int32_t>(number & 0x3fff'ffff) + 1; }
 
+  Request& request_numbered(std::uint64_t number) { return requests_[number & (requests_.size() - 1)]; }
   void connect();
   void take_handshake(std::string_view frame);
   void take_login_reply(std::string_view frame);

@@ -31,7 +31,7 @@ std::string json_line(const Report& report) {
   const Plan& plan = report.plan;
   // The only string is the name of a workload, which needs no escapes.
   return fmt::format(R"({{"workload":"{}","connections":{},"depth":{},"watchers":{},"nodes":{},"value_bytes":{},)"
-                     R"("seconds":{:.3f},"count":{},"rate":{:.1f},"p50_ms":{},"p99_ms":{},"p999_ms":{}}})",
+                     R"("seconds":{:.6f},"count":{},"rate":{:.1f},"p50_ms":{},"p99_ms":{},"p999_ms":{}}})",
                      plan.workload, plan.connections, plan.depth, plan.watchers, plan.nodes, plan.value_bytes,
                      report.elapsed.count(), report.count, rate_of(report), in_ms(report.p50), in_ms(report.p99),
                      in_ms(report.p999));

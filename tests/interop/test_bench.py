@@ -4,6 +4,7 @@ import json
 import signal
 import socket
 import subprocess
+import time
 
 import pytest
 
@@ -28,13 +29,16 @@ def children(client, path="/"):
 
 
 def test_every_workload_reports_and_leaves_nothing(server, client):
-    workloads = ["get", "set", "create", "mixed", "events", "waiting-get", "lone-writer"]
-    output = subprocess.check_output(command(f"127.0.0.1:{server.port}", *workloads, "--seconds=0.5", "--json"))
+    workloads = ["get", "set", "create", "mixed", "exists", "children", "children2", "count", "get-acl", "multi-read",
+                 "add-watch", "sync", "set-acl", "sequential", "ephemeral", "delete", "multi", "sessions", "events",
+                 "rereads", "waiting-get", "lone-writer"]
+    arguments = [*workloads, "--levels=3", "--seconds=0.15", "--json"]
+    output = subprocess.check_output(command(f"127.0.0.1:{server.port}", *arguments))
     reports = [json.loads(line) for line in output.splitlines()]
     assert [report["workload"] for report in reports] == workloads
     assert any(report["count"] > 0 for report in reports)  # On a busy disk, one sync can outlast a run.
     for report in reports:
-        assert report["rate"] == pytest.approx(report["count"] / report["seconds"], rel=0.01)
+        assert report["rate"] * report["seconds"] == pytest.approx(report["count"], rel=0.01, abs=0.1)
         assert report["p50_ms"] <= report["p99_ms"] <= report["p999_ms"]
     assert children(client) == ["zookeeper"]
     wait_until(lambda: server.metric("global_sessions") == 1, "only the test's own session is left")
@@ -49,6 +53,28 @@ def test_stream_workloads_reach_every_watcher(server, client):
     assert 4 * 20 <= latest < every
     assert 4 * 20 <= hot <= 4 * 25
     assert children(client) == ["zookeeper"]
+
+
+@pytest.mark.rookery_only
+def test_streams_at_full_speed_outlast_their_first_credit(server):
+    arguments = ["stream-events", "--levels=2000", "--seconds=0.5", "--json"]  # 12 KB a change.
+    assert json.loads(subprocess.check_output(command(f"127.0.0.1:{server.port}", *arguments)))["count"] > 0
+
+
+def test_an_open_loop_times_a_stall_for_every_request_that_it_holds_up(server):
+    stalls = [0.5]
+
+    def stall_once(xid, frame):
+        if is_data_reply(frame) and stalls:
+            time.sleep(stalls.pop())
+        return [frame]
+
+    with proxy(server, stall_once) as port:
+        result = bench(port, "get", "--connections=1", "--rate=1000", "--seconds=0.6", "--json")
+    report = json.loads(result.stdout)
+    # Only five of them were sent during the stall.
+    assert report["count"] >= 600
+    assert report["p50_ms"] >= 100
 
 
 def test_values_larger_than_a_read(server):
@@ -80,7 +106,11 @@ def flipped(frame, at):
     ("get", lambda xid, frame: [] if is_data_reply(frame) and xid == 7 else [frame], "out of order"),
     ("events", lambda xid, frame: [frame] * (2 if xid == EVENT_XID else 1), "not the next one"),
     ("events", lambda xid, frame: [] if xid == EVENT_XID and frame.endswith(b"3") else [frame], "not the next one"),
-], ids=["damaged data", "lost reply", "repeated event", "lost event"])
+    ("multi-read", lambda xid, frame: [flipped(frame, 70) if len(frame) > 1800 else frame], "wrong contents"),
+    ("children", lambda xid, frame: [flipped(frame, 19) if len(frame) == 16 + 4 + 20 * 12 else frame],
+     "wrong contents"),
+    ("rereads", lambda xid, frame: [flipped(frame, 70) if is_data_reply(frame) else frame], "wrong contents"),
+], ids=["damaged data", "lost reply", "repeated event", "lost event", "damaged part", "wrong count", "damaged re-read"])
 def test_a_wrong_answer_fails_the_run(server, client, workload, tamper, message):
     with proxy(server, tamper) as port:
         result = bench(port, workload)

@@ -6,7 +6,7 @@ if(ZOOKEEPER_C_LIBRARY)
   target_link_libraries(client_bench PRIVATE rookery::client ${ZOOKEEPER_C_LIBRARY})
 endif()
 
-# tools/bench/locks builds and runs it.
+# tools/bench/compare builds and runs it.
 add_executable(lock_bench EXCLUDE_FROM_ALL lock_bench.cpp)
 target_link_libraries(lock_bench PRIVATE rookery::recipes)
 

@@ -1,5 +1,5 @@
 // Contenders that take a Mutex and release it at once, for ever. For each line of input it prints the number of
-// hand-overs so far. LockBench.java is the same with Curator, and tools/bench/locks runs both.
+// hand-overs so far. LockBench.java is the same with Curator, and tools/bench/compare runs both.
 //
 //   lock_bench HOST:PORT CONTENDERS SESSIONS
 

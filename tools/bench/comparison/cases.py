@@ -1,8 +1,14 @@
-"""Every case, in the order in which they run and are shown."""
+"""Every case, in the order in which they run. Those that share a warm ZooKeeper are neighbours."""
 
-from . import failover, loads
+from . import core_loop, failover, loads, locks, open_loop, web
 
 CASES = [
     *loads.CASES,
+    *open_loop.CASES,
+    *web.CASES,
+    *locks.CASES,
+    *loads.TLS_CASES,
+    *loads.ENSEMBLE_CASES,
     *failover.CASES,
+    *core_loop.CASES,
 ]

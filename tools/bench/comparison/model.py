@@ -12,6 +12,7 @@ class Goal:
     text: str
     ratio: float | None = None  # How many times better than ZooKeeper's the row's figure must be.
     also: Callable[[Figures, Figures], bool] = lambda zookeeper, rookery: True
+    shortfall: str = ""  # Follows "missed" if only `also` fails.
 
 
 def times(ratio: float) -> Goal:
@@ -20,7 +21,8 @@ def times(ratio: float) -> Goal:
 
 def faster(ratio: float) -> Goal:
     """That many times ZooKeeper's rate, with a p99 no higher."""
-    return Goal(f"{ratio:g}x", ratio, lambda zookeeper, rookery: rookery["p99_ms"] <= zookeeper["p99_ms"])
+    return Goal(f"{ratio:g}x", ratio, lambda zookeeper, rookery: rookery["p99_ms"] <= zookeeper["p99_ms"],
+                " in p99")
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Table:
     unit: str = ""  # Empty if each row's title gives its own.
     more_is_better: bool = False
     columns: tuple[Column, ...] = ()
+    rookery_alone: bool = False  # Its headings then name no server.
 
 
 def table_of_rates(name: str, title: str) -> Table:

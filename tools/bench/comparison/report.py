@@ -1,17 +1,22 @@
 """Outcomes as Markdown tables."""
 
 import json
+import math
 import re
 
 from .model import Outcome, Table
 from .servers import SERVERS, TITLES
 
-VERDICTS = {True: ": met", False: ": **missed**", None: ""}
-
 
 def number(value: float) -> str:
     """Three digits, and more only before the point."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def ratio_text(ratio: float) -> str:
+    """Rounded down, so that a near miss does not look like its goal."""
+    places = 2 if ratio < 3 else 1 if ratio < 30 else 0
+    return f"{math.floor(ratio * 10 ** places) / 10 ** places:,.{places}f}"
 
 
 def by_table(outcomes: list[Outcome]) -> dict[Table, list[Outcome]]:
@@ -21,21 +26,37 @@ def by_table(outcomes: list[Outcome]) -> dict[Table, list[Outcome]]:
     return tables
 
 
+def verdict(outcome: Outcome) -> str:
+    goal, met, ratio = outcome.row.goal, outcome.goal_met(), outcome.ratio()
+    if goal is None or met is None:
+        return goal.text if goal else ""
+    if met:
+        return f"{goal.text}: met"
+    only_the_rest = goal.ratio is not None and ratio is not None and ratio >= goal.ratio
+    return f"{goal.text}: **missed**{goal.shortfall if only_the_rest else ''}"
+
+
 def cells_of(outcome: Outcome) -> dict[str, str]:
     """By heading."""
     row, ratio = outcome.row, outcome.ratio()
     figures = {"zookeeper": outcome.zookeeper, "rookery": outcome.rookery}
 
-    def pair(key: str, suffix: str) -> dict[str, str]:
-        return {TITLES[server] + suffix: number(figures[server][key]) if key in figures[server]
-                else "failed" if server in outcome.failed else "" for server in SERVERS}
+    def cell(server: str, key: str) -> str:
+        if key in figures[server]:
+            return number(figures[server][key])
+        return "failed" if server in outcome.failed else ""
+
+    def pair(key: str, heading: str, joint: str) -> dict[str, str]:
+        if row.table.rookery_alone:
+            return {heading: cell("rookery", key)}
+        return {TITLES[server] + (heading and joint + heading): cell(server, key) for server in SERVERS}
 
     cells = {"Case": f"`{outcome.case.name}`", "Load": row.title}
-    cells |= pair(row.key, row.table.unit and f", {row.table.unit}")
-    cells["Ratio"] = number(ratio) if ratio else ""
+    cells |= pair(row.key, row.table.unit, ", ")
+    cells["Ratio"] = ratio_text(ratio) if ratio else ""
     for column in row.table.columns:
-        cells |= pair(column.key, f"'s {column.heading}")
-    return cells | {"Goal": row.goal.text + VERDICTS[outcome.goal_met()] if row.goal else ""}
+        cells |= pair(column.key, column.heading, "'s ")
+    return cells | {"Goal": verdict(outcome)}
 
 
 def markdown_table(outcomes: list[Outcome]) -> str:

@@ -11,16 +11,22 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .servers import ROOT, Server, by_mode, free_ports
+from .servers import ROOT, Server, by_mode, free_ports, make_key_store
 
 Figures = dict[str, float]
+KEY_STORE = "server.pem"
+TLS_SETTINGS = f"""secureClientPortAddress=127.0.0.1
+ssl.keyStore.location={KEY_STORE}
+ssl.clientAuth=none
+serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory
+"""
 
 
 @dataclass(frozen=True)
 class Options:
     binary: Path
     scratch: Path
-    seconds: float = 2  # Measured, in each run.
+    seconds: float = 1.5  # Measured, in each run.
     jvm_warmup: float = 20  # Of a JVM that has just started.
     rounds: int | None = None
     smoke: bool = False  # Every case shrinks to what shows that it works.
@@ -31,6 +37,14 @@ class Setup:
     members: int = 1
     settings: str = ""  # More lines for zoo.cfg.
     sync_limit: int = 5
+    tls: bool = False  # For the load; the plain port stays open.
+    zookeeper_http: bool = False
+
+
+ONE = Setup(zookeeper_http=True)
+TLS = Setup(tls=True)
+# The members must not give each other up while they are stopped between cases.
+THREE = Setup(members=3, sync_limit=10_000)
 
 
 class Rig:
@@ -43,6 +57,7 @@ class Rig:
         self.options = options
         self.jvms = contextlib.ExitStack()
         self.warm: dict[Setup, list[Server]] = {}
+        self.warm_workloads: set[str] = set()
 
     @contextlib.contextmanager
     def serve(self, name: str, setup: Setup = Setup()) -> Iterator[list[Server]]:
@@ -51,8 +66,9 @@ class Rig:
         if name == "rookery":
             command = [self.options.binary, "serve"]
         members = setup.members
-        ports = free_ports(3 * members)
+        ports = free_ports(5 * members)
         settings = f"dataDir=data\nclientPortAddress=127.0.0.1\nmaxClientCnxns=0\n{setup.settings}"
+        settings += "admin.serverAddress=127.0.0.1\n" + ("admin.enableServer=true\n" if setup.zookeeper_http else "")
         if members > 1:
             settings += f"tickTime=2000\ninitLimit=10\nsyncLimit={setup.sync_limit}\n"
             settings += "".join(f"server.{n + 1}=127.0.0.1:{ports.pop()}:{ports.pop()}\n" for n in range(members))
@@ -60,19 +76,24 @@ class Rig:
             scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="compare-", dir=self.options.scratch))
             servers = []
             for number in range(1, members + 1):
-                folder, port = Path(scratch, str(number)), ports.pop()
+                folder, port, http_port, tls_port = Path(scratch, str(number)), ports.pop(), ports.pop(), ports.pop()
                 (folder / "data").mkdir(parents=True)
                 (folder / "data/myid").write_text(f"{number}\n")
-                (folder / "zoo.cfg").write_text(f"{settings}clientPort={port}\n")
-                servers.append(Server([*self.server_core, *command], folder, port))
+                own = f"clientPort={port}\nadmin.serverPort={http_port}\n"
+                if setup.tls:
+                    make_key_store(folder / KEY_STORE)
+                    own += f"secureClientPort={tls_port}\n{TLS_SETTINGS}"
+                (folder / "zoo.cfg").write_text(settings + own)
+                servers.append(Server([*self.server_core, *command], folder, port, http_port,
+                                      tls_port if setup.tls else None))
                 stack.callback(servers[-1].kill)
             with logs_on_failure(name, servers):
                 by_mode(servers)
                 yield servers
 
     @contextlib.contextmanager
-    def ready(self, name: str, setup: Setup = Setup()) -> Iterator[list[Server]]:
-        """A new Rookery, or the ZooKeeper that serves every case of this setup and so stays warm.
+    def ready(self, name: str, setup: Setup = ONE) -> Iterator[list[Server]]:
+        """A new Rookery, or the ZooKeeper that stays warm until a case asks for another setup.
 
         Between cases its JVMs are stopped, so that their upkeep takes none of Rookery's time.
         """
@@ -82,6 +103,7 @@ class Rig:
             return
         try:
             if setup not in self.warm:
+                self.close()
                 self.warm[setup] = self.jvms.enter_context(self.serve(name, setup))
                 self.bench(self.warm[setup], "mixed", seconds=self.options.jvm_warmup)
             for server in self.warm[setup]:
@@ -96,23 +118,31 @@ class Rig:
             raise
 
     def close(self) -> None:
-        """Ends the warm ZooKeepers."""
+        """Ends the warm ZooKeeper."""
         self.jvms.close()
         self.warm.clear()
+        self.warm_workloads.clear()
 
-    def warmup(self, name: str) -> float:
-        """The seconds for which a case runs before it is measured."""
-        return self.options.jvm_warmup / (8 if name == "zookeeper" else 40)
+    def warmup(self, name: str, workload: str = "") -> float:
+        """The seconds for which a case runs before it is measured: longer if it gives the JIT compiler new work."""
+        if name == "rookery":
+            return self.options.jvm_warmup / 60
+        is_new = workload not in self.warm_workloads
+        self.warm_workloads.add(workload)
+        return self.options.jvm_warmup / (6 if is_new else 20)
 
     def bench_command(self, servers: list[Server], arguments: str, warmup: float, seconds: float) -> list[str | Path]:
-        hosts = ",".join(f"127.0.0.1:{server.port}" for server in servers)
+        hosts = ",".join(f"127.0.0.1:{server.tls_port or server.port}" for server in servers)
+        tls = [f"--trust-store={servers[0].folder / KEY_STORE}"] if servers[0].tls_port else []
         return [*self.load_core, self.options.binary, "bench", *arguments.split(), "--json", f"--server={hosts}",
-                f"--seconds={seconds}", f"--warmup={warmup}"]
+                f"--seconds={seconds}", f"--warmup={warmup}", *tls]
 
     def bench(self, servers: list[Server], arguments: str, warmup: float = 0, seconds: float | None = None) -> Figures:
         """The figures of `rookery bench`."""
         command = self.bench_command(servers, arguments, warmup, seconds or self.options.seconds)
         report = json.loads(subprocess.check_output(command))
+        if not report["count"] and not self.options.smoke:
+            raise ChildProcessError("no answer came in the time that was measured")
         return {key: report[key] for key in ("rate", "p50_ms", "p99_ms", "p999_ms")}
 
 

@@ -14,6 +14,13 @@ TITLES = {"zookeeper": "ZooKeeper", "rookery": "Rookery"}
 START_SECONDS = 60
 
 
+def make_key_store(file: Path) -> None:
+    """A key, and a certificate for 127.0.0.1 that is its own authority."""
+    file.write_bytes(subprocess.run(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -keyout - -subj /CN=compare "
+        "-addext subjectAltName=IP:127.0.0.1".split(), check=True, capture_output=True).stdout)
+
+
 def free_ports(count: int) -> list[int]:
     """Below the ephemeral range, so that no outgoing connection takes one while its member restarts."""
     ports: list[int] = []
@@ -27,8 +34,10 @@ def free_ports(count: int) -> list[int]:
 class Server:
     """A process on the zoo.cfg in its folder."""
 
-    def __init__(self, command: list[str | Path], folder: Path, port: int) -> None:
-        self.command, self.folder, self.port = command, folder, port
+    def __init__(self, command: list[str | Path], folder: Path, port: int, http_port: int,
+                 tls_port: int | None) -> None:
+        self.command, self.folder = command, folder
+        self.port, self.http_port, self.tls_port = port, http_port, tls_port
         self.launch()
 
     def launch(self) -> None:
