@@ -11,7 +11,7 @@ TOP = 84
 MARGIN = 16
 LABELS = 232  # Their width.
 PLOT = 200
-COLUMN = LABELS + PLOT + 32
+COLUMN = LABELS + PLOT + 44
 WIDTH = 2 * COLUMN + MARGIN
 
 # It has a background of its own, since the page's theme need not be the one that the browser reports.
@@ -20,7 +20,7 @@ svg { --paper: #fff; --ink: #1f2328; --faint: #59636e; --grid: #d8dee4; --met: #
 @media (prefers-color-scheme: dark) {
   svg { --paper: #0d1117; --ink: #e6edf3; --faint: #9198a1; --grid: #30363d; --met: #3f87d9; --missed: #f0883e }
 }
-text { font: 11px system-ui, sans-serif; fill: var(--ink) }
+text { font: 11px system-ui, sans-serif; fill: var(--ink); stroke: var(--paper); stroke-width: 3; paint-order: stroke }
 .title { font-size: 15px; font-weight: 600 } .heading { font-weight: 600 } .faint { fill: var(--faint) }
 .paper { fill: var(--paper) } .grid { stroke: var(--grid) } .even { stroke: var(--faint) }
 .met { fill: var(--met) } .missed { fill: var(--missed) } .goal { stroke: var(--ink); stroke-width: 1.5 }

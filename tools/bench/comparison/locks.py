@@ -41,9 +41,9 @@ def count(load: subprocess.Popen[str], port: int) -> Counts:
 
 def program_for(rig: Rig, server: str) -> list[str | Path]:
     if server == "rookery":
-        programs = rig.options.binary.parent
-        subprocess.run(["cmake", "--build", programs.parent, "--target", "lock_bench"], check=True, stdout=sys.stderr)
-        return [programs / "lock_bench"]
+        build = ROOT / "build/release"
+        subprocess.run(["cmake", "--build", build, "--target", "lock_bench"], check=True, stdout=sys.stderr)
+        return [build / "bin/lock_bench"]
     classpath = subprocess.check_output([ROOT / "tools/zookeeper/classpath"], text=True).strip()
     return ["java", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", classpath,
             ROOT / "tools/bench/LockBench.java"]

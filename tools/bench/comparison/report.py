@@ -72,12 +72,12 @@ def markdown(outcomes: list[Outcome]) -> str:
 
 
 def with_tables(page: str, outcomes: list[Outcome]) -> str:
-    """Puts each table below its mark, `<!-- table NAME -->`, in place of the one that is there."""
+    """Puts each table below its mark, `<!-- table NAME -->`, in place of the one that is there, or else at the end."""
     for table, rows in by_table(outcomes).items():
         mark = f"<!-- table {table.name} -->\n"
-        if not (found := re.search(rf"{mark}(\n(\|.*\n)+)?", page)):
-            raise LookupError(f"the page lacks the line {mark.strip()}")
-        page = f"{page[:found.start()]}{mark}\n{markdown_table(rows)}\n{page[found.end():]}"
+        before, _, after = (page if mark in page else f"{page}\n## {table.title}\n\n{mark}").partition(mark)
+        after = re.sub(r"\A\n(\|.*\n)+", "", after)
+        page = f"{before}{mark}\n{markdown_table(rows)}\n{after}"
     return page
 
 
