@@ -14,6 +14,7 @@
 #include <list>
 #include <set>
 
+#include "base/address.hpp"
 #include "base/check.hpp"
 #include "base/file.hpp"
 #include "base/log.hpp"
@@ -48,15 +49,35 @@ Roster plan_roster(std::size_t size, const server::Config& config) {
   return roster;
 }
 
+/// Each member's follows the one before. If nobody chose them, a free one stands in for one that is in use.
+std::vector<std::uint16_t> plan_http_ports(const Roster& roster, const server::HttpSettings& settings) {
+  std::vector<std::uint16_t> ports;
+  std::set<std::uint64_t> planned;
+  for (const ServerLine& line : roster) planned.insert({line.client_port, line.peer_port});
+  const auto is_free = [&](std::uint64_t port) {
+    return port <= std::numeric_limits<std::uint16_t>::max() && !planned.contains(port) &&
+           server::is_free_on_loopback(static_cast<std::uint16_t>(port));
+  };
+  for (std::size_t index = 0; settings.port && index < roster.size(); ++index) {
+    std::uint64_t port = *settings.port == 0 ? 0 : *settings.port + index;
+    if (port != 0 && settings.is_port_chosen && !is_free(port))
+      throw Failure(fmt::format("port {} is in use: stop what listens there, or give another --http-port", port));
+    while (port == 0 || !is_free(port)) port = server::loopback_roster(1).front().client_port;
+    planned.insert(port);
+    ports.push_back(static_cast<std::uint16_t>(port));
+  }
+  return ports;
+}
+
 /// Also makes anew a folder that was deleted to see a member rejoin.
-void prepare_folder(const Path& folder, MemberId id, const Roster& roster) {
+void prepare_folder(const Path& folder, MemberId id, const Roster& roster, std::string_view more_keys) {
   create_directories(folder);
   if (!exists(folder / "myid")) write_file(folder / "myid", fmt::format("{}\n", id));
   if (exists(folder / "zoo.cfg")) return;
   std::string escaped;
   for (const char character : absolute(folder).string())
     escaped += character == '\\' ? "\\\\" : std::string(1, character);
-  write_file(folder / "zoo.cfg", fmt::format("dataDir={}\n{}", escaped, text_of(roster)));
+  write_file(folder / "zoo.cfg", fmt::format("dataDir={}\n{}{}", escaped, more_keys, text_of(roster)));
 }
 
 /// A member's process, which ends when this does.
@@ -151,10 +172,15 @@ void run_local_ensemble(std::size_t size, const server::Config& config, const st
                                 line.client_port));
     }
   }
+  const std::vector<std::uint16_t> http_ports = plan_http_ports(roster, config.http);
   std::list<Child> children;
   for (const ServerLine& line : roster) {
-    prepare_folder(folder_of(config.data_dir, line.id), line.id, roster);
-    children.emplace_back(folder_of(config.data_dir, line.id), flags);
+    const std::string http = http_ports.empty() ? "admin.enableServer=false"
+                                                : fmt::format("admin.serverPort={}", http_ports[children.size()]);
+    prepare_folder(folder_of(config.data_dir, line.id), line.id, roster, http + '\n');
+    std::vector<std::string> own_flags = flags;  // The file is from the first run, when other ports may have been free.
+    own_flags.push_back("--set=" + http);
+    children.emplace_back(folder_of(config.data_dir, line.id), own_flags);
   }
 
   // A majority is enough, since a member may have been removed.
@@ -166,6 +192,10 @@ void run_local_ensemble(std::size_t size, const server::Config& config, const st
     if (sigtimedwait(&endings, nullptr, &pause) > 0) return;
     const auto failed = std::ranges::find_if(children, &Child::has_ended);
     if (failed != children.end()) throw Failure(fmt::format("a member did not start. {}", failed->last_words()));
+  }
+  for (std::size_t index = 0; index < http_ports.size(); ++index) {
+    fmt::print(stderr, "The web page of member {} is at http{}://{}/\n", roster[index].id,
+               config.http.requires_tls ? "s" : "", host_and_port(config.http.address, http_ports[index]));
   }
   introduce(config.data_dir, roster, children);
   watch(config.data_dir, children, endings);

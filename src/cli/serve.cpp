@@ -43,7 +43,7 @@ int serve_ensemble(const Arguments& arguments, int size) {
   std::vector<std::string> flags;
   if (arguments.verbose) flags.emplace_back("--verbose");
   for (const config::Property& property : overrides) {
-    if (property.key != "dataDir" && property.key != "clientPort")
+    if (property.key != "dataDir" && property.key != "clientPort" && property.key != "admin.serverPort")
       flags.push_back(fmt::format("--set={}={}", property.key, property.value));
   }
   run_local_ensemble(size, config, flags);
@@ -86,6 +86,7 @@ Command serve_command() {
           {"ZOO_CFG", "", &arguments->file, "A zoo.cfg. Without one: 127.0.0.1:2181, with the data in ./data"},
           {"-p,--port", "PORT", &flags["clientPort"], "clientPort; 0 takes a free one"},
           {"-a,--address", "HOST", &flags["clientPortAddress"], "clientPortAddress; 0.0.0.0 is every interface"},
+          {"--http-port", "PORT", &flags["admin.serverPort"], "admin.serverPort, 8080; 0 takes a free one"},
           {"-d,--data-dir", "DIR", &flags["dataDir"], "dataDir"},
           {"--data-log-dir", "DIR", &flags["dataLogDir"], "dataLogDir"},
           {"--tick-time", "MS", &flags["tickTime"], "tickTime; sessions time out after 2 to 20 ticks"},

@@ -1,3 +1,3 @@
 rookery_library(config
-  SOURCES jaas.cpp keys.cpp load.cpp member.cpp properties.cpp security.cpp values.cpp
+  SOURCES http.cpp jaas.cpp keys.cpp load.cpp member.cpp properties.cpp security.cpp values.cpp
   PUBLIC rookery::base)

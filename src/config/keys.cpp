@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "config/http.hpp"
 #include "config/security.hpp"
 #include "config/values.hpp"
 
@@ -25,9 +26,8 @@ constexpr std::int64_t vast = std::int64_t{1} << 50;
 
 /// These tune the JVM or a mechanism that Rookery lacks, or matter only beside a key that warns or stops the start.
 constexpr std::string_view keys_without_effect = R"(
-  admin.commandURL admin.httpVersion admin.idleTimeout admin.portUnification admin.rateLimiterIntervalInMS
-  admin.restore.enabled admin.serverAddress admin.serverPort admin.snapshot.enabled advancedFlowControlEnabled
-  audit.impl.class autopurge.purgeInterval autopurge.snapRetainCount bitHashCacheSize
+  admin.httpVersion admin.rateLimiterIntervalInMS admin.restore.enabled admin.snapshot.enabled
+  advancedFlowControlEnabled audit.impl.class autopurge.purgeInterval autopurge.snapRetainCount bitHashCacheSize
   client.certReload clientCnxnSocket clientTcpKeepAlive closeSessionTxn.enabled cnxTimeout commitLogCount
   commitProcessor.* connectToLearnerMasterLimit connectionDecreaseRatio connectionDropDecrease connectionDropIncrease
   connectionFreezeTime connectionMaxTokens connectionTokenFillCount connectionTokenFillTime connection_throttle_*
@@ -234,7 +234,6 @@ std::vector<Key> make_keys() {
   using server::Config;
   using server::KeyStore;
   using server::TlsSettings;
-  const Action needs_https = refuse("Rookery serves no HTTPS");
   const Action needs_peer_sasl =
       refuse("members do not log in with SASL; use ensemble.secretFile or sslQuorum instead");
   const Action needs_groups =
@@ -304,6 +303,17 @@ std::vector<Key> make_keys() {
       {"enforce.auth.schemes", keep(&Draft::enforced_schemes)},
       {"audit.enable", on_or_off(&Settings::audit)},
 
+      // HTTP.
+      {"admin.enableServer", on_or_off(&Draft::serves_http)},
+      {"admin.serverPort", set_http_port},
+      {"admin.serverAddress", [](const Property& host, Draft& draft) { draft.config.http.address = as_address(host); }},
+      {"admin.commandURL", set_command_path},
+      {"admin.idleTimeout", set_idle_time},
+      {"admin.allowedHosts", set_allowed_hosts},
+      {"admin.forceHttps", when(true, keep(&Draft::forces_https))},
+      {"admin.portUnification", when(true, keep(&Draft::offers_https))},
+      {"admin.needClientAuth", when(true, keep(&Draft::needs_http_certificates))},
+
       // Rookery's own.
       {"ensemble.secretFile", set_secret_file},
       {"maxTreeBytes", number(&Settings::max_tree_bytes, 64 * kibibyte, vast)},
@@ -325,8 +335,6 @@ std::vector<Key> make_keys() {
        unless({"default"}, refuse("Rookery applies no rules to principals; expected DEFAULT"))},
       {"ssl.quorum.crl", when(true, needs_revocation)},
       {"ssl.quorum.ocsp", when(true, needs_revocation)},
-      {"admin.forceHttps", when(true, needs_https)},
-      {"admin.needClientAuth", when(true, needs_https)},
       {"quorum.auth.serverRequireSasl", when(true, needs_peer_sasl)},
       {"quorum.auth.learnerRequireSasl", when(true, needs_peer_sasl)},
       {"DigestAuthenticationProvider.enabled", when(false, refuse("Rookery cannot turn digest logins off"))},
@@ -352,9 +360,8 @@ std::vector<Key> make_keys() {
       {"ensembleAuthName", warn("Rookery refuses every login with the scheme \"ensemble\"")},
       {"forceSync", unless({"yes", "true"}, warn("Rookery always syncs a write before it acknowledges it"))},
       {"db.autocreate", when(false, warn("Rookery starts with an empty tree if its directories are empty"))},
-      {"admin.enableServer", when(true, warn("Rookery has no HTTP server yet; use the four-letter words"))},
       {"metricsProvider.className", unless({"org.apache.zookeeper.metrics.impl.defaultmetricsprovider"},
-                                           warn("Rookery gives its metrics only through the word mntr"))},
+                                           warn("Rookery serves its metrics at /metrics on admin.serverPort"))},
       {"znode.container.maxNeverUsedIntervalMs",
        unless({"0"}, warn("Rookery keeps containers that never had a child"))},
   };

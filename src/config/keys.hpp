@@ -33,6 +33,11 @@ struct Draft {
   std::optional<Property> requires_sasl;
   std::optional<Property> enforces_login;
   std::optional<Property> enforced_schemes;
+
+  bool serves_http = true;
+  std::optional<Property> forces_https;
+  std::optional<Property> offers_https;
+  std::optional<Property> needs_http_certificates;
 };
 
 /// `key` without the "zookeeper." that it has as a system property.

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "base/check.hpp"
+#include "config/http.hpp"
 #include "config/keys.hpp"
 #include "config/member.hpp"
 #include "config/security.hpp"
@@ -151,6 +152,7 @@ server::Config load(const std::optional<std::filesystem::path>& file, const std:
   }
   settle_peer_security(draft, source);
   settle_client_security(draft);
+  settle_http(draft);
   settle_timeouts(draft, source);
   settle_buffers(draft, source);
   if (!draft.create_directories) require_directories(draft.config, source);

@@ -69,6 +69,7 @@ struct Connection : watch::Watcher {
   bool has_deferred = false;           ///< The Inspector has its last request, and the next waits for that answer.
   bool knows_read_only = false;        ///< Its handshake had that flag, so the reply must too.
   bool is_local = false;               ///< Its session is read-only, and known to no other member.
+  bool is_sessionless = false;         ///< For HTTP, which sets this before the handshake. It can read, but not write.
   bool has_token = false;              ///< It has shown the admin token, which stands in for any required login.
   Zxid zxid_seen{};                    ///< By its handshake.
   std::unique_ptr<SaslExchange> sasl;  ///< While a login is under way.

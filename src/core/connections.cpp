@@ -58,7 +58,7 @@ const Connection* Connections::of(SessionId session) const {
 void Connections::close_sessions(bool local) {
   for (const auto& [age, connection] : all_) {
     const bool has_session = connection->phase == Phase::attaching || connection->caller.session != SessionId{};
-    if (has_session && connection->is_local == local) pipeline_.close(*connection);
+    if ((has_session || connection->is_sessionless) && connection->is_local == local) pipeline_.close(*connection);
   }
 }
 
@@ -194,7 +194,8 @@ void Connections::sweep() {
     const bool waits_for_us = connection.wait != Wait::input && connection.output.empty();
     if (waits_for_us) pipeline_.hear(connection);
     if (connection.hold) service_.outbox.note(connection);
-    if (connection.is_local && now - connection.confirmed > connection.timeout) pipeline_.close(connection);
+    const bool has_local_session = connection.is_local && !connection.is_sessionless;
+    if (has_local_session && now - connection.confirmed > connection.timeout) pipeline_.close(connection);
     const bool is_excused = waits_for_us && !(jammed && connection.wait == Wait::buffers);
     if (is_excused || (connection.input.empty() && connection.output.empty())) connection.last_clear = now;
     const bool has_lease = connection.phase == Phase::open || connection.phase == Phase::attaching;

@@ -24,7 +24,7 @@ void answer(Connection& connection, SessionId session, std::string_view password
     wire::write_frame(connection.output, reply);
   }
   connection.caller.session = session;
-  connection.phase = has_session ? Connection::Phase::open : Connection::Phase::finishing;
+  connection.phase = has_session || connection.is_sessionless ? Connection::Phase::open : Connection::Phase::finishing;
 }
 
 }  // namespace
@@ -46,6 +46,10 @@ Greeting greet(Connection& connection, std::string_view frame, const Service& se
   std::string ahead = if_ahead(connection, service);
   if (!ahead.empty() && (replica.is_alone() || !replica.is_ready())) return {.text = std::move(ahead)};
   if (replica.is_ready()) {
+    if (connection.is_sessionless) {
+      answer(connection, {}, {});
+      return {Step::answered};
+    }
     if (!is_new) {
       return {Step::propose, state::command::attach_session,
               state::command::attach_session_body(request.session, request.password, connection.timeout)};
@@ -59,8 +63,8 @@ Greeting greet(Connection& connection, std::string_view frame, const Service& se
   if (!settings.read_only_enabled || !has_data || !is_new || !reader.read<bool>())
     return {.text = "this member has no quorum"};
   connection.is_local = true;
-  answer(connection, SessionId{static_cast<std::int64_t>(settings.member << 56 | host.random_id() >> 8)},
-         host.random_bytes(wire::password_bytes));
+  const SessionId local{static_cast<std::int64_t>(settings.member << 56 | host.random_id() >> 8)};
+  answer(connection, connection.is_sessionless ? SessionId{} : local, host.random_bytes(wire::password_bytes));
   return {Step::answered};
 }
 

@@ -121,7 +121,7 @@ Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, bool
 }
 
 Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_view frame) {
-  if (replica_.is_ready() && !replica_.proposer().has_room()) return Wait::log;
+  if (!connection.is_sessionless && replica_.is_ready() && !replica_.proposer().has_room()) return Wait::log;
   if (const std::string subject = connection.link->certified_subject();
       !subject.empty() && !log_in_as(connection.caller, {"x509", subject}, service_.settings)) {
     close(connection, "the subject of its certificate is too long");

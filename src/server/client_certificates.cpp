@@ -7,17 +7,19 @@
 
 namespace rookery::server {
 
-ClientCertificates::ClientCertificates(security::TlsSettings settings)
-    : settings_(std::move(settings)), context_(security::TlsContext::for_client_port(settings_)) {}
+ClientCertificates::ClientCertificates(security::TlsSettings settings, std::string port_key)
+    : settings_(std::move(settings)),
+      port_key_(std::move(port_key)),
+      context_(security::TlsContext::for_client_port(settings_)) {}
 
 const security::TlsContext& ClientCertificates::current() {
   const Versions before = std::exchange(versions_, look());
   if (versions_ == before) return context_;
   try {
     context_ = security::TlsContext::for_client_port(settings_);
-    log::info("secureClientPort has taken up its changed certificates");
+    log::info("{} has taken up its changed certificates", port_key_);
   } catch (const Failure& failure) {
-    log::warning("secureClientPort keeps its earlier certificates: {}", failure.what());
+    log::warning("{} keeps its earlier certificates: {}", port_key_, failure.what());
   }
   return context_;
 }

@@ -7,11 +7,11 @@
 
 namespace rookery::server {
 
-/// The stores of the secure client port, read again whenever their files have changed.
+/// The stores of a port for clients, read again whenever their files have changed.
 class ClientCertificates {
  public:
-  /// Throws Failure.
-  explicit ClientCertificates(security::TlsSettings settings);
+  /// `port_key` names the port in the log. Throws Failure.
+  ClientCertificates(security::TlsSettings settings, std::string port_key);
 
   /// For the next connection. While the files are of no use, as in the middle of a renewal, the last good ones serve.
   const security::TlsContext& current();
@@ -21,6 +21,7 @@ class ClientCertificates {
   Versions look() const;
 
   security::TlsSettings settings_;
+  std::string port_key_;
   Versions versions_ = look();
   security::TlsContext context_;
 };

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "base/time.hpp"
@@ -14,6 +15,19 @@ namespace rookery::server {
 
 using security::KeyStore;
 using security::TlsSettings;
+
+struct HttpSettings {
+  std::optional<std::uint16_t> port;       ///< admin.serverPort; 0 takes a free one. Without one there is no HTTP.
+  bool is_port_chosen = false;             ///< If not, the server does without a port that is in use.
+  std::string address = "127.0.0.1";       ///< admin.serverAddress
+  std::string command_path = "/commands";  ///< admin.commandURL
+  Millis idle_time{30'000};                ///< admin.idleTimeout
+  std::vector<std::string> allowed_hosts;  ///< admin.allowedHosts; "*" is all of them.
+
+  std::optional<TlsSettings> tls;      ///< For admin.forceHttps or admin.portUnification.
+  bool requires_tls = false;           ///< admin.forceHttps
+  bool has_client_identities = false;  ///< The trust store is the clients', so a certificate is an x509 login.
+};
 
 /// Everything that a server is started with. Each comment starts with the key in zoo.cfg.
 struct Config {
@@ -39,7 +53,14 @@ struct Config {
   bool peers_use_tls = false;             ///< sslQuorum
   TlsSettings peer_tls;                   ///< ssl.quorum.*
 
+  HttpSettings http;
   core::Settings settings;
+
+  /// The key that forbids one more connection beside so many, or nothing. Clients and HTTP are counted apart.
+  std::string_view exceeded_limit(std::size_t from_its_address, std::size_t in_all) const {
+    if (max_connections_per_address != 0 && from_its_address >= max_connections_per_address) return "maxClientCnxns";
+    return max_connections != 0 && in_all >= max_connections ? "maxCnxns" : "";
+  }
 };
 
 }  // namespace rookery::server

@@ -54,7 +54,10 @@ class Listener::Acceptor {
   }
   void close_connections();
   void forget(const std::shared_ptr<Socket>& socket, const std::string& address);
+  bool has_descriptor() const { return sockets_.size() + lent_descriptors < descriptors_; }
+  bool may_lend() const { return has_descriptor() && lent_descriptors < descriptors_ / 4 * 3; }
 
+  std::size_t lent_descriptors = 0;
   std::optional<Port> plain;
   std::optional<Port> secure;
   core::Member* member = nullptr;
@@ -159,7 +162,7 @@ class Listener::Socket final : public core::Link, public std::enable_shared_from
 Listener::Acceptor::Acceptor(asio::io_context& io, const Config& config) : io_(io), config_(config) {
   if (config.has_plain_port) listen(plain.emplace(io), config.client_address, config.client_port, "clientPort");
   if (!config.secure_port) return;
-  secure.emplace(io).certificates.emplace(config.client_tls);
+  secure.emplace(io).certificates.emplace(config.client_tls, "secureClientPort");
   listen(*secure, config.secure_address, *config.secure_port, "secureClientPort");
 }
 
@@ -215,12 +218,10 @@ void Listener::Acceptor::admit(TcpSocket accepted, Port& port) {
 }
 
 std::string_view Listener::Acceptor::exceeded_limit(const std::string& address) const {
-  const auto is_at = [](std::size_t count, std::size_t limit) { return limit != 0 && count >= limit; };
   const auto others = count_by_address_.find(address);
-  if (others != count_by_address_.end() && is_at(others->second, config_.max_connections_per_address))
-    return "maxClientCnxns";
-  if (is_at(sockets_.size(), config_.max_connections)) return "maxCnxns";
-  return is_at(sockets_.size(), descriptors_) ? "the limit on open files" : "";
+  const std::string_view key =
+      config_.exceeded_limit(others == count_by_address_.end() ? 0 : others->second, sockets_.size());
+  return key.empty() && !has_descriptor() ? "the limit on open files" : key;
 }
 
 void Listener::Acceptor::forget(const std::shared_ptr<Socket>& socket, const std::string& address) {
@@ -233,6 +234,15 @@ Listener::~Listener() = default;
 
 void Listener::start(core::Member& member) { acceptor_->start(member); }
 void Listener::close_connections() { acceptor_->close_connections(); }
+
+bool Listener::lend_descriptor() {
+  if (!acceptor_->may_lend()) return false;
+  ++acceptor_->lent_descriptors;
+  return true;
+}
+
+void Listener::take_back_descriptor() { --acceptor_->lent_descriptors; }
+
 std::uint16_t Listener::port() const { return acceptor_->plain ? acceptor_->plain->number() : 0; }
 
 std::optional<std::uint16_t> Listener::secure_port() const {

@@ -28,6 +28,10 @@ class Listener {
   /// Without a word to the member.
   void close_connections();
 
+  /// Gives one of the clients' descriptors to an HTTP connection, unless HTTP has its share or there is none left.
+  [[nodiscard]] bool lend_descriptor();
+  void take_back_descriptor();
+
   /// 0 if there is only the secure one.
   std::uint16_t port() const;
   std::optional<std::uint16_t> secure_port() const;

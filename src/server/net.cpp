@@ -9,6 +9,8 @@
 
 namespace rookery::server::net {
 
+void post(Loop& loop, std::function<void()> job) { asio::post(loop, std::move(job)); }
+
 struct Timer::State {
   explicit State(Loop& loop) : timer(loop) {}
 
@@ -75,6 +77,7 @@ struct Socket::State {
 
   TcpSocket socket;
   std::string remote_address;
+  std::uint16_t remote_port = 0;
   Events* events = nullptr;
   bool is_full = false;
   bool is_write_requested = false;
@@ -89,6 +92,7 @@ Socket::Socket(Loop& loop, const std::string& address, std::uint16_t port)
 
 void Socket::report_to(Events& events) { state_->events = &events; }
 const std::string& Socket::remote_address() const { return state_->remote_address; }
+std::uint16_t Socket::remote_port() const { return state_->remote_port; }
 
 void Socket::read(std::span<char> into) {
   state_->socket.async_read_some(asio::buffer(into.data(), into.size()),
@@ -147,6 +151,7 @@ struct Acceptor::State : std::enable_shared_from_this<State> {
     if (error) return;  // It has already gone.
     const auto state = std::make_shared<Socket::State>(std::move(accepted));
     state->remote_address = text_of(peer.address());
+    state->remote_port = peer.port();
     asio::post(loop, [state] { state->finish_connecting({}); });
     on_accepted(Socket(state));
   }
@@ -169,5 +174,7 @@ Acceptor::Acceptor(Loop& loop, const std::string& address, std::uint16_t port, s
 }
 
 Acceptor::~Acceptor() = default;
+
+std::uint16_t Acceptor::port() const { return state_->acceptor.local_endpoint().port(); }
 
 }  // namespace rookery::server::net

@@ -22,6 +22,9 @@ namespace rookery::server::net {
 
 using Loop = boost::asio::io_context;
 
+/// Calls `job` once the loop has done all else that is ready, unless it stops first.
+void post(Loop& loop, std::function<void()> job);
+
 class Timer {
  public:
   Timer(Loop& loop, Millis delay, std::function<void()> on_time);
@@ -67,6 +70,8 @@ class Socket {
   /// Call this before the loop goes on. `on_connected` follows, for an accepted socket too.
   void report_to(Events& events);
   const std::string& remote_address() const;
+  /// Only of an accepted one.
+  std::uint16_t remote_port() const;
 
   void read(std::span<char> into);
   /// Takes what it can without waiting. If that is not all, `on_writable` or `on_lost` follows.
@@ -89,6 +94,8 @@ class Acceptor {
   Acceptor(Loop& loop, const std::string& address, std::uint16_t port, std::function<void(Socket)> on_accepted);
   Acceptor(const Acceptor&) = delete;
   ~Acceptor();
+
+  std::uint16_t port() const;
 
  private:
   struct State;

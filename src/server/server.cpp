@@ -12,6 +12,7 @@
 #include "core/member.hpp"
 #include "security/sasl.hpp"
 #include "server/admin_token.hpp"
+#include "server/http_port.hpp"
 #include "server/listener.hpp"
 #include "server/peer_links.hpp"
 #include "server/worker.hpp"
@@ -42,7 +43,8 @@ class Server::Loop final : public core::Host {
         peer_links_(io_, config_, store_.id(),
                     {[this](MemberId peer) { member_->on_peer_up(peer); },
                      [this](MemberId peer) { member_->on_peer_down(peer); },
-                     [this](MemberId peer, std::string_view message) { on_peer_message(peer, message); }}) {
+                     [this](MemberId peer, std::string_view message) { on_peer_message(peer, message); }}),
+        http_port_(io_, config_, listener_, [this] { return subject(); }) {
     config_.client_port = listener_.port();
     config_.secure_port = listener_.secure_port();
     if (config_.sasl.is_on()) sasl_.emplace(config_.sasl);
@@ -127,13 +129,14 @@ class Server::Loop final : public core::Host {
           generation, times_.checkpoints, [&] { store_.save(std::move(checkpoints.front())); },
           [this] { member_->on_checkpoint_saved(); });
     });
-    member_.emplace(config_.settings, *this);
+    http_port_.start(member_.emplace(config_.settings, *this));
   }
 
   void on_peer_message(MemberId peer, std::string_view message) {
     const std::unique_ptr<SnapshotWriter> snapshot = member_->on_peer_message(peer, message);
     if (!snapshot) return;
     listener_.close_connections();
+    http_port_.close_connections();
     member_.reset();
     log_writer_.reset();
     saver_.reset();
@@ -208,6 +211,7 @@ class Server::Loop final : public core::Host {
   store::Store store_;
   Listener listener_;
   PeerLinks peer_links_;
+  HttpPort http_port_;
 
   // These start anew when a snapshot is installed.
   std::uint64_t generation_ = 0;

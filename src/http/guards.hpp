@@ -1,0 +1,21 @@
+#pragma once
+
+// Who is turned away whatever the ACLs say. The `require` functions throw Refusal.
+
+#include <string>
+#include <vector>
+
+#include "http/request.hpp"
+#include "http/site.hpp"
+
+namespace rookery::http {
+
+std::vector<std::string> own_host_names(const server::Config& config);
+
+/// A browser lets any page send requests here, with the address and the certificate of its user.
+void require_own_origin(const Site& site, const Peer& peer, const Request& request);
+
+/// Where clients must use TLS, or show a certificate, HTTP is no way around that.
+void require_clients_security(const server::Config& config, const Peer& peer);
+
+}  // namespace rookery::http

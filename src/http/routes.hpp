@@ -1,0 +1,27 @@
+#pragma once
+
+#include "http/client.hpp"
+
+namespace rookery::http {
+
+/// Answers the client's present request. Throws nothing that the request can cause.
+Task<Response> answer(Client& client);
+
+// The routes under /v1. `path` is what follows the route's name, or "/". They may throw Refusal or Exception.
+
+// In nodes.cpp.
+Task<Response> read_node(Client& client, const std::string& path);
+Task<Response> put_node(Client& client, const std::string& path);
+Task<Response> create_node(Client& client, const std::string& path);
+Task<Response> delete_node(Client& client, const std::string& path);
+Task<Response> list_children(Client& client, const std::string& path);
+Task<Response> read_acl(Client& client, const std::string& path);
+Task<Response> put_acl(Client& client, const std::string& path);
+Task<Response> who_am_i(Client& client, const std::string& path);
+
+// In changes.cpp.
+Task<Response> read_history(Client& client, const std::string& path);
+Task<Response> await_changes(Client& client, const std::string& path);
+Task<Response> stream_events(Client& client, const std::string& path);
+
+}  // namespace rookery::http
