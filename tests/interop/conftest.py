@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("client", "comparison", "ensembles", "programs", "servers", "wire", "writer")
+pytest.register_assert_rewrite("client", "comparison", "ensembles", "programs", "servers", "web_client", "wire", "writer")
 
 from ensembles import Ensemble  # noqa: E402
 from network import build_resolver  # noqa: E402
