@@ -1,7 +1,8 @@
 #include "http/channel.hpp"
 
-#include <algorithm>
 #include <limits>
+
+#include "core/login.hpp"
 
 namespace rookery::http {
 namespace {
@@ -85,9 +86,7 @@ std::optional<Channel::Frame> Channel::take_frame(Error loss) {
   return std::nullopt;
 }
 
-bool Channel::is_super_user() const {
-  return std::ranges::count(connection_->caller.identities, "super", &Identity::scheme) > 0;
-}
+bool Channel::is_super_user() const { return core::is_super_user(connection_->caller); }
 
 void Channel::tidy() {
   if (inbox_.empty()) inbox_.shrink();

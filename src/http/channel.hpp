@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include "client/inspect.hpp"
 #include "client/replies.hpp"
 #include "client/requests.hpp"
 #include "http/site.hpp"

@@ -47,6 +47,12 @@ constexpr std::array routes = std::to_array<Route>({
     {"GET", "/changes/", await_changes, "after scope limit data wait"},
     {"GET", "/events/", stream_events, "after contents scope delivery window data"},
     {"GET", "/whoami", who_am_i},
+    {"GET", "/status", show_status, "", true},
+    {"GET", "/sessions", list_sessions, "after limit", true},
+    {"DELETE", "/sessions/", expire_session, "", true},
+    {"GET", "/locks/", inspect_lock, "limit", true},
+    {"GET", "/watches/", list_watches, "after limit", true},
+    {"GET", "/top", list_hot_paths, "limit", true},
 });
 
 Refusal not_found() { return {404, "NotFound", "there is no such route; nodes are under /v1/nodes/"}; }

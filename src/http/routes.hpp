@@ -24,4 +24,12 @@ Task<Response> read_history(Client& client, const std::string& path);
 Task<Response> await_changes(Client& client, const std::string& path);
 Task<Response> stream_events(Client& client, const std::string& path);
 
+// In ensemble.cpp.
+Task<Response> show_status(Client& client, const std::string& path);
+Task<Response> list_sessions(Client& client, const std::string& path);
+Task<Response> expire_session(Client& client, const std::string& path);
+Task<Response> inspect_lock(Client& client, const std::string& path);
+Task<Response> list_watches(Client& client, const std::string& path);
+Task<Response> list_hot_paths(Client& client, const std::string& path);
+
 }  // namespace rookery::http

@@ -75,6 +75,33 @@ def test_monitors_and_the_page_need_no_login(new_ensemble):
     assert http.refusal("GET", "/commands/snapshot") == (404, "NotFound")
 
 
+@pytest.mark.parametrize("keys", [{}, {"skipACL": "yes"}])
+def test_the_ensemble_is_shown_and_steered_only_by_the_super_user(new_ensemble, keys):
+    ensemble = new_ensemble(keys={**HTTP, **keys}).start()
+    server, holder = ensemble[0], ensemble[1].connect()
+    holder.ok(wire.create("/lock"), wire.create("/lock/a-lock-", mode=wire.Mode.ephemeral_sequential),
+              wire.add_watch("/lock"), wire.set_data("/lock"))
+    session = hex(holder.session)
+    for request in [*(("GET", f"/v1/{route}") for route in ("status", "sessions", "locks/lock", "watches/lock", "top")),
+                    ("DELETE", f"/v1/sessions/{session}")]:
+        assert Http(server).refusal(*request) == (401, "NoAuth")
+        assert Http(server, basic("super:guess")).refusal(*request) == (403, "NoAuth")
+        assert Http(server, token(ensemble[1])).refusal(*request) == (401, "AuthFailed")
+
+    for http in (Http(server, token(server)), Http(server, basic(SUPER))):
+        assert sorted(member["role"] for member in http.get("/v1/status")["members"]) == [
+            "follower", "follower", "leader"]
+        assert [listed["id"] for listed in http.get("/v1/sessions?sync=true")["sessions"]] == [session]
+        assert http.get(f"/v1/sessions?after={session}")["sessions"] == []
+        assert [(one["session"], one["holds"]) for one in http.get("/v1/locks/lock")["contenders"]] == [(session, True)]
+        assert [watch["session"] for watch in http.get("/v1/watches/lock?limit=5")["watches"]] == [session]
+        assert http.get("/v1/top")["paths"][0]["path"] == "/lock"
+    assert http.refusal("DELETE", "/v1/sessions/ann") == (400, "BadArguments")
+    http.expect(204, "DELETE", f"/v1/sessions/{session}")
+    assert http.get("/v1/children/lock")["children"] == []
+    assert http.refusal("DELETE", f"/v1/sessions/{session}") == (404, "UnknownSession")
+
+
 def test_a_page_from_elsewhere_can_do_nothing(server):
     http, port = Http(server, token(server)), http_port(server)
     own = f"127.0.0.1:{port}"
@@ -184,9 +211,10 @@ def test_idle_and_slow_clients_are_closed_but_not_those_that_wait(new_server):
 
 def test_unfinished_bodies_share_one_bound(new_server):
     server = new_server({**HTTP, "maxBufferBytes": 8 << 20}).start()
+    unfinished = b"PUT /v1/nodes/a HTTP/1.1\r\nContent-Length: 2000000\r\n\r\n" + bytes(1_500_000)
     for _ in range(100):
         with contextlib.suppress(ConnectionError):
-            raw_socket(server).sendall(b"PUT /v1/nodes/a HTTP/1.1\r\nContent-Length: 2000000\r\n\r\n" + bytes(1_500_000))
+            raw_socket(server).sendall(unfinished)
     wait_until(lambda: "closing an HTTP connection from 127.0.0.1: maxBufferBytes" in server.log(), "some are closed")
     Http(server).expect(201, "PUT", "/v1/nodes/a")
     assert server.is_sanitized() or server.peak_resident_bytes() < 100 << 20
@@ -229,8 +257,9 @@ def test_each_member_of_a_local_ensemble_has_a_port(tmp_path):
         try:
             pages = {re.search(r"http://\S+", program.stderr.readline())[0] for _ in range(2)}
             assert len(pages) == 2
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             for page in pages:
-                with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(page + "healthz", None, PATIENCE) as answer:
+                with direct.open(page + "healthz", None, PATIENCE) as answer:
                     assert answer.read() == b"ok\n"
         finally:
             program.terminate()

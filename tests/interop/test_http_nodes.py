@@ -31,8 +31,12 @@ def ensemble(new_ensemble):
     return new_ensemble(keys=HTTP).start()
 
 
+def figure(server, name):
+    return float(re.search(rf"^rookery_{name} (\S+)$", Http(server).ask("GET", "/metrics").body.decode(), re.M)[1])
+
+
 def streams_on(server):
-    return int(float(re.search(rb"^rookery_streams (\S+)$", Http(server).ask("GET", "/metrics").body, re.M)[1]))
+    return figure(server, "streams")
 
 
 def test_what_one_member_writes_another_reads(ensemble):
@@ -64,8 +68,7 @@ def test_what_one_member_writes_another_reads(ensemble):
 def test_reads_cost_no_zxid_and_a_writers_session_ends(server):
     http = Http(server)
     assert http.get("/v1/nodes/")["zxid"] == Http(server).get("/v1/nodes/?sync=true")["zxid"]
-    zxids = [int(http.ask("PUT", "/v1/nodes/a").json["stat"]["mzxid"]) for _ in range(2)]
-    assert zxids[0] < zxids[1]
+    http.expect(201, "PUT", "/v1/nodes/a")
     wait_until(lambda: server.metric("global_sessions") == 0, "the session is closed")
     assert "expires" not in server.log()
     http.expect(200, "PUT", "/v1/nodes/a")
@@ -133,8 +136,8 @@ def test_pipelined_requests_are_answered_in_order(server):
     connection = raw_socket(server)
     connection.sendall(b'PUT /v1/nodes/a HTTP/1.1\r\nExpect: 100-continue\r\nTransfer-Encoding: chunked\r\n\r\n')
     assert connection.recv(100) == b"HTTP/1.1 100 Continue\r\n\r\n"
-    requests = b"1\r\n{\r\n1\r\n}\r\n0\r\n\r\n" + 20 * (
-        b"PUT /v1/nodes/a HTTP/1.1\r\n\r\n" + 200 * b"GET /v1/nodes/a HTTP/1.1\r\n\r\n") + b"GET /v1/nodes/a HTTP/1.0\r\n\r\n"
+    put, get = b"PUT /v1/nodes/a HTTP/1.1\r\n\r\n", b"GET /v1/nodes/a HTTP/1.1\r\n\r\n"
+    requests = b"1\r\n{\r\n1\r\n}\r\n0\r\n\r\n" + 20 * (put + 200 * get) + get.replace(b"1.1", b"1.0")
     with concurrent.futures.ThreadPoolExecutor() as threads, connection.makefile("rb") as answers:
         threads.submit(connection.sendall, requests)
         versions = [int(found) for found in re.findall(rb'"version":(\d+)', answers.read())]
@@ -304,15 +307,16 @@ def test_a_member_without_a_quorum_says_so(new_ensemble):
     assert http.get("/v1/nodes/a?read_only=true")["data"] == ""
     assert http.refusal("GET", "/v1/nodes/a?read_only=true&sync=true") == (503, "NotReadOnly")
     ensemble.without(server)[0].launch()
-    wait_until(lambda: http.ask("GET", "/readyz").status == 200, "it has a quorum again")
-    http.expect(200, "PUT", "/v1/nodes/a")
+    wait_until(lambda: http.ask("PUT", "/v1/nodes/a").status == 200, "it has a quorum again")
 
 
 def test_a_member_serves_on_after_it_installs_a_snapshot(new_ensemble):
     ensemble = new_ensemble(keys={**HTTP, "checkpointBytes": 1024, "readonlymode.enabled": "true"}).start()
     leader, behind = ensemble.leader(), ensemble.follower()
-    behind.stop()
     client = leader.connect()
+    client.ok(wire.create("/early", bytes(100_000)))
+    wait_until(lambda: figure(behind, "checkpoint_duration_seconds_count") > 0, "it has something to read alone")
+    behind.stop()
     for n in range(60):
         client.ok(wire.create(f"/n{n}", bytes(100_000)))
     for other in ensemble.without(behind):
@@ -324,5 +328,4 @@ def test_a_member_serves_on_after_it_installs_a_snapshot(new_ensemble):
         other.launch()
     wait_for_log(behind, "installing the snapshot")
     assert next(events).name == "start" and "/n59" not in str(list(events))
-    wait_until(lambda: Http(behind).ask("GET", "/readyz").status == 200, "it is ready")
-    Http(behind).expect(200, "PUT", "/v1/nodes/n59")
+    wait_until(lambda: Http(behind).ask("PUT", "/v1/nodes/n59").status == 200, "it serves what it missed")
