@@ -175,11 +175,11 @@ void run_local_ensemble(std::size_t size, const server::Config& config, const st
   const std::vector<std::uint16_t> http_ports = plan_http_ports(roster, config.http);
   std::list<Child> children;
   for (const ServerLine& line : roster) {
-    const std::string http = http_ports.empty() ? "admin.enableServer=false"
-                                                : fmt::format("admin.serverPort={}", http_ports[children.size()]);
+    const std::string http = http_ports.empty() ? "" : fmt::format("admin.serverPort={}", http_ports[children.size()]);
     prepare_folder(folder_of(config.data_dir, line.id), line.id, roster, http + '\n');
-    std::vector<std::string> own_flags = flags;  // The file is from the first run, when other ports may have been free.
-    own_flags.push_back("--set=" + http);
+    std::vector<std::string> own_flags = flags;
+    // The file is from the first run, when other ports may have been free.
+    if (!http.empty()) own_flags.push_back("--set=" + http);
     children.emplace_back(folder_of(config.data_dir, line.id), own_flags);
   }
 

@@ -36,7 +36,7 @@ constexpr std::array meanings = std::to_array<Meaning>({
     {Error::not_read_only, 503, "this member has no quorum, and only reads"},
     {Error::connection_loss, 503, "the member has lost its quorum or run short of buffers; nothing was written"},
     {Error::session_expired, 503, "the session for this connection's writes has expired; nothing was written"},
-    {Error::operation_timeout, 504, "the ensemble did not get to this in time: it may yet take effect"},
+    {Error::request_timeout, 504, "the ensemble did not get to this in time: it may yet take effect"},
     {Error::outcome_unknown, 504, "the write was on its way when the member lost touch: it may take effect or not"},
     {Error::quota_exceeded, 507, "a quota, maxTreeBytes or maxWatchBytes does not allow this"},
     {Error::reply_too_large, 507, "the next transaction is too large for one answer: use /v1/events"},
