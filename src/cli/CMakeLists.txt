@@ -2,6 +2,9 @@ add_executable(rookery main.cpp bench.cpp connect.cpp drill.cpp local_ensemble.c
   serve.cpp backup.cpp check.cpp diff.cpp export.cpp import.cpp local_store.cpp progress.cpp restore.cpp security.cpp)
 target_sources(rookery PRIVATE completion.cpp exit.cpp listing.cpp manual.cpp output.cpp parser.cpp program.cpp)
 target_sources(rookery PRIVATE inspect.cpp)
+target_sources(rookery PRIVATE acl.cpp changes.cpp json_line.cpp line_editor.cpp lock.cpp nodes.cpp quota.cpp read.cpp
+  remove.cpp shell.cpp shell_commands.cpp warden.cpp words.cpp write.cpp)
+target_link_libraries(rookery PRIVATE rookery::recipes absl::strings PkgConfig::EDIT)
 target_link_libraries(rookery PRIVATE rookery::bench rookery::client rookery::config rookery::drills rookery::server
   rookery::json rookery::migrate rookery::state rookery::store CLI11::CLI11)
 # The parser runs once, and takes twice as long to compile when it is optimised.

@@ -69,6 +69,8 @@ Command bench_command() {
           },
           arguments->security),
       [arguments] { return run_workloads(*arguments); },
+      {{"rookery bench", "get, set, create and mixed, on 127.0.0.1:2181"},
+       {"rookery bench events --watchers 50 --server zk1:2181 --json", "One workload, on Rookery or ZooKeeper"}},
   };
 }
 

@@ -15,8 +15,8 @@ namespace rookery::cli {
 
 struct Option {
   /// Where the value goes. A bool is a flag, a vector may be repeated, and what the others hold is their default.
-  using Target = std::variant<bool*, int*, double*, std::string*, std::optional<int>*, std::optional<std::string>*,
-                              std::vector<std::string>*>;
+  using Target = std::variant<bool*, int*, double*, std::string*, std::optional<int>*, std::optional<double>*,
+                              std::optional<std::string>*, std::vector<std::string>*>;
 
   std::string names;        ///< Such as "-p,--port". A name without dashes is positional.
   std::string placeholder;  ///< For the value, in the help.
@@ -69,6 +69,19 @@ struct Command {
 /// The whole program, with each command's arguments at their defaults.
 Command program();
 
+Command ls_command();
+Command tree_command();
+Command get_command();
+Command set_command();
+Command create_command();
+Command rm_command();
+Command stat_command();
+Command acl_command();
+Command quota_command();
+Command watch_command();
+Command history_command();
+Command shell_command();
+Command lock_command();
 Command completion_command();
 Command manual_command();
 Command serve_command();

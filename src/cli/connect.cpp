@@ -72,6 +72,10 @@ std::vector<Option> with_access_options(std::vector<Option> own, Access& access)
   return with_security_options(std::move(own), access);
 }
 
+std::size_t request_limit(const Access& access) {
+  return config_for(access, Login::if_given).settings.max_request_bytes;
+}
+
 std::optional<Client>& shell_client() {
   static std::optional<Client> client;
   return client;
@@ -82,6 +86,7 @@ Client connect(const Access& access, Login login) {
   const server::Config config = config_for(access, login);
   Options options = access.client_options();
   options.request_timeout = access.timeout();
+  options.max_request_bytes = config.settings.max_request_bytes;
   options.session_timeout = access.session_timeout;
   const std::string address = access.server ? *access.server : address_of(config, options.tls.has_value());
   const std::optional<Credentials> token = token_for(access, options, config, login);

@@ -33,6 +33,9 @@ enum class Login {
 /// A client that is connected and logged in. Throws Failure, which says what to try.
 Client connect(const Access& access, Login login);
 
+/// The server's jute.maxbuffer if --config tells it, and else the default.
+std::size_t request_limit(const Access& access);
+
 /// While there is one, `connect` gives this client, whatever its arguments: a shell's commands share its session.
 std::optional<Client>& shell_client();
 

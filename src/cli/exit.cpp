@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <cstdio>
-
 #include "cli/output.hpp"
 
 namespace rookery::cli {
@@ -69,8 +67,7 @@ int status_of(const std::function<int()>& body) {
     flush_output();
     return status;
   } catch (const std::exception& failure) {
-    std::fflush(stdout);
-    fmt::print(stderr, "rookery: {}\n", shown(failure.what()));
+    complain(failure.what());
     const auto* stop = dynamic_cast<const Stop*>(&failure);
     return stop == nullptr ? exit_status::failure : stop->status();
   }

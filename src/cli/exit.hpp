@@ -27,7 +27,7 @@ inline constexpr int compacted = 9;
 inline constexpr int degraded = 10;  ///< A member is missing, from the ensemble or from the answer.
 
 /// By status, for the manual.
-inline constexpr std::array<std::string_view, 10> meanings = {
+inline constexpr std::array<std::string_view, degraded + 1> meanings = {
     "Done",
     "A failure that has no status of its own",
     "The command line is wrong",
@@ -38,6 +38,7 @@ inline constexpr std::array<std::string_view, 10> meanings = {
     "A write was sent and not answered: it may or may not have been made",
     "That server does not have the feature",
     "Changes are missing: the history does not hold them, or a watch on ZooKeeper had a gap",
+    "A member is missing, from the ensemble or from the answer",
 };
 }  // namespace exit_status
 

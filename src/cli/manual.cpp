@@ -43,7 +43,7 @@ std::string default_of(const Option& option) {
     return "";
   };
   const std::string value = std::visit(text, option.target);
-  return value.empty() ? "" : fmt::format(" (default: {})", value);
+  return value.empty() || option.is_required ? "" : fmt::format(" (default: {})", value);
 }
 
 void print_option(const Option& option) {

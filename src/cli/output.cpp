@@ -94,6 +94,11 @@ void print_json(std::string_view json) {
              }));
 }
 
+void complain(std::string_view message) {
+  std::fflush(stdout);
+  fmt::print(stderr, "rookery: {}\n", shown(message));
+}
+
 void flush_output() {
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;
   std::clearerr(stdout);

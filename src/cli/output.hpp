@@ -27,6 +27,9 @@ Option json_option(bool& json);
 /// Prints serialised JSON as one line, and escapes the control characters that JSON lets stand.
 void print_json(std::string_view json);
 
+/// A line on stderr, after all that was printed so far.
+void complain(std::string_view message);
+
 /// Throws Failure if anything printed so far could not be written.
 void flush_output();
 

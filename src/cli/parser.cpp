@@ -80,12 +80,12 @@ void add(CLI::App& parser, const Option& option, T* target) {
   added->type_name(option.placeholder)->required(option.is_required);
   if constexpr (std::is_same_v<T, std::vector<std::string>>) {
     added->take_all();
-    if (added->get_positional()) added->expected(0, -1)->allow_extra_args();
+    if (added->get_positional()) added->expected(option.is_required ? 1 : 0, -1)->allow_extra_args();
   } else if (!added->get_positional()) {
     added->take_last();  // A script's defaults can be followed by the user's own choice.
   }
   if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
-    added->default_str(fmt::format("{}", *target));
+    if (!option.is_required) added->default_str(fmt::format("{}", *target));
   }
 }
 

@@ -7,6 +7,8 @@
 #include <array>
 #include <boost/nowide/utf/convert.hpp>
 
+#include "json/permissions.hpp"
+
 namespace rookery::json {
 namespace {
 
@@ -31,6 +33,24 @@ const boost::json::string* string_at(const value& entry, std::string_view key) {
 }
 
 }  // namespace
+
+std::string permission_letters(std::int32_t permissions) {
+  std::string result;
+  for (const auto& [letter, bit] : letters) {
+    if ((permissions & bit) != 0) result += letter;
+  }
+  return result;
+}
+
+std::optional<std::int32_t> parse_permissions(std::string_view text) {
+  std::int32_t permissions = 0;
+  for (const char letter : text) {
+    const auto* known = std::ranges::find(letters, letter, &std::pair<char, std::int32_t>::first);
+    if (known == letters.end()) return std::nullopt;
+    permissions |= known->second;
+  }
+  return permissions;
+}
 
 value text(std::string_view bytes) {
   return boost::json::string(boost::nowide::utf::convert_string<char>(bytes.begin(), bytes.end()));
@@ -63,10 +83,7 @@ array value_of(const Acl& acl) {
   array entries;
   for (const AclEntry& entry : acl) {
     object shown = value_of(entry.who);
-    boost::json::string& permissions = shown["permissions"].emplace_string();
-    for (const auto& [letter, bit] : letters) {
-      if ((entry.permissions & bit) != 0) permissions.push_back(letter);
-    }
+    shown["permissions"] = permission_letters(entry.permissions);
     entries.push_back(std::move(shown));
   }
   return entries;
@@ -120,12 +137,9 @@ std::optional<Acl> parse_acl(const value& given) {
     const auto* id = string_at(entry, "id");
     const auto* permissions = string_at(entry, "permissions");
     if (scheme == nullptr || id == nullptr || permissions == nullptr) return std::nullopt;
-    acl.push_back({0, {std::string(*scheme), std::string(*id)}});
-    for (const char letter : *permissions) {
-      const auto* known = std::ranges::find(letters, letter, &std::pair<char, std::int32_t>::first);
-      if (known == letters.end()) return std::nullopt;
-      acl.back().permissions |= known->second;
-    }
+    const std::optional<std::int32_t> bits = parse_permissions(*permissions);
+    if (!bits) return std::nullopt;
+    acl.push_back({*bits, {std::string(*scheme), std::string(*id)}});
   }
   return acl;
 }

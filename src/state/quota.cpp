@@ -9,12 +9,19 @@
 namespace rookery::state {
 namespace {
 
-constexpr std::string_view limits_name = "zookeeper_limits";
-
-/// Reads `key` from text such as "count=-1,bytes=-1=;countHardLimit=2". What is missing or garbled is -1: no limit.
 std::int64_t figure(const Node& node, std::string_view key) {
+  return quota_figure(node.data.bytes().value_or(""), key);
+}
+
+void write_usage(Tree& tree, Node& usage, std::int64_t nodes, std::int64_t data_bytes) {
+  tree.rewrite_data(usage, usage_text({nodes, data_bytes}));
+}
+
+}  // namespace
+
+std::int64_t quota_figure(std::string_view text, std::string_view key) {
   std::int64_t value = -1;
-  for (std::string_view rest = node.data.bytes().value_or(""); !rest.empty();) {
+  for (std::string_view rest = text; !rest.empty();) {
     const std::string_view pair = rest.substr(0, rest.find_first_of(",;"));
     if (pair.starts_with(key) && pair.substr(key.size()).starts_with('=')) {
       std::from_chars(pair.begin() + key.size() + 1, pair.end(), value);
@@ -26,12 +33,6 @@ std::int64_t figure(const Node& node, std::string_view key) {
   return std::clamp(value, -largest, largest);
 }
 
-void write_usage(Tree& tree, Node& usage, std::int64_t nodes, std::int64_t data_bytes) {
-  tree.rewrite_data(usage, usage_text({nodes, data_bytes}));
-}
-
-}  // namespace
-
 std::string usage_text(Growth used) { return fmt::format("count={},bytes={}", used.nodes, used.data_bytes); }
 
 void Quota::find_nearest(std::string_view path) {
@@ -41,7 +42,7 @@ void Quota::find_nearest(std::string_view path) {
     end = std::min(path.find('/', start), path.size());
     mirror = mirror->child(path.substr(start, end - start));
     if (mirror == nullptr) return;
-    if (const Node* limits = mirror->child(limits_name)) {
+    if (const Node* limits = mirror->child(quota_limits_name)) {
       quota_path_ = path.substr(0, end);
       limits_ = limits;
       usage_ = mirror->child(quota_usage_name);

@@ -16,6 +16,10 @@ struct Growth {
   std::int64_t data_bytes = 0;
 };
 
+/// Reads `key` from text such as "count=-1,bytes=-1=;countHardLimit=2". What is missing or garbled is -1: no limit.
+std::int64_t quota_figure(std::string_view text, std::string_view key);
+
+inline constexpr std::string_view quota_limits_name = "zookeeper_limits";
 inline constexpr std::string_view quota_usage_name = "zookeeper_stats";
 
 /// The data of a node of that name.

@@ -1,0 +1,160 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <future>
+
+#include "cli/interrupt.hpp"
+#include "cli/json_line.hpp"
+#include "cli/nodes.hpp"
+#include "cli/output.hpp"
+#include "cli/warden.hpp"
+#include "rookery/recipes/mutex.hpp"
+
+namespace rookery::cli {
+namespace {
+
+using namespace std::chrono_literals;
+using recipes::Lock;
+using recipes::LockState;
+
+// As with timeout(1), these keep clear of the statuses that commands commonly have.
+constexpr int lost_status = 123;
+constexpr int busy_status = 124;
+constexpr int failed_status = 125;
+
+struct Arguments : NodeArguments {
+  std::vector<std::string> command;
+  std::optional<double> wait_seconds;
+  bool is_shared = false;
+  bool is_exclusive = false;
+  std::optional<int> leases;
+  std::optional<std::string> acl;
+  int session_timeout_ms = 15'000;
+};
+
+/// For whoever looks at the lock's queue.
+std::string contender_name() {
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), HOST_NAME_MAX);
+  return fmt::format("{} pid {}", host.data(), getpid());
+}
+
+recipes::Lockable lockable_of(const Arguments& arguments, const Client& client, const std::optional<Acl>& acl) {
+  if (arguments.leases) return recipes::Semaphore(client, arguments.path, *arguments.leases, contender_name(), acl);
+  if (!arguments.is_shared && !arguments.is_exclusive)
+    return recipes::Mutex(client, arguments.path, contender_name(), acl);
+  const recipes::SharedMutex mutex(client, arguments.path, contender_name(), acl);
+  return arguments.is_shared ? mutex.reader() : mutex.writer();
+}
+
+/// An interrupt cancels it, so that no node of ours stays in the queue.
+Outcome<Lock> acquire(const recipes::Lockable& lockable, std::optional<double> wait_seconds) {
+  catch_interrupts();
+  std::promise<Outcome<Lock>> promise;
+  std::future<Outcome<Lock>> future = promise.get_future();
+  const Ticket ticket = lockable.submit_acquire(
+      [promise = std::move(promise)](Outcome<Lock> outcome) mutable { promise.set_value(std::move(outcome)); }, {},
+      wait_seconds ? Millis(static_cast<Millis::rep>(*wait_seconds * 1'000)) : forever);
+  while (future.wait_for(50ms) != std::future_status::ready) {
+    if (was_interrupted) ticket.cancel();
+  }
+  return future.get();
+}
+
+/// While the lock is `held`, its session lives for at least another third of the timeout. That leaves time to ride out
+/// a short break, then for the command to end by itself, and then a margin.
+Lease lease_from(Instant held_at, Millis session_timeout) {
+  return {held_at + session_timeout / 6, held_at + session_timeout / 4};
+}
+
+int run_under(const Lock& lock, const Client& client, const Warden& warden, const Arguments& arguments) {
+  const Millis session_timeout = client.status().session_timeout;
+  // With this the lock notices if somebody deletes its node.
+  lock.submit_wait_for_change(LockState::held, [](const Outcome<LockState>& /*ignored*/) {});
+  if (arguments.json) JsonLine().add("path", lock.path()).add("token", lock.token()).print();
+  flush_output();
+
+  // The clock is read first, in case this process is held up between the two.
+  Instant now = Instant::clock::now();
+  warden.start(lock.is_held() ? lease_from(now, session_timeout) : Lease(),
+               {fmt::format("ROOKERY_FENCING_TOKEN={}", to_int(lock.token())), "ROOKERY_LOCK_NODE=" + lock.path()});
+  if (was_interrupted) std::raise(SIGTERM);  // It came just too early to be passed on.
+  std::optional<Warden::Ending> ending;
+  while (!(ending = warden.wait(std::min(session_timeout / 40, 50ms)))) {
+    now = Instant::clock::now();
+    const LockState state = lock.state();
+    if (state == LockState::held) warden.renew(lease_from(now, session_timeout));
+    if (state == LockState::lost) warden.renew({});
+  }
+
+  const bool is_lost = lock.state() == LockState::lost;
+  if (ending->was_stopped) {
+    complain(
+        fmt::format("{}: the lock {} lost, so the command was stopped", arguments.path, is_lost ? "is" : "may be"));
+    return lost_status;
+  }
+  if (is_lost || lock.release(arguments.access.timeout()).error == Error::no_node) {
+    complain(fmt::format("{}: the lock was lost as the command ended, with status {}", arguments.path, ending->status));
+    return lost_status;
+  }
+  return ending->status;
+}
+
+int lock(const Arguments& arguments) {
+  if (int{arguments.is_shared} + int{arguments.is_exclusive} + int{arguments.leases.has_value()} > 1)
+    refuse_usage("give only one of --read, --write and --leases");
+  const std::optional<Acl> acl = arguments.acl ? std::optional(parse_acl(*arguments.acl)) : std::nullopt;
+  Access access = arguments.access;
+  access.session_timeout = Millis(arguments.session_timeout_ms);
+  try {
+    const Warden warden(arguments.command);
+    const Client client = connect(access, Login::if_given);
+    Outcome<Lock> granted = acquire(lockable_of(arguments, client, acl), arguments.wait_seconds);
+    if (was_interrupted) return interrupted_status;
+    if (granted.error == Error::operation_timeout && client.status().state == State::connected) {
+      complain(fmt::format("{}: others hold the lock", arguments.path));
+      return busy_status;
+    }
+    return run_under(reply_of(std::move(granted), arguments.path), client, warden, arguments);
+  } catch (const std::exception& failure) {
+    throw Stop(failed_status, failure.what());
+  }
+}
+
+}  // namespace
+
+Command lock_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  return {
+      .name = "lock",
+      .summary = "Run a command while holding a lock, and stop it if the lock may be lost",
+      .options = arguments->options({
+          required(arguments->path_option("The lock's directory, which is made if it is missing")),
+          required({"COMMAND", "", &arguments->command, "After --, with its arguments"}),
+          {"-w,--wait", "S", &arguments->wait_seconds, "Give up after this long; 0 only tries. By default for ever"},
+          {"--read", "", &arguments->is_shared, "Take a read-write lock, together with other readers"},
+          {"--write", "", &arguments->is_exclusive, "Take a read-write lock, alone"},
+          {"--leases", "N", &arguments->leases, "Take one of a semaphore's N leases", 1},
+          {"--session-timeout", "MS", &arguments->session_timeout_ms, "How long the lock outlives a holder that dies",
+           200},
+          acl_option(arguments->acl),
+      }),
+      .run = on_node(arguments, lock),
+      .examples = {{"rookery lock /locks/migrate -- ./migrate.sh", "Wait for the lock, and run"},
+                   {"rookery lock /locks/nightly --wait 0 -- ./nightly.sh",
+                    "From cron on many machines: one at a time"},
+                   {"rookery lock /locks/deploy -- sh -c 'deploy --token $ROOKERY_FENCING_TOKEN'", "With fencing"}},
+      .details =
+          "The command gets ROOKERY_FENCING_TOKEN, a number above that of every earlier holder, and ROOKERY_LOCK_NODE. "
+          "If the session is in doubt for a sixth of its timeout, or this process is killed, the command and all that "
+          "it started get SIGTERM, and SIGKILL before anyone else can have the lock. The exit status is the command's, "
+          "or 123 if the lock was lost or in doubt, 124 if --wait ran out, 125 if rookery failed, and 126 or 127 if "
+          "the "
+          "command could not start.",
+  };
+}
+
+}  // namespace rookery::cli

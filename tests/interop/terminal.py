@@ -1,0 +1,47 @@
+"""A program on a pseudo-terminal, as a person meets it."""
+
+import contextlib
+import os
+import select
+import subprocess
+import termios
+
+from client import wait_until
+
+
+class Terminal:
+    def __init__(self, *command, **environment):
+        self.master, slave = os.openpty()
+        self.process = subprocess.Popen(["setsid", "--ctty", *map(str, command)], stdin=slave, stdout=slave,
+                                        stderr=slave,
+                                        env={**os.environ, "TERM": "xterm", "LC_ALL": "C.UTF-8", **environment})
+        os.close(slave)
+        self.unseen = b""
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        print(self.unseen)  # pytest shows it with a failure.
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+
+    def press(self, keys):
+        os.write(self.master, keys.encode())
+
+    def edit(self, keys):
+        """Waits for a line editor first: until then the terminal's driver would take Ctrl-D and Ctrl-R for itself."""
+        wait_until(lambda: not termios.tcgetattr(self.master)[3] & termios.ICANON, "a line editor reads")
+        self.press(keys)
+
+    def expect(self, text):
+        """Returns what came before `text`."""
+        def has_come():
+            with contextlib.suppress(OSError):
+                while select.select([self.master], [], [], 0)[0]:
+                    self.unseen += os.read(self.master, 1 << 16)
+            return text.encode() in self.unseen
+        wait_until(has_come, f"the terminal shows {text!r}")
+        before, _, self.unseen = self.unseen.partition(text.encode())
+        return before
