@@ -192,14 +192,16 @@ void for_each_listed(const Subject& subject, const std::function<void(SessionId,
 
 void wchs(const Subject& subject, Text& text) {
   absl::flat_hash_set<SessionId> sessions;
-  absl::flat_hash_set<std::string_view> paths;
+  std::optional<std::string> last_path;
+  std::size_t paths = 0;
   std::size_t watches = 0;
   for_each_listed(subject, [&](SessionId session, std::string_view path) {
     sessions.insert(session);
-    paths.insert(path);
+    if (last_path != path) ++paths;
+    last_path = path;
     ++watches;
   });
-  text.line("{} connections watching {} paths", sessions.size(), paths.size());
+  text.line("{} connections watching {} paths", sessions.size(), paths);
   text.line("Total watches:{}", watches);
 }
 

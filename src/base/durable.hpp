@@ -63,6 +63,7 @@ class RecordSet {
     std::size_t offset;
   };
 
+  void reserve(std::size_t bytes) { bytes_.reserve(bytes); }
   /// Adds a record of `size` bytes, for the caller to fill in at once.
   char* put(Table table, std::uint64_t id, std::size_t size) {
     records_.push_back({table, false, static_cast<std::uint32_t>(size), id, bytes_.size()});

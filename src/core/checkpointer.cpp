@@ -8,6 +8,8 @@ namespace {
 
 /// A quiet server still trims its log and its history this often.
 constexpr std::chrono::minutes longest_interval{1};
+/// After a burst of writes, an early checkpoint frees the memory that holds their log and history.
+constexpr Millis lull{500};
 constexpr std::size_t slice_bytes = 512 * limits::kib;
 
 }  // namespace
@@ -45,7 +47,8 @@ void Checkpointer::start_if_due() {
       std::exchange(saved_roster_version_, machine.roster_version()) != machine.roster_version() &&
       machine.roster() != service_.settings.servers;
   const bool is_wanted = service_.checkpoint_saved < service_.checkpoint_wanted;
-  if (!is_stale && !has_new_roster && !is_wanted && unsaved_bytes() < service_.settings.checkpoint_bytes) return;
+  const std::size_t enough = service_.settings.checkpoint_bytes / (service_.now.steady - last_entry_ >= lull ? 4 : 1);
+  if (!is_stale && !has_new_roster && !is_wanted && unsaved_bytes() < enough) return;
 
   last_started_ = service_.now.steady;
   log_bytes_ = 0;

@@ -21,7 +21,10 @@ class Checkpointer {
         last_started_(service.now.steady),
         saved_roster_version_(service.machine.roster_version()) {}
 
-  void note_entry(std::size_t bytes) { log_bytes_ += bytes; }
+  void note_entry(std::size_t bytes) {
+    log_bytes_ += bytes;
+    last_entry_ = service_.now.steady;
+  }
 
   /// Only between two entries.
   void start_if_due();
@@ -41,6 +44,7 @@ class Checkpointer {
   replica::Replica& replica_;
   std::size_t log_bytes_ = 0;
   Instant last_started_;
+  Instant last_entry_;
   Zxid saved_roster_version_;
 
   std::optional<replica::Position> position_;  ///< Of the checkpoint under way.

@@ -15,7 +15,6 @@ namespace pb = wire::pb;
 constexpr Millis default_progress{1'000};
 /// So that marks cannot keep the server busy.
 constexpr Millis shortest_progress{10};
-constexpr std::size_t sequence_digits = 10;
 
 void describe(const state::Node& child, const pb::ListPage& asked, const state::Caller& reader, pb::Page::Child& out) {
   out.mutable_name()->assign(child.name());
@@ -26,12 +25,6 @@ void describe(const state::Node& child, const pb::ListPage& asked, const state::
 }
 
 }  // namespace
-
-std::string_view sequence_of(std::string_view name) {
-  if (name.size() < sequence_digits) return {};
-  const std::string_view suffix = name.substr(name.size() - sequence_digits);
-  return std::ranges::all_of(suffix, [](char digit) { return digit >= '0' && digit <= '9'; }) ? suffix : "";
-}
 
 bool starts_ahead(const Service& service, std::string_view body) {
   pb::OpenStream asked;
@@ -111,23 +104,18 @@ std::string queue_of(std::string_view body) {
 Error watch_predecessor(const Request& request) {
   pb::WatchPredecessor asked;
   if (!parse(asked, request.body)) return Error::marshalling_error;
-  const std::string_view own = sequence_of(base_name(asked.path()));
+  const std::string_view own = state::sequence_of(base_name(asked.path()));
   if (!is_valid_path(asked.path()) || own.empty()) return Error::bad_arguments;
   auto parent = request.open(parent_of(asked.path()));
   if (!parent) return parent.error();
   if ((*parent)->child(base_name(asked.path())) == nullptr) return Error::no_node;
 
-  const state::Node* nearest = nullptr;
-  std::string_view highest;
-  for (const state::Node* sibling : (*parent)->family->children) {
-    const std::string_view name = sibling->name();
-    const std::string_view suffix = name.substr(name.size() - std::min(name.size(), sequence_digits));
-    if (suffix <= highest || suffix >= own || sequence_of(name).empty()) continue;
-    if (name.find(asked.contains()) == std::string_view::npos) continue;
-    nearest = sibling;
-    highest = suffix;
-  }
-  if (nearest == nullptr) return Error::ok;
+  const state::Queue& queue = (*parent)->family->queue();
+  const auto found = std::find_if(std::make_reverse_iterator(queue.lower_bound(own)), queue.rend(), [&](auto* sibling) {
+    return sibling->name().find(asked.contains()) != std::string_view::npos;
+  });
+  if (found == queue.rend()) return Error::ok;
+  const state::Node* nearest = *found;
   if (!nearest->acl->permits(request.watcher.caller, permission::read)) return Error::no_auth;
   pb::Predecessor reply;
   reply.mutable_name()->assign(nearest->name());

@@ -88,7 +88,7 @@ class LockInquiry final : public Inquiry {
 
   void take(const state::Node& node, const Directory& directory) {
     const std::string_view name = node.name();
-    const std::string_view digits = sequence_of(name);
+    const std::string_view digits = state::sequence_of(name);
     if (digits.empty() && !directory.has_leases) return;
     ++total_;
     const Turn turn =

@@ -4,6 +4,7 @@
 
 #include "base/address.hpp"
 #include "core/audit.hpp"
+#include "core/lookahead.hpp"
 #include "state/reconfig.hpp"
 
 namespace rookery::core {
@@ -182,10 +183,13 @@ void Member::lead() {
 
 void Member::apply_committed() {
   if (!batch_) checkpointer_.start_if_due();
+  std::size_t executed = 0;
   for (std::size_t done = 0; done < turn_commands && service_.outbox.bytes() < flush_bytes && can_apply(); ++done) {
     if (!batch_) {
       begin_entry();
+      executed = 0;
     } else {
+      if (executed++ % lookahead == 0) prefetch_for_writes(service_.machine.tree(), *batch_);
       execute(batch_->next());
     }
     if (batch_ && batch_->at_end()) batch_.reset();

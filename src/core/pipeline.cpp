@@ -6,6 +6,7 @@
 #include "core/handshake.hpp"
 #include "core/inspector.hpp"
 #include "core/login.hpp"
+#include "core/lookahead.hpp"
 #include "core/reads.hpp"
 #include "wire/checkpoint.hpp"
 
@@ -79,6 +80,7 @@ Wait Pipeline::take_frames(Connection& connection, bool short_of_buffers) {
     if (connection.output.size() > unsent) connection.output_due = connection.output.size();
     return wait;
   };
+  std::size_t taken = 0;
   while (connection.phase == Phase::open || connection.phase == Phase::greeting) {
     if (connection.catch_up) {
       if (const Refusal refusal = catch_up(connection)) return stop(*refusal);
@@ -90,6 +92,7 @@ Wait Pipeline::take_frames(Connection& connection, bool short_of_buffers) {
                                                greets ? limits::handshake_bytes : service_.settings.max_request_bytes);
     if (frame.status != wire::Frame::Status::whole) return stop(await_rest(connection, frame, short_of_buffers));
 
+    if (taken++ % lookahead == 0) prefetch_for_reads(service_.machine.tree(), connection.input.view());
     const Refusal refusal =
         greets ? take_handshake(connection, frame.body) : take_request(connection, frame.body, short_of_buffers);
     if (refusal) return stop(*refusal);
@@ -193,6 +196,9 @@ Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHead
   if (connection.writes_in_flight == 0 && !connection.waiting.empty()) return Wait::replies;
   if (connection.is_local) {
     reply(connection, header, command == OpCode::close_session ? Error::ok : Error::not_read_only);
+  } else if (header.op == OpCode::sync && proposers_.empty() && replica_.is_alone() && replica_.is_ready()) {
+    // No other member can have taken a write, and all of this one's are applied.
+    reply(connection, header, Error::ok, wire::encode(wire::Reader(body).read<std::string_view>()));
   } else {
     if (!replica_.proposer().has_room()) return Wait::log;
     replica_.proposer().propose(connection.caller, connection.seat, command, body, service_.now);

@@ -265,7 +265,7 @@ std::size_t estimate_read(const Service& service, const watch::Watcher& watcher,
     case OpCode::list_page:
       return limits::page_bytes;
     case OpCode::watch_predecessor:
-      // It looks at every sibling, so no more of them may wait to run at one go than listings could.
+      // It may look at every sibling, so no more of them may wait to run at one go than listings could.
       return std::max(limits::small_message_bytes, payload_bytes(service, OpCode::get_children, queue_of(body)));
     default:
       return small_reply_bytes;

@@ -35,7 +35,5 @@ Error list_page(const Request& request);
 Error watch_predecessor(const Request& request);
 /// The node among whose children that request looks; empty if it is invalid.
 std::string queue_of(std::string_view body);
-/// The ten digits that end a sequential node's name, which order as text; empty for another name.
-std::string_view sequence_of(std::string_view name);
 
 }  // namespace rookery::core

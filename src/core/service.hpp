@@ -19,7 +19,7 @@ struct Service {
                 [&host](BlockNumber number) { return host.read_block(number); }),
         outbox(settings.max_buffer_bytes / 2),
         allowance(settings.max_connection_watch_bytes, settings.max_watch_bytes),
-        watches(outbox, allowance, heat),
+        watches(machine, outbox, allowance, heat),
         streams(machine, history, outbox, allowance, heat) {}
 
   const Settings settings;

@@ -122,7 +122,7 @@ class Parser {
 
 StoredStat stored_stat(const state::Node& node) {
   const std::int64_t owner = node.kind == state::NodeKind::container ? container_owner
-                             : node.kind == state::NodeKind::ttl     ? ttl_owner | node.owner_or_ttl
+                             : node.kind == state::NodeKind::ttl     ? ttl_owner | node.owner_or_ttl()
                                                                      : to_int(node.owner());
   const auto created = static_cast<std::int32_t>(node.family ? node.family->created : 0);
   return {node.czxid, node.mzxid, node.ctime, node.mtime, node.version, created, node.aversion, owner, node.pzxid()};

@@ -92,6 +92,7 @@ class Batch {
   Batch& operator=(const Batch&) = delete;
 
   bool at_end() const { return unread_.rest().empty(); }
+  std::string_view unread() const { return unread_.rest(); }
   Command next();
   const Caller& caller_of(const Command& command) const;
 

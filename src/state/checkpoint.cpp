@@ -10,6 +10,7 @@ namespace rookery::state {
 
 CheckpointWriter::CheckpointWriter(Machine& machine, RecordSet& records)
     : machine_(machine), records_(records), scratch_(std::make_unique<pb::NodeRecord>()) {
+  records.reserve(machine.tree_.dirty().bytes());
   save_counters();
   save_acls();
   save_sessions();
@@ -84,7 +85,7 @@ void CheckpointWriter::save(const Node& node) {
   if (const wire::Bytes data = node.data.bytes()) record.mutable_data()->assign(*data);
   record.set_acl(node.acl->id);
   record.set_kind(static_cast<std::uint32_t>(node.kind));
-  record.set_owner_or_ttl(node.owner_or_ttl);
+  record.set_owner_or_ttl(node.owner_or_ttl());
   record.set_czxid(to_int(node.czxid));
   record.set_mzxid(to_int(node.mzxid));
   record.set_ctime(node.ctime);
@@ -138,13 +139,11 @@ void CheckpointLoader::load_counters(std::string_view value) {
 void CheckpointLoader::load_node(std::uint64_t id, std::string_view value) {
   pb::NodeRecord& record = *scratch_;
   ROOKERY_CHECK(parse(record, value));
-  Node::Owner node = Node::make(record.name());
+  Node::Owner node = Node::make(record.name(), static_cast<NodeKind>(record.kind()), record.owner_or_ttl());
   node->id = id;
   if (record.has_data()) node->data.assign(record.data());
   node->acl = machine_.tree_.acls().find(record.acl());
   ROOKERY_CHECK(node->acl != nullptr);
-  node->kind = static_cast<NodeKind>(record.kind());
-  node->owner_or_ttl = record.owner_or_ttl();
   node->czxid = Zxid{record.czxid()};
   node->mzxid = Zxid{record.mzxid()};
   node->ctime = record.ctime();

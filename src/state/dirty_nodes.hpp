@@ -25,7 +25,7 @@ class DirtyNodes {
     }
     changed_.push_back(&node);
     node.dirty_slot = generation_ | static_cast<std::uint32_t>(changed_.size());
-    bytes_ += sizeof(Node) + node.data.size();
+    bytes_ += sizeof(Node) + node.name_size + node.data.size();
   }
 
   /// `before_change` must have been called for the node.

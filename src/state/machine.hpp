@@ -58,6 +58,8 @@ class Machine {
   /// What the last command did to the tree, all under `last_zxid`.
   std::span<const Change> changes() const { return changes_.list; }
 
+  void before_freeing(Tree::NodeVisit visit) { tree_.before_freeing(std::move(visit)); }
+
   Zxid last_zxid() const { return last_zxid_; }
   const Tree& tree() const { return tree_; }
   const absl::flat_hash_map<SessionId, Session>& sessions() const { return sessions_; }

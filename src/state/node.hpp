@@ -2,6 +2,7 @@
 
 #include <absl/container/btree_set.h>
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <memory>
@@ -34,6 +35,7 @@ class Value {
     if (!encoded_) return std::nullopt;
     return std::string_view(encoded_.get() + sizeof(std::uint32_t), size());
   }
+  const void* address() const { return encoded_.get(); }
 
  private:
   std::unique_ptr<char[]> encoded_;
@@ -50,6 +52,19 @@ struct ByName {
   }
 };
 
+/// The ten digits that end a sequential node's name, which order as text; empty for another name.
+std::string_view sequence_of(std::string_view name);
+
+/// Of nodes that have the same number, the first by name comes last.
+struct BySequence {
+  using is_transparent = void;
+
+  bool operator()(const Node* left, const Node* right) const;
+  bool operator()(const Node* node, std::string_view sequence) const;
+  bool operator()(std::string_view sequence, const Node* node) const;
+};
+using Queue = absl::btree_set<const Node*, BySequence>;
+
 /// What only a node that has had children needs. Most nodes are leaves.
 struct Family {
   absl::btree_set<Node*, ByName> children;
@@ -60,27 +75,39 @@ struct Family {
   std::int64_t name_bytes = 0;  ///< Of the children.
   std::int64_t descendants = 0;
   std::int64_t descendant_data_bytes = 0;
+
+  void add(Node& child);
+  void remove(Node& child);
+  /// The children whose names end in a number. It is kept from the first call until there are none.
+  const Queue& queue() const;
+
+ private:
+  mutable std::unique_ptr<Queue> queue_;
 };
 
 enum class NodeKind : std::uint8_t { persistent, ephemeral, container, ttl };
 
-/// The name, and not the whole path, follows the node in the same allocation. Only the Tree changes a node.
+/// The name, and not the whole path, runs on from the last field in the same allocation, and then the owner or the time
+/// to live, if there is one. Only the Tree changes a node.
 struct Node {
   struct Deleter {
     void operator()(Node* node) const;
   };
   using Owner = std::unique_ptr<Node, Deleter>;
 
-  static Owner make(std::string_view name);
+  static Owner make(std::string_view name, NodeKind kind = NodeKind::persistent, std::int64_t owner_or_ttl = 0);
 
-  std::string_view name() const { return {reinterpret_cast<const char*>(this + 1), name_size}; }
+  std::string_view name() const { return {reinterpret_cast<const char*>(this) + name_offset(), name_size}; }
+  std::int64_t owner_or_ttl() const {
+    return has_owner_or_ttl(kind) ? wire::load<std::int64_t>(name().data() + name_size) : 0;
+  }
   std::string path() const;
   bool is_at(std::string_view path) const;
 
   std::size_t child_count() const { return family ? family->children.size() : 0; }
   Node* child(std::string_view child_name) const;
   Zxid pzxid() const { return family ? family->pzxid : czxid; }
-  SessionId owner() const { return SessionId{kind == NodeKind::ephemeral ? owner_or_ttl : 0}; }
+  SessionId owner() const { return SessionId{kind == NodeKind::ephemeral ? owner_or_ttl() : 0}; }
 
   Stat stat() const {
     const auto children = static_cast<std::int32_t>(child_count());
@@ -102,14 +129,17 @@ struct Node {
   Zxid mzxid{};
   std::int64_t ctime = 0;
   std::int64_t mtime = 0;
-  std::int64_t owner_or_ttl = 0;
   std::int32_t version = 0;
   std::int32_t aversion = 0;
   Node* parent = nullptr;
   std::uint32_t path_hash = 0;   ///< For NodeIndex.
   std::uint32_t dirty_slot = 0;  ///< For DirtyNodes.
   std::uint32_t name_size = 0;
-  NodeKind kind = NodeKind::persistent;
+  NodeKind kind = NodeKind::persistent;  ///< Never changes.
+  std::array<char, 3> name_start{};
+
+  static constexpr std::size_t name_offset() { return sizeof(Node) - sizeof(name_start); }
+  static bool has_owner_or_ttl(NodeKind of) { return of == NodeKind::ephemeral || of == NodeKind::ttl; }
 };
 
 inline std::string_view ByName::name(const Node* node) { return node->name(); }

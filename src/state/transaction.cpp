@@ -105,10 +105,8 @@ Error Transaction::create(OpCode op, const wire::CreateTtlRequest& request, Buff
   if (!has_room(std::int64_t{limits::record_overhead_bytes} + std::ssize(path) + growth.data_bytes))
     return Error::quota_exceeded;
 
-  Node::Owner made = Node::make(base_name(path));
-  made->kind = *kind;
-  if (*kind == NodeKind::ephemeral) made->owner_or_ttl = to_int(caller_.session);
-  if (*kind == NodeKind::ttl) made->owner_or_ttl = request.ttl_ms;
+  Node::Owner made =
+      Node::make(base_name(path), *kind, *kind == NodeKind::ttl ? request.ttl_ms : to_int(caller_.session));
   made->data.assign(data);
   made->acl = *acl;
   Node& node = tree_.add(parent, std::move(made), path, stamp_);

@@ -27,6 +27,7 @@ bool is_reapable(const Node& node) { return node.kind == NodeKind::container || 
 
 Tree::~Tree() {
   index_.for_each([](Node& node) { Node::Deleter()(&node); });
+  for (Node* node : unindexed_) Node::Deleter()(node);
 }
 
 void Tree::plant() {
@@ -42,17 +43,19 @@ void Tree::plant() {
       node->aversion = -1;
     }
     node->acl = &acls_.intern(wire::encode(acl));
-    dirty_.before_change(restore(std::move(node), path));
+    node->path_hash = NodeIndex::hash(path);
+    dirty_.before_change(link(std::move(node), path.size()));
   }
   quota_root_ = find(quota_root_path);
 }
 
-Node& Tree::restore(Node::Owner node, std::string_view path) {
+void Tree::restore(Node::Owner node, std::string_view path) {
   node->path_hash = NodeIndex::hash(path);
-  return link(std::move(node), path.size());
+  count_in(*unindexed_.emplace_back(node.release()), path.size());
 }
 
 void Tree::finish_restore(std::uint64_t last_id) {
+  index_.insert_all(std::exchange(unindexed_, {}));
   last_id_ = last_id;
   dirty_.mark_saved(last_id);
   quota_root_ = find(quota_root_path);
@@ -157,12 +160,15 @@ const Tree::NodesById& Tree::ephemerals_of(SessionId session) const {
 Node& Tree::link(Node::Owner owned, std::size_t path_size) {
   Node& node = *owned.release();
   index_.insert(node);
+  count_in(node, path_size);
+  return node;
+}
+
+void Tree::count_in(Node& node, std::size_t path_size) {
   acls_.retain(*node.acl);
   if (node.parent != nullptr) {
-    Family& family = family_of(*node.parent);
-    family.children.insert(family.children.end(), &node);  // The hint is right for sequential nodes.
-    family.name_bytes += node.name_size;
-    if (family.children.size() == many_children + 1) large_directories_.insert(node.parent);
+    family_of(*node.parent).add(node);
+    if (node.parent->child_count() == many_children + 1) large_directories_.insert(node.parent);
   }
   if (node.kind == NodeKind::ephemeral) {
     ephemerals_[node.owner()].emplace(node.id, &node);
@@ -172,14 +178,12 @@ Node& Tree::link(Node::Owner owned, std::size_t path_size) {
   ++node_count_;
   content_bytes_ += path_size;
   add_to_totals(node, 1, size_of(node.data));
-  return node;
 }
 
 Node::Owner Tree::unlink(Node& node, std::size_t path_size) {
   index_.erase(node);
   acls_.release(*node.acl);
-  node.parent->family->children.erase(&node);
-  node.parent->family->name_bytes -= node.name_size;
+  node.parent->family->remove(node);
   if (node.parent->child_count() == many_children) large_directories_.erase(node.parent);
   if (node.kind == NodeKind::ephemeral) {
     const auto owned = ephemerals_.find(node.owner());
@@ -202,6 +206,9 @@ void Tree::add_to_totals(const Node& node, std::int64_t nodes, std::int64_t data
   }
 }
 
-void Tree::free(Node::Owner node) { dirty_.before_free(*node); }
+void Tree::free(Node::Owner node) {
+  if (before_freeing_) before_freeing_(*node);
+  dirty_.before_free(*node);
+}
 
 }  // namespace rookery::state

@@ -5,6 +5,9 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <cstdint>
+#include <deque>
+#include <functional>
+#include <span>
 #include <string_view>
 #include <variant>
 #include <vector>
@@ -32,6 +35,7 @@ struct Stamp {
 class Tree {
  public:
   using NodesById = absl::btree_map<std::uint64_t, Node*>;
+  using NodeVisit = std::function<void(const Node&)>;
 
   Tree() = default;
   Tree(const Tree&) = delete;
@@ -40,11 +44,12 @@ class Tree {
 
   /// Gives an empty tree the nodes that a fresh ZooKeeper has.
   void plant();
-  /// Puts back a node of a checkpoint, after its parent.
-  Node& restore(Node::Owner node, std::string_view path);
+  /// Puts back a node of a checkpoint, after its parent. `find` sees it only after `finish_restore`.
+  void restore(Node::Owner node, std::string_view path);
   void finish_restore(std::uint64_t last_id);
 
   Node* find(std::string_view path) const { return index_.find(path); }
+  void prefetch(std::span<const std::string_view> paths) const { index_.prefetch(paths); }
   const Node& quota_root() const { return *quota_root_; }
 
   /// `node` comes with its name, kind, data and ACL.
@@ -55,6 +60,9 @@ class Tree {
   void rewrite_data(Node& node, wire::Bytes data);
   /// Cannot be undone, as no multi can hold it.
   void set_acl(Node& node, SharedAcl& acl, Zxid zxid);
+
+  /// `visit` gets each node that is gone for good, while it still knows its path.
+  void before_freeing(NodeVisit visit) { before_freeing_ = std::move(visit); }
 
   /// Changes made between `begin` and `rollback` leave no trace.
   void begin() { undoable_ = true; }
@@ -103,6 +111,7 @@ class Tree {
   };
 
   Node& link(Node::Owner owned, std::size_t path_size);
+  void count_in(Node& node, std::size_t path_size);
   Node::Owner unlink(Node& node, std::size_t path_size);
   void add_to_totals(const Node& node, std::int64_t nodes, std::int64_t data_bytes);
   void free(Node::Owner node);
@@ -111,7 +120,9 @@ class Tree {
   void undo(DataSet& set);
 
   AclTable acls_;
-  NodeIndex index_;  ///< Owns the nodes.
+  NodeIndex index_;              ///< Owns the nodes.
+  std::deque<Node*> unindexed_;  ///< Owns those that are being restored.
+  NodeVisit before_freeing_;
   DirtyNodes dirty_;
   absl::flat_hash_map<SessionId, NodesById> ephemerals_;
   NodesById reapable_;

@@ -1,6 +1,5 @@
 #include "watch/table.hpp"
 
-#include <algorithm>
 #include <bit>
 
 #include "base/limits.hpp"
@@ -9,78 +8,105 @@
 namespace rookery::watch {
 namespace {
 
-std::size_t cost_of(std::string_view path) { return limits::watch_overhead_bytes + path.size(); }
+constexpr std::uint32_t last_seat = (1U << 24) - 1;
+
+std::size_t cost_of(Watch watch, std::string_view path) {
+  if (watch.kinds == 0) return 0;
+  return limits::watch_overhead_bytes + (watch.pays_for_text ? path.size() : 0);
+}
+
+std::size_t number_of(unsigned kinds) { return static_cast<std::size_t>(std::popcount(kinds)); }
 
 }  // namespace
 
+Table::Table(state::Machine& machine, Outbox& outbox, Allowance& allowance, Heat& heat)
+    : outbox_(outbox), allowance_(allowance), heat_(heat), paths_(machine.tree()) {
+  machine.before_freeing([this](const state::Node& node) {
+    if (count_ > 0) paths_.detach(node);
+  });
+}
+
 bool Table::add(Watcher& watcher, std::string_view path, Kinds kinds) {
-  const Path& watched = *paths_.lazy_emplace(path, [&](const auto& construct) { construct(path); });
-  Places& places = places_[&watcher];
-  const auto [place, is_new] = places.emplace(&watched, static_cast<std::uint32_t>(watched.watches.size()));
-  if (is_new) {
-    if (!allowance_.take(watcher, cost_of(path))) {
-      places.erase(place);
-      drop_if_unwatched(watched);
-      return false;
+  const std::optional<PathId> known = paths_.find(path);
+  const PathId id = known ? *known : paths_.add(path);
+  if (id == audiences_.size()) audiences_.emplace_back();
+  Audience& audience = audiences_[id];
+  const std::uint32_t number = seat_for(watcher);
+  Seat& seat = seats_[number];
+  const auto [place, is_new] = seat.places.try_emplace(id, static_cast<std::uint32_t>(audience.size()));
+  if (is_new) audience.push_back({.seat = number & last_seat});
+
+  Watch& watch = audience.watches()[place->second];
+  // A one-shot watch on a node ends with that node, so only other watches ever need the text of their path.
+  const bool needs_text = !paths_.has_node(id) || (kinds & ~kind::once) != 0;
+  const Watch wanted{watch.seat, static_cast<Kinds>((watch.kinds | kinds) & kind::any),
+                     watch.pays_for_text || needs_text};
+  const std::size_t bytes = cost_of(wanted, path) - cost_of(watch, path);
+  if (!allowance_.take(watcher, bytes)) {
+    if (is_new) {
+      seat.places.erase(place);
+      audience.pop_back();
+      drop_if_unwatched(id);
     }
-    watched.watches.push_back({&watcher, 0});
-    if (watched.watches.size() == Heat::crowd) heat_.on_crowded(path);
+    return false;
   }
 
-  Watch& watch = watched.watches[place->second];
+  if (is_new && audience.size() == Heat::crowd) heat_.on_crowded(path);
   const auto added = static_cast<Kinds>(kinds & ~watch.kinds);
   if ((added & kind::recursive) != 0) recursive_.add(path);
-  count_ += std::popcount(added);
-  counts_[&watcher] += std::popcount(added);
-  watch.kinds |= kinds;
-  watched.maybe |= kinds;
+  count_ += number_of(added);
+  seat.count += number_of(added);
+  seat.bytes += bytes;
+  watch = wanted;
+  audience.set_maybe(audience.maybe() | kinds);
   return true;
 }
 
 bool Table::has(const Watcher& watcher, std::string_view path, Kinds kinds) const {
-  const auto watched = paths_.find(path);
-  const Watch* watch = watched == paths_.end() ? nullptr : find(watcher, *watched);
-  return watch != nullptr && (watch->kinds & kinds) != 0;
+  return find(watcher, path, kinds).has_value();
 }
 
 bool Table::remove(Watcher& watcher, std::string_view path, Kinds kinds) {
-  if (!has(watcher, path, kinds)) return false;
-  const Path& watched = *paths_.find(path);
-  take_away(watched, places_.at(&watcher).at(&watched), kinds);
-  drop_if_unwatched(watched);
+  const std::optional<Place> place = find(watcher, path, kinds);
+  if (!place) return false;
+  take_away(*place, path, kinds);
+  drop_if_unwatched(place->path);
   return true;
 }
 
 void Table::remove_all(Watcher& watcher) {
-  const auto found = places_.find(&watcher);
-  if (found == places_.end()) return;
-  Places& places = found->second;
-  for (auto next = places.begin(); next != places.end();) {
-    const auto [watched, place] = *next++;
-    take_away(*watched, place, kind::any);
-    drop_if_unwatched(*watched);
+  const auto found = seat_by_watcher_.extract(&watcher);
+  if (!found) return;
+  const Seat seat = std::exchange(seats_[found.mapped()], {});
+  free_seats_.push_back(found.mapped());
+  count_ -= seat.count;
+  allowance_.give_back(watcher, seat.bytes);
+  for (const auto& [path, index] : seat.places) {
+    if ((audiences_[path].watches()[index].kinds & kind::recursive) != 0) recursive_.remove(paths_.text_of(path));
+    vacate({path, index});
+    drop_if_unwatched(path);
   }
-  places_.erase(found);
-  counts_.erase(&watcher);
 }
 
 std::size_t Table::count_of(const Watcher& watcher) const {
-  const auto found = counts_.find(&watcher);
-  return found == counts_.end() ? 0 : found->second;
+  const auto found = seat_by_watcher_.find(&watcher);
+  return found == seat_by_watcher_.end() ? 0 : seats_[found->second].count;
 }
 
 void Table::for_each(const Visit& visit) const {
-  for (const Path& path : paths_) {
-    for (const Watch& watch : path.watches) visit(*watch.watcher, path.text, watch.kinds);
+  for (PathId id = 0; id < audiences_.size(); ++id) {
+    if (audiences_[id].size() == 0) continue;
+    const std::string path = paths_.text_of(id);
+    for (const Watch watch : audiences_[id].watches()) visit(*seats_[watch.seat].watcher, path, watch.kinds);
   }
 }
 
 void Table::for_each_on(std::string_view path, const Visit& visit) const {
   const auto visit_on = [&](std::string_view watched, Kinds kinds) {
-    const auto found = paths_.find(watched);
-    if (found == paths_.end()) return;
-    for (const Watch& watch : found->watches) {
-      if ((watch.kinds & kinds) != 0) visit(*watch.watcher, watched, watch.kinds & kinds);
+    const std::optional<PathId> id = paths_.find(watched);
+    if (!id) return;
+    for (const Watch watch : audiences_[*id].watches()) {
+      if ((watch.kinds & kinds) != 0) visit(*seats_[watch.seat].watcher, watched, watch.kinds & kinds);
     }
   };
   visit_on(path, kind::any);
@@ -88,22 +114,21 @@ void Table::for_each_on(std::string_view path, const Visit& visit) const {
 }
 
 std::size_t Table::watchers_on(std::string_view path) const {
-  const auto found = paths_.find(path);
-  return found == paths_.end() ? 0 : found->watches.size();
+  const std::optional<PathId> id = paths_.find(path);
+  return id ? audiences_[*id].size() : 0;
 }
 
 std::size_t Table::fire_events(const state::Change& change, Zxid zxid) {
-  queued_ = 0;
   const Event own{zxid, event_for(change.type), change.path, *change.acl};
   begin_event();
-  notify(change.path, change.type == ChangeType::removed ? kind::any : kind::any & ~kind::children, own);
-  recursive_.for_each_above(change.path, [&](std::string_view root) { notify(root, kind::recursive, own); });
+  std::size_t queued =
+      notify(change.path, change.type == ChangeType::removed ? kind::any : kind::any & ~kind::children, own);
+  recursive_.for_each_above(change.path, [&](std::string_view root) { queued += notify(root, kind::recursive, own); });
+  if (change.type == ChangeType::data_changed) return queued;
 
-  if (change.type == ChangeType::data_changed) return queued_;
   const Event parents{zxid, EventType::children_changed, parent_of(change.path), *change.parent_acl};
   begin_event();
-  notify(parents.path, kind::children | kind::persistent, parents);
-  return queued_;
+  return queued + notify(parents.path, kind::children | kind::persistent, parents);
 }
 
 void Table::begin_event() {
@@ -111,59 +136,94 @@ void Table::begin_event() {
   encoded_.clear();
 }
 
-void Table::notify(std::string_view watched, Kinds kinds, const Event& event) {
-  const auto found = paths_.find(watched);
-  if (found == paths_.end() || (found->maybe & kinds) == 0) return;
+std::size_t Table::notify(std::string_view watched, Kinds kinds, const Event& event) {
+  const std::optional<PathId> id = paths_.find(watched);
+  if (!id) return 0;
+  Audience& audience = audiences_[*id];
+  if ((audience.maybe() & kinds) == 0) return 0;
   if (encoded_.empty()) write_event(encoded_, event.zxid, event.type, event.path);
 
-  const Path& path = *found;
-  const std::size_t queued_before = queued_;
+  std::size_t queued = 0;
   Kinds seen = 0;
+  std::span<const Watch> watches = audience.watches();
   // From the back, because taking a watch away moves the last one into its place.
-  for (std::size_t place = path.watches.size(); place-- > 0;) {
-    const auto [watcher, has] = path.watches[place];
-    seen |= has;
-    if ((has & kinds) == 0) continue;
-    const bool is_first = std::exchange(watcher->last_event, event_number_) != event_number_;
-    if (is_first && event.acl.permits(watcher->caller, permission::read)) {
-      outbox_.send(*watcher, encoded_.view());
-      ++queued_;
+  for (auto index = static_cast<std::uint32_t>(watches.size()); index-- > 0;) {
+    const Watch watch = watches[index];
+    seen |= watch.kinds;
+    if ((watch.kinds & kinds) == 0) continue;
+    Watcher& watcher = *seats_[watch.seat].watcher;
+    const bool is_first = std::exchange(watcher.last_event, event_number_) != event_number_;
+    if (is_first && event.acl.permits(watcher.caller, permission::read)) {
+      outbox_.send(watcher, encoded_.view());
+      ++queued;
     }
-    if ((has & kinds & kind::once) != 0) take_away(path, place, kinds & kind::once);
+    if ((watch.kinds & kinds & kind::once) == 0) continue;
+    take_away({*id, index}, watched, kinds & kind::once);
+    watches = audience.watches();
   }
-  path.maybe = seen;
-  heat_.note(watched, queued_ - queued_before);
-  drop_if_unwatched(path);
+  audience.set_maybe(seen);
+  heat_.note(watched, queued);
+  if (event.type == EventType::created && !watches.empty()) paths_.attach(*id, watched);
+  drop_if_unwatched(*id);
+  return queued;
 }
 
-const Table::Watch* Table::find(const Watcher& watcher, const Path& path) const {
-  const auto places = places_.find(&watcher);
-  if (places == places_.end()) return nullptr;
-  const auto place = places->second.find(&path);
-  return place == places->second.end() ? nullptr : &path.watches[place->second];
+std::uint32_t Table::seat_for(Watcher& watcher) {
+  const auto [found, is_new] = seat_by_watcher_.try_emplace(&watcher, static_cast<std::uint32_t>(seats_.size()));
+  if (!is_new) return found->second;
+  if (free_seats_.empty()) {
+    ROOKERY_CHECK(found->second <= last_seat);
+    seats_.emplace_back();
+  } else {
+    found->second = free_seats_.back();
+    free_seats_.pop_back();
+  }
+  seats_[found->second].watcher = &watcher;
+  return found->second;
 }
 
-void Table::take_away(const Path& path, std::size_t place, Kinds kinds) {
-  Watch& watch = path.watches[place];
+std::optional<Table::Place> Table::find(const Watcher& watcher, std::string_view path, Kinds kinds) const {
+  const std::optional<PathId> id = paths_.find(path);
+  const auto seat = seat_by_watcher_.find(&watcher);
+  if (!id || seat == seat_by_watcher_.end()) return std::nullopt;
+  const auto& places = seats_[seat->second].places;
+  const auto place = places.find(*id);
+  if (place == places.end() || (audiences_[*id].watches()[place->second].kinds & kinds) == 0) return std::nullopt;
+  return Place{*id, place->second};
+}
+
+void Table::take_away(Place place, std::string_view path, Kinds kinds) {
+  Watch& watch = audiences_[place.path].watches()[place.index];
+  Seat& seat = seats_[watch.seat];
   const auto taken = static_cast<Kinds>(watch.kinds & kinds);
-  if ((taken & kind::recursive) != 0) recursive_.remove(path.text);
-  count_ -= std::popcount(taken);
-  counts_[watch.watcher] -= std::popcount(taken);
-  watch.kinds ^= taken;
-  if (watch.kinds != 0) return;
-
-  allowance_.give_back(*watch.watcher, cost_of(path.text));
-  places_.at(watch.watcher).erase(&path);
-  if (place + 1 < path.watches.size()) {
-    watch = path.watches.back();
-    places_.at(watch.watcher).at(&path) = static_cast<std::uint32_t>(place);
+  if ((taken & kind::recursive) != 0) recursive_.remove(path);
+  count_ -= number_of(taken);
+  seat.count -= number_of(taken);
+  if (taken != watch.kinds) {
+    watch.kinds = (watch.kinds ^ taken) & kind::any;
+    return;
   }
-  if (path.watches.size() == Heat::crowd) heat_.on_thinned(path.text);
-  path.watches.pop_back();
+  seat.bytes -= cost_of(watch, path);
+  allowance_.give_back(*seat.watcher, cost_of(watch, path));
+  seat.places.erase(place.path);
+  vacate(place);
 }
 
-void Table::drop_if_unwatched(const Path& path) {
-  if (path.watches.empty()) paths_.erase(paths_.find(path));
+void Table::vacate(Place place) {
+  Audience& audience = audiences_[place.path];
+  if (place.index + 1 < audience.size()) {
+    const Watch moved = audience.watches()[place.index] = audience.watches().back();
+    seats_[moved.seat].places.at(place.path) = place.index;
+  }
+  if (audience.size() == Heat::crowd) heat_.on_thinned(paths_.text_of(place.path));
+  audience.pop_back();
+}
+
+void Table::drop_if_unwatched(PathId path) {
+  if (audiences_[path].size() > 0) return;
+  audiences_[path].set_maybe(0);
+  paths_.remove(path);
+  if (paths_.empty()) audiences_.clear();
 }
 
 }  // namespace rookery::watch

@@ -281,6 +281,18 @@ TEST_F(Extensions, SearchesOfALongQueueDoNotPileUpBehindAWrite) {
   EXPECT_EQ(client.inbox.back().error, Error::ok);
 }
 
+TEST_F(Extensions, ThePredecessorFollowsTheQueueAsItChanges) {
+  must(create("/p"));
+  for (const char* name : {"/p/c-0000000001", "/p/a-0000000005"}) must(create(name));
+  EXPECT_EQ(predecessor("/p/a-0000000005"), "c-0000000001");
+  for (const char* name : {"/p/z-0000000003", "/p/y-0000000003", "/p/0-0000000005"}) must(create(name));
+  EXPECT_EQ(predecessor("/p/a-0000000005"), "y-0000000003");
+  other.call(multi({remove("/p/y-0000000003"), create("/p/x-0000000004"), check("/none")}));
+  EXPECT_EQ(predecessor("/p/a-0000000005"), "y-0000000003");
+  must(remove("/p/y-0000000003"));
+  EXPECT_EQ(predecessor("/p/a-0000000005"), "z-0000000003");
+}
+
 TEST_F(Extensions, ThePredecessorIsFoundByNumberAndWatched) {
   must(create("/p"));
   for (const char* prefix : {"z-write-", "y-read-", "x-read-"}) {
@@ -299,6 +311,49 @@ TEST_F(Extensions, ThePredecessorIsFoundByNumberAndWatched) {
   EXPECT_EQ(client.inbox.front().as<wire::WatchEvent>().path, "/p/y-read-0000000001");
   must(set_acl("/p/z-write-0000000000", closed));
   EXPECT_EQ(predecessor("/p/x-read-0000000002"), "NoAuth");
+}
+
+using OneServer = Served;
+
+TEST_F(OneServer, ASyncWaitsOnlyForEarlierWrites) {
+  const Request sync{wire::OpCode::sync, wire::encode(std::string_view("/a"))};
+  host.holds_log = true;
+  EXPECT_EQ(client.call(sync).body, sync.body);
+
+  other.post(create("/a"));
+  host.settle();
+  client.post(sync);
+  client.post(exists("/a"));
+  host.settle();
+  EXPECT_TRUE(client.inbox.empty());
+  host.holds_log = false;
+  host.settle();
+  ASSERT_EQ(client.inbox.size(), 2);
+  EXPECT_EQ(client.inbox.back().error, Error::ok);
+}
+
+TEST_F(OneServer, ALullAfterManyWritesBringsACheckpoint) {
+  host.settings.checkpoint_bytes = 100'000;
+  restart();
+  const LogIndex before = host.service().checkpoint_saved;
+  must(create("/a", std::string(30'000, 'x')));
+  host.run_for(200ms);
+  EXPECT_EQ(host.service().checkpoint_saved, before);
+  host.run_for(1s);
+  EXPECT_GT(host.service().checkpoint_saved, before);
+}
+
+TEST_F(OneServer, BurstsOnALargeTreeAreAnsweredWhateverTheyHold) {
+  for (int node = 0; node < 50'000; ++node) other.post(create(fmt::format("/{}", node)));
+  host.settle();
+  for (const Request& request : {get_data("/"), get_data("/7"), get_data("/none"), get_data(""),
+                                 Request{wire::OpCode::get_data, "\x7f"}, remove("/7"), set_data("/7", "")})
+    client.post(request);
+  host.settle();
+  std::vector<Error> errors;
+  for (const Message& reply : client.inbox) errors.push_back(reply.error);
+  EXPECT_THAT(errors, testing::ElementsAre(Error::ok, Error::ok, Error::no_node, Error::no_node,
+                                           Error::marshalling_error, Error::ok, Error::no_node));
 }
 
 }  // namespace

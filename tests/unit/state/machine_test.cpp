@@ -27,7 +27,7 @@ std::string describe(const state::Tree& tree) {
     const state::Family none;
     const state::Family& family = node.family ? *node.family : none;
     text += node.path() + wire::encode(node.stat(), node.data.bytes(), node.acl->encoded, node.acl->users, node.kind,
-                                       node.owner_or_ttl, family.created, family.name_bytes, family.descendants,
+                                       node.owner_or_ttl(), family.created, family.name_bytes, family.descendants,
                                        family.descendant_data_bytes, tree.reapable().contains(node.id),
                                        tree.ephemerals_of(node.owner()).size());
     left.insert(left.end(), family.children.begin(), family.children.end());

@@ -1,3 +1,3 @@
 rookery_test(watch
-  SOURCES catch_up_test.cpp heat_test.cpp model.cpp stream_model_test.cpp stream_test.cpp
+  SOURCES catch_up_test.cpp heat_test.cpp model.cpp stream_model_test.cpp stream_test.cpp table_test.cpp
   LINKS rookery_test_host)
