@@ -1,6 +1,6 @@
 """Every case, in the order in which they run. Those that share a warm ZooKeeper are neighbours."""
 
-from . import core_loop, failover, loads, locks, open_loop, web
+from . import core_loop, failover, loads, locks, open_loop, scale, web
 
 CASES = [
     *loads.CASES,
@@ -11,4 +11,5 @@ CASES = [
     *loads.ENSEMBLE_CASES,
     *failover.CASES,
     *core_loop.CASES,
+    *scale.CASES,
 ]
