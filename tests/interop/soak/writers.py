@@ -138,6 +138,7 @@ class Host(Actor):
     def __init__(self, ensemble, seed):
         super().__init__(ensemble, seed)
         self.ends = {}  # For each visitor's node, the time before which it must not go.
+        self.closed = set()
 
     def step(self):
         with contextlib.suppress(*LOST):
@@ -157,8 +158,7 @@ class Host(Actor):
                 visitor.ok(wire.create("/lock/visitor-", mode=Mode.ephemeral_sequential))
             if self.random.random() < 0.5:
                 visitor.ok(wire.close_session())
-                assert not self.client.calls(wire.sync("/"), wire.exists(f"/visitors/{name}"))[1].value, \
-                    "an ephemeral node outlived its closed session"
+                self.closed.add(name)
             else:
                 self.ends[name] = sent + visitor.timeout / 1000
             self.done += 1
@@ -166,6 +166,8 @@ class Host(Actor):
     def look(self):
         present = self.client.ok(wire.sync("/"), wire.get_children("/visitors"))
         now = time.monotonic()
+        assert self.closed.isdisjoint(present), "an ephemeral node outlived its closed session"
+        self.closed.clear()
         for name, end in list(self.ends.items()):
             if name in present:
                 assert now < end + PATIENCE, f"session 0x{name} does not expire"
