@@ -4,6 +4,7 @@
 #include <string>
 
 #include "base/roster.hpp"
+#include "base/time.hpp"
 
 namespace rookery::replica {
 
@@ -16,6 +17,8 @@ class Network {
   virtual void set_peers(const Roster& peers) = 0;
   /// Why no link could be made with that member, such as that it needs a secret. Empty if one could.
   virtual std::string objection_to(const ServerLine& peer) = 0;
+  /// Within this time of starting to listen, a member has a link with all who keep dialling it.
+  virtual Millis time_to_be_found() = 0;
 
   /// Without a link the message is dropped.
   virtual void send(MemberId to, std::string message) = 0;

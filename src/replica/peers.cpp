@@ -54,6 +54,7 @@ void Peers::on_status(MemberId from, const pb::Status& status, Instant now) {
   peer.term = status.term();
   peer.applied = status.applied();
   peer.zxid = Zxid{status.zxid()};
+  peer.sees_data = status.sees_data();
   if (is_first) send_status(from, now);
   if (!status.leads() || status.term() < driver_.term()) return;
 
@@ -103,6 +104,7 @@ void Peers::send_status(MemberId to, Instant now) {
                    machine_.ensemble() != driver_.log().membership().ensemble);  // It may be, for all we know yet.
   status.set_applied(std::min(driver_.applied().index, driver_.log().durable()));
   status.set_zxid(to_int(machine_.last_zxid()));
+  status.set_sees_data(member_with_data(now) != 0);
   send(to, envelope);
 }
 
@@ -122,6 +124,13 @@ const Peers::Peer* Peers::reachable(MemberId member, Instant now) const {
 bool Peers::is_reachable(const Membership::Holder& holder, Instant now) const {
   const Peer* peer = reachable(holder.member, now);
   return holder.disk == driver_.self() || (peer != nullptr && peer->disk == holder.disk);
+}
+
+MemberId Peers::member_with_data(Instant now) const {
+  for (const auto& [id, peer] : peers_) {
+    if (peer.ensemble != 0 && reachable(id, now) != nullptr) return id;
+  }
+  return 0;
 }
 
 MemberId Peers::member_with(DiskId disk) const {

@@ -29,6 +29,7 @@ class Peers {
     Term term = 0;
     LogIndex applied = 0;
     Zxid zxid{};
+    bool sees_data = false;
   };
 
   Peers(MemberId self, Network& network, const Driver& driver, const state::Machine& machine)
@@ -50,6 +51,8 @@ class Peers {
   /// Null unless that member is of our ensemble, or empty, and has been heard just now.
   const Peer* reachable(MemberId member, Instant now) const;
   bool is_reachable(const Membership::Holder& holder, Instant now) const;
+  /// A reachable member that belongs to an ensemble; 0 if there is none.
+  MemberId member_with_data(Instant now) const;
   /// 0 if no linked member has that disk.
   MemberId member_with(DiskId disk) const;
   /// 0 if none is known and linked.

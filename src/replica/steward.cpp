@@ -57,14 +57,16 @@ void Steward::tick(Instant now) {
   if (is_founded() && !machine_.roster().empty() && driver_.can_change()) reconcile(now);
 }
 
-/// An empty disk may be a wiped one, so only all the voters together can tell that there is no ensemble yet.
+/// An empty disk may be a wiped one, so only all the voters together can tell that there is no ensemble yet. Even they
+/// may have an outdated zoo.cfg, so members that were added since get the time to call on any of them.
 void Steward::found_if_all_empty(Instant now) {
   Membership founders;
   std::string missing;
+  bool sees_data = peers_.member_with_data(now) != 0;
   if (configured_.empty()) founders.holders.push_back({driver_.self(), self_, true});
   for (const ServerLine& server : configured_) {
     const Peers::Peer* peer = peers_.reachable(server.id, now);
-    if (peer != nullptr && peer->ensemble != 0) return;  // Its leader will let us in.
+    sees_data |= peer != nullptr && peer->sees_data;
     if (server.is_observer) continue;
     if (server.id == self_ || peer != nullptr) {
       founders.holders.push_back({server.id == self_ ? driver_.self() : peer->disk, server.id, true});
@@ -72,18 +74,32 @@ void Steward::found_if_all_empty(Instant now) {
       missing += fmt::format(" {}", server.id);
     }
   }
+  if (sees_data || !missing.empty()) {
+    found_at_.reset();
+    return explain_wait(missing, now);
+  }
+  if (!found_at_) found_at_ = now + (configured_.empty() ? Millis(0) : environment_.network().time_to_be_found());
+  if (now < *found_at_ || founders.holders.empty() || founders.holders.front().member != self_) return;
+  founders.ensemble = environment_.random_id();
+  if (founders.holders.size() > 1) log::info("founding ensemble {:016x}", founders.ensemble);
+  driver_.found(founders, now);
+}
+
+void Steward::explain_wait(std::string_view missing, Instant now) {
   if (next_complaint_ == Instant()) next_complaint_ = now + 3s;
-  if (!missing.empty() && now >= next_complaint_) {
-    next_complaint_ = now + 30s;
+  if (now < next_complaint_) return;
+  next_complaint_ = now + 30s;
+  if (const MemberId holder = peers_.member_with_data(now); holder != 0) {
+    log::info(
+        "this member has no data, and waits to be let into the ensemble of member {0}. If that has lost its majority "
+        "for good, run `rookery recover` on a member with data; if its data is not wanted, stop member {0}",
+        holder);
+  } else if (!missing.empty()) {
     log::info(
         "this member has no data, and cannot reach member{}. A new ensemble needs all its voters at its first "
         "start; to found one without them, stop this member and run `rookery recover`",
         missing);
   }
-  if (!missing.empty() || founders.holders.empty() || founders.holders.front().member != self_) return;
-  founders.ensemble = environment_.random_id();
-  if (founders.holders.size() > 1) log::info("founding ensemble {:016x}", founders.ensemble);
-  driver_.found(founders, now);
 }
 
 void Steward::update_network() {

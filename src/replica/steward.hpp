@@ -33,6 +33,7 @@ class Steward {
   enum class Wish { gone, observer, voter };
 
   void found_if_all_empty(Instant now);
+  void explain_wait(std::string_view missing, Instant now);
   void update_network();
   void compare_with_configured() const;
   void reconcile(Instant now);
@@ -51,6 +52,7 @@ class Steward {
   std::optional<Zxid> dialled_version_;
   bool has_compared_ = false;
   Instant next_complaint_;
+  std::optional<Instant> found_at_;  ///< While all the voters are there, and empty.
 };
 
 }  // namespace rookery::replica

@@ -393,6 +393,11 @@ void PeerLinks::set_peers(const Roster& peers) {
 
 std::string PeerLinks::objection_to(const ServerLine& peer) { return hub_->security.objection_to(peer.host); }
 
+/// Without keys the links are on loopback, where an attempt on a member that is down fails at once.
+Millis PeerLinks::time_to_be_found() {
+  return 2 * slowest_retry + (hub_->security.tls() != nullptr ? ticks_to_connect * tick : Millis(0));
+}
+
 void PeerLinks::send(MemberId to, std::string message) {
   if (Connection* link = hub_->link_to(to)) link->send_message(message);
 }

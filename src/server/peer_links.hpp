@@ -35,6 +35,7 @@ class PeerLinks final : public replica::Network {
   /// Leaves the links that stand alone, and the port too if this member is not among `peers`.
   void set_peers(const Roster& peers) override;
   std::string objection_to(const ServerLine& peer) override;
+  Millis time_to_be_found() override;
   void send(MemberId to, std::string message) override;
   std::size_t backlog(MemberId to) override;
 

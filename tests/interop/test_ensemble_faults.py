@@ -212,6 +212,22 @@ def test_a_wiped_member_rejoins_and_votes_again(new_ensemble, role):
     ensemble.check_identical()
 
 
+def test_wiped_voters_with_an_outdated_zoo_cfg_found_nothing_beside_a_later_member(ensemble):
+    founders, outdated = list(ensemble), [dict(server.keys) for server in ensemble]
+    later = ensemble.enlist()
+    later.launch()
+    wait_for_log(founders[0], f"linked with member {later.id}")
+    members(founders[0], "--add", later.line)
+    for server in founders:
+        server.kill()
+    for server, keys in zip(founders, outdated):
+        wipe(server)
+        server.keys = keys
+        server.launch()
+    wait_for_log(founders[0], f"waits to be let into the ensemble of member {later.id}")
+    assert [mode(server) for server in founders] == [None] * 3
+
+
 def test_a_wiped_member_makes_no_majority_with_one_that_missed_a_write(ensemble):
     keeper = ensemble.leader()
     wiped, stale = ensemble.without(keeper)

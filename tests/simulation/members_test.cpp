@@ -52,6 +52,31 @@ TEST_F(Members, OnEmptyDisksDoNotOutvoteTheOneWithTheData) {
   EXPECT_TRUE(holds(3, "/n"));
 }
 
+TEST_F(Members, OnEmptyDisksFoundNothingWhileOneThatTheirZooCfgLacksHasTheData) {
+  found(3);
+  ASSERT_TRUE(connect(client, 1));
+  must(create("/n"));
+  ensemble.add(roster_of(4)).boot();
+  ensemble.run_for(1s);
+  ASSERT_EQ(change({line_of(4)}).reason(), "");
+  ASSERT_TRUE(settles());
+  for (const MemberId calls_on : {1, 3}) {
+    SCOPED_TRACE(calls_on);
+    for (const MemberId member : {1, 2, 3}) {
+      ensemble[member].kill();
+      ensemble[member].replace_disk();
+    }
+    ensemble.links.unblock_all();
+    for (const MemberId member : {1, 2, 3}) {
+      if (member != calls_on) ensemble.links.block(4, member, Links::Blockage::loses);
+      ensemble[member].boot();
+    }
+    ensemble.run_for(20s);
+    for (const MemberId member : {1, 2, 3}) EXPECT_EQ(ensemble[member].disk().last_index(), 0);
+    EXPECT_TRUE(holds(4, "/n"));
+  }
+}
+
 TEST_F(Members, GrowFromASingleServerWithItsDataAndItsClients) {
   ensemble.add({}).boot();
   ASSERT_TRUE(settles());

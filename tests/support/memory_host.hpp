@@ -82,6 +82,7 @@ class MemoryHost : public core::Host, public replica::Network {
   Network& network() override { return *this; }
   void set_peers(const Roster& /*peers*/) override {}
   std::string objection_to(const ServerLine& /*peer*/) override { return {}; }
+  Millis time_to_be_found() override { return {}; }
   void send(MemberId /*to*/, std::string /*message*/) override {}
   std::size_t backlog(MemberId /*to*/) override { return 0; }
 
