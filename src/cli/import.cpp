@@ -1,5 +1,6 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include <charconv>
 #include <memory>
 
 #include "cli/local_store.hpp"
@@ -16,6 +17,8 @@ using migrate::Path;
 struct Arguments {
   std::optional<std::string> source;
   std::optional<std::string> source_logs;
+  std::optional<std::string> last_zxid;
+  bool ignores_digest = false;
   bool is_snapshot_only = false;
   bool is_dry_run = false;
   LocalStore store;
@@ -26,6 +29,22 @@ Path log_dir_of(const Arguments& arguments, const server::Config& config) {
   // The zoo.cfg that names this dataDir is ZooKeeper's too.
   const bool is_in_place = exists(config.data_dir) && equivalent(config.data_dir, Path(*arguments.source));
   return is_in_place && !migrate::logs_in(config.log_dir).empty() ? config.log_dir : Path(*arguments.source);
+}
+
+migrate::Expectations expectations_of(const Arguments& arguments) {
+  migrate::Expectations expected{.ignores_digest = arguments.ignores_digest};
+  if (!arguments.last_zxid) return expected;
+  const std::string& text = *arguments.last_zxid;
+  const char* end = text.data() + text.size();
+  std::int64_t zxid = 0;
+  if (!text.starts_with("0x") || std::from_chars(text.data() + 2, end, zxid, 16) != std::from_chars_result{end, {}} ||
+      zxid < 0) {
+    throw Failure(fmt::format("--last-zxid {:?}: expected a zxid as srvr shows it, such as 0x30000a1f2", text));
+  }
+  if (migrate::counter_of(Zxid{zxid}) == 0)
+    throw Failure(fmt::format("--last-zxid {} is the start of an epoch, and in no log: take one after a write", text));
+  expected.last_zxid = Zxid{zxid};
+  return expected;
 }
 
 int import_data(const Arguments& arguments) {
@@ -45,7 +64,7 @@ int import_data(const Arguments& arguments) {
   }
 
   const migrate::Progress progress = progress_line();
-  const migrate::Image image = migrate::load_zookeeper(source, logs, say, progress);
+  const migrate::Image image = migrate::load_zookeeper(source, logs, say, progress, expectations_of(arguments));
   std::size_t nodes = 0;
   if (arguments.is_dry_run) {
     nodes = migrate::write_records(image, migrate::ignore_record);
@@ -72,6 +91,8 @@ Command import_command() {
           {"ZOOKEEPER_DATA_DIR", "", &arguments->source, "ZooKeeper's dataDir; it may be the server's own"},
           {"--zookeeper-log-dir", "DIR", &arguments->source_logs,
            "ZooKeeper's dataLogDir, if ZOO_CFG does not give it"},
+          {"--last-zxid", "ZXID", &arguments->last_zxid, "Stop unless the files reach this zxid, which srvr showed"},
+          {"--ignore-digest", "", &arguments->ignores_digest, "Accept a tree that differs from ZooKeeper's digest"},
           {"--no-logs", "", &arguments->is_snapshot_only, "Accept a snapshot that comes without any log"},
           {"-n,--dry-run", "", &arguments->is_dry_run, "Read and check everything, and write nothing"},
       }),

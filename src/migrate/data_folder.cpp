@@ -8,6 +8,7 @@
 
 #include "base/check.hpp"
 #include "migrate/compression.hpp"
+#include "migrate/digest.hpp"
 #include "migrate/log.hpp"
 #include "migrate/records.hpp"
 #include "migrate/snapshot.hpp"
@@ -83,6 +84,25 @@ void replay_logs(const std::vector<DataFile>& logs, Image& image, const Note& no
   }
 }
 
+/// The digest in a log is the leader's, so this also shows a member whose tree had drifted from the others'.
+void check_digest(const Image& image, bool is_ignored, const Note& note) {
+  if (!image.digest || image.digest_zxid != image.last_zxid)
+    return note("The files hold no digest of the last tree, so it is compared with none");
+  if (has_digest(image, *image.digest)) return note("The tree has the digest that ZooKeeper recorded");
+  const std::string finding =
+      fmt::format("tree differs from the digest that ZooKeeper recorded at zxid {:#x}", to_int(image.last_zxid));
+  if (!is_ignored)
+    throw Failure(fmt::format("the {}. Import from another member's files, or add --ignore-digest", finding));
+  note(fmt::format("Warning: the {}", finding));
+}
+
+/// ZooKeeper begins a log along with each snapshot, at its next write. The log before may pass the snapshot's zxid by
+/// the requests that were under way, of which it allows a thousand.
+bool may_lack_newest_log(const std::vector<DataFile>& snapshots, const std::vector<DataFile>& logs, Zxid last) {
+  return !snapshots.empty() && !logs.empty() && logs.back().zxid <= snapshots.back().zxid &&
+         to_int(last) - to_int(snapshots.back().zxid) <= 1'000;
+}
+
 /// The last epoch that the member had heard of; 0 for a single server.
 std::int64_t accepted_epoch(const Path& data_dir) {
   const Path file = files_of(data_dir) / "acceptedEpoch";
@@ -104,7 +124,8 @@ Path snapshot_path(const Path& data_dir, Zxid zxid) {
   return data_dir / subfolder / fmt::format("snapshot.{:x}", to_int(zxid));
 }
 
-Image load_zookeeper(const Path& data_dir, const Path& log_dir, const Note& note, const Progress& progress) {
+Image load_zookeeper(const Path& data_dir, const Path& log_dir, const Note& note, const Progress& progress,
+                     const Expectations& expected) {
   const std::vector<DataFile> snapshots = snapshots_in(data_dir);
   const std::vector<DataFile> logs = logs_in(log_dir);
   auto [image, must_reach, has_snapshot] = load_snapshot(snapshots, note, progress);
@@ -118,10 +139,22 @@ Image load_zookeeper(const Path& data_dir, const Path& log_dir, const Note& note
     throw Failure(fmt::format("there is a gap: the logs in {} end at zxid {:#x}, but a snapshot shows {:#x}",
                               log_dir.string(), to_int(image.last_zxid), to_int(must_reach)));
   }
+  if (expected.last_zxid && image.last_zxid < *expected.last_zxid) {
+    throw Failure(
+        fmt::format("the files end at zxid {:#x}, before --last-zxid {:#x}: a log is missing from {}, or this "
+                    "member was behind",
+                    to_int(image.last_zxid), to_int(*expected.last_zxid), log_dir.string()));
+  }
   if (snapshots != snapshots_in(data_dir) || logs != logs_in(log_dir))
     throw Failure("ZooKeeper's files changed while they were read; stop ZooKeeper first");
 
   note(fmt::format("ZooKeeper's last zxid is {:#x}", to_int(image.last_zxid)));
+  check_digest(image, expected.ignores_digest, note);
+  if (!expected.last_zxid && may_lack_newest_log(snapshots, logs, image.last_zxid)) {
+    note(
+        "Warning: no log begins after the newest snapshot. Unless ZooKeeper wrote next to nothing since, its newest "
+        "log is missing; --last-zxid settles it");
+  }
   if (const std::size_t dropped = settle(image); dropped > 0)
     note(fmt::format("Dropped {} ephemeral nodes whose sessions are gone, as ZooKeeper does at a start", dropped));
   const std::int64_t epoch = std::max(epoch_of(image.last_zxid), accepted_epoch(data_dir)) + 1;

@@ -62,7 +62,13 @@ void NewFile::flush() { sync(file_.get(), path_); }
 void NewFile::commit() {
   flush();
   // Unlike a rename, this fails if the name has been taken meanwhile.
-  require(::link(draft_.c_str(), path_.c_str()) == 0, "write", path_);
+  if (::link(draft_.c_str(), path_.c_str()) != 0) {
+    // FAT and many network mounts have no hard links. There an empty file holds the name for the moment of a rename.
+    std::unique_ptr<std::FILE, CloseFile> claim(std::fopen(path_.c_str(), "wxe"));
+    require(claim != nullptr, "write", path_);
+    claim.reset();  // SMB renames over no open file.
+    require(std::rename(draft_.c_str(), path_.c_str()) == 0, "write", path_);
+  }
   ::unlink(draft_.c_str());
   const std::unique_ptr<std::FILE, CloseFile> folder(std::fopen(Path(draft_).parent_path().c_str(), "re"));
   sync(folder.get(), path_);

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <deque>
 #include <limits>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -89,6 +90,8 @@ class Image {
 
   absl::btree_map<std::uint64_t, std::int32_t> session_timeouts;
   Zxid last_zxid{};
+  std::optional<std::uint64_t> digest;  ///< The last that the files give: of ZooKeeper's tree at `digest_zxid`.
+  Zxid digest_zxid{};
 
  private:
   std::deque<Node> nodes_;

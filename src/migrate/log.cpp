@@ -7,6 +7,7 @@
 
 #include "base/check.hpp"
 #include "migrate/compression.hpp"
+#include "migrate/digest.hpp"
 #include "rookery/path.hpp"
 
 namespace rookery::migrate {
@@ -47,16 +48,21 @@ class Transaction {
   Transaction(Image& image, const Header& header) : image_(image), header_(header) {}
 
   void apply(wire::Reader body) {
-    if (header_.type == OpCode::multi) {
+    if (header_.type == OpCode::error) {
+      keep_digest();
+    } else if (header_.type == OpCode::multi) {
       apply_multi(body.read<wire::List<Part>>());
     } else if (header_.type == create_session) {
       image_.session_timeouts[to_int(header_.session)] = body.read<std::int32_t>();
     } else if (header_.type == OpCode::close_session) {
-      close_session(body.rest());
+      close_session(body);
     } else {
       apply_part(header_.type, body);
     }
     require(body.ok());
+    if (body.rest().size() != digest_bytes) return;
+    image_.digest = read_digest(body);
+    image_.digest_zxid = header_.zxid;
   }
 
  private:
@@ -64,15 +70,22 @@ class Transaction {
     if (!is_sound) throw Failure(fmt::format("transaction {:#x} is malformed", to_int(header_.zxid)));
   }
 
-  void apply_multi(wire::List<Part> parts) {
-    for (const Part& part : parts) {
-      if (part.type == OpCode::error) return;
-    }
-    for (const Part& part : parts) apply_part(part.type, wire::Reader(part.body));
+  /// A transaction that failed leaves the tree as it was, and may have no digest of its own.
+  void keep_digest() {
+    if (image_.digest_zxid == image_.last_zxid) image_.digest_zxid = header_.zxid;
   }
 
-  void apply_part(OpCode type, wire::Reader body) {
-    if (type == OpCode::error) return;
+  void apply_multi(wire::List<Part> parts) {
+    for (const Part& part : parts) {
+      if (part.type == OpCode::error) return keep_digest();
+    }
+    for (const Part& part : parts) {
+      wire::Reader body(part.body);
+      apply_part(part.type, body);
+    }
+  }
+
+  void apply_part(OpCode type, wire::Reader& body) {
     const auto path = body.read<std::string_view>();
     if (type == OpCode::check) return;
     require(is_valid_path(path));
@@ -139,7 +152,7 @@ class Transaction {
     image_[index].stat.aversion = version;
   }
 
-  void close_session(std::string_view body) {
+  void close_session(wire::Reader& body) {
     image_.session_timeouts.erase(to_int(header_.session));
     for (const Image::Index index : image_.take_ephemerals(header_.session)) {
       if (image_[index].is_erased) continue;
@@ -148,9 +161,10 @@ class Transaction {
     }
     // Since 3.6 the nodes are listed, which tells of those that the snapshot already lacks. An entry may instead end
     // here, or have only a digest, which holds no valid path.
-    const auto paths = wire::decode<wire::PathList>(body);
-    require(paths || body.empty() || body.size() == digest_bytes);
-    for (const std::string_view path : paths.value_or(wire::PathList())) {
+    const auto listed = wire::decode<wire::PathList>(body.rest());
+    const bool is_only_digest = body.rest().size() == digest_bytes && (!listed || listed->size() != 1);
+    if (body.rest().empty() || is_only_digest) return;
+    for (const std::string_view path : body.read<wire::PathList>()) {
       if (is_valid_path(path)) remove(path);
     }
   }

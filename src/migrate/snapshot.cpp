@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "migrate/compression.hpp"
+#include "migrate/digest.hpp"
 #include "rookery/path.hpp"
 
 namespace rookery::migrate {
@@ -97,9 +98,9 @@ class Parser {
   /// A digest and then a last zxid, either of which may be missing. Both start with a zxid.
   void read_trailers() {
     if (reader_.rest().size() > wire::encoded_size(Zxid{}, Seal{})) {
-      image_.last_zxid = read<Zxid>();
-      read<std::int32_t>();
-      read<std::int64_t>();
+      image_.last_zxid = image_.digest_zxid = read<Zxid>();
+      image_.digest = read_digest(reader_);
+      if (image_.digest_zxid == Zxid{}) image_.digest.reset();  // A blank, from a server that has applied nothing.
       check_seal();
     }
     if (!reader_.rest().empty()) {

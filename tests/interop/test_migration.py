@@ -98,7 +98,10 @@ def test_a_swap_after_a_kill_under_load_and_the_way_back(new_server, java, tmp_p
         new.port = old.port
         command = shlex.split(new.refusal().split("run: ")[-1])
         assert command[:2] == ["rookery", "import"]
-        assert "Imported" in rookery(*command[1:]).stdout
+        assert "before --last-zxid" in rookery(*command[1:], "--last-zxid", "0xffffff", status=1).stderr
+        assert "as srvr shows it" in rookery(*command[1:], "--last-zxid", "12", status=1).stderr
+        report = rookery(*command[1:], "--last-zxid", hex(client.last_zxid)).stdout
+        assert "Imported" in report and "The tree has the digest that ZooKeeper recorded" in report
         assert "not overwritten" in rookery(*command[1:], status=1).stderr
         new.start()
         assert files_in(snapshots, logs) == before
@@ -154,6 +157,20 @@ def test_a_compressed_snapshot_founds_an_ensemble(new_server, new_ensemble, meth
     assert all(found[path][:2] == expected[path][:2] for path in expected.keys() - {"/", "/brief", "/zookeeper/config"})
     resumed.ok(wire.close_session())
     assert not ensemble[1].connect().has("/app/mine")
+
+
+@pytest.mark.parametrize("charset", ["UTF-8", "US-ASCII"])
+def test_the_digest_is_zookeepers_after_every_kind_of_transaction(new_server, charset):
+    old = new_server({"preAllocSize": 64}, ZooKeeper)
+    old.environment = {"JVMFLAGS": old.environment()["JVMFLAGS"].replace("UTF-8", charset)}.copy
+    client = old.start().connect(SUPER)
+    make_every_kind(client)
+    client.ok(wire.delete("/brief"))
+    for request in [wire.set_acl("/app", PRIVATE), wire.delete("/none"), wire.delete("/app/null"),
+                    wire.multi(wire.create("/a"), wire.delete("/none")), wire.create("/b", mode=Mode.ephemeral),
+                    wire.multi(wire.create("/a"), wire.check("/a")), wire.close_session()]:
+        client.call(request)
+        assert "The tree has the digest" in rookery("import", old.data, "--dry-run").stdout, request
 
 
 def test_diff_names_each_difference_and_shows_no_data(new_server, monkeypatch):

@@ -23,9 +23,20 @@ void ZooKeeperModel::run(std::size_t transactions) {
   for (; transactions > 0; --transactions) {
     const std::int64_t session = 0x0100'18bc'fe56'0000 + static_cast<std::int64_t>(random_() % 3);
     const Operation operation = transact(session);
-    const std::string digest = random_() % 2 == 0 ? encode(2, random_()) : "";
-    payloads.push_back(encode(session, 1, zxid(), time_of(zxid()), operation.type) + operation.body + digest);
+    const std::string trailer = random_() % 2 == 0 ? encode(2, digest()) : "";
+    payloads.push_back(encode(session, 1, zxid(), time_of(zxid()), operation.type) + operation.body + trailer);
   }
+}
+
+std::uint64_t ZooKeeperModel::digest() const {
+  std::uint64_t sum = 0;
+  for (const auto& [path, node] : nodes) {
+    if (path.starts_with("/zookeeper/")) continue;
+    const auto& [czxid, mzxid, ctime, mtime, version, created, aversion, owner, pzxid] = node.stat;
+    sum += migrate::crc_sum((path == "/" ? "" : path) + node.data +
+                            encode(czxid, mzxid, pzxid, ctime, mtime, version, created, aversion, owner));
+  }
+  return sum;
 }
 
 ZooKeeperModel::Operation ZooKeeperModel::transact(std::int64_t session) {

@@ -23,6 +23,7 @@ class ZooKeeperModel {
   explicit ZooKeeperModel(std::uint64_t seed);
 
   void run(std::size_t transactions);
+  std::uint64_t digest() const;
   /// Without its seal. Runs up to `fuzz` transactions before each node.
   std::string snapshot_body(std::size_t fuzz);
 

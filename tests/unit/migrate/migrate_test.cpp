@@ -1,10 +1,14 @@
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <fstream>
 
 #include "migrate/backup_file.hpp"
 #include "migrate/compression.hpp"
 #include "migrate/data_folder.hpp"
+#include "migrate/digest.hpp"
 #include "migrate/log.hpp"
 #include "migrate/snapshot.hpp"
 #include "state/checkpoint.hpp"
@@ -13,6 +17,17 @@
 #include "support/zookeeper_model.hpp"
 #include "testing/scratch_folder.hpp"
 #include "wire/checkpoint.hpp"
+
+namespace {
+bool has_hard_links = true;
+}
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of glibc are reserved.
+extern "C" int link(const char* from, const char* to) noexcept {
+  if (has_hard_links) return linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
+  errno = EPERM;
+  return -1;
+}
 
 namespace rookery::migrate {
 namespace {
@@ -59,6 +74,8 @@ TEST(Import, AFuzzySnapshotAndItsLogGiveTheTreeThatZooKeeperHad) {
     model.run(seed % 3);
     image.last_zxid = start;
     replay_log(log_file(model.payloads), image);
+    EXPECT_TRUE(has_digest(image, model.digest()));
+    EXPECT_TRUE(image.digest_zxid != image.last_zxid || !image.digest || *image.digest == model.digest());
     expect_same(std::move(image), model);
   }
 }
@@ -149,7 +166,8 @@ class Files : public ::testing::Test {
     put(fmt::format("log.{:x}", first), log_file({model.payloads.begin() + first - 1, model.payloads.begin() + last}));
   }
   Image import() {
-    return load_zookeeper(folder, folder, [this](const std::string& note) { notes += note + "\n"; });
+    return load_zookeeper(
+        folder, folder, [this](const std::string& note) { notes += note + "\n"; }, no_progress, expected);
   }
   void expect_refusal(const std::string& words) {
     EXPECT_THAT([this] { import(); }, ThrowsMessage<Failure>(HasSubstr(words)));
@@ -158,6 +176,7 @@ class Files : public ::testing::Test {
   testing::ScratchFolder scratch;
   Path folder = scratch.path;
   ZooKeeperModel model{3};
+  Expectations expected;
   std::string notes;
 };
 
@@ -185,6 +204,33 @@ TEST_F(Files, NameALogThatEndsBeforeWhatTheSnapshotShows) {
   expect_refusal("a snapshot shows 0xa");
 }
 
+TEST_F(Files, RefuseATreeThatDiffersFromItsDigestUnlessToldOtherwise) {
+  model.nodes["/drifted"].data = "here";
+  put_snapshot();
+  model.nodes["/drifted"].data = "on the leader";
+  for (model.run(1); !model.payloads.back().ends_with(wire::encode(2, model.digest()));) model.run(1);
+  put_log(11, std::ssize(model.payloads));
+  expect_refusal("differs from the digest");
+  expected.ignores_digest = true;
+  import();
+  EXPECT_THAT(notes, HasSubstr("Warning: the tree differs"));
+}
+
+TEST_F(Files, WarnOfANewestLogThatMayBeMissingAndRefuseOneThatIs) {
+  put_snapshot();
+  model.run(10);
+  put_log(1, 11);
+  import();
+  EXPECT_THAT(std::exchange(notes, ""), HasSubstr("its newest log is missing"));
+  expected.last_zxid = Zxid{20};
+  expect_refusal("the files end at zxid 0xb, before --last-zxid 0x14");
+  put_log(12, 20);
+  expect_same(import(), model);
+  expected = {};
+  import();
+  EXPECT_THAT(notes, ::testing::Not(HasSubstr("Warning")));
+}
+
 TEST_F(Files, NeedNoSnapshotIfTheLogsStartAtTheBeginning) {
   put_log(4, 10);
   expect_refusal("no whole snapshot");
@@ -197,6 +243,7 @@ TEST_F(Files, CrossEpochsAndGoOnAboveTheLastThatWasAccepted) {
   put_snapshot();
   model.run(1);
   wire::store(model.payloads.back().data() + 12, Zxid{0x3'0000'0001});
+  expected.ignores_digest = true;  // The Stat values have that zxid too.
   put("log.300000001", log_file({model.payloads.back()}));
   EXPECT_EQ(import().last_zxid, start_of_epoch(4));
   put("acceptedEpoch", "7");
@@ -225,14 +272,20 @@ TEST_F(Files, ABackupWithAnyChangedOrMissingByteIsRefused) {
   }
 }
 
-TEST_F(Files, ANewFileReplacesNoneAndLeavesNoDraft) {
-  {
-    NewFile file(folder / "name");
-    put("name", "precious");
-    EXPECT_THROW(file.commit(), Failure);
+TEST_F(Files, ANewFileReplacesNoneAndLeavesNoDraftWithOrWithoutHardLinks) {
+  for (const bool links : {false, true}) {
+    has_hard_links = links;
+    remove(folder / "name");
+    {
+      NewFile first(folder / "name");
+      NewFile second(folder / "name");
+      first.write("precious");
+      first.commit();
+      EXPECT_THROW(second.commit(), Failure);
+    }
+    EXPECT_EQ(InputFile(folder / "name").read_rest(), "precious");
+    EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder)), 1);
   }
-  EXPECT_EQ(InputFile(folder / "name").read_rest(), "precious");
-  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder)), 1);
 }
 
 }  // namespace
