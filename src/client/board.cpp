@@ -1,5 +1,7 @@
 #include "client/board.hpp"
 
+#include "base/clock.hpp"
+
 namespace rookery {
 
 std::string_view name_of(State state) {
@@ -43,7 +45,7 @@ Status Board::status(Instant now) const {
   Status status = status_;
   if (const Instant until = certain_until; status.state == State::connected && now >= until) {
     status.state = State::suspended;
-    status.since = until;
+    status.since = on_steady_clock(until);
     ++status.changes;
   }
   return status;
@@ -59,10 +61,13 @@ std::shared_ptr<Mailbox<Status>> Board::subscribe(std::shared_ptr<Loop> loop) {
 
 void Board::publish(const Status& status) {
   std::unique_lock lock(mutex_);
-  if (std::exchange(status_, status).changes == status.changes) return;
+  const bool is_news = std::exchange(status_, status).changes != status.changes;
+  status_.since = on_steady_clock(status.since);
+  if (!is_news) return;
+  const Outcome<Status> news = news_of(status_);
   const auto subscribers = subscribers_.alive();
   lock.unlock();
-  for (const auto& subscriber : subscribers) subscriber->push(news_of(status));
+  for (const auto& subscriber : subscribers) subscriber->push(news);
 }
 
 }  // namespace client

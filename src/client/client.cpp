@@ -72,7 +72,7 @@ Client Client::unowned() const {
   return copy;
 }
 
-Status Client::status() const { return owner_->engine->board().status(Instant::clock::now()); }
+Status Client::status() const { return owner_->engine->board().status(current_time()); }
 
 Traffic Client::traffic() const { return owner_->engine->board().traffic(); }
 
@@ -84,10 +84,10 @@ StatusFeed Client::watch_status() const {
 }
 
 Outcome<Status> Client::wait_until_connected(Millis timeout) const {
-  const Instant deadline = client::later(Instant::clock::now(), timeout);
+  const Instant deadline = client::later(current_time(), timeout);
   const StatusFeed feed = watch_status();
   while (true) {
-    const Millis left = timeout == forever ? forever : std::chrono::ceil<Millis>(deadline - Instant::clock::now());
+    const Millis left = timeout == forever ? forever : std::chrono::ceil<Millis>(deadline - current_time());
     const Error error = feed.next(left).error;
     const Status now = status();
     if (now.state == State::connected) return {.payload = now, .generation = now.generation};

@@ -7,8 +7,6 @@ namespace {
 
 using Phase = Session::Phase;
 
-Instant current_time() { return Instant::clock::now(); }
-
 /// The engine must not keep the threads that keep it.
 Options without_runtime(Options options) {
   options.runtime.reset();

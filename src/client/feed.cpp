@@ -61,7 +61,7 @@ Ticket Mailbox<T>::submit_next(Callback<T> callback, Executor executor, Millis t
   if (!ready && timeout > Millis(0)) {
     waiting_ = reader;
     if (timeout != forever) {
-      reader->timeout = loop_->at(later(Instant::clock::now(), timeout), [self = this->shared_from_this(), reader] {
+      reader->timeout = loop_->at(later(current_time(), timeout), [self = this->shared_from_this(), reader] {
         self->give_up(reader.get(), Error::operation_timeout);
       });
     }

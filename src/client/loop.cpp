@@ -6,6 +6,7 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <map>
 #include <stdexcept>
 #include <vector>
 
@@ -15,6 +16,7 @@ namespace {
 namespace asio = boost::asio;
 using asio::ip::tcp;
 using boost::system::error_code;
+using Endpoints = std::vector<tcp::endpoint>;
 using IoExecutor = asio::io_context::executor_type;
 
 thread_local const Loop* io_loop = nullptr;
@@ -23,15 +25,11 @@ thread_local const Loop* callback_loop = nullptr;
 class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> {
  public:
   TcpLink(asio::io_context& context, std::shared_ptr<Listener> listener)
-      : resolver_(context), socket_(context), listener_(std::move(listener)) {}
+      : socket_(context), listener_(std::move(listener)) {}
 
-  void start(const Address& address) {
-    error_code not_numeric;
-    const asio::ip::address numeric = asio::ip::make_address(address.host, not_numeric);
-    if (!not_numeric) return connect({{numeric, address.port}});
-    resolver_.async_resolve(
-        address.host, std::to_string(address.port),
-        step([this](const tcp::resolver::results_type& found) { connect({found.begin(), found.end()}); }));
+  /// Goes on from the look-up of its host.
+  void start(error_code error, const Endpoints& found) {
+    step([this](const Endpoints& endpoints) { connect(endpoints); })(error, found);
   }
 
   std::size_t write(std::string_view bytes) override {
@@ -51,7 +49,6 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> 
 
   void close() override {
     listener_.reset();
-    resolver_.cancel();
     error_code ignored;
     ignored = socket_.close(ignored);
   }
@@ -77,7 +74,7 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> 
     return {shared_from_this(), std::move(next)};
   }
 
-  void connect(std::vector<tcp::endpoint> endpoints) {
+  void connect(Endpoints endpoints) {
     // One name may stand for a whole ensemble: spread the load, and do not always wait for the same dead member.
     if (endpoints.size() > 1) std::shuffle(endpoints.begin(), endpoints.end(), std::random_device());
     asio::async_connect(socket_, endpoints, step([this](const tcp::endpoint& /*chosen*/) {
@@ -103,7 +100,6 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> 
                             }));
   }
 
-  asio::ip::basic_resolver<tcp, IoExecutor> resolver_;
   asio::basic_stream_socket<tcp, IoExecutor> socket_;
   std::shared_ptr<Listener> listener_;
   Buffer input_;
@@ -150,7 +146,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
     auto alarm = std::make_shared<Alarm>(shared_from_this(), std::move(task));
     post([alarm, time] {
       if (!alarm->task) return;
-      alarm->timer.expires_at(time);
+      alarm->timer.expires_at(on_steady_clock(time));
       alarm->timer.async_wait([alarm](error_code /*cancelled*/) {
         if (alarm->task) std::exchange(alarm->task, {})();
       });
@@ -160,7 +156,13 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
 
   std::shared_ptr<Link> dial(const Address& address, std::shared_ptr<Link::Listener> listener) override {
     auto link = std::make_shared<TcpLink>(context_, std::move(listener));
-    link->start(address);
+    error_code not_numeric;
+    const asio::ip::address numeric = asio::ip::make_address(address.host, not_numeric);
+    if (not_numeric) {
+      look_up(address, link);
+    } else {
+      link->start({}, {{numeric, address.port}});
+    }
     return link;
   }
 
@@ -196,6 +198,34 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
     Task task;
   };
 
+  /// Asio does all its look-ups on one thread and waits for that at the end, so one that hangs would hold up the other
+  /// hosts and the close. Here each address has a thread, which all who dial it meanwhile share.
+  void look_up(const Address& address, const std::shared_ptr<TcpLink>& link) {
+    const auto [waiters, is_new] = look_ups_.try_emplace(address.text());
+    std::erase_if(waiters->second, [](const auto& waiter) { return waiter.expired(); });
+    waiters->second.push_back(link);
+    if (!is_new) return;
+    try {
+      std::thread([weak = weak_from_this(), address] {
+        asio::io_context unused;
+        error_code error;
+        const auto found = tcp::resolver(unused).resolve(address.host, std::to_string(address.port), error);
+        if (const auto self = weak.lock()) self->report(address, error, {found.begin(), found.end()});
+      }).detach();
+    } catch (const std::system_error& no_thread) {
+      report(address, no_thread.code(), {});
+    }
+  }
+
+  void report(const Address& address, error_code error, Endpoints found) {
+    post([this, key = address.text(), error, found = std::move(found)] {
+      const auto waiters = look_ups_.extract(key);
+      for (const std::weak_ptr<TcpLink>& waiter : waiters.mapped()) {
+        if (const auto link = waiter.lock()) link->start(error, found);
+      }
+    });
+  }
+
   void hand_over(std::span<Task> tasks) {
     {
       const std::lock_guard lock(callbacks_mutex_);
@@ -207,7 +237,9 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
   asio::io_context context_{1};
   std::mutex work_mutex_;
   asio::executor_work_guard<IoExecutor> work_{context_.get_executor()};
-  std::vector<Task> staged_;  ///< Only the I/O thread touches it.
+  // Only the I/O thread touches these two.
+  std::vector<Task> staged_;
+  std::map<std::string, std::vector<std::weak_ptr<TcpLink>>> look_ups_;
 
   std::mutex callbacks_mutex_;
   std::condition_variable callbacks_due_;

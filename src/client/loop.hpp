@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "base/buffer.hpp"
-#include "base/time.hpp"
+#include "base/clock.hpp"
 #include "client/address.hpp"
 #include "rookery/callback.hpp"
 
@@ -48,7 +48,7 @@ class Loop {
 
   /// Runs `task` on the I/O thread.
   virtual void post(Task task) = 0;
-  /// Runs `task` on the I/O thread at that time, unless it is cancelled.
+  /// Runs `task` on the I/O thread at that `current_time`, unless it is cancelled.
   virtual Ticket at(Instant time, Task task) = 0;
   /// Looks up the host anew and connects. Only on the I/O thread.
   virtual std::shared_ptr<Link> dial(const Address& address, std::shared_ptr<Link::Listener> listener) = 0;

@@ -50,7 +50,7 @@ class UserCall : public Call, public Cancellable, public std::enable_shared_from
       if (!reservation_) request.refusal = Error::queue_full;
     }
     if (request.refusal != Error::ok) {
-      finish({request.refusal, engine_->board().status(Instant::clock::now()).generation});
+      finish({request.refusal, engine_->board().status(current_time()).generation});
       return {};
     }
     Ticket ticket(weak_from_this());
@@ -117,7 +117,7 @@ Ticket Client::submit(const Op& operation, Callback<typename Op::Reply> callback
   } else {
     call->request = client::encode(operation, engine->chroot());
   }
-  call->deadline = client::later(Instant::clock::now(), timeout_);
+  call->deadline = client::later(current_time(), timeout_);
   call->only_in = generation_;
   return call->start(owner_->max_request_bytes);
 }

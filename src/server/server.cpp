@@ -8,6 +8,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "admin/words.hpp"
+#include "base/clock.hpp"
 #include "core/audit.hpp"
 #include "core/member.hpp"
 #include "security/sasl.hpp"
@@ -80,7 +81,7 @@ class Server::Loop final : public core::Host {
 
   Now now() override {
     const auto since_epoch = std::chrono::system_clock::now().time_since_epoch();
-    return {std::chrono::steady_clock::now(), std::chrono::duration_cast<Millis>(since_epoch).count()};
+    return {current_time(), std::chrono::duration_cast<Millis>(since_epoch).count()};
   }
 
   std::string random_bytes(std::size_t count) override {
@@ -173,7 +174,7 @@ class Server::Loop final : public core::Host {
     if (listening_ && !stop_by_) enter(member_->is_serving() ? Phase::serving : Phase::without_quorum);
     if (next <= turn_time) return request_turn();
     if (next >= alarm_) return;  // Setting the timer is a system call, and a turn too early does no harm.
-    timer_.expires_at(alarm_ = next);
+    timer_.expires_at(on_steady_clock(alarm_ = next));
     timer_.async_wait([this](boost::system::error_code replaced) {
       if (replaced) return;
       alarm_ = Instant::max();

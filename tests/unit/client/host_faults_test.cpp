@@ -1,0 +1,97 @@
+// Faults of the machine itself. This program stands in for the C library's clock and name service, so it runs apart.
+
+#include <dlfcn.h>
+#include <netdb.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "fixture.hpp"
+
+namespace {
+
+std::atomic<int> seconds_suspended = 0;
+std::atomic<int> hanging_look_ups = 0;
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of glibc are reserved.
+extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
+  const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
+  if (clock == CLOCK_BOOTTIME) time->tv_sec += seconds_suspended;
+  return result;
+}
+
+/// hangs.test never gets an answer, and good.test is this machine. No name server is asked.
+extern "C" int getaddrinfo(const char* host, const char* service, const addrinfo* hints, addrinfo** found) {
+  static const auto real = reinterpret_cast<decltype(&getaddrinfo)>(dlsym(RTLD_NEXT, "getaddrinfo"));
+  const std::string_view name = host != nullptr ? host : "";
+  if (name == "hangs.test") {
+    for (++hanging_look_ups;;) pause();
+  }
+  addrinfo numeric = hints != nullptr ? *hints : addrinfo{};
+  numeric.ai_flags |= AI_NUMERICHOST;
+  return real(name == "good.test" ? "127.0.0.1" : host, service, &numeric, found);
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
+
+namespace rookery::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+TEST(Suspend, AClientThatWakesIsNotCertainOfItsSession) {
+  const testing::Server server;
+  testing::Proxy proxy(server.address());
+  const Client client(proxy.address(), {.session_timeout = 60s});
+  ASSERT_EQ(client.create("/held", "", CreateMode::ephemeral).error, Error::ok);
+  proxy.black_hole();
+
+  seconds_suspended += 3'600;
+  const Status status = client.status();
+  EXPECT_NE(status.state, State::connected);
+  EXPECT_LE(status.since, std::chrono::steady_clock::now());
+}
+
+TEST(Suspend, MembersThatWakeDoNotTrustTheirOldContact) {
+  const testing::Ensemble ensemble;
+  ensemble.wait_for_leader();
+  const Client client(ensemble.address(), {.session_timeout = 60s});
+  ASSERT_EQ(client.create("/held", "", CreateMode::ephemeral).error, Error::ok);
+  const StatusFeed feed = client.watch_status();
+  wait_for(feed, State::connected);
+
+  seconds_suspended += 10;
+  EXPECT_THAT(wait_for(feed, State::suspended).problem, ::testing::Not(HasSubstr("in time")));
+  wait_until([&] { return client.get("/held").error == Error::ok; });
+}
+
+TEST(Suspend, TimersStillFireAfterwards) {
+  seconds_suspended += 3'600;
+  const testing::Server server;
+  testing::Proxy proxy(server.address());
+  const Client owner(proxy.address(), {.session_timeout = short_session});
+  const Client watcher(server.address(), {.session_timeout = 600s});
+  const Watch watch = watcher.make_watch();
+  ASSERT_EQ(owner.create("/held", "", CreateMode::ephemeral).error, Error::ok);
+  ASSERT_EQ(watcher.get("/held", watch).error, Error::ok);
+  proxy.black_hole();
+  EXPECT_EQ(owner.with_timeout(50ms).get("/held").error, Error::operation_timeout);
+  EXPECT_EQ(watch.next(patience).value().type, EventType::deleted);
+}
+
+TEST(LookUps, OneThatHangsHoldsUpNeitherOtherHostsNorTheClose) {
+  const testing::Server server;
+  const Options shared{.runtime = Runtime()};
+  const Client stuck("hangs.test:1", shared);
+  const Client also_stuck("hangs.test:1", shared);
+  wait_until([] { return hanging_look_ups > 0; });
+  const Client client("good.test:" + std::to_string(server.port()), shared);
+  EXPECT_EQ(client.get("/").error, Error::ok);
+  EXPECT_EQ(hanging_look_ups, 1);
+}
+
+}  // namespace
+}  // namespace rookery::test
