@@ -9,6 +9,9 @@ namespace {
 using Phase = Connection::Phase;
 using Wait = Connection::Wait;
 
+/// A reply that does not fit waits this long for the large ones before it to be read.
+constexpr Millis time_to_read{5'000};
+
 std::array<Buffer*, 3> buffers_of(Connection& connection) {
   return {&connection.input, &connection.waiting, &connection.output};
 }
@@ -43,6 +46,7 @@ void Connections::receive(Connection& connection, std::string_view bytes) {
   connection.input.append(bytes);
   connection.input_arrived = service_.now.steady;
   advance(connection);
+  if (connection.wait == Wait::buffers) pipeline_.hear(connection);
 }
 
 void Connections::assign(SessionId session, Connection* connection) {
@@ -64,10 +68,13 @@ void Connections::close_sessions(bool local) {
 
 void Connections::advance(Connection& connection) {
   if (connection.is_closed()) return;
-  connection.wait = pipeline_.advance(connection, is_short_of_buffers());
+  const std::size_t bound = service_.settings.max_buffer_bytes;
+  Pipeline::Room room{is_short_of_buffers(), bound - std::min(held_bytes_, bound)};
+  connection.wait = pipeline_.advance(connection, room);
+  wanted_bytes_ = std::max(wanted_bytes_, room.wanted);
   if (connection.wait == Wait::input && !std::exchange(connection.is_receiving, true)) connection.link->receive();
   if (connection.wait == Wait::log) schedule(connection, awaiting_log_);
-  if (connection.wait == Wait::buffers) schedule(connection, awaiting_buffers_);
+  if (connection.wait == Wait::buffers) schedule(connection, room.wanted > 0 ? awaiting_room_ : awaiting_buffers_);
   if (connection.wait == Wait::turn) schedule(connection, runnable_);
   if (connection.output.empty()) return count_buffers(connection);
   service_.outbox.note(connection);
@@ -110,7 +117,7 @@ void Connections::flush() {
   };
   service_.outbox.drain(flush_one);
   if (held_bytes_ <= service_.settings.max_buffer_bytes) return;
-  evict(Instant::max());
+  evict(Instant::max(), service_.settings.max_buffer_bytes / 2);
   service_.outbox.drain(flush_one);
 }
 
@@ -192,7 +199,8 @@ void Connections::sweep() {
     }
     ++next;
     const bool waits_for_us = connection.wait != Wait::input && connection.output.empty();
-    if (waits_for_us) pipeline_.hear(connection);
+    // Other clients can draw out a wait for buffers. A client that lives gives it up in time, as in a stalled network.
+    if (waits_for_us && connection.wait != Wait::buffers) pipeline_.hear(connection);
     if (connection.hold) service_.outbox.note(connection);
     const bool has_local_session = connection.is_local && !connection.is_sessionless;
     if (has_local_session && now - connection.confirmed > connection.timeout) pipeline_.close(connection);
@@ -204,11 +212,23 @@ void Connections::sweep() {
     free_empty_buffers(connection);
     count_buffers(connection);
   }
-  if (is_short_of_buffers()) evict(now - limits::hoarding_time);
+  make_room();
 }
 
-/// Closes connections that have not been clear since the given time, the longest first, until there are buffers again.
-void Connections::evict(Instant clear_before) {
+void Connections::make_room() {
+  const Instant now = service_.now.steady;
+  const std::size_t bound = service_.settings.max_buffer_bytes;
+  const std::size_t wanted = std::min(std::exchange(wanted_bytes_, 0), bound);
+  if (is_short_of_buffers()) {
+    evict(now - limits::hoarding_time, bound / 2);
+  } else if (wanted > 0) {
+    evict(now - time_to_read, bound - wanted);
+  }
+  for (Connection* waiter : std::exchange(awaiting_room_, {})) runnable_.push_back(waiter);
+}
+
+/// Closes connections that have not been clear since the given time, the longest first, down to `enough_bytes`.
+void Connections::evict(Instant clear_before, std::size_t enough_bytes) {
   std::vector<Connection*> holders;
   for (const auto& [age, connection] : all_) {
     if (connection->held_bytes > 0 && connection->last_clear < clear_before) holders.push_back(connection.get());
@@ -219,7 +239,7 @@ void Connections::evict(Instant clear_before) {
   });
   std::size_t left = held_bytes_;
   for (Connection* holder : holders) {
-    if (left <= service_.settings.max_buffer_bytes / 2) return;
+    if (left <= enough_bytes) return;
     left -= holder->held_bytes;
     pipeline_.close(*holder, "maxBufferBytes is used up, and it has held its share the longest");
   }

@@ -49,7 +49,8 @@ class Connections {
   bool may_send(Connection& connection);
   void send(Connection& connection);
   void count_buffers(Connection& connection);
-  void evict(Instant clear_before);
+  void make_room();
+  void evict(Instant clear_before, std::size_t enough_bytes);
   void release(Connection& connection);
 
   Service& service_;
@@ -62,6 +63,8 @@ class Connections {
   std::deque<Connection*> runnable_;
   std::deque<Connection*> awaiting_log_;  ///< They go on even while buffers are short, since that frees their input.
   std::deque<Connection*> awaiting_buffers_;
+  std::deque<Connection*> awaiting_room_;  ///< Each for one reply that would pass the bound by itself.
+  std::size_t wanted_bytes_ = 0;           ///< By the largest of those.
   std::size_t held_bytes_ = 0;
 };
 

@@ -57,11 +57,11 @@ struct Pipeline::Waiting {
   std::chrono::nanoseconds age(Instant now) const { return now - Instant(Instant::duration(arrived)); }
 };
 
-Wait Pipeline::advance(Connection& connection, bool short_of_buffers) {
+Wait Pipeline::advance(Connection& connection, Room& room) {
   if (connection.writes_in_flight == 0) run_waiting_reads(connection);
   const std::uint64_t received = connection.traffic.received;
   const bool was_clear = connection.output.empty();
-  const Wait wait = take_frames(connection, short_of_buffers);
+  const Wait wait = take_frames(connection, room);
   if (untimed_reads_ > 0)
     service_.totals.reads.add(host_.now().steady - connection.input_arrived, std::exchange(untimed_reads_, 0));
   if (connection.traffic.received != received) {
@@ -72,8 +72,8 @@ Wait Pipeline::advance(Connection& connection, bool short_of_buffers) {
   return wait;
 }
 
-Wait Pipeline::take_frames(Connection& connection, bool short_of_buffers) {
-  const std::size_t pause_bytes = short_of_buffers ? limits::small_message_bytes : limits::pause_bytes;
+Wait Pipeline::take_frames(Connection& connection, Room& room) {
+  const std::size_t pause_bytes = room.is_short ? limits::small_message_bytes : limits::pause_bytes;
   const std::size_t unsent = connection.output.size();
   // Whatever stops the loop, the replies made in it were made while there was room.
   const auto stop = [&](Wait wait) {
@@ -90,11 +90,11 @@ Wait Pipeline::take_frames(Connection& connection, bool short_of_buffers) {
     const bool greets = connection.phase == Phase::greeting;
     const wire::Frame frame = wire::peek_frame(connection.input.view(),
                                                greets ? limits::handshake_bytes : service_.settings.max_request_bytes);
-    if (frame.status != wire::Frame::Status::whole) return stop(await_rest(connection, frame, short_of_buffers));
+    if (frame.status != wire::Frame::Status::whole) return stop(await_rest(connection, frame, room));
 
     if (taken++ % lookahead == 0) prefetch_for_reads(service_.machine.tree(), connection.input.view());
     const Refusal refusal =
-        greets ? take_handshake(connection, frame.body) : take_request(connection, frame.body, short_of_buffers);
+        greets ? take_handshake(connection, frame.body) : take_request(connection, frame.body, room);
     if (refusal) return stop(*refusal);
     connection.input.consume(frame.size);
     ++connection.traffic.received;
@@ -103,11 +103,11 @@ Wait Pipeline::take_frames(Connection& connection, bool short_of_buffers) {
   return stop(Wait::replies);
 }
 
-Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, bool short_of_buffers) {
+Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, Room& room) {
   if (frame.status == wire::Frame::Status::incomplete) {
     // A large frame gets all its room at once or none, so that frames half read cannot block each other.
     if (frame.size <= limits::small_message_bytes || frame.size <= connection.input.capacity()) return Wait::input;
-    if (short_of_buffers) return Wait::buffers;
+    if (room.is_short) return Wait::buffers;
     connection.input.reserve(frame.size + frame.size / 8 - connection.input.size());
     return Wait::input;
   }
@@ -140,7 +140,7 @@ Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_v
   return {};
 }
 
-Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_view frame, bool short_of_buffers) {
+Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_view frame, Room& room) {
   wire::Reader reader(frame);
   const auto header = reader.read<wire::RequestHeader>();
   if (!reader.ok()) {
@@ -155,7 +155,7 @@ Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_vie
     reply_outside_order(connection, header, {}, Error::session_closed_require_auth);
     return {};
   }
-  if (is_read(header.op)) return take_read(connection, header, body, short_of_buffers);
+  if (is_read(header.op)) return take_read(connection, header, body, room);
   if (is_write(header.op) && is_well_formed(header.op, body)) return take_write(connection, header, header.op, body);
   if (!connection.waiting.empty()) return Wait::replies;
   if (is_about_members(header.op)) return take_about_members(connection, header, body);
@@ -164,7 +164,7 @@ Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_vie
 }
 
 Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeader header, std::string_view body,
-                                      bool short_of_buffers) {
+                                      Room& room) {
   // The position may be from a member that is further along. Only after a sync can we tell.
   if (header.op == OpCode::open_stream && !connection.is_local && starts_ahead(service_, body)) {
     if (!connection.waiting.empty()) return Wait::replies;
@@ -173,15 +173,20 @@ Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeade
     enqueue(connection, {false, header, static_cast<std::uint32_t>(body.size()), 0, body});
     return {};
   }
-  if (short_of_buffers || !connection.waiting.empty()) {
+  const std::size_t largest_reply = service_.settings.max_reply_bytes;
+  if (room.is_short || room.left < largest_reply || !connection.waiting.empty()) {
     const std::size_t expected =
         std::max(estimate_read(service_, connection, header.op, body), connection.largest_write);
-    if (short_of_buffers && expected > limits::small_message_bytes) return Wait::buffers;
+    if (room.is_short && expected > limits::small_message_bytes) return Wait::buffers;
     if (!connection.waiting.empty()) {
       // A reply this large is made only when there is room for it, which a later write would not wait for.
       if (expected > limits::pause_bytes) return Wait::replies;
       enqueue(connection, {false, header, static_cast<std::uint32_t>(expected + body.size()), 0, body});
       return {};
+    }
+    if (expected > std::max(room.left, limits::small_message_bytes) && expected <= largest_reply) {
+      room.wanted = expected;
+      return Wait::buffers;
     }
   }
   answer_read(service_, connection, header, body);

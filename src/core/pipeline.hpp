@@ -22,8 +22,15 @@ class Pipeline {
   Pipeline(Service& service, Host& host, replica::Replica& replica)
       : service_(service), host_(host), replica_(replica) {}
 
-  /// Does all that can be done for the connection now. `short_of_buffers` makes large messages wait.
-  Connection::Wait advance(Connection& connection, bool short_of_buffers);
+  /// In the buffers that all connections share.
+  struct Room {
+    bool is_short = false;  ///< Large messages wait.
+    std::size_t left = 0;
+    std::size_t wanted = 0;  ///< By a reply that waits because it is larger than `left`.
+  };
+
+  /// Does all that can be done for the connection now.
+  Connection::Wait advance(Connection& connection, Room& room);
 
   /// Proposes a command that no connection waits for, and returns its number among this member's.
   std::uint64_t propose(wire::OpCode op, std::string_view body);
@@ -59,12 +66,12 @@ class Pipeline {
   using Refusal = std::optional<Connection::Wait>;
   struct Waiting;
 
-  Connection::Wait take_frames(Connection& connection, bool short_of_buffers);
-  Connection::Wait await_rest(Connection& connection, const wire::Frame& frame, bool short_of_buffers);
+  Connection::Wait take_frames(Connection& connection, Room& room);
+  Connection::Wait await_rest(Connection& connection, const wire::Frame& frame, Room& room);
   Refusal take_handshake(Connection& connection, std::string_view frame);
 
-  Refusal take_request(Connection& connection, std::string_view frame, bool short_of_buffers);
-  Refusal take_read(Connection& connection, wire::RequestHeader header, std::string_view body, bool short_of_buffers);
+  Refusal take_request(Connection& connection, std::string_view frame, Room& room);
+  Refusal take_read(Connection& connection, wire::RequestHeader header, std::string_view body, Room& room);
   Refusal take_write(Connection& connection, wire::RequestHeader header, wire::OpCode command, std::string_view body);
   Refusal take_about_members(Connection& connection, wire::RequestHeader header, std::string_view body);
   void answer_write(Connection& connection, const Waiting& write, const state::Outcome& outcome, std::string_view body);

@@ -91,6 +91,10 @@ TEST(Handshakes, ASessionRefusedForBeingAheadTakesNoOtherConnectionWithIt) {
 
 class Bounds : public Served {
  protected:
+  static Request read_repeatedly(std::size_t times) {
+    return {wire::OpCode::multi_read, multi(std::vector(times, get_data("/n"))).body};
+  }
+
   std::size_t buffered_bytes() {
     std::size_t bytes = 0;
     for (const auto& [age, one] : host.member().connections()) {
@@ -177,6 +181,57 @@ TEST_F(Bounds, ThoseWhoWaitForBuffersCannotKeepThemShortForEver) {
   client.post(get_data("/n"));
   host.run_for(5s);
   EXPECT_EQ(client.inbox.size(), 1);
+}
+
+TEST_F(Bounds, AWaitForBuffersKeepsNoDeadClientsSessionAlive) {
+  host.settings.max_buffer_bytes = 8 * limits::mib;
+  restart();
+  must(create("/n", std::string(7 * limits::mib / 8, 'x')));
+  const Request large = read_repeatedly(7);
+  WireClient dead;
+  ASSERT_TRUE(dead.connect(host, 6s));
+  ASSERT_EQ(dead.call(create("/e", "", CreateMode::ephemeral)).error, Error::ok);
+
+  // Each takes over the buffers from the one before, and they keep ahead of it in the queue.
+  std::deque<WireClient> hoarders(12);
+  for (WireClient& hoarder : hoarders) ASSERT_TRUE(hoarder.connect(host));
+  for (WireClient& hoarder : hoarders) {
+    hoarder.room = 0;
+    hoarder.post(large);
+    host.settle();
+  }
+  dead.post(get_data("/n"));
+  host.run_for(6s - 1ms);
+  ASSERT_TRUE(dead.inbox.empty());
+  EXPECT_NE(tree().find("/e"), nullptr);
+  host.run_for(101ms);
+  EXPECT_EQ(tree().find("/e"), nullptr);
+}
+
+TEST_F(Bounds, RepliesThatDoNotFitTogetherGoOneAfterTheOther) {
+  host.settings.max_buffer_bytes = 8 * limits::mib;
+  restart();
+  must(create("/n", std::string(900'000, 'x')));
+  const Request large = read_repeatedly(5);
+  for (WireClient* reader : {&client, &other}) {
+    reader->room = 0;
+    reader->post(large);
+  }
+  host.run_for(2s);
+  EXPECT_LE(buffered_bytes(), host.settings.max_buffer_bytes);
+  client.room = other.room = WireClient::unlimited;
+  host.run_for(200ms);
+  EXPECT_EQ(client.inbox.size(), 1);
+  EXPECT_EQ(other.inbox.size(), 1);
+
+  // One that never reads does not keep the other waiting for long.
+  client.room = 0;
+  client.post(large);
+  host.settle();
+  other.post(large);
+  host.run_for(6s);
+  EXPECT_FALSE(client.is_open());
+  EXPECT_EQ(other.inbox.size(), 2);
 }
 
 TEST_F(Bounds, WatchesPastTheirAllowanceAreRefusedUntilSomeFire) {
