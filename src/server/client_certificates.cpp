@@ -1,5 +1,7 @@
 #include "server/client_certificates.hpp"
 
+#include <sys/stat.h>
+
 #include <utility>
 
 #include "base/check.hpp"
@@ -14,12 +16,15 @@ ClientCertificates::ClientCertificates(security::TlsSettings settings, std::stri
 
 const security::TlsContext& ClientCertificates::current() {
   const Versions before = std::exchange(versions_, look());
-  if (versions_ == before) return context_;
+  const Instant now = std::chrono::steady_clock::now();
+  if (versions_ == before && now < retry_at_) return context_;
+  retry_at_ = Instant::max();
   try {
     context_ = security::TlsContext::for_client_port(settings_);
     log::info("{} has taken up its changed certificates", port_key_);
   } catch (const Failure& failure) {
-    log::warning("{} keeps its earlier certificates: {}", port_key_, failure.what());
+    if (versions_ != before) log::warning("{} keeps its earlier certificates: {}", port_key_, failure.what());
+    retry_at_ = now + std::chrono::seconds(1);
   }
   return context_;
 }
@@ -28,9 +33,9 @@ ClientCertificates::Versions ClientCertificates::look() const {
   Versions versions;
   for (const security::KeyStore* store : {&settings_.key_store, &settings_.trust_store}) {
     for (const std::filesystem::path* file : {&store->location, &store->password_file}) {
-      std::error_code missing;  // That is one more version.
-      versions.emplace_back(std::filesystem::last_write_time(*file, missing),
-                            std::filesystem::file_size(*file, missing));
+      struct stat status{};
+      ::stat(file->c_str(), &status);  // Being missing is one more version.
+      versions.emplace_back(status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
     }
   }
   return versions;

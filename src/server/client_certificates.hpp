@@ -1,8 +1,10 @@
 #pragma once
 
-#include <filesystem>
+#include <cstdint>
+#include <tuple>
 #include <vector>
 
+#include "base/time.hpp"
 #include "security/tls_context.hpp"
 
 namespace rookery::server {
@@ -17,13 +19,15 @@ class ClientCertificates {
   const security::TlsContext& current();
 
  private:
-  using Versions = std::vector<std::pair<std::filesystem::file_time_type, std::uintmax_t>>;
+  /// Each file's inode, size and ctime. Unlike the mtime, that moves at a chmod and at a copy that keeps the times.
+  using Versions = std::vector<std::tuple<std::uint64_t, std::int64_t, std::int64_t, std::int64_t>>;
   Versions look() const;
 
   security::TlsSettings settings_;
   std::string port_key_;
   Versions versions_ = look();
   security::TlsContext context_;
+  Instant retry_at_ = Instant::max();  ///< After a failure, whose cause may lie outside the files.
 };
 
 }  // namespace rookery::server

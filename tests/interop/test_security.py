@@ -12,7 +12,7 @@ from kazoo.security import make_acl
 
 import wire
 from authorities import Authority, Realm
-from client import PATIENCE, Client, Connection
+from client import PATIENCE, Client, Connection, wait_until
 from servers import ROOKERY, free_port
 
 pytestmark = pytest.mark.rookery_only
@@ -152,6 +152,15 @@ def test_a_renewed_certificate_is_taken_up_and_a_broken_one_is_not(tls_server, a
     assert served_name() == "server"
     authority.issue("server", "/CN=renewed")
     assert served_name() == "renewed"
+
+    # As with a chmod, neither its size nor its mtime shows that the file has become of use.
+    store = server.keys["ssl.keyStore.location"]
+    authority.issue("server", "/CN=mended")
+    good = store.read_bytes()
+    for content, name in (bytes(len(good)), "renewed"), (good, "mended"):
+        store.write_bytes(content)
+        os.utime(store, (0, 0))
+        wait_until(lambda: served_name() == name, f"the server shows {name}")
     earlier.ok(wire.ping())
 
 
