@@ -8,18 +8,25 @@
 #include "wire/checkpoint.hpp"
 
 namespace rookery::core {
+namespace {
 
-Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
-                      Buffer& reply) {
+Error check_request(const Connection& connection, std::string_view body) {
   // skipACL is not enough: a checkpoint holds every session's password.
-  const Error access = is_super_user(connection.caller) ? Error::ok : Error::no_auth;
-  if (service.settings.audit && !connection.backup) audit(&connection, "backup", access);
-  if (access != Error::ok) return access;
+  if (!is_super_user(connection.caller)) return Error::no_auth;
   if (connection.is_local) return Error::not_read_only;
   const auto page = wire::decode<std::uint64_t>(body);
   if (!page) return Error::marshalling_error;
   // A client that has reconnected must not get the rest of another checkpoint.
-  if (*page != (connection.backup ? connection.backup->next_page : 0)) return Error::bad_arguments;
+  return *page == (connection.backup ? connection.backup->next_page : 0) ? Error::ok : Error::bad_arguments;
+}
+
+}  // namespace
+
+Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
+                      Buffer& reply) {
+  const Error error = check_request(connection, body);
+  if (service.settings.audit && (error != Error::ok || !connection.backup)) audit(&connection, "backup", error);
+  if (error != Error::ok) return error;
 
   if (!connection.backup) {
     connection.backup = {.covers = applied};

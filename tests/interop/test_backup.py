@@ -57,6 +57,13 @@ def test_a_restore_starts_a_new_timeline(server, client, backup, new_server):
     assert zookeeper.connect(last_zxid=later.last_zxid).ok(wire.create2("/newer"))[1].czxid > later.last_zxid
 
 
+def test_a_refused_page_is_audited_as_a_failure(new_server):
+    server = new_server({"audit.enable": "true"}).start()
+    assert server.connect(SUPER).error(read_checkpoint(1)) == Error.BadArguments
+    assert "operation=backup result=failure error=BadArguments" in server.log()
+    assert "operation=backup result=success" not in server.log()
+
+
 def test_a_follower_under_load_gives_all_that_was_acknowledged(ensemble, new_ensemble, tmp_path):
     with Load(ensemble):
         ensemble.leader().connect().ok(wire.create("/just-before"))
