@@ -13,7 +13,7 @@ using wire::OpCode;
 
 /// The id of a digest holds a hash that passwords can be tested against.
 std::string name_for(std::string_view scheme, std::string_view id) {
-  return fmt::format("{}:{}", scheme, scheme == "digest" ? digest_user(id) : id);
+  return fmt::format("{}:{}", scheme, scheme == "digest" ? digest_user_safe_to_log(id) : id);
 }
 
 std::string actor_of(const Connection* connection) {

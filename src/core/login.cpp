@@ -44,7 +44,7 @@ bool has_scheme(const state::Caller& caller, std::string_view scheme) {
 
 }  // namespace
 
-std::string_view digest_user(std::string_view id) {
+std::string_view digest_user_safe_to_log(std::string_view id) {
   const std::string_view name = id.substr(0, id.find(':'));
   return digest_of(name) == id ? std::string_view() : name;
 }

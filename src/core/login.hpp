@@ -12,7 +12,7 @@ namespace rookery::core {
 bool log_in(Connection& connection, const wire::AuthRequest& request, const Settings& settings);
 
 /// The user of a digest id. Credentials without a colon are all password, and have none.
-std::string_view digest_user(std::string_view id);
+std::string_view digest_user_safe_to_log(std::string_view id);
 
 /// Adds a name that SASL or a certificate has proved. False if there is no room for it.
 bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& settings);

@@ -101,7 +101,8 @@ Error multi_read(const Request& request) {
   return Error::ok;
 }
 
-std::string_view user_of_digest(std::string_view id) { return id.substr(0, id.find(':')); }
+/// As ZooKeeper shows it. For credentials without a colon that is the password, so it must go into no log.
+std::string_view digest_user_as_given(std::string_view id) { return id.substr(0, id.find(':')); }
 
 Error get_acl(const Request& request, std::string_view path) {
   auto node = request.open(path, permission::read | permission::admin);
@@ -110,7 +111,7 @@ Error get_acl(const Request& request, std::string_view path) {
   auto acl = wire::Reader(stored.encoded).read<Acl>();
   if (!stored.permits(request.watcher.caller, permission::admin)) {
     for (AclEntry& entry : acl) {
-      if (entry.who.scheme == "digest") entry.who.id = std::string(user_of_digest(entry.who.id)) + ":x";
+      if (entry.who.scheme == "digest") entry.who.id = std::string(digest_user_as_given(entry.who.id)) + ":x";
     }
   }
   wire::write(request.out, acl, (*node)->stat());
@@ -146,7 +147,7 @@ Error get_ephemerals(const Request& request, std::string_view prefix) {
 Error who_am_i(const Request& request) {
   std::vector<Identity> shown = request.watcher.caller.identities;
   for (Identity& identity : shown) {
-    if (identity.scheme == "digest") identity.id.resize(user_of_digest(identity.id).size());
+    if (identity.scheme == "digest") identity.id.resize(digest_user_as_given(identity.id).size());
   }
   wire::write(request.out, shown);
   return Error::ok;
