@@ -19,7 +19,7 @@ void add_details(const Connection& connection, const Service& service, SessionLi
     if (scheme == "ip") continue;
     SessionList::Identity& shown = *out.add_identities();
     shown.set_scheme(scheme);
-    shown.mutable_id()->assign(scheme == "digest" ? digest_user(id) : id);
+    shown.mutable_id()->assign(scheme == "digest" ? digest_user_safe_to_log(id) : id);
   }
 }
 
