@@ -88,6 +88,9 @@ class Shell {
 
   int run(const std::string& line) {
     if (line.find('\0') != std::string::npos) refuse_usage("the line holds a zero byte: a script must be UTF-8 text");
+    // Else a whole script that starts with a comment would do nothing, and succeed.
+    if (line.find_first_not_of('\r', line.find('\r')) != std::string::npos)
+      refuse_usage("the line holds a carriage return: a script's lines must end in LF or CRLF");
     Words words = split_words(line);
     if (words.list.empty()) return exit_status::ok;
     const std::string& name = words.list.front();

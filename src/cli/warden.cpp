@@ -205,9 +205,10 @@ Warden::Warden(std::vector<std::string> command) {
     throw Failure("without /proc, a command's children cannot be stopped");
   std::signal(SIGCHLD, SIG_DFL);  // If that is ignored, there is no exit status to wait for.
   std::array<int, 2> ends{};
-  if (prctl(PR_SET_CHILD_SUBREAPER, 1) != 0 ||
-      socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0 || (process_ = fork()) < 0)
-    throw Failure(fmt::format("cannot start a process: {}", last_error()));
+  const bool is_prepared =
+      prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0;
+  process_ = is_prepared ? fork() : -1;
+  if (process_ < 0) throw Failure(fmt::format("cannot start a process: {}", last_error()));
   close(ends[process_ == 0 ? 0 : 1]);
   if (process_ == 0) Watchman(ends[1], std::move(command)).run();
   socket_ = ends[0];

@@ -60,7 +60,8 @@ def test_a_script_as_people_write_it(here):
 
 @pytest.mark.parametrize("line, status", [("get @/missing", 3), ("get @/own", 4), ("creat @/x", 2), ("ls --nope", 2),
                                           ("set @ 'open", 2), ("set @ 'a'b", 2), ("set @ -f -", 2), ("redo 9", 2),
-                                          ("l\0s\0", 2), ("addauth digest bare", 2), ("removewatches @", 3)])
+                                          ("l\0s\0", 2), ("addauth digest bare", 2), ("removewatches @", 3),
+                                          ("# Two.\rls", 2)])
 def test_a_script_stops_at_the_line_that_fails(here, line, status):
     here.make("own", acl=ONLY_ANN)
     text = f"# One.\n{line}\ncreate @/after\n".replace("@", here.root)
