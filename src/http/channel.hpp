@@ -40,10 +40,12 @@ class Channel final : core::Link {
   template <class Op>
   Task<Outcome<typename Op::Reply>> call(const Op& operation) {
     const client::Chroot root;
-    const client::Request request = encode(operation, root);
+    client::Request request = encode(operation, root);
     Outcome<typename Op::Reply> outcome{.error = request.refusal};
     if (!outcome) co_return outcome;
-    const Frame reply = co_await exchange(request.frame, request.is_write);
+    Task<Frame> replying = exchange(request.frame, request.is_write);
+    std::string().swap(request.frame);  // The member has its own copy by now.
+    const Frame reply = co_await replying;
     outcome.error = reply.header.error;
     outcome.zxid = reply.header.zxid;
     wire::Reader body(reply.body);

@@ -93,8 +93,7 @@ void Client::tidy() {
 }
 
 std::size_t Client::held_bytes() const {
-  // A body is held up to four times on its way: as it came, parsed, decoded and in its frame.
-  return output.capacity() + 4 * request.body.size() + gathered_bytes + (reader_ ? reader_->held_bytes() : 0) +
+  return output.capacity() + request.body.size() + gathered_bytes + (reader_ ? reader_->held_bytes() : 0) +
          (writer_ ? writer_->held_bytes() : 0);
 }
 

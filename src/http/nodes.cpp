@@ -160,6 +160,14 @@ op::Create creation_in(const Request& request, const std::string& path, std::ini
   return create;
 }
 
+/// The body is let go, since a write may wait long.
+op::Create take_creation(Client& client, const std::string& path, std::initializer_list<std::string_view> known) {
+  op::Create create = creation_in(client.request, path, known);
+  std::string().swap(client.request.body);
+  client.gathered_bytes = create.data.size();
+  return create;
+}
+
 Response written(std::string_view path, const Stat& stat, std::string_view tag, int status = 200) {
   return json_response(serialize(json::object{{"path", path}, {"stat", json::value_of(stat)}}), status)
       .with("ETag", tag);
@@ -199,6 +207,7 @@ Task<Response> set_or_create(Client& client, const op::Create& create) {
   constexpr int most_attempts = 4;
   const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(create.path));
   bool exists = found.error != Error::no_node;
+  client.gathered_bytes = 2 * create.data.size();
   for (int attempt = 1;; ++attempt, exists = !exists) {
     if (exists) {
       const Outcome<Stat> set = co_await client.write(op::Set(create.path, create.data));
@@ -233,7 +242,7 @@ Task<Response> read_acl(Client& client, const std::string& path) {
 
 Task<Response> put_node(Client& client, const std::string& path) {
   const Request& request = client.request;
-  op::Create create = creation_in(request, path, {"data", "encoding", "acl"});
+  op::Create create = take_creation(client, path, {"data", "encoding", "acl"});
   const bool must_exist = !request.header("If-Match").empty() || request.text("version");
   const std::string_view unless = request.header("If-None-Match");
   if (!must_exist && unless.empty()) co_return co_await set_or_create(client, create);
@@ -256,7 +265,7 @@ Task<Response> create_node(Client& client, const std::string& path) {
     throw Refusal(415, name_of(Error::bad_arguments),
                   fmt::format("Content-Type must be {} or {}", json_type, bytes_type));
   if (!request.header("If-Match").empty()) throw bad_request("POST only creates, so it takes no If-Match");
-  const op::Create create = creation_in(request, path, {"data", "encoding", "acl", "mode", "ttl"});
+  const op::Create create = take_creation(client, path, {"data", "encoding", "acl", "mode", "ttl"});
   const Outcome<Created> made = co_await client.write(create);
   co_return created(made.value());
 }
@@ -270,6 +279,7 @@ Task<Response> delete_node(Client& client, const std::string& path) {
 
 Task<Response> put_acl(Client& client, const std::string& path) {
   op::SetAcl operation(path, acl_in(fields_of(client.request, {"acl"}).if_contains("acl")));
+  client.gathered_bytes = 2 * client.request.body.size();
   operation.aversion = co_await expected_version(client, path, acl_tag, &Stat::aversion);
   const Outcome<Stat> set = co_await client.write(operation);
   check_write(client.request, set.error);

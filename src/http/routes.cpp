@@ -100,13 +100,19 @@ Task<Response> answer_api(Client& client, std::string_view path) {
   co_return wrong_method(fmt::to_string(fmt::join(allowed, ", ")));
 }
 
-Task<Response> answer_command(Client& client, std::string_view name) {
-  const bool has_login = !client.request.header("Authorization").empty() || !client.peer.certified_subject.empty();
-  bool is_super_user = false;
-  if (has_login && client.site.member->is_serving()) {
+/// For a route that is open to all, where a login that falls short must not do worse than none.
+Task<bool> proves_super_user(Client& client) {
+  if (client.request.header("Authorization").empty() && client.peer.certified_subject.empty()) co_return false;
+  try {
     co_await client.log_in();
-    is_super_user = client.is_super_user();
+    co_return client.is_super_user();
+  } catch (const std::runtime_error&) {
+    co_return false;
   }
+}
+
+Task<Response> answer_command(Client& client, std::string_view name) {
+  const bool is_super_user = co_await proves_super_user(client);
   std::optional<std::string> text = admin::answer_command(client.site.subject(), name, is_super_user);
   if (!text) throw Refusal(404, "NotFound", "the commands are ruok, monitor, stats, server_stats and leader");
   co_return json_response(std::move(*text));

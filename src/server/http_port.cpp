@@ -20,6 +20,8 @@ constexpr Millis sweep_interval{100};
 /// While buffers run short, answers that are ready get this long a turn rather than pile up.
 constexpr Millis hurried_turn_time{10};
 constexpr std::size_t small_read_bytes = 1 * limits::kib;
+/// JSON takes up to six bytes for one of a node's.
+constexpr std::size_t largest_answer_in_nodes = 8;
 constexpr char tls_handshake_record = 0x16;
 
 }  // namespace
@@ -218,7 +220,8 @@ void HttpPort::Sockets::sweep() {
 
 /// Closes those that hold the most.
 void HttpPort::Sockets::evict_if_full() {
-  const std::size_t bound = site.config.settings.max_buffer_bytes;
+  const core::Settings& settings = site.config.settings;
+  const std::size_t bound = std::max(settings.max_buffer_bytes, largest_answer_in_nodes * settings.max_request_bytes);
   if (held_bytes <= bound) return;
   std::vector<Socket*> holders;
   holders.reserve(all_.size());

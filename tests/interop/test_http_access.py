@@ -70,7 +70,8 @@ def test_monitors_and_the_page_need_no_login(new_ensemble):
         http.expect(200, "GET", "/readyz")
     assert "default-src 'none'" in http.expect(200, "GET", "/").headers["Content-Security-Policy"]
     server.connect(SUPER)
-    assert not http.get("/commands/stats").get("connections")
+    for login in ({}, basic("ann:secret"), {"Authorization": "Bearer wrong"}):
+        assert not http.get("/commands/stats", headers=login).get("connections")
     assert http.get("/commands/stats", headers=token(server))["connections"]
     assert http.refusal("GET", "/commands/snapshot") == (404, "NotFound")
 
@@ -218,6 +219,11 @@ def test_unfinished_bodies_share_one_bound(new_server):
     wait_until(lambda: "closing an HTTP connection from 127.0.0.1: maxBufferBytes" in server.log(), "some are closed")
     Http(server).expect(201, "PUT", "/v1/nodes/a")
     assert server.is_sanitized() or server.peak_resident_bytes() < 100 << 20
+
+
+def test_many_large_writes_fit_at_once(server):
+    writers = [Http(server).send("PUT", f"/v1/nodes/{n}", bytes(1_000_000)) for n in range(40)]
+    assert {writer.receive().status for writer in writers} == {201}
 
 
 @pytest.mark.parametrize("keys, wrapper, room", [({"maxClientCnxns": 5}, [], 5),
