@@ -35,13 +35,14 @@ class Terminal:
         wait_until(lambda: not termios.tcgetattr(self.master)[3] & termios.ICANON, "a line editor reads")
         self.press(keys)
 
+    def has_shown(self, text):
+        with contextlib.suppress(OSError):
+            while select.select([self.master], [], [], 0)[0]:
+                self.unseen += os.read(self.master, 1 << 16)
+        return text.encode() in self.unseen
+
     def expect(self, text):
         """Returns what came before `text`."""
-        def has_come():
-            with contextlib.suppress(OSError):
-                while select.select([self.master], [], [], 0)[0]:
-                    self.unseen += os.read(self.master, 1 << 16)
-            return text.encode() in self.unseen
-        wait_until(has_come, f"the terminal shows {text!r}")
+        wait_until(lambda: self.has_shown(text), f"the terminal shows {text!r}")
         before, _, self.unseen = self.unseen.partition(text.encode())
         return before
