@@ -12,9 +12,8 @@ class Group {
  public:
   /// `greet` sends the requests that each starts with, no more than `depth`.
   Group(Pool& pool, int size, int depth, const std::function<void(Connection&)>& greet)
-      : first_(pool.connections().size()) {
+      : first_(pool.connections().size()), members_(pool.open(size, depth)) {
     Traffic checked;
-    for (int made = 0; made < size; ++made) members_.push_back(&pool.open(depth));
     for (Connection* member : members_) {
       greet(*member);
       pool.prompt(*member, checked);

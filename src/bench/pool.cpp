@@ -29,17 +29,24 @@ Pool::Pool(const Plan& plan, const std::atomic<bool>& interrupted)
   if (plan.client.tls) tls_ = security::TlsContext::for_client(*plan.client.tls);
 }
 
-Connection& Pool::open(std::size_t depth) {
-  const std::size_t index = connections_.size();
-  Connection& connection = connections_.emplace_back(plan_.servers[index % plan_.servers.size()], index, depth, plan_,
-                                                     tls_ ? &*tls_ : nullptr);
-  awaits_writable_.push_back(false);
-  watch(connection, EPOLL_CTL_ADD, false);
+std::vector<Connection*> Pool::open(std::size_t count, std::size_t depth) {
+  constexpr std::size_t wave = 32;  // ZooKeeper's listen queue holds only 50.
+  std::vector<Connection*> opened;
   Traffic none;
-  prompt(connection, none);
-  // One at a time, because ZooKeeper's listen queue holds only 50.
-  run(none, [&] { return connection.is_ready(); });
-  return connection;
+  while (opened.size() < count) {
+    const std::size_t first = opened.size();
+    while (opened.size() < std::min(count, first + wave)) {
+      const std::size_t index = connections_.size();
+      Connection& connection = connections_.emplace_back(plan_.servers[index % plan_.servers.size()], index, depth,
+                                                         plan_, tls_ ? &*tls_ : nullptr);
+      awaits_writable_.push_back(false);
+      watch(connection, EPOLL_CTL_ADD, false);
+      prompt(connection, none);
+      opened.push_back(&connection);
+    }
+    run(none, [&] { return std::ranges::all_of(std::span(opened).subspan(first), &Connection::is_ready); });
+  }
+  return opened;
 }
 
 void Pool::reopen(Connection& connection) {

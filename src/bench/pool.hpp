@@ -16,8 +16,9 @@ class Pool {
  public:
   Pool(const Plan& plan, const std::atomic<bool>& interrupted);
 
-  /// Opens a session on the next server in turn.
-  Connection& open(std::size_t depth);
+  /// Opens sessions, on the servers in turn.
+  std::vector<Connection*> open(std::size_t count, std::size_t depth);
+  Connection& open(std::size_t depth) { return *open(1, depth).front(); }
 
   /// Starts a new session in place of one that has ended, and does not wait for it.
   void reopen(Connection& connection);
