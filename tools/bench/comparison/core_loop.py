@@ -41,7 +41,7 @@ def profile(name: str, title: str, arguments: str, setup: Setup = ONE) -> Case:
                 raise ChildProcessError("the load failed")
             text = subprocess.check_output(["perf", "script", f"--input={samples}", "--fields=ip,sym,dso"], text=True)
         kinds = collections.Counter(kind_of(stack.strip()) for stack in text.split("\n\n") if stack.strip())
-        if not kinds["sockets"]:
+        if "[kernel.kallsyms]" not in text:
             raise PermissionError("perf does not see the kernel: run as root")
         shares = {kind: round(100 * kinds[kind] / kinds.total()) for kind in ("sockets", "tls", "rest")}
         return {**shares, "busy": round(100 * kinds.total() / (SAMPLES_A_SECOND * seconds))}

@@ -7,6 +7,7 @@ import math
 import resource
 import select
 import socket
+import statistics
 import subprocess
 from pathlib import Path
 
@@ -61,19 +62,24 @@ def route_case(name: str, title: str, route: str, expected: str, body: str | Non
     return Case(name, measure, (Row(HTTP, title),), ("rookery",))
 
 
+def wire_rate(rig: Rig, server: Server) -> float:
+    """A single run would vary by more than the difference that is looked for."""
+    return statistics.median(rig.bench([server], "mixed", rig.warmup("rookery"))["rate"] for _ in range(3))
+
+
 def beside_long_polls(rig: Rig, server: str) -> Figures:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with rig.ready(server) as [host], contextlib.ExitStack() as stack:
         ask(host, "PUT", NODE, VALUE)
         zxid = json.loads(ask(host, "GET", NODE))["zxid"]
         request = f"GET /v1/changes/compare?after={zxid}&wait=600000 HTTP/1.1\r\nHost: localhost\r\n\r\n".encode()
-        without = rig.bench([host], "mixed", rig.warmup(server))["rate"]
+        without = wire_rate(rig, host)
         polls, answered = [], select.poll()
         for _ in range(POLLS):
             polls.append(stack.enter_context(socket.create_connection(("127.0.0.1", host.http_port), START_SECONDS)))
             polls[-1].sendall(request)
             answered.register(polls[-1], select.POLLIN)
-        beside = rig.bench([host], "mixed", rig.warmup(server))["rate"]
+        beside = wire_rate(rig, host)
         if early := answered.poll(0):
             raise ChildProcessError(f"{len(early)} long polls did not wait")
         ask(host, "PUT", NODE, VALUE)
