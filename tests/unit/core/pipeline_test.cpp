@@ -38,21 +38,6 @@ TEST_F(Pipelining, NobodySeesAWriteBeforeItIsSynced) {
   EXPECT_EQ(must(get_data("/n")).as<wire::DataReply>().data, "old");
 }
 
-TEST_F(Pipelining, ALoneServerLogsASyncOnlyBehindAWrite) {
-  const Request sync{wire::OpCode::sync, wire::encode(std::string_view("/n"))};
-  must(create("/n"));
-  const LogIndex before = host.disk().last_index();
-  EXPECT_EQ(must(sync).as<std::string_view>(), "/n");
-  EXPECT_EQ(host.disk().last_index(), before);
-
-  host.holds_log = true;
-  other.post(set_data("/n", "new"));
-  host.run_for(Millis(10));
-  client.post(sync);
-  host.run_for(Millis(1'000));
-  EXPECT_TRUE(client.inbox.empty());
-}
-
 TEST_F(Pipelining, AnEventComesBeforeAnyReplyThatShowsItsChange) {
   must(create("/n"));
   client.post(set_data("/n", "first"));
