@@ -1,7 +1,7 @@
 // The ensemble's members, as the one that serves the page sees them.
 
 import { get } from "./api.js";
-import { count, counted } from "./format.js";
+import { count } from "./format.js";
 import { badge, card, code, frame, keepShowing, muted, table } from "./widgets.js";
 
 const TONES = /** @type {const} */ ({ healthy: "good", degraded: "warn", leaderless: "bad" });
@@ -13,7 +13,7 @@ export function showMembers(root, signal) {
     const { health, self, members } = await get("status", "", {}, signal);
     return [
       card(
-        counted(members.length, "member"),
+        "The ensemble",
         badge(health, TONES[health]),
         table(members, ({ id }) => String(id), [
           ["Id", ({ id }) => [String(id), id === self && muted(" (this one)")]],

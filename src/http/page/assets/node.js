@@ -4,6 +4,7 @@ import { Failure, get, outcome } from "./api.js";
 import { html, render } from "./dom.js";
 import { bytes, count, counted, moment } from "./format.js";
 import { History } from "./history.js";
+import { singly } from "./pace.js";
 import { namesOf } from "./path.js";
 import { address } from "./route.js";
 import { badge, card, code, explain, muted, notice, sessionLink, table } from "./widgets.js";
@@ -50,7 +51,8 @@ class Reader {
   #value;
   /** @type {Failure | void | null} Null until the history has been read. */
   #historyFailure = null;
-  #turn = Promise.resolve();
+  /** The member's last zxid when the node was read. */
+  #now = 0n;
   #path;
   #panel;
   #history;
@@ -62,11 +64,12 @@ class Reader {
     this.#history = new History(path, this.life.signal);
   }
 
-  /** One at a time, so that an old answer never replaces a newer one. */
-  refresh() {
-    this.#turn = this.#turn.then(() => this.#read()).catch(reportError);
-    return this.#turn;
-  }
+  refresh = singly(() => this.#read());
+
+  #readHistory = singly(async () => {
+    this.#historyFailure = await outcome(this.#history.update(this.#now));
+    this.#draw();
+  });
 
   async #read() {
     // The ACL comes with the stat, which says whether the value, perhaps a large one, needs reading again.
@@ -78,8 +81,8 @@ class Reader {
     this.#node = node;
     this.#draw();
     if (!node.zxid || (node instanceof Failure && node.code !== "NoNode")) return;
-    this.#historyFailure = await outcome(this.#history.update(BigInt(node.zxid)));
-    this.#draw();
+    this.#now = BigInt(node.zxid);
+    this.#readHistory(); // The value must not wait for a search through a long history.
   }
 
   /** @param {Stat} stat */

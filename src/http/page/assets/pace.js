@@ -65,3 +65,22 @@ export function deadline(milliseconds, outer) {
   if (outer.aborted) end();
   return { signal: inner.signal, extend, end };
 }
+
+/**
+ * Makes `task` run one at a time, so that an old answer never replaces a newer one. Calls during a run add up to one
+ * more.
+ * @param {() => Promise<void>} task
+ */
+export function singly(task) {
+  let last = Promise.resolve();
+  let waiting = false;
+  return () => {
+    if (waiting) return last;
+    waiting = true;
+    const run = () => {
+      waiting = false;
+      return task();
+    };
+    return (last = last.then(run).catch(reportError));
+  };
+}

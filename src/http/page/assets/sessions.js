@@ -10,7 +10,7 @@ const PAGE = 100;
 
 /** @param {HTMLElement} root @param {AbortSignal} signal */
 export function showSessions(root, signal) {
-  const body = frame(root, "Sessions", "The clients of all members.");
+  const body = frame(root, "Sessions", "One that is not connected lives until its timeout has passed.");
   /** @type {(string | undefined)[]} The ids after which the pages start, up to the one on show. */
   let starts = [undefined];
   let wanted = "";
@@ -22,8 +22,8 @@ export function showSessions(root, signal) {
       silence(silent),
       isGone && html("p", { class: "warning" }, `There is no session ${wanted}.`),
       card(
+        "All members",
         counted(total, "session"),
-        "",
         sessions.length > 0 &&
           table(sessions, ({ id }) => id, [
             ["Session", ({ id }) => (id === wanted ? html("mark", {}, code(id)) : code(id))],

@@ -35,7 +35,7 @@ export function card(title, hint, ...body) {
 
 /** @param {string} title @param {Child[]} text @param {...Child} more */
 export function notice(title, text, ...more) {
-  return html("section", { class: "card notice" }, html("h2", {}, title), html("p", {}, text), ...more);
+  return html("section", { class: "notice" }, html("h2", {}, title), html("p", {}, text), ...more);
 }
 
 /**
