@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("client", "commands", "comparison", "ensembles", "programs", "servers", "web_client",
-                               "wire", "writer")
+pytest.register_assert_rewrite("browser", "client", "commands", "comparison", "ensembles", "programs", "servers",
+                               "web_client", "wire", "writer")
 
 from commands import anywhere, at_zookeeper, here, shared_servers  # noqa: E402, F401
 from ensembles import Ensemble  # noqa: E402
