@@ -136,7 +136,7 @@ void Client::act() {
         }
         break;
       case 5:
-        write(sync("/" + value));
+        post(sync("/" + value));  // It need not reach the log. The read shows whether it kept its promise.
         read(path, oracle_.machine().last_zxid());
         break;
       default:

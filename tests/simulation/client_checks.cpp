@@ -37,7 +37,7 @@ void Client::take_reply(const Message& reply) {
     require(write->is_done, "P2: client {} has the reply to a write that is not committed", number_);
     require(reply.error == write->error && reply.zxid == write->zxid && reply.body == write->reply,
             "P2: client {} is told another outcome than the log gives at zxid {}", number_, to_int(write->zxid));
-    require(request.op == wire::OpCode::sync || reply.error == Error::session_moved || reply.zxid > last_zxid_,
+    require(reply.error == Error::session_moved || reply.zxid > last_zxid_,
             "P3: client {} saw its write at zxid {} in an earlier reply", number_, to_int(reply.zxid));
     ++writes_answered;
   } else if (request.op == wire::OpCode::get_data) {
