@@ -8,6 +8,7 @@
 
 #include "base/check.hpp"
 #include "base/limits.hpp"
+#include "base/text.hpp"
 
 namespace rookery {
 
@@ -26,12 +27,7 @@ std::string read_small_file(const std::filesystem::path& file) {
 }
 
 std::string read_secret(const std::filesystem::path& file) {
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  constexpr std::string_view blanks = " \t\r\n";
-  std::string text = read_small_file(file);
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
-  text.erase(text.find_last_not_of(blanks) + 1);
-  return text.erase(0, text.find_first_not_of(blanks));
+  return std::string(trimmed(without_byte_order_mark(read_small_file(file))));
 }
 
 }  // namespace rookery

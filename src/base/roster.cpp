@@ -6,14 +6,11 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/address.hpp"
+#include "base/text.hpp"
+
 namespace rookery {
 namespace {
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view spaces = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
-  return text.substr(0, text.find_last_not_of(spaces) + 1);
-}
 
 /// Removes and returns what comes before `separator`, or everything.
 std::string_view take_until(std::string_view& text, char separator) {
@@ -48,8 +45,6 @@ bool is_word(std::string_view text, std::string_view lower_case) {
   return std::ranges::equal(text, lower_case, {}, [](unsigned char character) { return std::tolower(character); });
 }
 
-std::string bracketed(const std::string& host) { return host.find(':') == std::string::npos ? host : '[' + host + ']'; }
-
 }  // namespace
 
 std::optional<ServerLine> ServerLine::parse(std::string_view line) {
@@ -75,9 +70,9 @@ std::optional<ServerLine> ServerLine::parse(std::string_view line) {
 }
 
 std::string ServerLine::text() const {
-  std::string line = fmt::format("server.{}={}:{}:{}:{}", id, bracketed(host), peer_port, election_port,
+  std::string line = fmt::format("server.{}={}:{}:{}", id, host_and_port(host, peer_port), election_port,
                                  is_observer ? "observer" : "participant");
-  if (client_port != 0) line += fmt::format(";{}:{}", bracketed(client_host), client_port);
+  if (client_port != 0) line += ';' + host_and_port(client_host, client_port);
   return line;
 }
 

@@ -4,17 +4,14 @@
 #include <charconv>
 #include <stdexcept>
 
+#include "base/address.hpp"
 #include "base/log.hpp"
+#include "base/roster.hpp"
+#include "base/text.hpp"
 #include "rookery/path.hpp"
 
 namespace rookery::client {
 namespace {
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view blanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(blanks), text.size()));
-  return text.substr(0, text.find_last_not_of(blanks) + 1);
-}
 
 [[noreturn]] void reject(std::string_view text, std::string_view why) {
   throw std::invalid_argument(fmt::format("\"{}\" {}", printable(text), why));
@@ -22,9 +19,7 @@ std::string_view trimmed(std::string_view text) {
 
 }  // namespace
 
-std::string Address::text() const {
-  return host.find(':') == std::string::npos ? fmt::format("{}:{}", host, port) : fmt::format("[{}]:{}", host, port);
-}
+std::string Address::text() const { return host_and_port(host, port); }
 
 Address parse_address(std::string_view text) {
   text = trimmed(text);
@@ -60,10 +55,7 @@ ConnectString parse_connect_string(std::string_view text) {
   if (!is_valid_path(root)) reject(text, "has a chroot that is not a valid path");
 
   ConnectString parsed{.chroot = Chroot(root)};
-  for (std::string_view rest = text.substr(0, slash); !rest.empty();) {
-    const std::string_view entry = rest.substr(0, rest.find(','));
-    rest.remove_prefix(std::min(entry.size() + 1, rest.size()));
-    if (trimmed(entry).empty()) continue;
+  for (const std::string_view entry : split_list(text.substr(0, slash), ",")) {
     parsed.servers.push_back(parse_address(entry));
     if (parsed.servers.back().port == 0) reject(entry, "has port 0");
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/proto.hpp"
 #include "client/requests.hpp"
 #include "wire/extension.pb.h"
 
@@ -13,10 +14,6 @@ namespace pb = wire::pb;
 
 std::string frame_of(wire::OpCode op, const google::protobuf::MessageLite& body) {
   return request_frame(op, wire::Raw{body.SerializeAsString()});
-}
-
-bool parse(google::protobuf::MessageLite& message, std::string_view body) {
-  return message.ParseFromArray(body.data(), static_cast<int>(body.size()));
 }
 
 std::uint32_t to_field(Millis time) {

@@ -1,6 +1,6 @@
 #pragma once
 
-// The bodies of Rookery's own requests and replies. Only extensions.cpp sees protobuf.
+// The bodies in wire/extension.proto, so that their users need not see protobuf.
 
 #include <cstdint>
 #include <optional>
@@ -25,11 +25,12 @@ std::string watch_predecessor_frame(std::string_view path, std::string_view cont
 std::string change_members_frame(const op::ChangeMembers& change);
 std::string hand_over_frame(std::uint64_t to);
 
-// Each is empty if the body is malformed.
 struct StreamStart {
   Zxid position{};
   std::uint64_t ensemble = 0;
 };
+
+// Each is empty if the body is malformed.
 std::optional<StreamStart> parse_stream_opened(std::string_view body);
 std::optional<Page> parse_page(std::string_view body);
 std::optional<std::string> parse_predecessor(std::string_view body);

@@ -8,6 +8,7 @@
 
 #include "base/check.hpp"
 #include "base/file.hpp"
+#include "base/text.hpp"
 
 namespace rookery::config {
 namespace {
@@ -95,8 +96,7 @@ std::string_view as_text(std::string_view contents, const std::string& source) {
   if (contents.find('\0') != std::string_view::npos) {
     throw Failure(fmt::format("{} holds zero bytes, as UTF-16 and binary files do: save it as UTF-8", source));
   }
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  return contents.starts_with(byte_order_mark) ? contents.substr(byte_order_mark.size()) : contents;
+  return without_byte_order_mark(contents);
 }
 
 std::vector<Property> parse_properties(std::string_view text, const std::string& source) {

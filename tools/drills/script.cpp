@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "base/check.hpp"
+#include "base/text.hpp"
 #include "config/values.hpp"
 
 namespace rookery::drills {
@@ -76,10 +77,8 @@ Step parse_step(std::string_view text) {
 }  // namespace
 
 std::vector<Step> parse_script(std::string_view text) {
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   std::vector<Step> steps;
-  for (const std::string_view line : config::split(text, '\n')) {
+  for (const std::string_view line : config::split(without_byte_order_mark(text), '\n')) {
     for (const std::string_view command : config::split(line.substr(0, line.find('#')), ';')) {
       if (command.empty()) continue;
       if (!steps.empty() && steps.back().verb == Verb::repeat) throw Failure("\"repeat\" must be the last command");

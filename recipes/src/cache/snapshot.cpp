@@ -51,7 +51,7 @@ void collect(const Branch* branch, std::string_view root, std::vector<const Cach
   if (!has_ended) collect(branch->right.get(), root, found);
 }
 
-/// What is left of a treap, in order. A branch before(path) closed until it is opened, so that it can be skipped whole.
+/// What is left of a treap, in order. A branch stays closed until it is opened, so that it can be skipped whole.
 class Remainder {
  public:
   explicit Remainder(const Branch* root) { push(root); }
