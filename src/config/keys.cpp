@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "config/http.hpp"
 #include "config/security.hpp"
+#include "config/spelling.hpp"
 #include "config/values.hpp"
 
 namespace rookery::config {
@@ -163,24 +163,6 @@ void set_secure_port(const Property& property, Draft& draft) {
   draft.config.secure_port = static_cast<std::uint16_t>(as_number(property, 0, 65'535));
 }
 
-void set_client_auth(const Property& property, Draft& draft) {
-  using enum security::ClientAuth;
-  const std::string word = lower_case(property.value);
-  if (word != "need" && word != "want" && word != "none") reject(property, "expected need, want or none");
-  if (word != "need") draft.config.client_tls.client_auth = word == "want" ? want : none;
-}
-
-void set_protocols(const Property& property, Draft& draft) {
-  const auto names = split(property.value, ',');
-  draft.config.client_tls.allows_tls12 = std::ranges::count(names, "TLSv1.2") > 0;
-  if (!draft.config.client_tls.allows_tls12 && std::ranges::count(names, "TLSv1.3") == 0)
-    reject(property, "expected TLSv1.2 or TLSv1.3 among them");
-}
-
-void add_super_user(const Property& property, Draft& draft) {
-  draft.config.settings.sasl_super_users.push_back(property.value);
-}
-
 void set_peer_type(const Property& property, Draft& draft) {
   as_switch(property, "participant", "observer");
   draft.peer_type = property;
@@ -201,32 +183,6 @@ void set_allowed_words(const Property& property, Draft& draft) {
       draft.warn(fmt::format("{}: {}: \"{}\" is no four-letter word", property.place(), property.key, word));
     }
   }
-}
-
-void set_skip_acl(const Property& property, Draft& draft) {
-  draft.config.settings.skip_acl = as_switch(property, "yes", "no");
-  if (draft.config.settings.skip_acl) draft.warn(about(property, "every client may read and change every node"));
-}
-
-void set_super_digest(const Property& property, Draft& draft) {
-  constexpr std::size_t base64_sha1_length = 28;
-  const auto parts = split(property.value, ':');
-  const bool well_formed = parts.size() == 2 && parts[1].size() == base64_sha1_length && parts[1].ends_with('=');
-  if (!well_formed && !property.value.empty()) {
-    reject(property, "expected USER:DIGEST, where DIGEST is the SHA-1 of USER:PASSWORD in base64");
-  }
-  draft.config.settings.super_digest = property.value;
-}
-
-void add_auth_provider(const Property& property, Draft& draft) {
-  const auto is = [&](std::string_view kind) {
-    return property.value == fmt::format("org.apache.zookeeper.server.auth.{}AuthenticationProvider", kind);
-  };
-  if (is("Digest") || is("IP")) return;
-  if (!is("SASL") && !is("X509")) {
-    return draft.warn(about(property, "Rookery runs no Java class, so logins and ACLs with its scheme are refused"));
-  }
-  allow_scheme(is("SASL") ? "sasl" : "x509", draft);
 }
 
 std::vector<Key> make_keys() {
@@ -375,40 +331,6 @@ bool matches(std::string_view pattern, std::string_view key) {
   return pattern.ends_with('*') ? key.starts_with(pattern.substr(0, pattern.size() - 1)) : key == pattern;
 }
 
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char character : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      const std::size_t replaced = diagonal + (character == to[at - 1] ? 0 : 1);
-      diagonal = row[at];
-      row[at] = std::min({replaced, row[at] + 1, row[at - 1] + 1});
-    }
-  }
-  return row.back();
-}
-
-/// The known key that `unknown` is most likely a slip for, or nothing if none is close.
-std::string nearest_key(std::string_view unknown, const std::vector<Key>& keys) {
-  std::string nearest;
-  std::size_t best = 8;
-  for (const Key& key : keys) {
-    // What follows the name of a family is the user's own, such as the number in server.1.
-    const bool family = key.name.ends_with('*');
-    const std::string_view known = key.name.substr(0, key.name.find_last_not_of(".*") + 1);
-    const std::string_view given = family ? unknown.substr(0, unknown.find('.')) : unknown;
-    const std::size_t too_far = std::min(best, known.size() / 3 + 1);
-    if (std::max(known.size(), given.size()) - std::min(known.size(), given.size()) >= too_far) continue;
-    const std::size_t distance = edit_distance(lower_case(given), lower_case(known));
-    if (distance < too_far && given != known) {
-      best = distance;
-      nearest = fmt::format("{}{}", known, unknown.substr(given.size()));
-    }
-  }
-  return nearest;
-}
-
 }  // namespace
 
 std::string_view plain_key(std::string_view key) {
@@ -424,7 +346,9 @@ void apply(const Property& property, Draft& draft) {
     if (key->action) key->action(property, draft);
     return;
   }
-  const std::string nearest = nearest_key(name, keys);
+  std::vector<std::string_view> names(keys.size());
+  std::ranges::transform(keys, names.begin(), &Key::name);
+  const std::string nearest = nearest_key(name, names);
   draft.warn(fmt::format("{}: the unknown key \"{}\" is ignored{}", property.place(), property.key,
                          nearest.empty() ? "" : fmt::format("; did you mean {}?", nearest)));
 }

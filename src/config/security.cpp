@@ -37,6 +37,50 @@ void require_login(const Property& property, std::string_view schemes, server::C
 
 }  // namespace
 
+void set_client_auth(const Property& property, Draft& draft) {
+  using enum security::ClientAuth;
+  const std::string word = lower_case(property.value);
+  if (word != "need" && word != "want" && word != "none") reject(property, "expected need, want or none");
+  if (word != "need") draft.config.client_tls.client_auth = word == "want" ? want : none;
+}
+
+void set_protocols(const Property& property, Draft& draft) {
+  const auto names = split(property.value, ',');
+  draft.config.client_tls.allows_tls12 = std::ranges::count(names, "TLSv1.2") > 0;
+  if (!draft.config.client_tls.allows_tls12 && std::ranges::count(names, "TLSv1.3") == 0)
+    reject(property, "expected TLSv1.2 or TLSv1.3 among them");
+}
+
+void add_super_user(const Property& property, Draft& draft) {
+  draft.config.settings.sasl_super_users.push_back(property.value);
+}
+
+void set_skip_acl(const Property& property, Draft& draft) {
+  draft.config.settings.skip_acl = as_switch(property, "yes", "no");
+  if (draft.config.settings.skip_acl) draft.warn(about(property, "every client may read and change every node"));
+}
+
+void set_super_digest(const Property& property, Draft& draft) {
+  constexpr std::size_t base64_sha1_length = 28;
+  const auto parts = split(property.value, ':');
+  const bool well_formed = parts.size() == 2 && parts[1].size() == base64_sha1_length && parts[1].ends_with('=');
+  if (!well_formed && !property.value.empty()) {
+    reject(property, "expected USER:DIGEST, where DIGEST is the SHA-1 of USER:PASSWORD in base64");
+  }
+  draft.config.settings.super_digest = property.value;
+}
+
+void add_auth_provider(const Property& property, Draft& draft) {
+  const auto is = [&](std::string_view kind) {
+    return property.value == fmt::format("org.apache.zookeeper.server.auth.{}AuthenticationProvider", kind);
+  };
+  if (is("Digest") || is("IP")) return;
+  if (!is("SASL") && !is("X509")) {
+    return draft.warn(about(property, "Rookery runs no Java class, so logins and ACLs with its scheme are refused"));
+  }
+  allow_scheme(is("SASL") ? "sasl" : "x509", draft);
+}
+
 void allow_scheme(const std::string& scheme, Draft& draft) {
   auto& schemes = draft.config.settings.extra_schemes;
   if (std::ranges::count(schemes, scheme) == 0) schemes.push_back(scheme);

@@ -1,8 +1,17 @@
 #pragma once
 
+// The keys that say who clients are and what they may do.
+
 #include "config/keys.hpp"
 
 namespace rookery::config {
+
+void set_client_auth(const Property& property, Draft& draft);
+void set_protocols(const Property& property, Draft& draft);
+void add_super_user(const Property& property, Draft& draft);
+void set_skip_acl(const Property& property, Draft& draft);
+void set_super_digest(const Property& property, Draft& draft);
+void add_auth_provider(const Property& property, Draft& draft);
 
 /// Lets ACLs name "sasl" or "x509".
 void allow_scheme(const std::string& scheme, Draft& draft);
