@@ -104,8 +104,9 @@ void settle_buffers(Draft& draft, const std::string& source) {
   settle(settings.max_reply_bytes, draft.max_reply_bytes, settings.max_request_bytes + room_for_stat, "maxReplyBytes",
          "a node as large as jute.maxbuffer allows");
   if (draft.max_buffer_bytes && !draft.max_reply_bytes) {
-    settings.max_reply_bytes = std::clamp(*draft.max_buffer_bytes / 3 * 2, settings.max_request_bytes + room_for_stat,
-                                          settings.max_reply_bytes);
+    const std::size_t all = *draft.max_buffer_bytes;
+    const std::size_t share = std::min(all / 3 * 2, all - std::min(all, settings.max_request_bytes));
+    settings.max_reply_bytes = std::clamp(share, settings.max_request_bytes + room_for_stat, settings.max_reply_bytes);
   }
   settle(settings.max_buffer_bytes, draft.max_buffer_bytes, settings.max_request_bytes + settings.max_reply_bytes,
          "maxBufferBytes", "jute.maxbuffer and maxReplyBytes together");

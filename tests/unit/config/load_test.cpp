@@ -152,6 +152,7 @@ TEST_F(Load, TheBufferLimitsFollowEachOtherUnlessSet) {
   EXPECT_GT(large.max_reply_bytes, 200'000'000U);
   EXPECT_GT(large.max_buffer_bytes, 400'000'000U);
   EXPECT_EQ(with("maxBufferBytes=9000000").settings.max_reply_bytes, 6'000'000U);
+  EXPECT_EQ(with("maxBufferBytes=9000000\njute.maxbuffer=4000000").settings.max_reply_bytes, 5'000'000U);
   EXPECT_THAT(failure_with("maxReplyBytes=100000"), HasSubstr("maxReplyBytes=100000: expected at least 1049599"));
   EXPECT_THAT(failure_with("maxBufferBytes=1500000"), HasSubstr("maxBufferBytes=1500000: expected at least"));
 }
