@@ -100,13 +100,13 @@ void Crowd::cut() const {
       if (leads_to(descriptor, port)) shutdown(descriptor, SHUT_RDWR);
     }
   };
-  // On the crowd's I/O thread, so that nobody is back before the last is gone.
+  // On the crowd's I/O thread, so that nobody is back before the last is gone. A timer of zero would ring here.
   block_on<Done>([&](Callback<Done> done, const Executor& on_io_thread) {
     auto strike = [&, done = std::move(done)](const Outcome<Done>& due) {
       cut_all();
       done(due);
     };
-    clients_.front().schedule(Millis(0), std::move(strike), on_io_thread);
+    clients_.front().schedule(Millis(1), std::move(strike), on_io_thread);
   });
 }
 
