@@ -209,7 +209,7 @@ Request encode(const op::ChangeMembers& change, const Chroot& /*chroot*/) {
 }
 
 Request encode(const op::HandOver& ask, const Chroot& /*chroot*/) {
-  return {.frame = hand_over_frame(ask.to), .needs = &Features::members};
+  return {.frame = hand_over_frame(ask.to), .is_write = true, .needs = &Features::members};
 }
 
 }  // namespace rookery::client

@@ -70,7 +70,7 @@ class Server::Instance {
   Settings settings_ = {
       {"dataDir", scratch_.path},       {"clientPortAddress", "127.0.0.1"}, {"clientPort", "0"},
       {"minSessionTimeout", "100"},     {"maxSessionTimeout", "60000"},     {"maxClientCnxns", "0"},
-      {"extendedTypesEnabled", "true"}, {"4lw.commands.whitelist", "*"},
+      {"extendedTypesEnabled", "true"}, {"4lw.commands.whitelist", "*"},    {"admin.serverPort", "0"},
   };
   std::optional<server::Server> server_;
   std::thread thread_;
