@@ -19,7 +19,8 @@ export function handleExpiry(parent, signal, done) {
   parent.before(report);
   parent.addEventListener("click", async (event) => {
     const session = closest(event, "[data-expire]")?.dataset.expire;
-    if (!session || !(await confirmed(session))) return;
+    if (!session) return;
+    await confirmation(session);
     const failure = await outcome(send(`v1/sessions/${session}`, signal, { method: "DELETE" }));
     report.classList.toggle("failure", failure instanceof Failure);
     render(
@@ -33,12 +34,13 @@ export function handleExpiry(parent, signal, done) {
   });
 }
 
-/** @param {string} session @returns {Promise<boolean>} */
-function confirmed(session) {
+/**
+ * Resolves if the answer is yes, and else never. The dialog's "close" event will not do: it comes late, perhaps when
+ * the question is about another session.
+ * @param {string} session
+ */
+function confirmation(session) {
   render(byId("confirm-session", HTMLElement), session);
-  dialog.returnValue = "";
   dialog.showModal();
-  return new Promise((resolve) =>
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"), { once: true }),
-  );
+  return new Promise((resolve) => (byId("confirm-yes", HTMLButtonElement).onclick = resolve));
 }

@@ -22,6 +22,16 @@ function typedLogin() {
   return { name: user, authorization: `Basic ${btoa(String.fromCharCode(...bytes))}` };
 }
 
+function clear() {
+  form.reset();
+  render(complaint);
+}
+
+function ask() {
+  clear();
+  dialog.showModal();
+}
+
 /** @param {() => void} changed Called when the login is another. */
 export function startLogin(changed) {
   const showAccount = () => {
@@ -36,13 +46,10 @@ export function startLogin(changed) {
   };
   showAccount();
 
-  account.addEventListener("click", () => (currentLogin() ? become(null) : dialog.showModal()));
-  document.addEventListener("click", (event) => closest(event, "[data-login]") && dialog.showModal());
+  account.addEventListener("click", () => (currentLogin() ? become(null) : ask()));
+  document.addEventListener("click", (event) => closest(event, "[data-login]") && ask());
   byId("login-cancel", HTMLButtonElement).addEventListener("click", () => dialog.close());
-  dialog.addEventListener("close", () => {
-    form.reset();
-    render(complaint);
-  });
+  dialog.addEventListener("close", () => dialog.open || clear()); // The event comes late.
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const login = typedLogin();
