@@ -111,6 +111,9 @@ rocksdb::DBOptions database_options(rocksdb::Env& env, const Path& folder, Healt
   options.skip_stats_update_on_db_open = true;
   options.max_manifest_file_size = 4 << 20;
   options.allow_fallocate = false;
+  // Tables go to the disk in small steps, or a sync of the log would queue behind a whole one.
+  options.bytes_per_sync = 512 << 10;
+  options.strict_bytes_per_sync = true;
   options.stats_dump_period_sec = 0;
   options.stats_persist_period_sec = 0;
   return options;

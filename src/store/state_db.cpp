@@ -82,12 +82,13 @@ class StateDb::Cursor final : public SnapshotReader {
 /// A table in the making.
 class StateDb::Draft {
  public:
-  Draft(const StateDb& state, const Family& family, const std::string& name, const rocksdb::EnvOptions& options = {})
+  Draft(const StateDb& state, const Family& family, const std::string& name)
       : file_(state.path_ / (name + std::string(draft_suffix))),
         family_(family.get()),
         // Hardly any of it is read again soon, and filling the page cache with it costs a fifth of a busy server's
         // time.
-        writer_(options, state.database_->GetOptions(family_), family_, /*invalidate_page_cache=*/true) {
+        writer_(rocksdb::EnvOptions(state.database_->GetDBOptions()), state.database_->GetOptions(family_), family_,
+                /*invalidate_page_cache=*/true) {
     // This name may still be a hard link to a live table, which must not be written through.
     state.files_.remove_if_present(file_);
     require(writer_.Open(file_), file_);
@@ -118,7 +119,7 @@ class StateDb::Draft {
 class StateDb::Replacement final : public SnapshotWriter {
  public:
   explicit Replacement(StateDb& state)
-      : state_(state), draft_(state, state.records_, fmt::format("snapshot-{}", ++state.snapshots_begun_), paced()) {
+      : state_(state), draft_(state, state.records_, fmt::format("snapshot-{}", ++state.snapshots_begun_)) {
     draft_.erase(anchor_key(), history_base_key());
     draft_.put(anchor_key(), {});
   }
@@ -142,13 +143,6 @@ class StateDb::Replacement final : public SnapshotWriter {
   }
 
  private:
-  /// The disk is kept busy along the way, so that the sync at the end is short.
-  static rocksdb::EnvOptions paced() {
-    rocksdb::EnvOptions options;
-    options.bytes_per_sync = 4 << 20;
-    return options;
-  }
-
   StateDb& state_;
   Draft draft_;
 };
