@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
@@ -16,18 +17,28 @@ double seconds_on(clockid_t clock) {
   return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
 }
 
+/// Counting 10,000 takes milliseconds, and anyone may ask in a loop, so a count serves for a second.
+std::uint64_t open_descriptors() {
+  thread_local std::uint64_t count = 0;
+  thread_local std::chrono::steady_clock::time_point stale_at;
+  if (const auto now = std::chrono::steady_clock::now(); now >= stale_at) {
+    std::error_code unreadable;
+    count = std::distance(std::filesystem::directory_iterator("/proc/self/fd", unreadable), {});
+    stale_at = now + std::chrono::seconds(1);
+  }
+  return count;
+}
+
 }  // namespace
 
 ProcessUsage process_usage() {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
   // With no descriptor left, what comes from /proc is 0.
-  std::error_code unreadable;
-  const auto open = std::distance(std::filesystem::directory_iterator("/proc/self/fd", unreadable), {});
   std::uint64_t mapped_pages = 0;
   std::uint64_t resident_pages = 0;
   std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;
-  return {static_cast<std::uint64_t>(open), descriptors.rlim_cur, resident_pages * sysconf(_SC_PAGESIZE),
+  return {open_descriptors(), descriptors.rlim_cur, resident_pages * sysconf(_SC_PAGESIZE),
           seconds_on(CLOCK_PROCESS_CPUTIME_ID), seconds_on(CLOCK_THREAD_CPUTIME_ID)};
 }
 

@@ -127,7 +127,7 @@ void HttpPort::Socket::on_read(std::size_t size) {
   // Most connections wait most of the time, and then hold only the small buffer.
   const std::size_t next_size = size >= small_read_bytes ? limits::http_pause_bytes : small_read_bytes;
   if (next_size != arrived_.size()) arrived_ = std::vector<char>(next_size);
-  run();
+  request_run();
 }
 
 bool HttpPort::Socket::decrypt(std::string_view bytes) {
@@ -144,7 +144,7 @@ bool HttpPort::Socket::decrypt(std::string_view bytes) {
 
 void HttpPort::Socket::on_writable() {
   if (tls_) tls_->flush();
-  run();
+  request_run();
 }
 
 void HttpPort::Socket::on_lost(const std::string& /*reason*/) { owner_.close(*this); }
@@ -199,7 +199,7 @@ void HttpPort::Sockets::schedule(Socket& socket) {
   if (!std::exchange(is_run_requested_, true)) net::post(loop_, [this] { run_ready(); });
 }
 
-/// However many wake at once, the rest of the loop gets its turn in between.
+/// However many wake or ask at once, the rest of the loop gets its turn in between.
 void HttpPort::Sockets::run_ready() {
   is_run_requested_ = false;
   const bool is_short = held_bytes > site.config.settings.max_buffer_bytes / 4;
