@@ -72,6 +72,7 @@ struct Connection : watch::Watcher {
   bool is_sessionless = false;         ///< For HTTP, which sets this before the handshake. It can read, but not write.
   bool has_token = false;              ///< It has shown the admin token, which stands in for any required login.
   Zxid zxid_seen{};                    ///< By its handshake.
+  Zxid made_at{};                      ///< For HTTP: the czxid that the node of its next write must have.
   std::unique_ptr<SaslExchange> sasl;  ///< While a login is under way.
 
   Instant confirmed;           ///< Its session will not expire within a timeout of this.

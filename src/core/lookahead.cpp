@@ -38,7 +38,7 @@ void prefetch_for_writes(const state::Tree& tree, const state::Batch& batch) {
   Paths paths;
   wire::Reader commands(batch.unread());
   for (std::size_t seen = 0; seen < lookahead && !commands.rest().empty(); ++seen) {
-    const auto [caller, op, body] = commands.read<state::Command>();
+    const auto [caller, op, body, made_at] = commands.read<state::Command>();
     if (op == OpCode::set_data || op == OpCode::remove || op == OpCode::create || op == OpCode::create2)
       paths.push_back(path_in(body));
   }

@@ -206,7 +206,8 @@ Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHead
     reply(connection, header, Error::ok, wire::encode(wire::Reader(body).read<std::string_view>()));
   } else {
     if (!replica_.proposer().has_room()) return Wait::log;
-    replica_.proposer().propose(connection.caller, connection.seat, command, body, service_.now);
+    replica_.proposer().propose(connection.caller, connection.seat, command, body, service_.now,
+                                std::exchange(connection.made_at, {}));
     proposers_.push_back(&connection);
     ++connection.writes_in_flight;
     connection.largest_write = std::max(connection.largest_write, body.size());

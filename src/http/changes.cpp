@@ -114,8 +114,9 @@ std::uint64_t resume_after(std::string_view id, StreamOptions& options) {
   options.contents = false;
   options.after = Zxid{as_number("the zxid in Last-Event-ID", parts.front(), 0, any_zxid)};
   std::uint64_t ensemble = 0;
-  if (parts.size() > 1 && std::from_chars(parts[1].begin(), parts[1].end(), ensemble, 16).ptr != id.end())
-    throw bad_request("Last-Event-ID must be the id of an event, or a zxid");
+  if (parts.size() == 1) return ensemble;
+  const auto [end, error] = std::from_chars(parts[1].begin(), parts[1].end(), ensemble, 16);
+  if (error != std::errc() || end != id.end()) throw bad_request("Last-Event-ID must be the id of an event, or a zxid");
   return ensemble;
 }
 

@@ -56,6 +56,10 @@ class Channel final : core::Link {
   /// Sends a request and waits for its reply.
   Task<Frame> exchange(std::string_view request, bool is_write = false);
   void post(std::string_view request);
+  /// Has the next write fail unless its node has that czxid; with 0 it may have any.
+  void expect_made_at(Zxid czxid) {
+    if (connection_ != nullptr) connection_->made_at = czxid;
+  }
   /// Waits for the next batch of a stream, and passes over replies.
   Task<Frame> next_batch();
   /// Whether a watch has fired since the last call.

@@ -30,8 +30,9 @@ class Client {
 
   Task<Done> sync();
   template <class Op>
-  Task<Outcome<typename Op::Reply>> write(const Op& operation) {
+  Task<Outcome<typename Op::Reply>> write(const Op& operation, Zxid made_at = {}) {
     co_await open_writer();
+    writer_->expect_made_at(made_at);
     co_return co_await writer_->call(operation);
   }
 

@@ -119,8 +119,11 @@ Task<Response> long_poll(Client& client, const std::string& path, Task<Response>
 
 json::object fields_of(const Request& request, std::initializer_list<std::string_view> known) {
   if (request.body.empty()) return {};
+  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+  std::string_view text = request.body;
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   boost::json::error_code error;
-  json::value body = boost::json::parse(request.body, error);
+  json::value body = boost::json::parse(text, error);
   if (error || !body.is_object()) {
     throw bad_request(fmt::format(
         R"(the body must be a JSON object such as {{"data": "text"}}, or else have the type {})", bytes_type));
@@ -175,9 +178,14 @@ Response written(std::string_view path, const Stat& stat, std::string_view tag, 
 
 Response created(const Created& node) { return written(node.path, node.stat, data_tag(node.stat), 201); }
 
-/// The version that a write must find, by the request's conditions.
-Task<std::int32_t> expected_version(Client& client, const std::string& path, std::string (*tag_of)(const Stat&),
-                                    std::int32_t Stat::* version) {
+/// What a write must find. A version alone would not tell a node from one that was made again in its place.
+struct Expected {
+  std::int32_t version = any_version;
+  Zxid czxid{};
+};
+
+Task<Expected> expected_by_conditions(Client& client, const std::string& path, std::string (*tag_of)(const Stat&),
+                                      std::int32_t Stat::* version) {
   const Request& request = client.request;
   if (!request.header("If-None-Match").empty())
     throw bad_request("the only If-None-Match of a write is *, alone, to create a node with PUT");
@@ -185,15 +193,17 @@ Task<std::int32_t> expected_version(Client& client, const std::string& path, std
       request.number("version", std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max())
           .value_or(any_version));
   const std::string_view condition = request.header("If-Match");
-  if (condition.empty() || condition == "*") co_return given;
+  if (condition.empty() || condition == "*") co_return Expected{given};
 
   co_await client.sync();
+  if (!client.site.member->service().machine.all_know_made_at())
+    throw Refusal(400, name_of(Error::unimplemented), "If-Match with an ETag needs all members upgraded: use ?version");
   const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(path));
   if (found.error == Error::no_node) throw Exception(Error::bad_version);
   const Stat stat = found->value_or(Stat{});
   if (!lists(condition, tag_of(stat)) || (given != any_version && given != stat.*version))
     throw Exception(Error::bad_version);
-  co_return stat.*version;
+  co_return Expected{stat.*version, stat.czxid};
 }
 
 /// To If-Match, a missing node is a condition that has failed.
@@ -251,9 +261,9 @@ Task<Response> put_node(Client& client, const std::string& path) {
     if (made.error == Error::node_exists) throw Exception(Error::bad_version);
     co_return created(made.value());
   }
-  const std::int32_t version = co_await expected_version(client, path, data_tag, &Stat::version);
-  const op::Set operation(path, std::move(create.data), version);
-  const Outcome<Stat> set = co_await client.write(operation);
+  const Expected expected = co_await expected_by_conditions(client, path, data_tag, &Stat::version);
+  const op::Set operation(path, std::move(create.data), expected.version);
+  const Outcome<Stat> set = co_await client.write(operation, expected.czxid);
   check_write(request, set.error);
   co_return written(path, set.payload, data_tag(set.payload));
 }
@@ -271,8 +281,8 @@ Task<Response> create_node(Client& client, const std::string& path) {
 }
 
 Task<Response> delete_node(Client& client, const std::string& path) {
-  const std::int32_t version = co_await expected_version(client, path, data_tag, &Stat::version);
-  const Outcome<Done> removed = co_await client.write(op::Remove(path, version));
+  const Expected expected = co_await expected_by_conditions(client, path, data_tag, &Stat::version);
+  const Outcome<Done> removed = co_await client.write(op::Remove(path, expected.version), expected.czxid);
   check_write(client.request, removed.error);
   co_return Response{204};
 }
@@ -280,8 +290,9 @@ Task<Response> delete_node(Client& client, const std::string& path) {
 Task<Response> put_acl(Client& client, const std::string& path) {
   op::SetAcl operation(path, acl_in(fields_of(client.request, {"acl"}).if_contains("acl")));
   client.gathered_bytes = 2 * client.request.body.size();
-  operation.aversion = co_await expected_version(client, path, acl_tag, &Stat::aversion);
-  const Outcome<Stat> set = co_await client.write(operation);
+  const Expected expected = co_await expected_by_conditions(client, path, acl_tag, &Stat::aversion);
+  operation.aversion = expected.version;
+  const Outcome<Stat> set = co_await client.write(operation, expected.czxid);
   check_write(client.request, set.error);
   co_return written(path, set.payload, acl_tag(set.payload));
 }

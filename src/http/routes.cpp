@@ -76,9 +76,19 @@ void check_parameters(const Route& route, const Request& request) {
   }
 }
 
+/// Nor must one whose variable was never set.
+void check_conditions(const Request& request) {
+  if (request.is_read()) return;
+  for (const auto& [name, value] : request.headers) {
+    if (value.empty() && (equal_ignoring_case(name, "If-Match") || equal_ignoring_case(name, "If-None-Match")))
+      throw bad_request(fmt::format("{} is empty", name));
+  }
+}
+
 Task<Response> follow(const Route& route, Client& client, std::string_view rest) {
   const std::string path(rest);
   check_parameters(route, client.request);
+  check_conditions(client.request);
   co_await client.log_in();
   if (route.needs_super_user && !client.is_super_user()) {
     throw Refusal(client.request.header("Authorization").empty() ? 401 : 403, name_of(Error::no_auth),

@@ -12,14 +12,14 @@ constexpr std::size_t set_acl_weight = 32 * limits::kib;
 
 }  // namespace
 
-void Proposer::propose(const state::Caller& caller, Seat& seat, wire::OpCode op, std::string_view body,
-                       const Now& now) {
+void Proposer::propose(const state::Caller& caller, Seat& seat, wire::OpCode op, std::string_view body, const Now& now,
+                       Zxid made_at) {
   if (seat.batch != id_.number) {
     seat = {id_.number, builder_.add_caller(caller)};
     open_weight_ += wire::encoded_size(caller.identities);
   }
   if (op == wire::OpCode::set_acl) open_weight_ += set_acl_weight;
-  add({seat.index, op, body}, now);
+  add({seat.index, op, body, made_at}, now);
 }
 
 void Proposer::add(const state::Command& command, const Now& now) {

@@ -26,7 +26,8 @@ class Proposer {
            const state::Machine& machine)
       : id_{self, origin, 1}, driver_(driver), peers_(peers), machine_(machine), builder_(rules) {}
 
-  void propose(const state::Caller& caller, Seat& seat, wire::OpCode op, std::string_view body, const Now& now);
+  void propose(const state::Caller& caller, Seat& seat, wire::OpCode op, std::string_view body, const Now& now,
+               Zxid made_at = {});
   /// For a command of the server's own.
   void propose(wire::OpCode op, std::string_view body, const Now& now) { add({.op = op, .body = body}, now); }
 

@@ -23,7 +23,7 @@ Replica::Replica(Options options, StoredLog log, Position checkpoint, const stat
       transfers_(environment, driver_, peers_),
       driver_({environment.disk_id(), static_cast<unsigned>(environment.random_id() >> 1)}, std::move(log),
               std::move(checkpoint), environment, *this, now.steady),
-      proposer_(options.self, environment.random_id(), options.rules, driver_, peers_, machine),
+      proposer_(options.self, state::marked_origin(environment.random_id()), options.rules, driver_, peers_, machine),
       liveness_(driver_, peers_, machine),
       steward_(options.self, std::move(options.configured), environment, driver_, peers_, machine) {}
 

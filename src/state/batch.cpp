@@ -2,13 +2,22 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "state/state.pb.h"
 
 namespace rookery::state {
 namespace {
 
+constexpr std::uint32_t first_behaviour = 1;
+constexpr std::uint32_t made_at_behaviour = 2;
+
+/// The first release's origins are random throughout, so one in 16 million of them seems marked.
+constexpr int random_origin_bits = 40;
+constexpr std::uint64_t origin_mark = 0xb3a702;
+
 void set_id(pb::Batch& batch, BatchId id) {
-  batch.set_behaviour(behaviour_version);
+  batch.set_behaviour(std::max(batch.behaviour(), first_behaviour));
   batch.set_member(id.member);
   batch.set_origin(id.origin);
   batch.set_number(id.number);
@@ -52,6 +61,12 @@ std::string command::found_body(std::uint64_t ensemble, const Roster& roster) {
   return body.SerializeAsString();
 }
 
+std::uint64_t marked_origin(std::uint64_t random) {
+  return origin_mark << random_origin_bits | random >> (64 - random_origin_bits);
+}
+
+bool knows_made_at(std::uint64_t origin) { return origin >> random_origin_bits == origin_mark; }
+
 std::string registration(BatchId id, std::uint64_t replaces) {
   pb::Batch batch;
   set_id(batch, id);
@@ -82,11 +97,18 @@ std::int32_t BatchBuilder::add_caller(const Caller& caller) {
   return batch_->callers_size() - 1;
 }
 
+void BatchBuilder::add_made_at(Zxid czxid) {
+  batch_->set_behaviour(made_at_behaviour);
+  const std::string body = wire::encode(czxid);
+  wire::write(commands_, Command{.op = command::made_at, .body = body});
+}
+
 std::string BatchBuilder::finish(BatchId id, std::int64_t unix_ms) {
   set_id(*batch_, id);
   batch_->set_unix_ms(unix_ms);
   batch_->mutable_commands()->assign(commands_.view());
   std::string payload = batch_->SerializeAsString();
+  batch_->clear_behaviour();
   batch_->clear_callers();
   commands_.clear();
   return payload;
@@ -118,9 +140,14 @@ Batch::Batch(const LogEntry& entry) : term(entry.term) {
 }
 
 Command Batch::next() {
-  const auto command = unread_.read<Command>();
+  auto next = unread_.read<Command>();
+  if (next.op == command::made_at) {
+    const auto czxid = wire::Reader(next.body).read<Zxid>();
+    next = unread_.read<Command>();
+    next.made_at = czxid;
+  }
   ROOKERY_CHECK(unread_.ok());
-  return command;
+  return next;
 }
 
 const Caller& Batch::caller_of(const Command& command) const {

@@ -22,8 +22,9 @@ namespace pb {
 class Batch;
 }
 
-/// The rules of applying that this release writes into its batches. It can apply these and all earlier ones.
-inline constexpr std::uint32_t behaviour_version = 1;
+/// The newest rules of applying that this release knows. A batch names the oldest that can apply it: 2 if a command
+/// has `made_at`, and else 1.
+inline constexpr std::uint32_t behaviour_version = 2;
 
 struct Rules {
   bool extended_types = false;
@@ -39,6 +40,8 @@ inline constexpr wire::OpCode attach_session{-0x5202};
 inline constexpr wire::OpCode expire_session{-0x5203};
 inline constexpr wire::OpCode reap{-0x5204};
 inline constexpr wire::OpCode found{-0x5205};
+/// Holds the next command's `made_at`. Only BatchBuilder and Batch see it.
+inline constexpr wire::OpCode made_at{-0x5206};
 
 std::string open_session_body(std::string_view password, Millis timeout);
 std::string attach_session_body(SessionId session, std::string_view password, Millis timeout);
@@ -53,6 +56,7 @@ struct Command {
   std::int32_t caller = no_caller;  ///< An index into the batch's callers.
   wire::OpCode op{};
   std::string_view body;
+  Zxid made_at{};  ///< Unless 0, the write fails with bad_version if its node has another czxid.
 
   static void fields(auto& self, auto& visit) { visit(self.caller, self.op, self.body); }
 };
@@ -64,6 +68,10 @@ struct BatchId {
   std::uint64_t number = 0;  ///< 0 registers the origin.
 };
 
+/// An origin's id also says whether its member can apply `made_at`, since that is all that every release keeps of it.
+std::uint64_t marked_origin(std::uint64_t random);
+bool knows_made_at(std::uint64_t origin);
+
 /// The entry that makes `id.origin` the member's origin, if `replaces` is that when it is applied.
 std::string registration(BatchId id, std::uint64_t replaces);
 
@@ -73,12 +81,17 @@ class BatchBuilder {
   ~BatchBuilder();
 
   std::int32_t add_caller(const Caller& caller);
-  void add(const Command& command) { wire::write(commands_, command); }
+  void add(const Command& command) {
+    if (command.made_at != Zxid{}) add_made_at(command.made_at);
+    wire::write(commands_, command);
+  }
 
   /// Returns the payload of the entry, and starts the next.
   std::string finish(BatchId id, std::int64_t unix_ms);
 
  private:
+  void add_made_at(Zxid czxid);
+
   std::unique_ptr<pb::Batch> batch_;
   Buffer commands_;
 };

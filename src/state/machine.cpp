@@ -31,6 +31,13 @@ Origin Machine::origin_of(MemberId member) const {
   return found == origins_.end() ? Origin{} : found->second;
 }
 
+bool Machine::all_know_made_at() const {
+  return std::ranges::all_of(roster_, [this](const ServerLine& server) {
+    const std::uint64_t origin = origin_of(server.id).id;
+    return origin == 0 || knows_made_at(origin);
+  });
+}
+
 bool Machine::admit(const Batch& batch) {
   const Origin origin = origin_of(batch.id.member);
   const bool is_next = batch.id.number == 0 ? batch.replaces == origin.id
@@ -69,6 +76,10 @@ Outcome Machine::run_request(const Batch& batch, const Command& command, Buffer&
 
   // A write that fails uses up its zxid too, as in ZooKeeper.
   Transaction transaction(tree_, batch.rules, caller, next_stamp(batch), changes_);
+  if (command.made_at != Zxid{}) {
+    const Node* node = tree_.find(wire::Reader(command.body).read<std::string_view>());  // Each write starts with it.
+    if (node != nullptr && node->czxid != command.made_at) return {Error::bad_version};
+  }
   if (command.op == OpCode::multi) {
     ROOKERY_CHECK(wire::decode_multi(command.op, command.body, parts_));
     transaction.run_multi(parts_, reply);

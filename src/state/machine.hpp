@@ -66,6 +66,8 @@ class Machine {
   const absl::btree_set<SessionId>& session_ids() const { return session_ids_; }
   const Session* find_session(SessionId id) const;
   Origin origin_of(MemberId member) const;
+  /// False while a member, reachable or not, last ran a release that would stop at a command with `made_at`.
+  bool all_know_made_at() const;
 
   /// The ensemble that the roster is from; 0 before the first.
   std::uint64_t ensemble() const { return ensemble_; }

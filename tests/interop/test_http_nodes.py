@@ -97,6 +97,25 @@ def test_conditions(ensemble):
     other.expect(204, "DELETE", "/v1/nodes/a", headers={"If-Match": again})
 
 
+def test_if_match_never_writes_to_a_node_that_was_made_again(ensemble):
+    http, client = Http(ensemble.follower()), ensemble.leader().connect()
+    client.ok(wire.create("/a"))
+    for _ in range(100):
+        seen = http.expect(200, "GET", "/v1/nodes/a?sync=true")
+        http.send("PUT", "/v1/nodes/a", b"stale", {"If-Match": seen.headers["ETag"]})
+        client.ok(wire.sync("/"), wire.multi(wire.delete("/a"), wire.create("/a")))
+        assert http.receive().status in (200, 412)
+        assert http.get("/v1/nodes/a?sync=true")["data"] == ""
+    ensemble.without(ensemble.leader())[0].restart("kill")
+    ensemble.check_identical()
+
+
+def test_a_body_may_be_a_file_as_an_editor_saves_it(server):
+    Http(server).expect(201, "PUT", "/v1/nodes/a", '\ufeff{"data": "x"}\r\n'.encode(),
+                        {"Content-Type": "application/json"})
+    assert Http(server).get("/v1/nodes/a")["data"] == "x"
+
+
 def test_pages_of_children_with_awkward_names(server):
     names = sorted(["a b", "a+b", "100%", "q?x=1&y#", "<b>", 'q"\\', "é", *(f"n{n}" for n in range(20))],
                    key=str.encode)
@@ -124,6 +143,8 @@ def test_bad_requests_name_their_cause_and_write_nothing(server):
             (400, "path", "GET", "/v1/nodes/%ff"), (400, "path", "GET", "/v1/events/a//b"),
             (400, "limit", "GET", "/v1/children/?limit=0"), (400, "after", "GET", "/v1/changes/?after=0x1"),
             (400, "true", "GET", "/v1/nodes/?raw=yes"), (400, "percent-encode", "GET", "/v1/nodes/%zz"),
+            (400, "If-Match is empty", "PUT", "/v1/nodes/a", None, {"If-Match": ""}),
+            (400, "Last-Event-ID", "GET", "/v1/events/", None, {"Last-Event-ID": "1@"}),
             (404, "route", "GET", "/v1/nodesa"), (404, "route", "GET", "/nothing"), (405, "GET", "PUT", "/metrics"),
             (405, "DELETE", "PATCH", "/v1/nodes/a"), (415, "Content-Type", "POST", "/v1/nodes/a", "{}"),
             (413, "jute.maxbuffer", "PUT", "/v1/nodes/a", bytes(1 << 20)),
