@@ -1,45 +1,20 @@
 #include "config/load.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
 #include <unordered_map>
 
 #include "base/check.hpp"
 #include "config/http.hpp"
 #include "config/keys.hpp"
 #include "config/member.hpp"
+#include "config/memory.hpp"
 #include "config/security.hpp"
 #include "config/values.hpp"
 
 namespace rookery::config {
 namespace {
-
-/// Those of the process's control group, as systemd's MemoryMax sets it, and of each group above.
-std::vector<std::filesystem::path> memory_limit_files() {
-  const std::filesystem::path root = "/sys/fs/cgroup";
-  std::vector<std::filesystem::path> files = {root / "memory.max", root / "memory/memory.limit_in_bytes"};
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    constexpr std::string_view unified = "0::/";
-    if (!line.starts_with(unified)) continue;
-    std::filesystem::path group = root;
-    for (const auto& name : std::filesystem::path(line.substr(unified.size())))
-      files.push_back((group /= name) / "memory.max");
-  }
-  return files;
-}
-
-/// The machine's memory, or the limit of the container or service where that is less.
-std::uint64_t memory_bytes() {
-  auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<std::uint64_t>(sysconf(_SC_PAGESIZE));
-  for (const std::filesystem::path& file : memory_limit_files()) {
-    if (std::uint64_t limit = 0; std::ifstream(file) >> limit) bytes = std::min(bytes, limit);
-  }
-  return bytes;
-}
 
 /// Only the last property with each key counts, so an earlier one is not even checked.
 void apply_all(const std::vector<Property>& properties, Draft& draft) {

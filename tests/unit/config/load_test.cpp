@@ -6,6 +6,7 @@
 #include <fstream>
 
 #include "base/check.hpp"
+#include "config/memory.hpp"
 
 namespace rookery::config {
 namespace {
@@ -321,6 +322,25 @@ TEST_F(Load, MembersUseASecretOrCertificates) {
   EXPECT_EQ(tls.trust_store.location, "/trust.pem");
   EXPECT_EQ(tls.trust_store.password_file, "/two");
   EXPECT_THAT(failure_with("sslQuorum=true\nensemble.secretFile=/secret"), HasSubstr("keep one of them"));
+}
+
+TEST_F(Load, TheMemoryIsTheLeastLimitOfTheControlGroupAndThoseAbove) {
+  const auto write = [](const std::filesystem::path& file, std::string_view text) {
+    std::filesystem::create_directories(file.parent_path());
+    std::ofstream(file) << text << '\n';
+  };
+  const std::uint64_t machine = memory_bytes(".");
+  write("proc/self/cgroup", "1:name=systemd:/other\n0::/system.slice/rookery.service");
+  write("sys/fs/cgroup/other/memory.max", "1");
+  write("sys/fs/cgroup/system.slice/rookery.service/memory.max", "max");
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
+  EXPECT_EQ(memory_bytes("."), machine);
+  write("sys/fs/cgroup/system.slice/rookery.service/memory.max", "3000");
+  EXPECT_EQ(memory_bytes("."), 3000U);
+  write("sys/fs/cgroup/system.slice/memory.max", "2000");
+  EXPECT_EQ(memory_bytes("."), 2000U);
+  write("sys/fs/cgroup/memory.max", "1000");
+  EXPECT_EQ(memory_bytes("."), 1000U);
 }
 
 }  // namespace
