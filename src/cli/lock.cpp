@@ -8,6 +8,7 @@
 
 #include "cli/interrupt.hpp"
 #include "cli/json_line.hpp"
+#include "cli/listing.hpp"
 #include "cli/nodes.hpp"
 #include "cli/output.hpp"
 #include "cli/warden.hpp"
@@ -64,30 +65,64 @@ Outcome<Lock> acquire(const recipes::Lockable& lockable, std::optional<double> w
   return future.get();
 }
 
-/// While the lock is `held`, its session lives for at least another third of the timeout. That leaves time to ride out
-/// a short break, then for the command to end by itself, and then a margin.
-Lease lease_from(Instant held_at, Millis session_timeout) {
-  return {held_at + session_timeout / 6, held_at + session_timeout / 4};
-}
+/// Works out how long the command may run.
+///
+/// That the lock is `held` leaves too little time to end a command gently. A member may answer on a confirmation that
+/// is a quarter of the timeout old, so a session is sure to live for only three quarters from when an answered request
+/// was sent. This keeps asking, in order to know that time.
+class Leaseholder {
+ public:
+  Leaseholder(const Lock& lock, Client client)
+      : lock_(lock), client_(std::move(client)), timeout_(client_.status().session_timeout) {
+    ask();
+    answer_.wait();
+  }
+
+  Millis renewal_interval() const { return std::min(timeout_ / 40, 50ms); }
+
+  /// One that has run out if the lock is lost, and none while it is in doubt.
+  std::optional<Lease> next() {
+    // The clock is read first, in case this process is held up before it has looked at the lock.
+    const Instant now = Instant::clock::now();
+    if (answer_.valid() && answer_.wait_for(0s) == std::future_status::ready) {
+      const Error error = answer_.get().error;
+      if (error == Error::ok || error == Error::no_auth) alive_at_ = asked_at_;
+    }
+    if (!answer_.valid() && now >= alive_at_ + timeout_ / 8 && lock_.is_held()) ask();
+    const LockState state = lock_.state();
+    if (state == LockState::may_be_lost) return std::nullopt;
+    if (state != LockState::held) return Lease();
+    return Lease{std::min(now + timeout_ / 6, alive_at_ + timeout_ / 2),
+                 std::min(now + timeout_ / 4, alive_at_ + timeout_ * 2 / 3)};
+  }
+
+ private:
+  void ask() {
+    asked_at_ = Instant::clock::now();
+    answer_ = send(client_, op::Exists(lock_.path()));
+  }
+
+  const Lock& lock_;
+  Client client_;
+  Millis timeout_;
+  Pending<op::Exists> answer_;
+  Instant asked_at_;
+  Instant alive_at_;
+};
 
 int run_under(const Lock& lock, const Client& client, const Warden& warden, const Arguments& arguments) {
-  const Millis session_timeout = client.status().session_timeout;
   // With this the lock notices if somebody deletes its node.
   lock.submit_wait_for_change(LockState::held, [](const Outcome<LockState>& /*ignored*/) {});
   if (arguments.json) JsonLine().add("path", lock.path()).add("token", lock.token()).print();
   flush_output();
 
-  // The clock is read first, in case this process is held up between the two.
-  Instant now = Instant::clock::now();
-  warden.start(lock.is_held() ? lease_from(now, session_timeout) : Lease(),
+  Leaseholder holder(lock, client);
+  warden.start(holder.next().value_or(Lease()),
                {fmt::format("ROOKERY_FENCING_TOKEN={}", to_int(lock.token())), "ROOKERY_LOCK_NODE=" + lock.path()});
   if (was_interrupted) std::raise(SIGTERM);  // It came just too early to be passed on.
   std::optional<Warden::Ending> ending;
-  while (!(ending = warden.wait(std::min(session_timeout / 40, 50ms)))) {
-    now = Instant::clock::now();
-    const LockState state = lock.state();
-    if (state == LockState::held) warden.renew(lease_from(now, session_timeout));
-    if (state == LockState::lost) warden.renew({});
+  while (!(ending = warden.wait(holder.renewal_interval()))) {
+    if (const std::optional<Lease> lease = holder.next()) warden.renew(*lease);
   }
 
   const bool is_lost = lock.state() == LockState::lost;
@@ -149,11 +184,10 @@ Command lock_command() {
                    {"rookery lock /locks/deploy -- sh -c 'deploy --token $ROOKERY_FENCING_TOKEN'", "With fencing"}},
       .details =
           "The command gets ROOKERY_FENCING_TOKEN, a number above that of every earlier holder, and ROOKERY_LOCK_NODE. "
-          "If the session is in doubt for a sixth of its timeout, or this process is killed, the command and all that "
-          "it started get SIGTERM, and SIGKILL before anyone else can have the lock. The exit status is the command's, "
-          "or 123 if the lock was lost or in doubt, 124 if --wait ran out, 125 if rookery failed, and 126 or 127 if "
-          "the "
-          "command could not start.",
+          "If the connection is broken for a sixth of the session timeout or silent for half, or this process is "
+          "killed, the command and all that it started get SIGTERM, and SIGKILL before anyone else can have the lock. "
+          "The exit status is the command's, or 123 if the lock was lost or in doubt, 124 if --wait ran out, 125 if "
+          "rookery failed, and 126 or 127 if the command could not start.",
   };
 }
 

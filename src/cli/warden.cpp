@@ -96,6 +96,8 @@ class Watchman {
   }
 
   [[noreturn]] void run() {
+    // Whoever kills or stops every process named rookery must leave this one to end the command.
+    prctl(PR_SET_NAME, "lock-warden");
     if (child_signals_ < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) _exit(EXIT_FAILURE);
     const ssize_t size = recv(socket_, message_.data(), message_.size(), 0);
     if (size <= 0) _exit(EXIT_SUCCESS);

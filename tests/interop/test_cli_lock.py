@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import wire
 from client import PATIENCE, wait_until
 from commands import ANN, ONLY_ANN
 from network import Relay
+from servers import SUPER
 from terminal import Terminal
 
 pytestmark = pytest.mark.rookery_only
@@ -71,6 +73,15 @@ def test_the_command_has_its_arguments_streams_and_status(here):
     here.run("lock", "@/lock", status=2)
 
 
+def test_rookery_locks_shows_the_contenders(here):
+    holder = holding(here, *POLITE)
+    waiter = here.start("lock", "@/lock", *POLITE)
+    wait_until(lambda: len(here.names("lock")) == 2, "it has queued")
+    queue, = here.json("locks", "@/lock/", login=SUPER)  # With the slash that completion adds.
+    assert [(one["holds"], int(one["data"].split()[-1])) for one in queue["contenders"]] == [
+        (True, holder.pid), (False, waiter.pid)]
+
+
 def test_a_lock_needs_its_permission(anywhere):
     anywhere.make("lock", acl=ONLY_ANN)
     assert anywhere.lines("lock", "@/lock", "--", "echo", "ran", status=125) == []
@@ -116,6 +127,19 @@ def test_a_holder_that_is_cut_off_stops_before_the_next_begins(here, relay):
     assert holder.wait(PATIENCE) == 123 and "lost" in holder.stderr.read()
 
 
+def test_silence_stops_the_command_while_the_session_is_sure_to_live(here, relay):
+    """That is three quarters of the timeout: the last answer may rest on a confirmation that was a quarter old."""
+    holder = holding(here, "--session-timeout", 6_000, "--", "sh", "-c", "echo $$; read line")
+    relay.passable.clear()
+    may_expire_at = time.monotonic() + 4.5
+    wait_until(lambda: not survivors(holder), "the command has ended")
+    assert time.monotonic() < may_expire_at
+
+
+def test_a_command_outlasts_its_session_timeout(here):
+    here.run("lock", "@/lock", "--session-timeout", 3_000, "--", "sleep", 3)
+
+
 def test_a_short_break_is_ridden_out(new_server, here):
     here.server = new_server().start()
     here.address = f"127.0.0.1:{here.server.port}"
@@ -138,7 +162,9 @@ def test_the_command_stops_when_rookery_is_killed_or_frozen(here, number):
 def test_the_command_stops_when_its_parent_is_killed(here):
     holder = holding(here, *STUBBORN)
     contender = waiting_for(holder, here)
-    os.kill(int(Path("/proc", survivors(holder)[0], "stat").read_text().split()[3]), signal.SIGKILL)
+    parent = Path("/proc", survivors(holder)[0], "stat").read_text().split()[3]
+    assert "rookery" not in Path("/proc", parent, "comm").read_text()  # Or killing by name would take both.
+    os.kill(int(parent), signal.SIGKILL)
     assert (holder.wait(PATIENCE), contender.wait(PATIENCE)) == (125, 0)
 
 

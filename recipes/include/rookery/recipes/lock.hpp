@@ -12,7 +12,7 @@ namespace rookery::recipes {
 
 enum class LockState {
   held,         ///< The session is certain to be alive.
-  may_be_lost,  ///< The client is cut off. Stop: a third of the session timeout later, someone else may hold it.
+  may_be_lost,  ///< The client is cut off. Stop: a twelfth of the session timeout later, another may hold it.
   lost,         ///< Final. The session has ended, or the node was deleted.
   released,     ///< Final. Also the state of an empty handle.
 };
