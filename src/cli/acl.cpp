@@ -89,7 +89,7 @@ Command acl_command() {
               {"-v,--if-version", "N", &arguments->version, "Only if the ACL is at this version (aversion)",
                any_version},
           },
-          on_node(arguments, set),
+          on_exact_node(arguments, set),
           {{"rookery acl set /app auth::cdrwa,world:anyone:r -R --digest-file login", "Others may only read"}},
       }},
       .details =

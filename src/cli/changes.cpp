@@ -105,7 +105,7 @@ std::optional<Zxid> print_batch(const Arguments& arguments, const Batch& batch, 
 
 int follow_stream(const Arguments& arguments, const Stream& stream) {
   std::optional<Zxid> printed = stream.position();
-  if (printed) fmt::print(stderr, "Watching {} after {:#x}.\n", shown(arguments.path), to_int(*printed));
+  if (printed) remark(fmt::format("Watching {} after {:#x}.", shown(arguments.path), to_int(*printed)));
   Budget budget(arguments.count);
   while (!was_interrupted && !(budget.is_spent() && printed)) {
     Outcome<Batch> batch = stream.next(glance);
@@ -113,7 +113,7 @@ int follow_stream(const Arguments& arguments, const Stream& stream) {
     printed = print_batch(arguments, reply_of(std::move(batch), arguments.path), budget);
     flush_output();
   }
-  if (printed) fmt::print(stderr, "To go on from here: --after {:#x}\n", to_int(*printed));
+  if (printed) remark(fmt::format("To go on from here: --after {:#x}", to_int(*printed)));
   return was_interrupted ? interrupted_status : exit_status::ok;
 }
 
@@ -123,7 +123,7 @@ int follow_watch(const Arguments& arguments, const Client& client) {
   const WatchMode mode = arguments.scope() == Scope::node ? WatchMode::persistent : WatchMode::recursive;
   const std::uint64_t connection = client.status().changes;
   reply_of(client.add_watch(arguments.path, mode, watch), arguments.path);
-  fmt::print(stderr, "Watching {} with a persistent watch, as this server has no streams.\n", shown(arguments.path));
+  remark(fmt::format("Watching {} with a persistent watch, as this server has no streams.", shown(arguments.path)));
   for (Budget budget(arguments.count); !budget.is_spent();) {
     if (was_interrupted) return interrupted_status;
     const Outcome<Event> event = watch.next(glance);
@@ -169,7 +169,7 @@ int history(const Arguments& arguments) {
   reply_of(synced, "sync");
   const Stream stream = reply_of(client.open_stream(arguments.path, options), arguments.path);
   if (const Zxid start = *stream.position(); start > options.after)
-    fmt::print(stderr, "The history begins after {:#x}.\n", to_int(start));
+    remark(fmt::format("The history begins after {:#x}.", to_int(start)));
   while (stream.position() < synced.zxid) {
     stop_if_interrupted();
     for (const Change& change : reply_of(stream.next(arguments.access.timeout()), arguments.path).changes)

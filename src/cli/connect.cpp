@@ -14,6 +14,9 @@ namespace {
 
 constexpr const char* packaged_config = "/etc/rookery/zoo.cfg";
 
+/// That of the latest client, which in a shell is the shell's.
+std::size_t connected_request_limit = 0;
+
 /// For `sudo rookery sessions`: no server is named, none has its data in ./data, and the package's file can be read.
 bool means_packaged_server(const Access& access, Login login) {
   std::error_code unreadable;
@@ -73,7 +76,7 @@ std::vector<Option> with_access_options(std::vector<Option> own, Access& access)
 }
 
 std::size_t request_limit(const Access& access) {
-  return config_for(access, Login::if_given).settings.max_request_bytes;
+  return shell_client() ? connected_request_limit : config_for(access, Login::if_given).settings.max_request_bytes;
 }
 
 std::optional<Client>& shell_client() {
@@ -86,7 +89,7 @@ Client connect(const Access& access, Login login) {
   const server::Config config = config_for(access, login);
   Options options = access.client_options();
   options.request_timeout = access.timeout();
-  options.max_request_bytes = config.settings.max_request_bytes;
+  options.max_request_bytes = connected_request_limit = config.settings.max_request_bytes;
   options.session_timeout = access.session_timeout;
   const std::string address = access.server ? *access.server : address_of(config, options.tls.has_value());
   const std::optional<Credentials> token = token_for(access, options, config, login);

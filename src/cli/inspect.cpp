@@ -9,8 +9,7 @@
 #include <set>
 
 #include "base/limits.hpp"
-#include "cli/connect.hpp"
-#include "cli/exit.hpp"
+#include "cli/nodes.hpp"
 #include "cli/output.hpp"
 #include "json/inspect.hpp"
 #include "rookery/path.hpp"
@@ -27,11 +26,7 @@ struct Arguments {
   bool json = false;
 
   Client connect() const { return cli::connect(access, Login::super_user); }
-
-  const std::string& path() const {
-    if (!is_valid_path(subject)) throw Stop(exit_status::usage, fmt::format("'{}' is not a node's path", subject));
-    return subject;
-  }
+  std::string path() const { return node_path(subject); }
 };
 
 template <class Op>
@@ -46,8 +41,7 @@ typename Op::Reply ask(const Client& client, const Op& question, std::string_vie
 /// The exit status of an answer that those members had no part in.
 int warn_of(const auto& silent) {
   if (silent.empty()) return exit_status::ok;
-  flush_output();
-  fmt::print(stderr, "rookery: no answer from member {}, whose clients are missing above\n", fmt::join(silent, " or "));
+  complain(fmt::format("no answer from member {}, whose clients are missing above", fmt::join(silent, " or ")));
   return exit_status::degraded;
 }
 

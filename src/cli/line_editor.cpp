@@ -9,6 +9,8 @@
 #include <clocale>
 #include <csignal>
 #include <cstdlib>
+#include <filesystem>
+#include <utility>
 
 #include "cli/interrupt.hpp"
 #include "cli/output.hpp"
@@ -37,8 +39,13 @@ LineEditor::LineEditor(std::string history_file, Completer completer)
   ::history(history_, &event, H_SETSIZE, remembered_lines);
   ::history(history_, &event, H_SETUNIQUE, 1);
   if (!history_file_.empty()) {
-    close(open(history_file_.c_str(), O_CREAT | O_WRONLY | O_CLOEXEC, 0600));  // Lines hold nodes' data.
-    ::history(history_, &event, H_LOAD, history_file_.c_str());
+    close(open(history_file_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600));  // Lines hold nodes' data.
+    // Saving replaces the file and sets its mode, which must not befall /dev/null or another program's file.
+    std::error_code ignored;
+    const bool is_ours = std::filesystem::is_regular_file(history_file_, ignored) &&
+                         (std::filesystem::is_empty(history_file_, ignored) ||
+                          ::history(history_, &event, H_LOAD, history_file_.c_str()) >= 0);
+    if (!is_ours) complain(std::exchange(history_file_, {}) + " cannot be used as a history file, so none is kept");
   }
 
   // The prompt must not go into a redirected output.

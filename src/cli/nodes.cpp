@@ -41,6 +41,11 @@ std::string node_path(std::string typed) {
   return typed;
 }
 
+void check_exact_path(const std::string& typed) {
+  if (node_path(typed) != typed)
+    refuse_usage(fmt::format("{}: to change that node, name it without the last /", typed));
+}
+
 Client connect_in_sync(const Access& access) {
   Client client = connect(access, Login::if_given);
   reply_of(client.sync(), "sync");

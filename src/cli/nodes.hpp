@@ -27,6 +27,9 @@ struct NodeArguments {
 /// `typed` without a slash at its end. Throws Stop unless that is a path.
 std::string node_path(std::string typed);
 
+/// For a command that destroys what was there. It refuses a slash at the end too, as in "/app/$name" with no name.
+void check_exact_path(const std::string& typed);
+
 /// A client whose reads see every write that was acknowledged before, at whichever member.
 Client connect_in_sync(const Access& access);
 
@@ -35,6 +38,15 @@ template <class Arguments>
 std::function<int()> on_node(std::shared_ptr<Arguments> arguments, int (*body)(const Arguments&)) {
   return [arguments = std::move(arguments), body] {
     arguments->path = node_path(arguments->path);
+    return body(*arguments);
+  };
+}
+
+/// The same, with `check_exact_path`.
+template <class Arguments>
+std::function<int()> on_exact_node(std::shared_ptr<Arguments> arguments, int (*body)(const Arguments&)) {
+  return [arguments = std::move(arguments), body] {
+    check_exact_path(arguments->path);
     return body(*arguments);
   };
 }

@@ -94,10 +94,12 @@ void print_json(std::string_view json) {
              }));
 }
 
-void complain(std::string_view message) {
+void remark(std::string_view text) {
   std::fflush(stdout);
-  fmt::print(stderr, "rookery: {}\n", shown(message));
+  std::fputs(fmt::format("{}\n", text).c_str(), stderr);
 }
+
+void complain(std::string_view message) { remark("rookery: " + shown(message)); }
 
 void flush_output() {
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;

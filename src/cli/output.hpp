@@ -27,7 +27,9 @@ Option json_option(bool& json);
 /// Prints serialised JSON as one line, and escapes the control characters that JSON lets stand.
 void print_json(std::string_view json);
 
-/// A line on stderr, after all that was printed so far.
+/// A line on stderr, after all that was printed so far. It is no failure if that cannot be written.
+void remark(std::string_view text);
+/// The same for an error, which is `shown`.
 void complain(std::string_view message);
 
 /// Throws Failure if anything printed so far could not be written.

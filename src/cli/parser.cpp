@@ -139,10 +139,14 @@ int run_command(const Command& root, const std::vector<std::string>& words) {
     std::ranges::reverse(stack);
     app.parse(stack);
   } catch (const CLI::ParseError& error) {
-    if (error.get_exit_code() == 0) return app.exit(error);
-    std::string message = error.what();
+    // Data such as "-hello" reads as -h and more, and must not pass for a write that was made.
+    const bool is_stray_help = error.get_name() == "CallForHelp" && std::ranges::count(words, "-h") == 0 &&
+                               std::ranges::count(words, "--help") == 0;
+    if (error.get_exit_code() == 0 && !is_stray_help) return app.exit(error);
+    std::string message =
+        is_stray_help ? "-h must stand alone; put -- before data that starts with a dash" : error.what();
     std::erase(message, literal_mark);
-    fmt::print(stderr, "{}\nRun with --help for more information.\n", shown(message));
+    remark(shown(message) + "\nRun with --help for more information.");
     return exit_status::usage;
   }
   if (const Command* command = parser.chosen().command; command->run) return command->run();

@@ -114,8 +114,7 @@ std::int64_t remove_tree(const Client& client, const std::string& root, int batc
 }
 
 void check_removable(const std::string& path) {
-  // Such as "/app/$name" with an empty name.
-  if (node_path(path) != path) refuse_usage(fmt::format("{}: to remove that node, name it without the last /", path));
+  check_exact_path(path);
   if (path == "/" || path == "/zookeeper") refuse_usage(fmt::format("{} cannot be removed", path));
 }
 

@@ -1,3 +1,4 @@
+#include <absl/strings/match.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -28,6 +29,16 @@ std::string history_file() {
   if (const char* named = secure_getenv("ROOKERY_HISTORY")) return named;
   const char* home = secure_getenv("HOME");
   return home == nullptr ? "" : std::string(home) + "/.rookery_history";
+}
+
+/// A login, also one whose command is mistyped, or an ACL such as auth:USER:PASSWORD:cdrwa, as people give zkCli.
+bool may_hold_password(const std::vector<std::string>& words) {
+  if (absl::EqualsIgnoreCase(words[0], "addauth") || (words.size() > 1 && words[1] == "digest")) return true;
+  return std::ranges::any_of(words, [](const std::string& word) {
+    const std::string entries = "," + word;
+    const std::size_t entry = entries.find(",auth:");
+    return entry != std::string::npos && entries.find(",auth::") != entry;
+  });
 }
 
 class Shell {
@@ -67,6 +78,7 @@ class Shell {
       if (stops) return status;
       if (first_failure == exit_status::ok) first_failure = status;
     }
+    if (std::ferror(stdin) != 0) throw Failure("cannot read the script from the standard input");
     return first_failure;
   }
 
@@ -94,7 +106,7 @@ class Shell {
     Words words = split_words(line);
     if (words.list.empty()) return exit_status::ok;
     const std::string& name = words.list.front();
-    if (name != "addauth" && name != "redo") lines_.push_back(line);
+    if (name != "redo" && !may_hold_password(words.list)) lines_.push_back(line);
     if (!words.problem.empty()) refuse_usage(words.problem);
     if (name == "history" && words.list.size() == 1) return list_lines();
 

@@ -134,7 +134,7 @@ Command set_command() {
           {"-v,--if-version", "N", &arguments->version, "Only if the node is at this version", any_version},
           {"--stat", "", &arguments->with_stat, "Print its new Stat"},
       }),
-      on_node(arguments, set),
+      on_exact_node(arguments, set),
       {{"rookery set /app/mode standby", "Set text"},
        {"rookery set /app/config --file config.json --if-version 7", "Only if nobody has changed it since version 7"},
        {"gzip < rules.txt | rookery set /app/rules --file -", "Any bytes, from a pipe"}},

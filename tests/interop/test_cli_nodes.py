@@ -79,10 +79,22 @@ def test_bad_input_is_named(here):
     assert "whole number" in here.run("history", "@", "--after", "12z", status=2).stderr
     for path in "/", "@/", "":
         here.run("rm", "-r", path, status=2)
+    here.run("set", "@/a/", "lost", status=2)
+    here.run("acl", "set", "@/a/", "world:anyone:", status=2)
+    assert "dash" in here.run("set", "@/a", "-hello", status=2).stderr
     assert here.data("a") == b"kept"
     rookery("get", "/", "--server", f"127.0.0.1:{free_port()}", "--timeout", 0.1, status=6)
     with open("/dev/full", "w") as full:
         assert subprocess.run(here.line("get", "@/a"), stdout=full).returncode == 1
+
+
+@pytest.mark.parametrize("redirection, words, status", [
+    ("2>/dev/full", ["get", "@/missing"], 3), ("2>&-", ["get", "@/missing"], 3), ("2>/dev/full", ["get"], 2),
+    ("2>/dev/full", ["watch", "@", "--contents", "-n", 0], 0), ("2>/dev/full", ["lock", "@", "--", "/missing"], 127),
+    ("<&- >&-", ["lock", "@", "--json", "--", "true"], 125), ("<&-", ["set", "@", "-f", "-"], 1), ("</", ["shell"], 1)])
+def test_the_status_holds_with_a_full_or_closed_stream(here, redirection, words, status):
+    line = ["sh", "-c", f'exec "$@" {redirection}', "sh", *here.line(*words)]
+    assert subprocess.run(line, timeout=PATIENCE).returncode == status
 
 
 def test_no_control_character_reaches_a_terminal(here):

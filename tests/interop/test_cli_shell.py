@@ -8,7 +8,7 @@ import pytest
 import wire
 from client import PATIENCE
 from commands import ANN, ONLY_ANN
-from servers import SUPER
+from servers import ROOKERY, SUPER
 from terminal import Terminal
 
 pytestmark = pytest.mark.rookery_only
@@ -133,6 +133,30 @@ def test_on_a_terminal(here, tmp_path):
     assert "secret" not in history.read_text() and history.stat().st_mode & 0o777 == 0o600
     with Terminal(*here.line("shell"), ROOKERY_HISTORY=history) as shell:
         enter("\x1b[A\n", "s0000000004")
+
+
+def test_no_password_is_remembered(here):
+    lines = ["addAuth ann:secret", "adauth digest ann:secret", "setAcl @ world:anyone:r,auth:ann:secret:r",
+             "setAcl @ auth::r", "history"]
+    assert script(here, "\n".join(lines), "-k", status=2) == ["0 - setAcl @ auth::r", "1 - history"]
+
+
+def test_another_programs_file_is_not_taken_for_the_history(here, tmp_path):
+    other = tmp_path / "other"
+    other.write_text("kept\n")
+    with Terminal(*here.line("shell"), ROOKERY_HISTORY=other) as shell:
+        shell.expect("none is kept")
+        shell.edit("quit\n")
+        assert shell.process.wait(PATIENCE) == 0
+    assert other.read_text() == "kept\n"
+
+
+def test_a_file_may_be_as_large_as_the_config_allows(new_server, tmp_path):
+    server = new_server({"jute.maxbuffer": 3_000_000}).start()
+    (tmp_path / "big").write_bytes(bytes(2_000_000))
+    done = subprocess.run([ROOKERY, "shell", "-c", server.write_config(), "-s", f"127.0.0.1:{server.port}", "--json"],
+                          input=f"create /big --file {tmp_path}/big", text=True, stdout=subprocess.PIPE, check=True)
+    assert json.loads(done.stdout)["stat"]["data_length"] == 2_000_000
 
 
 def test_completion_fills_in_no_more_than_all_of_a_huge_directory_share(here):
