@@ -41,6 +41,13 @@ bool is_write(OpCode op) {
   }
 }
 
+/// A member that has left may have acknowledged any write from before its leaving, so that must be applied here too.
+bool knows_all_writes_of_others(const replica::Replica& replica) {
+  const replica::Log& log = replica.driver().log();
+  return replica.is_alone() && replica.is_ready() &&
+         log.membership_at(log.last()).first <= replica.driver().applied().index;
+}
+
 }  // namespace
 
 /// A request in `Connection::waiting`. A write leaves its body out.
@@ -201,8 +208,7 @@ Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHead
   if (connection.writes_in_flight == 0 && !connection.waiting.empty()) return Wait::replies;
   if (connection.is_local) {
     reply(connection, header, command == OpCode::close_session ? Error::ok : Error::not_read_only);
-  } else if (header.op == OpCode::sync && proposers_.empty() && replica_.is_alone() && replica_.is_ready()) {
-    // No other member can have taken a write, and all of this one's are applied.
+  } else if (header.op == OpCode::sync && proposers_.empty() && knows_all_writes_of_others(replica_)) {
     reply(connection, header, Error::ok, wire::encode(wire::Reader(body).read<std::string_view>()));
   } else {
     if (!replica_.proposer().has_room()) return Wait::log;

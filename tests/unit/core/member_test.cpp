@@ -44,7 +44,8 @@ TEST_F(Sessions, GetAFullTimeoutAfterARestartOrAFreeze) {
 /// One of two members, which hears the other when the test says so.
 class Twin : public MemoryHost {
  public:
-  Twin(FakeClock& clock, MemberId id) : MemoryHost(clock, {.member = id}, id) {
+  Twin(FakeClock& clock, MemberId id, core::Settings given = {}) : MemoryHost(clock, std::move(given), id) {
+    settings.member = id;
     settings.servers = parse_roster("server.1=a:1:2,server.2=b:1:2").value();
     start();
     member().on_peer_up(3 - id);
@@ -62,29 +63,65 @@ class Twin : public MemoryHost {
   std::vector<std::string> sent_;
 };
 
+void run_together(Twin& first, Twin& second, Millis time) {
+  for (; time > 0ms; time -= 10ms, first.clock().advance(10ms)) {
+    first.speak_to(second);
+    second.speak_to(first);
+  }
+}
+
+TEST(Shrinking, ASyncOnTheLastMemberWaitsForWhatTheOtherHasAcknowledged) {
+  FakeClock clock;
+  Twin staying(clock, 1, {.skip_acl = true, .checkpoint_bytes = 8});
+  Twin leaving(clock, 2);
+  run_together(staying, leaving, 10s);
+  WireClient reader;
+  WireClient writer;
+  reader.connect(staying);
+  writer.connect(leaving);
+  run_together(staying, leaving, 1s);
+
+  // The change of the roster starts a checkpoint, and the second write after it has to wait for that.
+  staying.holds_checkpoints = true;
+  wire::pb::ChangeMembers change;
+  change.set_leaving("2");
+  reader.call({wire::OpCode::change_members, change.SerializeAsString()});
+  writer.call(create("/first"));
+  writer.call(create("/second"));
+  leaving.speak_to(staying);
+  run_together(staying, leaving, 100ms);
+  ASSERT_EQ(writer.inbox.size(), 2);
+  ASSERT_EQ(writer.inbox.back().error, Error::ok);
+  ASSERT_TRUE(staying.member().replica().is_alone());
+  ASSERT_EQ(staying.service().machine.tree().find("/second"), nullptr);
+
+  reader.post({wire::OpCode::sync, wire::encode(std::string_view("/"))});
+  const std::int32_t read = reader.post(exists("/second"));
+  staying.settle();
+  staying.holds_checkpoints = false;
+  staying.run_for(1s);
+  ASSERT_EQ(reader.inbox.size(), 3);
+  EXPECT_EQ(reader.inbox.back().xid, read);
+  EXPECT_EQ(reader.inbox.back().error, Error::ok);
+}
+
 TEST(Handshakes, ASessionRefusedForBeingAheadTakesNoOtherConnectionWithIt) {
   FakeClock clock;
   Twin first(clock, 1);
   Twin second(clock, 2);
-  const auto run_for = [&](Millis time) {
-    for (; time > 0ms; time -= 10ms, clock.advance(10ms)) {
-      first.speak_to(second);
-      second.speak_to(first);
-    }
-  };
-  run_for(10s);
+  run_together(first, second, 10s);
 
   WireClient ahead;
   ahead.last_zxid = Zxid{1'000'000};
   ahead.connect(first, 6s);
-  run_for(1s);
+  run_together(first, second, 1s);
   ASSERT_FALSE(ahead.is_open());
   ASSERT_EQ(first.service().machine.sessions().size(), 1);
 
   // One of these is likely to get the memory of the refused connection.
   std::deque<WireClient> others(50);
   for (WireClient& other : others) other.connect(first);
-  run_for(10s);
+  run_together(first, second, 10s);
   EXPECT_EQ(first.service().machine.sessions().size(), others.size());
   for (const WireClient& other : others) EXPECT_TRUE(other.is_attached());
 }
