@@ -82,6 +82,8 @@ void Peers::on_link_down(MemberId peer) {
 void Peers::tick(Instant now) {
   const std::pair status(driver_.term(), leads(now));
   if (status.second) contact_ = majority_echo(now);
+  // A link that comes back must not revive a quorum that has lapsed: only a leader can.
+  if (!has_quorum(now)) contact_.reset();
   if (std::exchange(announced_, status) == status && now < next_status_) return;
   next_status_ = now + heartbeat_interval;
   // After installing a snapshot we know nothing of the links that are up, and the other end may be in the same case.

@@ -110,6 +110,16 @@ TEST_F(Members, RefuseAChangeThatWouldLoseTheQuorum) {
   must(create("/n"));
 }
 
+TEST_F(Members, RegainTheirQuorumWithALeaderAndNotWithALink) {
+  found(3);
+  ensemble[2].kill();
+  ensemble[3].kill();
+  ASSERT_TRUE(comes_true([this] { return ensemble.leader() == nullptr && !ensemble[1].is_serving(); }));
+  ensemble[2].boot();
+  ASSERT_TRUE(comes_true([this] { return ensemble[1].is_serving(); }));
+  EXPECT_NE(ensemble.leader(), nullptr);
+}
+
 TEST_F(Members, RemoveTheirLeader) {
   found(3);
   ASSERT_TRUE(connect(client, 2));
