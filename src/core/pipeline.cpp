@@ -1,14 +1,12 @@
+// Frames, reads and writes, and their order. The rarer requests are in pipeline_exclusive.cpp.
+
 #include "core/pipeline.hpp"
 
-#include "core/audit.hpp"
-#include "core/backup.hpp"
 #include "core/ensemble_requests.hpp"
 #include "core/handshake.hpp"
-#include "core/inspector.hpp"
 #include "core/login.hpp"
 #include "core/lookahead.hpp"
 #include "core/reads.hpp"
-#include "wire/checkpoint.hpp"
 
 namespace rookery::core {
 namespace {
@@ -18,8 +16,6 @@ using Wait = Connection::Wait;
 using wire::OpCode;
 
 constexpr std::size_t write_reply_bytes = 128;
-/// Slows the guessing of passwords. It also lets kazoo, which reports a session before it logs in, see the two apart.
-constexpr Millis failed_login_delay{250};
 /// The header of a sync that no client asked for.
 constexpr wire::RequestHeader unasked{0, OpCode::error};
 
@@ -166,7 +162,11 @@ Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_vie
   if (is_write(header.op) && is_well_formed(header.op, body)) return take_write(connection, header, header.op, body);
   if (!connection.waiting.empty()) return Wait::replies;
   if (is_about_members(header.op)) return take_about_members(connection, header, body);
-  take_exclusive(connection, header, body);
+  if (is_write(header.op)) {
+    reply(connection, header, Error::marshalling_error);
+  } else {
+    take_exclusive(connection, header, body);
+  }
   return {};
 }
 
@@ -223,87 +223,6 @@ Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHead
   return {};
 }
 
-Pipeline::Refusal Pipeline::take_about_members(Connection& connection, wire::RequestHeader header,
-                                               std::string_view body) {
-  const Verdict verdict = consider(header.op, body, connection.caller, service_, replica_, host_.network());
-  if (verdict.is_command) return take_write(connection, header, OpCode::reconfig, verdict.body);
-  if (service_.settings.audit && verdict.error != Error::ok) audit(&connection, "reconfig", verdict.error);
-  reply(connection, header, verdict.error, verdict.body);
-  return {};
-}
-
-/// For the rare requests that are taken only when all before them are answered.
-void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header, std::string_view body) {
-  if (header.op == OpCode::auth) {
-    const auto request = wire::decode<wire::AuthRequest>(body);
-    connection.seat = {};
-    const Error error = request && log_in(connection, *request, service_.settings) ? Error::ok : Error::auth_failed;
-    if (service_.settings.audit) audit(&connection, "login", error);
-    reply_outside_order(connection, header, {}, error);
-  } else if (header.op == OpCode::sasl) {
-    take_sasl(connection, header, body);
-  } else if (header.op == OpCode::set_watches || header.op == OpCode::set_watches2) {
-    connection.catch_up = watch::CatchUp::make(header.op, body, connection, service_.machine.tree(), service_.history);
-    connection.catch_up_xid = header.xid;
-    if (!connection.catch_up) reply(connection, header, Error::marshalling_error);
-  } else if (is_inquiry(header.op)) {
-    defer(connection, header, body);
-  } else if (header.op == wire::OpCode::read_checkpoint) {
-    Buffer page;
-    const Error error = read_checkpoint(connection, body, replica_.driver().applied().index, service_, host_, page);
-    reply(connection, header, error, page.view());
-  } else if (is_write(header.op)) {
-    reply(connection, header, Error::marshalling_error);
-  } else {
-    reply_outside_order(connection, header, Zxid{-1}, Error::unimplemented);
-  }
-}
-
-void Pipeline::defer(Connection& connection, wire::RequestHeader header, std::string_view body) {
-  if (!is_super_user(connection.caller)) {
-    if (service_.settings.audit && header.op == OpCode::expire_session) audit_expiry(connection, {}, Error::no_auth);
-    return reply(connection, header, Error::no_auth);
-  }
-  connection.has_deferred = true;
-  deferred_.push_back({connection.serial, header, std::string(body)});
-}
-
-Pipeline::Deferred Pipeline::take_deferred() {
-  Deferred request = std::move(deferred_.front());
-  deferred_.pop_front();
-  return request;
-}
-
-void Pipeline::answer_deferred(Connection& connection, wire::RequestHeader header, Error error, std::string_view body) {
-  connection.has_deferred = false;
-  reply(connection, header, error, body, service_.now.steady - connection.input_arrived);
-  service_.outbox.note(connection, body.size());
-}
-
-void Pipeline::take_sasl(Connection& connection, wire::RequestHeader header, std::string_view body) {
-  using Status = SaslExchange::Step::Status;
-  const auto answer = [&](Error error, wire::Bytes token = {}) {
-    reply_outside_order(connection, header, {}, error, wire::encode(token));
-  };
-  if (!connection.sasl) connection.sasl = host_.start_sasl();
-  if (!connection.sasl) return answer(Error::ok);  // As ZooKeeper answers without a JAAS file.
-
-  const auto step = connection.sasl->step(wire::Reader(body).read<wire::Bytes>().value_or(""));
-  if (step.status == Status::more) return answer(Error::ok, step.token);
-  connection.sasl.reset();
-  connection.seat = {};
-  const Settings& settings = service_.settings;
-  const bool is_in = step.status == Status::done && log_in_as(connection.caller, {"sasl", step.name}, settings);
-  if (settings.audit) audit(&connection, "login", is_in ? Error::ok : Error::auth_failed);
-  // Java's client knows the end of a Kerberos login by the null token.
-  if (is_in) return answer(Error::ok, step.token.empty() ? wire::Bytes() : wire::Bytes(step.token));
-  if (closings_.allows(service_.now.steady))
-    log::warning("a SASL login from {} has failed: {}", connection.peer.address, step.problem);
-  connection.hold = {service_.now.steady + failed_login_delay};
-  const bool is_required = std::ranges::count(settings.required_schemes, "sasl") > 0;
-  answer(is_required ? Error::session_closed_require_auth : Error::auth_failed);
-}
-
 void Pipeline::reply_outside_order(Connection& connection, wire::RequestHeader header, Zxid zxid, Error error,
                                    std::string_view body) {
   wire::write_frame(connection.output, wire::ReplyHeader{header.xid, zxid, error}, wire::Raw{body});
@@ -318,20 +237,6 @@ bool Pipeline::is_well_formed(OpCode op, std::string_view body) {
   wire::Reader reader(body);
   wire::read_operation(reader, op);
   return reader.ok();
-}
-
-Pipeline::Refusal Pipeline::catch_up(Connection& connection) {
-  if (connection.output.size() >= limits::paced_output_bytes) return Wait::replies;
-  const auto progress = connection.catch_up->run(service_.watches);
-  if (progress == watch::CatchUp::Progress::unfinished) return Wait::turn;
-  connection.catch_up.reset();
-  if (progress == watch::CatchUp::Progress::finished) {
-    reply(connection, {connection.catch_up_xid, OpCode::set_watches}, Error::ok);
-    return Wait::turn;
-  }
-  // Clients ignore an error here, and would go on without their watches.
-  close(connection, "its watches do not fit in maxConnectionWatchBytes or maxWatchBytes");
-  return {};
 }
 
 std::uint64_t Pipeline::propose(OpCode op, std::string_view body) {
