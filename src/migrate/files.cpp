@@ -20,6 +20,8 @@ void require(bool has_worked, std::string_view action, const Path& path) {
   throw Failure(fmt::format("cannot {} {}: {}", action, path.string(), reason));
 }
 
+Path folder_of(const Path& file) { return absolute(file).parent_path(); }
+
 void sync(std::FILE* file, const Path& path) {
   require(file != nullptr && std::fflush(file) == 0 && ::fsync(fileno(file)) == 0, "write", path);
 }
@@ -43,9 +45,16 @@ std::string InputFile::read(std::uint64_t bytes) {
   return text;
 }
 
-NewFile::NewFile(Path path) : path_(std::move(path)), draft_(absolute(path_).parent_path() / ".partial-XXXXXX") {
+NewFile::NewFile(Path path) : path_(std::move(path)) {
   if (exists(path_)) throw Failure(fmt::format("{} exists, and is not overwritten", path_.string()));
-  const int descriptor = ::mkostemp(draft_.data(), O_CLOEXEC);
+  // A draft without a name goes with its process, however that ends. Not every file system can hold one.
+  int descriptor = ::open(folder_of(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
+  draft_ = fmt::format("/proc/self/fd/{}", descriptor);
+  if (::access(draft_.c_str(), R_OK) != 0) {
+    if (descriptor >= 0) ::close(descriptor);
+    draft_ = folder_of(path_) / ".partial-XXXXXX";
+    descriptor = ::mkostemp(draft_.data(), O_CLOEXEC);
+  }
   require(descriptor >= 0, "write", path_);
   file_.reset(::fdopen(descriptor, "wb"));
   ROOKERY_CHECK(file_ != nullptr);
@@ -62,15 +71,20 @@ void NewFile::flush() { sync(file_.get(), path_); }
 void NewFile::commit() {
   flush();
   // Unlike a rename, this fails if the name has been taken meanwhile.
-  if (::link(draft_.c_str(), path_.c_str()) != 0) {
+  if (::linkat(AT_FDCWD, draft_.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
     // FAT and many network mounts have no hard links. There an empty file holds the name for the moment of a rename.
     std::unique_ptr<std::FILE, CloseFile> claim(std::fopen(path_.c_str(), "wxe"));
     require(claim != nullptr, "write", path_);
     claim.reset();  // SMB renames over no open file.
-    require(std::rename(draft_.c_str(), path_.c_str()) == 0, "write", path_);
+    const bool is_renamed = std::rename(draft_.c_str(), path_.c_str()) == 0;
+    if (const int reason = errno; !is_renamed) {
+      ::unlink(path_.c_str());
+      errno = reason;
+    }
+    require(is_renamed, "write", path_);
   }
   ::unlink(draft_.c_str());
-  const std::unique_ptr<std::FILE, CloseFile> folder(std::fopen(Path(draft_).parent_path().c_str(), "re"));
+  const std::unique_ptr<std::FILE, CloseFile> folder(std::fopen(folder_of(path_).c_str(), "re"));
   sync(folder.get(), path_);
 }
 

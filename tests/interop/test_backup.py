@@ -137,7 +137,7 @@ def test_an_interrupted_backup_leaves_nothing(server, tmp_path):
     folder.mkdir()
     server.process.send_signal(signal.SIGSTOP)
     with subprocess.Popen([ROOKERY, "backup", folder / "backup", "--config", server.write_config()]) as job:
-        wait_until(lambda: len(os.listdir(f"/proc/{job.pid}/task")) > 1 and os.listdir(folder), "it has begun")
+        wait_until(lambda: len(os.listdir(f"/proc/{job.pid}/task")) > 1, "it has begun")
         job.terminate()
         assert job.wait(PATIENCE) == -signal.SIGTERM
     server.process.send_signal(signal.SIGCONT)

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -22,12 +23,20 @@ namespace {
 bool has_hard_links = true;
 }
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of glibc are reserved.
-extern "C" int link(const char* from, const char* to) noexcept {
-  if (has_hard_links) return linkat(AT_FDCWD, from, AT_FDCWD, to, 0);
+// A file system without hard links has no files without a name either.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of glibc are reserved.
+extern "C" int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
+  if (has_hard_links) return static_cast<int>(syscall(SYS_linkat, from_folder, from, to_folder, to, flags));
   errno = EPERM;
   return -1;
 }
+
+extern "C" int access(const char* path, int mode) noexcept {
+  if (has_hard_links || !std::string_view(path).starts_with("/proc/")) return faccessat(AT_FDCWD, path, mode, 0);
+  errno = ENOENT;
+  return -1;
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)
 
 namespace rookery::migrate {
 namespace {
@@ -270,6 +279,19 @@ TEST_F(Files, ABackupWithAnyChangedOrMissingByteIsRefused) {
       EXPECT_THROW(read_backup(folder / "bad", ignore_record), Failure) << at;
     }
   }
+}
+
+TEST_F(Files, ANewFileHasNoNameThatAKillCouldLeaveBehind) {
+  const int probe = ::open((folder / ".").c_str(), O_TMPFILE | O_WRONLY, S_IRUSR | S_IWUSR);
+  if (probe < 0) GTEST_SKIP() << "this file system has no files without a name";
+  ::close(probe);
+  NewFile file(folder / "name");
+  file.write("secret");
+  file.flush();
+  EXPECT_EQ(std::ranges::distance(std::filesystem::directory_iterator(folder)), 0);
+  file.commit();
+  using std::filesystem::perms;
+  EXPECT_EQ(status(folder / "name").permissions(), perms::owner_read | perms::owner_write);
 }
 
 TEST_F(Files, ANewFileReplacesNoneAndLeavesNoDraftWithOrWithoutHardLinks) {
