@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(rookery VERSION 0.1.0 LANGUAGES CXX)
+project(rookery VERSION 0.2.0 LANGUAGES CXX)
 
 option(ROOKERY_SERVER "Build the server and rookery::testing, beside the client and the recipes" ON)
 option(ROOKERY_TESTS "Build the tests" OFF)

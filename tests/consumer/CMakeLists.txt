@@ -7,7 +7,7 @@ if(FETCH_FROM)
   FetchContent_Declare(rookery GIT_REPOSITORY ${FETCH_FROM} GIT_TAG main)
   FetchContent_MakeAvailable(rookery)
 else()
-  find_package(rookery 0.1 REQUIRED OPTIONAL_COMPONENTS testing)
+  find_package(rookery 0.2 REQUIRED OPTIONAL_COMPONENTS testing)
 endif()
 
 add_library(holder SHARED holder.cpp)
