@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "store/folders.hpp"
+#include "store/table_file.hpp"
 
 namespace rookery::store {
 namespace {
@@ -23,8 +24,6 @@ constexpr std::size_t most_tables = 40;
 Key anchor_key() { return {0, 0}; }
 /// The one record after the checkpoint's own. Its value is the key of block 0.
 Key history_base_key() { return {0xff, 0}; }
-
-constexpr std::string_view draft_suffix = ".incoming";
 
 rocksdb::ColumnFamilyOptions records_options() {
   rocksdb::ColumnFamilyOptions options = family_options(64 << 10);
@@ -85,10 +84,7 @@ class StateDb::Draft {
   Draft(const StateDb& state, const Family& family, const std::string& name)
       : file_(state.path_ / (name + std::string(draft_suffix))),
         family_(family.get()),
-        // Hardly any of it is read again soon, and filling the page cache with it costs a fifth of a busy server's
-        // time.
-        writer_(rocksdb::EnvOptions(state.database_->GetDBOptions()), state.database_->GetOptions(family_), family_,
-                /*invalidate_page_cache=*/true) {
+        writer_(rocksdb::EnvOptions(state.database_->GetDBOptions()), state.database_->GetOptions(family_), family_) {
     // This name may still be a hard link to a live table, which must not be written through.
     state.files_.remove_if_present(file_);
     require(writer_.Open(file_), file_);

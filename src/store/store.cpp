@@ -3,12 +3,13 @@
 #include "store/folders.hpp"
 #include "store/log_db.hpp"
 #include "store/state_db.hpp"
+#include "store/table_file.hpp"
 
 namespace rookery::store {
 
 struct Store::Parts {
   Parts(const Location& location, Purpose purpose)
-      : env(keeping_files_after_failure(location.env, health)),
+      : env(with_direct_tables(*keeping_files_after_failure(location.env, health))),
         files(*env),
         folders(files, location, purpose),
         log(files, folders.log(), folders.is_new(), health),

@@ -152,6 +152,7 @@ class FaultyFileSystem : public rocksdb::FileSystemWrapper {
 
   IOStatus NewWritableFile(const std::string& path, const FileOptions& options,
                            std::unique_ptr<rocksdb::FSWritableFile>* file, IODebugContext* debug) override {
+    if (options.use_direct_writes) return IOStatus::InvalidArgument("this disk models only what is appended");
     return device_.if_powered([&] {
       const Inode::Pointer inode = device_.find(path);
       inode->empty_out();

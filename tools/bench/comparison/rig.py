@@ -97,6 +97,7 @@ class Rig:
 
         Between cases its JVMs are stopped, so that their upkeep takes none of Rookery's time.
         """
+        os.sync()  # The disk must not still be busy with what the last server wrote or deleted.
         if name == "rookery":
             with self.serve(name, setup) as servers:
                 yield servers
