@@ -7,6 +7,7 @@
 #include <boost/json/serialize.hpp>
 #include <limits>
 
+#include "base/text.hpp"
 #include "http/limits.hpp"
 #include "http/routes.hpp"
 #include "json/values.hpp"
@@ -119,11 +120,8 @@ Task<Response> long_poll(Client& client, const std::string& path, Task<Response>
 
 json::object fields_of(const Request& request, std::initializer_list<std::string_view> known) {
   if (request.body.empty()) return {};
-  constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-  std::string_view text = request.body;
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
   boost::json::error_code error;
-  json::value body = boost::json::parse(text, error);
+  json::value body = boost::json::parse(without_byte_order_mark(request.body), error);
   if (error || !body.is_object()) {
     throw bad_request(fmt::format(
         R"(the body must be a JSON object such as {{"data": "text"}}, or else have the type {})", bytes_type));
@@ -255,12 +253,14 @@ Task<Response> put_node(Client& client, const std::string& path) {
   op::Create create = take_creation(client, path, {"data", "encoding", "acl"});
   const bool must_exist = !request.header("If-Match").empty() || request.text("version");
   const std::string_view unless = request.header("If-None-Match");
-  if (!must_exist && unless.empty()) co_return co_await set_or_create(client, create);
-  if (!must_exist && unless == "*") {
+  if (!must_exist && unless.empty() && !create.acl) co_return co_await set_or_create(client, create);
+  // Data that comes with an ACL must never land under another.
+  if (!must_exist && (unless.empty() || unless == "*")) {
     const Outcome<Created> made = co_await client.write(create);
-    if (made.error == Error::node_exists) throw Exception(Error::bad_version);
+    if (made.error == Error::node_exists && !unless.empty()) throw Exception(Error::bad_version);
     co_return created(made.value());
   }
+  if (create.acl) throw bad_request("acl is only for a new node; /v1/acl sets that of one that exists");
   const Expected expected = co_await expected_by_conditions(client, path, data_tag, &Stat::version);
   const op::Set operation(path, std::move(create.data), expected.version);
   const Outcome<Stat> set = co_await client.write(operation, expected.czxid);

@@ -180,6 +180,10 @@ def test_acls_apply_as_on_the_wire(server):
         assert http.ask(*request, basic(ANN)).status in (200, 201, 204)
     assert http.refusal("PUT", "/v1/acl/open/shut", acl, basic("bob:x")) == (403, "NoAuth")
     http.expect(200, "PUT", "/v1/acl/open/shut", acl, basic(ANN))
+    private = {"data": "secret", **acl}
+    assert http.refusal("PUT", "/v1/nodes/open", private, basic(ANN)) == (409, "NodeExists")
+    assert http.refusal("PUT", "/v1/nodes/open?version=0", private, basic(ANN)) == (400, "BadArguments")
+    assert http.get("/v1/nodes/open")["data"] != "secret"
     assert http.get("/v1/children/open?stat=true&data=true")["children"] == [{"name": "shut", "readable": False}]
     assert http.refusal("GET", "/v1/events/open/shut?contents=true&scope=children") == (401, "NoAuth")
     http.get("/v1/nodes/local")
