@@ -67,7 +67,8 @@ export async function open(url, signal, { method = "GET", login = currentLogin()
   const response = await fetch(url, { method, headers, signal, cache: "no-store" }).catch(unreachable);
   if (response.ok) return response;
   // A proxy's complaint is no JSON.
-  const { error, message } = await response.json().catch(unreachable);
+  // A proxy in between may answer with JSON of its own.
+  const { error = "Error", message = `the answer has the status ${response.status}` } = await response.json().catch(unreachable);
   throw Object.assign(new Failure(error, message, response.status), { zxid: response.headers.get("Rookery-Zxid") });
 }
 
