@@ -1,4 +1,4 @@
 rookery_library(admin
   SOURCES commands.cpp metrics.cpp monitor.cpp process.cpp subject.cpp words.cpp
-  PUBLIC rookery::core
+  PUBLIC rookery::config rookery::core
   PRIVATE Boost::json prometheus-cpp::core)

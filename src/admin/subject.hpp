@@ -5,8 +5,8 @@
 #include <string_view>
 #include <vector>
 
+#include "config/config.hpp"
 #include "core/member.hpp"
-#include "server/config.hpp"
 
 namespace rookery::admin {
 
@@ -24,7 +24,7 @@ struct HostTimes {
 /// The running member that monitors ask about.
 struct Subject {
   core::Member& member;
-  const server::Config& config;
+  const config::Config& config;
   const HostTimes& times;
   Now started;
   std::function<std::uint64_t()> data_bytes;

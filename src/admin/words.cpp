@@ -117,7 +117,7 @@ void mntr(const Subject& subject, Text& text) {
 }
 
 void conf(const Subject& subject, Text& text) {
-  const server::Config& config = subject.config;
+  const config::Config& config = subject.config;
   text.line("clientPort={}", config.has_plain_port ? config.client_port : -1);
   text.line("secureClientPort={}", config.secure_port ? *config.secure_port : -1);
   text.line("dataDir={}", printable(config.data_dir.string()));

@@ -37,7 +37,7 @@ int check(const Arguments& arguments) {
   if (arguments.target && !std::filesystem::is_directory(name)) {
     migrate::load_backup(name, machine, progress);
   } else {
-    const server::Config config = LocalStore{arguments.config, arguments.target, arguments.log_dir}.load();
+    const config::Config config = LocalStore{arguments.config, arguments.target, arguments.log_dir}.load();
     name = config.data_dir;
     read_store(store::Store(existing_store(config)), machine, progress);
   }

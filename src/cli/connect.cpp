@@ -21,26 +21,26 @@ std::size_t connected_request_limit = 0;
 bool means_packaged_server(const Access& access, Login login) {
   std::error_code unreadable;
   return login == Login::super_user && !access.server && !access.data_dir &&
-         !exists(server::admin_token_file(server::Config().data_dir), unreadable) &&
+         !exists(server::admin_token_file(config::Config().data_dir), unreadable) &&
          std::filesystem::exists(packaged_config, unreadable);
 }
 
-server::Config config_for(const Access& access, Login login) {
+config::Config config_for(const Access& access, Login login) {
   if (!access.config && !means_packaged_server(access, login)) return {};
   return config::load(access.config.value_or(packaged_config), {}, [](const std::string& /*warning*/) {});
 }
 
-std::string address_of(const server::Config& config, bool is_secure) {
+std::string address_of(const config::Config& config, bool is_secure) {
   const bool takes_secure_port = is_secure && config.secure_port;
   if (!takes_secure_port && !config.has_plain_port)
     throw Failure("this server has only a secureClientPort: give --trust-store and --key-store, or --tls");
   const std::string& host = takes_secure_port ? config.secure_address : config.client_address;
-  return server::host_and_port(is_every_interface(host) ? "127.0.0.1" : host,
-                               takes_secure_port ? *config.secure_port : config.client_port);
+  return host_and_port(is_every_interface(host) ? "127.0.0.1" : host,
+                       takes_secure_port ? *config.secure_port : config.client_port);
 }
 
 /// The admin token, if that is the way in.
-std::optional<Credentials> token_for(const Access& access, const Options& options, const server::Config& config,
+std::optional<Credentials> token_for(const Access& access, const Options& options, const config::Config& config,
                                      Login login) {
   if (access.data_dir && !access.digest_file) return Credentials{"token", server::read_admin_token(*access.data_dir)};
   if (!options.credentials.empty() || options.sasl) return std::nullopt;
@@ -86,7 +86,7 @@ std::optional<Client>& shell_client() {
 
 Client connect(const Access& access, Login login) {
   if (shell_client()) return *shell_client();
-  const server::Config config = config_for(access, login);
+  const config::Config config = config_for(access, login);
   Options options = access.client_options();
   options.request_timeout = access.timeout();
   options.max_request_bytes = connected_request_limit = config.settings.max_request_bytes;

@@ -24,7 +24,7 @@ struct Arguments {
   LocalStore store;
 };
 
-Path log_dir_of(const Arguments& arguments, const server::Config& config) {
+Path log_dir_of(const Arguments& arguments, const config::Config& config) {
   if (arguments.source_logs) return *arguments.source_logs;
   // The zoo.cfg that names this dataDir is ZooKeeper's too.
   const bool is_in_place = exists(config.data_dir) && equivalent(config.data_dir, Path(*arguments.source));
@@ -50,7 +50,7 @@ migrate::Expectations expectations_of(const Arguments& arguments) {
 int import_data(const Arguments& arguments) {
   if (!arguments.source) throw Failure("name ZooKeeper's dataDir: rookery import ZOOKEEPER_DATA_DIR [ZOO_CFG]");
   const Path source = *arguments.source;
-  const server::Config config = arguments.store.load();
+  const config::Config config = arguments.store.load();
   const Path logs = log_dir_of(arguments, config);
   if (migrate::logs_in(logs).empty()) {
     if (migrate::snapshots_in(source).empty())

@@ -32,7 +32,7 @@ void write_file(const Path& file, std::string_view text) {
   if (!(std::ofstream(file) << text << std::flush)) throw Failure(fmt::format("cannot write {}", file.string()));
 }
 
-Roster plan_roster(std::size_t size, const server::Config& config) {
+Roster plan_roster(std::size_t size, const config::Config& config) {
   const Path first = folder_of(config.data_dir, 1) / "zoo.cfg";
   if (exists(first)) {
     Roster kept =
@@ -50,7 +50,7 @@ Roster plan_roster(std::size_t size, const server::Config& config) {
 }
 
 /// Each member's follows the one before. If nobody chose them, a free one stands in for one that is in use.
-std::vector<std::uint16_t> plan_http_ports(const Roster& roster, const server::HttpSettings& settings) {
+std::vector<std::uint16_t> plan_http_ports(const Roster& roster, const config::HttpSettings& settings) {
   std::vector<std::uint16_t> ports;
   std::set<std::uint64_t> planned;
   for (const ServerLine& line : roster) planned.insert({line.client_port, line.peer_port});
@@ -158,7 +158,7 @@ void watch(const Path& root, std::list<Child>& children, const sigset_t& endings
 
 }  // namespace
 
-void run_local_ensemble(std::size_t size, const server::Config& config, const std::vector<std::string>& flags) {
+void run_local_ensemble(std::size_t size, const config::Config& config, const std::vector<std::string>& flags) {
   sigset_t endings;
   sigemptyset(&endings);
   for (const int number : {SIGTERM, SIGINT}) sigaddset(&endings, number);

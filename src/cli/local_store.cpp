@@ -31,7 +31,7 @@ std::vector<Option> LocalStore::options(std::vector<Option> own) {
   return own;
 }
 
-server::Config LocalStore::load() const {
+config::Config LocalStore::load() const {
   std::vector<config::Property> overrides;
   std::ranges::transform(assignments, std::back_inserter(overrides), parse_assignment);
   if (data_dir) overrides.push_back({"dataDir", *data_dir});
@@ -39,7 +39,7 @@ server::Config LocalStore::load() const {
   return config::load(file, overrides, [](const std::string& /*warning*/) {});
 }
 
-store::Location existing_store(const server::Config& config) {
+store::Location existing_store(const config::Config& config) {
   store::Location location{config.data_dir, config.log_dir};
   if (!has_store(location))
     throw Failure(fmt::format("{} holds no finished store: rookery-state/FORMAT is missing", config.data_dir.string()));
@@ -54,7 +54,7 @@ config::Property parse_assignment(std::string_view assignment) {
 }
 
 std::string import_line(const std::optional<std::string>& file, const std::vector<config::Property>& overrides,
-                        const server::Config& config) {
+                        const config::Config& config) {
   std::string line = "rookery import " + shell_word(absolute(config.data_dir).string());
   if (file) line += " " + shell_word(*file);
   for (const config::Property& property : overrides) {

@@ -21,17 +21,17 @@ struct LocalStore {
 
   /// `own`, and then the options that fill this.
   std::vector<Option> options(std::vector<Option> own);
-  server::Config load() const;
+  config::Config load() const;
 };
 
 /// Throws Failure if there is no store, where opening would make one.
-store::Location existing_store(const server::Config& config);
+store::Location existing_store(const config::Config& config);
 
 /// The value of a --set.
 config::Property parse_assignment(std::string_view assignment);
 
 /// The command that imports into the store of `serve` with these settings, ready for a shell.
 std::string import_line(const std::optional<std::string>& file, const std::vector<config::Property>& overrides,
-                        const server::Config& config);
+                        const config::Config& config);
 
 }  // namespace rookery::cli

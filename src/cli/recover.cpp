@@ -48,7 +48,7 @@ bool ask() {
 int recover(const Arguments& arguments) {
   std::vector<config::Property> overrides;
   if (arguments.data_dir) overrides.push_back({"dataDir", *arguments.data_dir});
-  const server::Config config = config::load(arguments.file, overrides, [](const std::string& /*warning*/) {});
+  const config::Config config = config::load(arguments.file, overrides, [](const std::string& /*warning*/) {});
   const std::string folder = config.data_dir.string();
   if (!is_directory(config.data_dir)) throw Failure(fmt::format("{}: there is no such folder", folder));
 

@@ -17,7 +17,7 @@ struct Arguments {
 
 int restore(const Arguments& arguments) {
   if (!arguments.backup) throw Failure("name the backup: rookery restore BACKUP [ZOO_CFG]");
-  const server::Config config = arguments.store.load();
+  const config::Config config = arguments.store.load();
   const migrate::Progress progress = progress_line();
   // First, so that a bad file leaves no folder behind.
   const migrate::BackupSummary summary = migrate::read_backup(*arguments.backup, migrate::ignore_record, progress);

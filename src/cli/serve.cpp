@@ -36,8 +36,8 @@ std::vector<config::Property> overrides_of(const Arguments& arguments) {
 int serve_ensemble(const Arguments& arguments, int size) {
   if (arguments.file) throw Failure("--ensemble writes each member's zoo.cfg, so it takes none: use --set");
   const std::vector<config::Property> overrides = overrides_of(arguments);
-  const server::Config config = config::load(std::nullopt, overrides, [](const std::string& /*warning*/) {});
-  if (config.client_address != server::Config().client_address || !config.log_dir.empty() ||
+  const config::Config config = config::load(std::nullopt, overrides, [](const std::string& /*warning*/) {});
+  if (config.client_address != config::Config().client_address || !config.log_dir.empty() ||
       !config.settings.servers.empty())
     throw Failure("--ensemble chooses the members' addresses and log folders: for others, write a zoo.cfg for each");
   std::vector<std::string> flags;
@@ -55,7 +55,7 @@ int serve(const Arguments& arguments) {
   if (arguments.verbose) log::set_level(log::Level::debug);
   const auto warn = [](const std::string& message) { log::warning("{}", message); };
   const std::vector<config::Property> overrides = overrides_of(arguments);
-  const server::Config config = config::load(arguments.file, overrides, warn);
+  const config::Config config = config::load(arguments.file, overrides, warn);
   try {
     tell_service_manager(server::Phase::loading);
     server::Server server(config);

@@ -1,3 +1,3 @@
 rookery_library(config
   SOURCES http.cpp jaas.cpp keys.cpp load.cpp member.cpp memory.cpp properties.cpp security.cpp spelling.cpp values.cpp
-  PUBLIC rookery::base)
+  PUBLIC rookery::core rookery::security)

@@ -13,9 +13,9 @@ constexpr std::uint16_t default_port = 8080;
 /// ZooKeeper has only the members' stores for this. The clients' come first, since their certificates are logins.
 void settle_https(const Property& asking, Draft& draft) {
   using enum security::ClientAuth;
-  server::Config& config = draft.config;
+  Config& config = draft.config;
   const bool is_clients = !config.client_tls.key_store.location.empty();
-  server::TlsSettings tls = is_clients ? config.client_tls : config.peer_tls;
+  security::TlsSettings tls = is_clients ? config.client_tls : config.peer_tls;
   if (tls.key_store.location.empty()) {
     constexpr std::string_view lack = "HTTPS needs ssl.keyStore.location, or else ssl.quorum.keyStore.location";
     if (draft.forces_https || draft.needs_http_certificates) reject(asking, lack);
@@ -65,7 +65,7 @@ void set_allowed_hosts(const Property& property, Draft& draft) {
 }
 
 void settle_http(Draft& draft) {
-  server::Config& config = draft.config;
+  Config& config = draft.config;
   if (!draft.serves_http) return config.http.port.reset();
   // Whoever leaves the client port to chance runs several servers.
   const bool is_by_chance = config.has_plain_port ? config.client_port == 0 : config.secure_port == 0;

@@ -55,7 +55,7 @@ T& field_of(Draft& draft, T Draft::* field) {
   return draft.*field;
 }
 template <class T>
-T& field_of(Draft& draft, T server::Config::* field) {
+T& field_of(Draft& draft, T Config::* field) {
   return draft.config.*field;
 }
 template <class T>
@@ -63,7 +63,7 @@ T& field_of(Draft& draft, T core::Settings::* field) {
   return draft.config.settings.*field;
 }
 template <class T>
-T& field_of(Draft& draft, T server::TlsSettings::* field) {
+T& field_of(Draft& draft, T security::TlsSettings::* field) {
   return draft.config.peer_tls.*field;
 }
 template <class T>
@@ -99,7 +99,7 @@ Action session_timeout(std::optional<Millis> Draft::* field) {
   };
 }
 
-Action directory(std::filesystem::path server::Config::* field) {
+Action directory(std::filesystem::path Config::* field) {
   return [=](const Property& property, Draft& draft) {
     if (property.value.empty()) reject(property, "expected a directory");
     if (property.value.find_first_of("#\"'") != std::string::npos || property.value.starts_with('~')) {
@@ -111,7 +111,7 @@ Action directory(std::filesystem::path server::Config::* field) {
 
 /// A key under ssl.quorum is for the links between members, and one under ssl alone for the secure client port.
 template <class T>
-Action in_store(server::KeyStore server::TlsSettings::* store, T server::KeyStore::* field) {
+Action in_store(security::KeyStore security::TlsSettings::* store, T security::KeyStore::* field) {
   return [=](const Property& property, Draft& draft) {
     const bool is_for_peers = plain_key(property.key).starts_with("ssl.quorum.");
     (is_for_peers ? draft.config.peer_tls : draft.config.client_tls).*store.*field = property.value;
@@ -187,9 +187,8 @@ void set_allowed_words(const Property& property, Draft& draft) {
 
 std::vector<Key> make_keys() {
   using core::Settings;
-  using server::Config;
-  using server::KeyStore;
-  using server::TlsSettings;
+  using security::KeyStore;
+  using security::TlsSettings;
   const Action needs_peer_sasl =
       refuse("members do not log in with SASL; use ensemble.secretFile or sslQuorum instead");
   const Action needs_groups =

@@ -13,7 +13,7 @@ namespace rookery::config {
 /// A configuration in the making. Settings whose default depends on others stay empty until all keys are in.
 struct Draft {
   Warn warn;
-  server::Config config;
+  Config config;
 
   std::optional<Millis> min_session_timeout;
   std::optional<Millis> max_session_timeout;

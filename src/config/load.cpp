@@ -87,7 +87,7 @@ void settle_buffers(Draft& draft, const std::string& source) {
          "maxBufferBytes", "jute.maxbuffer and maxReplyBytes together");
 }
 
-void require_directories(const server::Config& config, const std::string& source) {
+void require_directories(const Config& config, const std::string& source) {
   for (const auto& directory : {config.data_dir, config.log_dir}) {
     if (std::error_code unknown; !directory.empty() && !std::filesystem::is_directory(directory, unknown)) {
       throw Failure(fmt::format("{}: the directory {} is missing, and datadir.autocreate=false forbids making it",
@@ -98,8 +98,8 @@ void require_directories(const server::Config& config, const std::string& source
 
 }  // namespace
 
-server::Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides,
-                    const Warn& warn) {
+Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides,
+            const Warn& warn) {
   Draft draft{.warn = warn};
   const std::uint64_t memory = memory_bytes();
   draft.config.settings.max_tree_bytes = memory / 4;

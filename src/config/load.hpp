@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "config/config.hpp"
 #include "config/properties.hpp"
-#include "server/config.hpp"
 
 namespace rookery::config {
 
@@ -15,7 +15,6 @@ using Warn = std::function<void(const std::string& message)>;
 
 /// The settings in a zoo.cfg, or the defaults without one, and then `overrides`. Throws Failure on what is wrong
 /// and on what would be unsafe to ignore.
-server::Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides,
-                    const Warn& warn);
+Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides, const Warn& warn);
 
 }  // namespace rookery::config

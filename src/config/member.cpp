@@ -61,7 +61,7 @@ std::optional<MemberId> read_my_id(const std::filesystem::path& file) {
 
 /// The client address of a server line replaces the file's other keys, and the command line replaces both.
 void take_client_address(const ServerLine& member, const Property& line, Draft& draft) {
-  server::Config& config = draft.config;
+  Config& config = draft.config;
   const auto overridden = [](const std::optional<Property>& property) { return property && property->line == 0; };
   const auto disagree = [&](const Property& other) {
     reject(line, fmt::format("this disagrees with {}={} at {}", other.key, other.value, other.place()));

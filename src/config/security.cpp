@@ -19,7 +19,7 @@ void read_jaas(const Property& file, Draft& draft) {
 }
 
 /// What is missing for anyone to log in with the scheme, or nothing.
-std::string_view obstacle_to(std::string_view scheme, const server::Config& config) {
+std::string_view obstacle_to(std::string_view scheme, const Config& config) {
   if (scheme == "sasl") return config.sasl.is_on() ? "" : "nobody can log in without java.security.auth.login.config";
   if (scheme == "x509") {
     const bool asks = config.secure_port && config.client_tls.client_auth != security::ClientAuth::none;
@@ -28,7 +28,7 @@ std::string_view obstacle_to(std::string_view scheme, const server::Config& conf
   return scheme == "digest" || scheme == "ip" ? "" : "expected sasl, x509, digest or ip, with commas between";
 }
 
-void require_login(const Property& property, std::string_view schemes, server::Config& config) {
+void require_login(const Property& property, std::string_view schemes, Config& config) {
   for (const std::string_view scheme : split(schemes, ',')) {
     if (const std::string_view obstacle = obstacle_to(scheme, config); !obstacle.empty()) reject(property, obstacle);
     config.settings.required_schemes.emplace_back(scheme);
@@ -87,7 +87,7 @@ void allow_scheme(const std::string& scheme, Draft& draft) {
 }
 
 void settle_client_security(Draft& draft) {
-  server::Config& config = draft.config;
+  Config& config = draft.config;
   if (draft.jaas_file) {
     read_jaas(*draft.jaas_file, draft);
     allow_scheme("sasl", draft);

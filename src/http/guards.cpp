@@ -35,7 +35,7 @@ bool is_link_to_page(const Request& request) {
 
 }  // namespace
 
-std::vector<std::string> own_host_names(const server::Config& config) {
+std::vector<std::string> own_host_names(const config::Config& config) {
   std::array<char, HOST_NAME_MAX + 1> machine{};
   gethostname(machine.data(), machine.size() - 1);
   std::vector<std::string> names = config.http.allowed_hosts;
@@ -58,7 +58,7 @@ void require_own_origin(const Site& site, const Peer& peer, const Request& reque
     throw forbidden("a page from another origin may not use this server");
 }
 
-void require_clients_security(const server::Config& config, const Peer& peer) {
+void require_clients_security(const config::Config& config, const Peer& peer) {
   if (config.has_plain_port) return;
   if (!peer.is_encrypted)
     throw forbidden("this server's clients must use TLS: set admin.forceHttps, or show the admin token");

@@ -10,12 +10,12 @@
 
 namespace rookery::http {
 
-std::vector<std::string> own_host_names(const server::Config& config);
+std::vector<std::string> own_host_names(const config::Config& config);
 
 /// A browser lets any page send requests here, with the address and the certificate of its user.
 void require_own_origin(const Site& site, const Peer& peer, const Request& request);
 
 /// Where clients must use TLS, or show a certificate, HTTP is no way around that.
-void require_clients_security(const server::Config& config, const Peer& peer);
+void require_clients_security(const config::Config& config, const Peer& peer);
 
 }  // namespace rookery::http

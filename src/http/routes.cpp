@@ -146,7 +146,7 @@ Response answer_anyone(const Site& site, std::string_view path) {
 
 Task<Response> answer(Client& client) {
   try {
-    const server::HttpSettings& settings = client.site.config.http;
+    const config::HttpSettings& settings = client.site.config.http;
     if (settings.requires_tls && !client.peer.is_encrypted) throw forbidden("this port serves only HTTPS");
     require_own_origin(client.site, client.peer, client.request);
 

@@ -11,7 +11,7 @@ namespace rookery::http {
 
 /// What all HTTP connections share.
 struct Site {
-  const server::Config& config;
+  const config::Config& config;
   std::function<admin::Subject()> subject;
   std::vector<std::string> host_names;  ///< Those that a request may ask for, beside addresses.
   core::Member* member = nullptr;       ///< Null while the connections are dropped because it is gone.

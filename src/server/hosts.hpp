@@ -1,10 +1,7 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 #include <vector>
-
-#include "base/address.hpp"
 
 namespace rookery::server {
 
@@ -20,7 +17,5 @@ Addresses look_up(const std::string& host);
 bool is_ip_address(const std::string& host);
 /// Known without a look-up: a loopback address, or "localhost".
 bool is_loopback(const std::string& host);
-
-using rookery::host_and_port;
 
 }  // namespace rookery::server

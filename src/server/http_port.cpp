@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <boost/intrusive/list.hpp>
 
+#include "base/address.hpp"
 #include "http/connection.hpp"
 #include "http/guards.hpp"
 #include "http/limits.hpp"
@@ -67,7 +68,7 @@ class HttpPort::Socket final : public Hook, net::Socket::Events, http::Transport
 
 class HttpPort::Sockets {
  public:
-  Sockets(net::Loop& loop, const Config& config, Listener& listener, std::function<admin::Subject()> subject)
+  Sockets(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::Subject()> subject)
       : site{config, std::move(subject), http::own_host_names(config)}, loop_(loop), listener_(listener) {}
   Sockets(const Sockets&) = delete;
   Sockets& operator=(const Sockets&) = delete;
@@ -160,7 +161,7 @@ void HttpPort::Socket::count_buffers() {
 }
 
 void HttpPort::Sockets::listen(std::uint16_t port) {
-  const HttpSettings& settings = site.config.http;
+  const config::HttpSettings& settings = site.config.http;
   if (settings.tls) certificates.emplace(*settings.tls, "admin.serverPort");
   const Addresses addresses = look_up(settings.address);
   if (addresses.found.empty())
@@ -247,7 +248,8 @@ void HttpPort::Sockets::close_all() {
   for (auto next = all_.begin(); next != all_.end();) close(*(next++)->first);
 }
 
-HttpPort::HttpPort(net::Loop& loop, const Config& config, Listener& listener, std::function<admin::Subject()> subject)
+HttpPort::HttpPort(net::Loop& loop, const config::Config& config, Listener& listener,
+                   std::function<admin::Subject()> subject)
     : sockets_(std::make_unique<Sockets>(loop, config, listener, std::move(subject))) {
   if (config.http.port) sockets_->listen(*config.http.port);
 }

@@ -13,7 +13,7 @@ namespace rookery::server {
 class HttpPort {
  public:
   /// Binds the port, if there is one. Throws Failure, unless nobody chose the port.
-  HttpPort(net::Loop& loop, const Config& config, Listener& listener, std::function<admin::Subject()> subject);
+  HttpPort(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::Subject()> subject);
   ~HttpPort();
 
   /// Must be called before the loop runs, and again with the member's successor after `close_connections`.

@@ -6,6 +6,7 @@
 #include <array>
 #include <boost/asio/steady_timer.hpp>
 
+#include "base/address.hpp"
 #include "base/descriptors.hpp"
 #include "core/member.hpp"
 #include "security/tls_stream.hpp"
@@ -44,7 +45,7 @@ class Listener::Acceptor {
     std::optional<ClientCertificates> certificates;
   };
 
-  Acceptor(asio::io_context& io, const Config& config);
+  Acceptor(asio::io_context& io, const config::Config& config);
   ~Acceptor() { close_connections(); }
 
   void start(core::Member& started) {
@@ -72,7 +73,7 @@ class Listener::Acceptor {
   std::string_view exceeded_limit(const std::string& address) const;
 
   asio::io_context& io_;
-  const Config& config_;
+  const config::Config& config_;
   std::size_t descriptors_ = descriptors_for_clients();
   absl::flat_hash_set<std::shared_ptr<Socket>> sockets_;
   absl::flat_hash_map<std::string, std::size_t> count_by_address_;
@@ -159,7 +160,7 @@ class Listener::Socket final : public core::Link, public std::enable_shared_from
   std::array<char, 2 * limits::kib> first_{};  ///< Enough for most requests that come alone.
 };
 
-Listener::Acceptor::Acceptor(asio::io_context& io, const Config& config) : io_(io), config_(config) {
+Listener::Acceptor::Acceptor(asio::io_context& io, const config::Config& config) : io_(io), config_(config) {
   if (config.has_plain_port) listen(plain.emplace(io), config.client_address, config.client_port, "clientPort");
   if (!config.secure_port) return;
   secure.emplace(io).certificates.emplace(config.client_tls, "secureClientPort");
@@ -229,7 +230,8 @@ void Listener::Acceptor::forget(const std::shared_ptr<Socket>& socket, const std
   sockets_.erase(socket);
 }
 
-Listener::Listener(asio::io_context& io, const Config& config) : acceptor_(std::make_unique<Acceptor>(io, config)) {}
+Listener::Listener(asio::io_context& io, const config::Config& config)
+    : acceptor_(std::make_unique<Acceptor>(io, config)) {}
 Listener::~Listener() = default;
 
 void Listener::start(core::Member& member) { acceptor_->start(member); }

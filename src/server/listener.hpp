@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "server/config.hpp"
+#include "config/config.hpp"
 
 namespace boost::asio {
 class io_context;
@@ -19,7 +19,7 @@ namespace rookery::server {
 class Listener {
  public:
   /// Binds the ports, or throws Failure. Clients wait in the kernel's backlog until `start`.
-  Listener(boost::asio::io_context& io, const Config& config);
+  Listener(boost::asio::io_context& io, const config::Config& config);
 
   ~Listener();
 

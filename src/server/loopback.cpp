@@ -8,6 +8,7 @@
 #include <list>
 #include <random>
 
+#include "base/address.hpp"
 #include "base/check.hpp"
 #include "server/hosts.hpp"
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <random>
 
+#include "base/address.hpp"
 #include "base/limits.hpp"
 #include "server/peer.pb.h"
 #include "server/peer_channel.hpp"
@@ -46,7 +47,7 @@ std::uint64_t random_number() {
 }  // namespace
 
 struct PeerLinks::Hub {
-  Hub(net::Loop& io, const Config& config, std::uint64_t disk_id, Handlers given);
+  Hub(net::Loop& io, const config::Config& config, std::uint64_t disk_id, Handlers given);
 
   Connection* link_to(MemberId id) const {
     const auto found = links.find(id);
@@ -323,7 +324,7 @@ void PeerLinks::Dialler::stop() {
   if (attempt_ != nullptr) std::exchange(attempt_, nullptr)->close();
 }
 
-PeerLinks::Hub::Hub(net::Loop& io, const Config& config, std::uint64_t disk_id, Handlers given)
+PeerLinks::Hub::Hub(net::Loop& io, const config::Config& config, std::uint64_t disk_id, Handlers given)
     : loop(io),
       self(config.settings.member),
       disk(disk_id),
@@ -371,7 +372,8 @@ void PeerLinks::Hub::on_unlinked(MemberId id, bool had_settled, const std::strin
   if (changes.allows(std::chrono::steady_clock::now())) log::warning("lost the link with member {}: {}", id, reason);
 }
 
-PeerLinks::PeerLinks(boost::asio::io_context& io, const Config& config, std::uint64_t disk_id, Handlers handlers)
+PeerLinks::PeerLinks(boost::asio::io_context& io, const config::Config& config, std::uint64_t disk_id,
+                     Handlers handlers)
     : hub_(std::make_unique<Hub>(io, config, disk_id, std::move(handlers))) {}
 
 PeerLinks::~PeerLinks() = default;

@@ -5,8 +5,8 @@
 #include <memory>
 #include <string_view>
 
+#include "config/config.hpp"
 #include "replica/network.hpp"
-#include "server/config.hpp"
 
 namespace boost::asio {
 class io_context;
@@ -28,7 +28,7 @@ class PeerLinks final : public replica::Network {
 
   /// Listens at once if `config` lists this member, and dials nobody before `set_peers`. Throws Failure if the port is
   /// taken, the keys cannot be loaded, or a listed server is off loopback and there are no keys.
-  PeerLinks(boost::asio::io_context& io, const Config& config, std::uint64_t disk_id, Handlers handlers);
+  PeerLinks(boost::asio::io_context& io, const config::Config& config, std::uint64_t disk_id, Handlers handlers);
   /// Closes every link without calling a handler.
   ~PeerLinks();
 

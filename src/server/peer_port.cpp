@@ -1,5 +1,6 @@
 #include "server/peer_port.hpp"
 
+#include "base/address.hpp"
 #include "base/check.hpp"
 
 namespace rookery::server {
@@ -14,7 +15,7 @@ void Complaints::add(const std::string& message) {
   if (made_.size() < most_in_a_period && made_.insert(message).second) log::warning("{}", message);
 }
 
-PeerPort::PeerPort(net::Loop& loop, const Config& config, const PeerSecurity& security,
+PeerPort::PeerPort(net::Loop& loop, const config::Config& config, const PeerSecurity& security,
                    std::function<void(net::Socket)> on_accepted)
     : loop_(loop),
       security_(security),

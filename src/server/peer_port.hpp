@@ -24,7 +24,7 @@ class Complaints {
 class PeerPort {
  public:
   /// Listens where zoo.cfg says, if it lists this member. Throws Failure if that port is taken or forbidden.
-  PeerPort(net::Loop& loop, const Config& config, const PeerSecurity& security,
+  PeerPort(net::Loop& loop, const config::Config& config, const PeerSecurity& security,
            std::function<void(net::Socket)> on_accepted);
 
   /// Keeps trying until it listens where `own` says.

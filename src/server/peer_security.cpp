@@ -7,7 +7,7 @@
 
 namespace rookery::server {
 
-PeerSecurity::PeerSecurity(const Config& config)
+PeerSecurity::PeerSecurity(const config::Config& config)
     : checks_dialled_hosts_(config.peers_use_tls && config.peer_tls.verifies_servers),
       checks_dialling_hosts_(checks_dialled_hosts_ && config.peer_tls.verifies_clients) {
   if (config.peers_use_tls) {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
+#include "config/config.hpp"
 #include "security/tls_context.hpp"
-#include "server/config.hpp"
 
 namespace rookery::server {
 
@@ -12,7 +12,7 @@ namespace rookery::server {
 class PeerSecurity {
  public:
   /// Throws Failure if the keys cannot be loaded, or a listed server needs some and there are none.
-  explicit PeerSecurity(const Config& config);
+  explicit PeerSecurity(const config::Config& config);
 
   /// Null if links are in the clear.
   const security::TlsContext* tls() const { return tls_ ? &*tls_ : nullptr; }

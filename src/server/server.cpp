@@ -27,7 +27,7 @@ namespace asio = boost::asio;
 /// The longest that a leader which is told to stop waits for another to take over.
 constexpr Millis hand_over_time{2'000};
 
-Config completed(Config config) {
+config::Config completed(config::Config config) {
   if (config.log_dir.empty()) config.log_dir = config.data_dir;
   return config;
 }
@@ -37,7 +37,7 @@ Config completed(Config config) {
 /// The member's host: one thread for it and all sockets, one for the log and one for checkpoints.
 class Server::Loop final : public core::Host {
  public:
-  Loop(Config config, rocksdb::Env* env)
+  Loop(config::Config config, rocksdb::Env* env)
       : config_(completed(std::move(config))),
         store_({config_.data_dir, config_.log_dir, env}),
         listener_(io_, config_),
@@ -195,7 +195,7 @@ class Server::Loop final : public core::Host {
               member_->service().machine.tree().node_count(), config_.data_dir.string());
   }
 
-  Config config_;
+  config::Config config_;
   Now started_ = now();
   admin::HostTimes times_;
   asio::io_context io_{1};
@@ -221,7 +221,7 @@ class Server::Loop final : public core::Host {
   std::optional<core::Member> member_;
 };
 
-Server::Server(Config config, rocksdb::Env* env) : loop_(std::make_unique<Loop>(std::move(config), env)) {}
+Server::Server(config::Config config, rocksdb::Env* env) : loop_(std::make_unique<Loop>(std::move(config), env)) {}
 Server::~Server() = default;
 
 std::uint16_t Server::client_port() const { return loop_->client_port(); }

@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "server/config.hpp"
+#include "config/config.hpp"
 
 namespace rocksdb {
 class Env;
@@ -19,7 +19,7 @@ enum class Phase : std::uint8_t { loading, without_quorum, serving, stopping };
 class Server {
  public:
   /// Opens the store and binds the client port, or throws Failure. Tests may pass a faulty `env`.
-  explicit Server(Config config, rocksdb::Env* env = nullptr);
+  explicit Server(config::Config config, rocksdb::Env* env = nullptr);
   ~Server();
 
   std::uint16_t client_port() const;

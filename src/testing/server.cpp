@@ -14,7 +14,7 @@
 namespace rookery::testing {
 namespace {
 
-server::Config config_of(const Settings& settings) {
+config::Config config_of(const Settings& settings) {
   std::vector<config::Property> properties;
   for (const auto& [key, value] : settings) properties.push_back({key, value, "test settings"});
   return config::load(std::nullopt, properties, [](const std::string& warning) { log::warning("{}", warning); });
@@ -28,7 +28,7 @@ class Server::Instance {
 
   void start(Settings changes) {
     changes.insert(settings_.begin(), settings_.end());
-    const server::Config wanted = config_of(changes);
+    const config::Config wanted = config_of(changes);
     stop();
     server_.emplace(wanted);
     config = wanted;
@@ -56,7 +56,7 @@ class Server::Instance {
 
   bool is_running() const { return thread_.joinable(); }
 
-  server::Config config;
+  config::Config config;
 
  private:
   void halt() {

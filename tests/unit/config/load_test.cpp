@@ -29,7 +29,7 @@ class Load : public testing::Test {
     std::filesystem::remove_all(scratch_);
   }
 
-  server::Config from(const std::optional<std::string>& text, const std::vector<Property>& overrides = {}) {
+  config::Config from(const std::optional<std::string>& text, const std::vector<Property>& overrides = {}) {
     warnings.clear();
     if (text) std::ofstream("zoo.cfg") << *text;
     return load(text ? std::optional("zoo.cfg") : std::nullopt, overrides,
@@ -37,7 +37,7 @@ class Load : public testing::Test {
   }
 
   /// `lines` start at line 3.
-  server::Config with(const std::string& lines) { return from("dataDir=.\nclientPort=2181\n" + lines); }
+  config::Config with(const std::string& lines) { return from("dataDir=.\nclientPort=2181\n" + lines); }
 
   std::string failure_from(const std::string& text) {
     try {
@@ -315,7 +315,7 @@ TEST_F(Load, MembersUseASecretOrCertificates) {
     ssl.quorum.trustStore.passwordPath=/two
     ssl.quorum.clientHostnameVerification=false)");
   EXPECT_THAT(warnings, IsEmpty());
-  const server::TlsSettings& tls = config.peer_tls;
+  const security::TlsSettings& tls = config.peer_tls;
   EXPECT_TRUE(config.peers_on_every_interface && config.peers_use_tls && tls.verifies_servers && !tls.verifies_clients);
   EXPECT_EQ(tls.key_store.location, "/key.p12");
   EXPECT_EQ(tls.key_store.password, "one");

@@ -185,7 +185,7 @@ TEST_F(Links, ABusyPortStopsTheStartAndIsRetriedLater) {
 }
 
 TEST_F(Links, NamesThatDoNotResolveHoldUpNobody) {
-  const Config config = with_secret(std::string(32, 's'));
+  const config::Config config = with_secret(std::string(32, 's'));
   // No name server is asked for a name with an empty label.
   const Roster servers{line(1, "no..name"), line(2), line(3, "no..name")};
   Peer& one = start(1, servers, config);

@@ -84,7 +84,7 @@ ServerLine Peers::line(MemberId id, const std::string& host) {
   return {.id = id, .host = host, .peer_port = port, .election_port = 1};
 }
 
-Peer& Peers::start(MemberId id, const Roster& servers, Config config, std::uint64_t disk) {
+Peer& Peers::start(MemberId id, const Roster& servers, config::Config config, std::uint64_t disk) {
   config.settings.member = id;
   config.settings.servers = servers;
   Peer& peer = peers_.emplace_back();
@@ -104,8 +104,8 @@ Peer& Peers::start(MemberId id, const Roster& servers, Config config, std::uint6
   return peer;
 }
 
-std::string Peers::refusal(MemberId id, const Roster& servers, const Config& config) {
-  Config listed = config;
+std::string Peers::refusal(MemberId id, const Roster& servers, const config::Config& config) {
+  config::Config listed = config;
   listed.settings.member = id;
   listed.settings.servers = servers;
   try {
@@ -148,7 +148,7 @@ void Peers::expect_delivery(Peer& from, MemberId from_id, Peer& to, MemberId to_
   std::vector<std::string> sent;
   for (std::size_t count = 1; count < 2'000; ++count) sent.emplace_back(count, static_cast<char>(count));
   for (const char filling : {'a', 'b', 'c'})
-    sent.emplace_back(Config().settings.max_request_bytes + 4 * limits::mib, filling);
+    sent.emplace_back(config::Config().settings.max_request_bytes + 4 * limits::mib, filling);
   sent.emplace_back("last");
   for (const std::string& message : sent) from.links->send(to_id, message);
   EXPECT_GT(from.links->backlog(to_id), 15 * limits::mib);
@@ -171,7 +171,7 @@ std::filesystem::path Peers::write(const std::string& name, std::string_view byt
   return folder / name;
 }
 
-Config Peers::with_secret(std::string_view secret) {
+config::Config Peers::with_secret(std::string_view secret) {
   return {.secret_file = write("secret" + std::to_string(++secrets_), secret)};
 }
 

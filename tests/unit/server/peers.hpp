@@ -55,9 +55,9 @@ class Peers : public testing::Test {
 
   /// The same for an id throughout a test.
   ServerLine line(MemberId id, const std::string& host = "127.0.0.1");
-  Peer& start(MemberId id, const Roster& servers, Config config = {}, std::uint64_t disk = 0);
+  Peer& start(MemberId id, const Roster& servers, config::Config config = {}, std::uint64_t disk = 0);
   /// The message of the Failure that `start` throws.
-  std::string refusal(MemberId id, const Roster& servers, const Config& config = {});
+  std::string refusal(MemberId id, const Roster& servers, const config::Config& config = {});
 
   /// Runs the loop until `condition` holds. False if that takes 30 s.
   [[nodiscard]] bool eventually(const std::function<bool()>& condition);
@@ -70,7 +70,7 @@ class Peers : public testing::Test {
   std::string log() const;
   std::size_t lines_with(std::string_view text) const;
   std::filesystem::path write(const std::string& name, std::string_view bytes) const;
-  Config with_secret(std::string_view secret);
+  config::Config with_secret(std::string_view secret);
 
   std::filesystem::path folder;
 

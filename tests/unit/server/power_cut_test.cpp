@@ -86,7 +86,7 @@ class Connection {
 /// A server on its own thread. When the disk fails it goes away with its sockets, as its process would.
 class RunningServer {
  public:
-  RunningServer(const Config& config, rocksdb::Env* env)
+  RunningServer(const config::Config& config, rocksdb::Env* env)
       : server_(std::make_unique<Server>(config, env)),
         port_(server_->client_port()),
         failure_(std::async(std::launch::async, [this] { return serve(); })) {}
@@ -166,7 +166,7 @@ class FailingDisk : public testing::TestWithParam<int> {
 
   /// Writes until the fault that `arm` sets up stops the server, then restarts it, again and again.
   void survive(const std::function<void()>& arm, const std::string& message) {
-    Config config;
+    config::Config config;
     config.client_port = 0;
     config.data_dir = disk.root() / "data";
     config.log_dir = disk.root() / "log";

@@ -77,7 +77,7 @@ TEST_F(Secret, AllowsListeningEverywhere) {
   const RawSocket holder;
   const Roster servers{{.id = 1, .host = "127.0.0.2", .peer_port = holder.reserve()}};
   holder.listen();
-  Config config = with_secret(secret);
+  config::Config config = with_secret(secret);
   EXPECT_EQ(refusal(1, servers, config), "no failure");
   config.peers_on_every_interface = true;
   EXPECT_THAT(refusal(1, servers, config), HasSubstr("Address already in use"));
@@ -99,7 +99,7 @@ class Certificates : public Peers {
   }
 
   /// Leaves NAME.key, NAME.crt and both in NAME.pem.
-  Config member(const std::string& name, const std::string& hosts, const std::string& authority = "ca") {
+  config::Config member(const std::string& name, const std::string& hosts, const std::string& authority = "ca") {
     make_authority(name, fmt::format("-CA {0}.crt -CAkey {0}.key -addext subjectAltName={1} "
                                      "-addext basicConstraints=CA:FALSE",
                                      authority, hosts));
@@ -109,7 +109,7 @@ class Certificates : public Peers {
 };
 
 TEST_F(Certificates, LinkMembersWithPemAndPkcs12) {
-  Config packed = member("two", "DNS:localhost");
+  config::Config packed = member("two", "DNS:localhost");
   shell("openssl pkcs12 -export -in two.pem -out two.p12 -passout pass:sesame");
   shell("openssl pkcs12 -export -nokeys -in ca.crt -out trust.p12 -passout pass:other");
   packed.peer_tls = {{folder / "two.p12", "sesame"}, {folder / "trust.p12", "", write("password", "other\r\n")}};
@@ -123,7 +123,7 @@ TEST_F(Certificates, LinkMembersWithPemAndPkcs12) {
 
 TEST_F(Certificates, AChainAndAnEncryptedKeyWithCrlfServeAnUnlistedMemberKnownByName) {
   make_authority("middle", "-CA ca.crt -CAkey ca.key");
-  Config config = member("joiner", "DNS:localhost", "middle");
+  config::Config config = member("joiner", "DNS:localhost", "middle");
   shell(
       "(cat joiner.crt middle.crt; openssl pkey -in joiner.key -aes256 -passout pass:sesame) | sed 's/$/\\r/' > "
       "joiner.pem");
@@ -137,7 +137,7 @@ TEST_F(Certificates, AChainAndAnEncryptedKeyWithCrlfServeAnUnlistedMemberKnownBy
 TEST_F(Certificates, OneFromAnotherAuthorityIsRefusedWhoeverDials) {
   make_authority("other");
   Peer& one = start(1, {line(1), line(3)}, member("one", "IP:127.0.0.1"));
-  const Config outsider = member("outsider", "IP:127.0.0.1", "other");
+  const config::Config outsider = member("outsider", "IP:127.0.0.1", "other");
   start(2, {line(1)}, outsider);
   EXPECT_TRUE(logs("no link with 127.0.0.1: TLS failed (certificate verify failed"));
   start(3, {line(3)}, outsider);
@@ -146,8 +146,8 @@ TEST_F(Certificates, OneFromAnotherAuthorityIsRefusedWhoeverDials) {
 }
 
 TEST_F(Certificates, OneForAnotherHostIsRefusedWhoeverDialsUnlessThatIsSwitchedOff) {
-  Config right = member("right", "IP:127.0.0.1");
-  const Config wrong = member("wrong", "IP:127.0.0.9");
+  config::Config right = member("right", "IP:127.0.0.1");
+  const config::Config wrong = member("wrong", "IP:127.0.0.9");
   Peer& strict = start(1, {line(1), line(3)}, right);
   start(2, {line(1), line(2, "127.0.0.9")}, wrong);  // It dials from 127.0.0.1.
   start(3, {line(3)}, wrong);
@@ -179,7 +179,7 @@ TEST_F(Certificates, NoneStandsInForTheSecret) {
 }
 
 TEST_F(Certificates, AStoreThatCannotServeIsNamed) {
-  Config config = member("one", "IP:127.0.0.1");
+  config::Config config = member("one", "IP:127.0.0.1");
   shell("cat ca.key one.crt > mixed.pem && openssl pkcs12 -export -in one.pem -out one.p12 -passout pass:sesame");
   write("keys.jks", "\xfe\xed\xfe\xed");
   write("junk", "junk");

@@ -11,10 +11,7 @@
 #include "core/settings.hpp"
 #include "security/settings.hpp"
 
-namespace rookery::server {
-
-using security::KeyStore;
-using security::TlsSettings;
+namespace rookery::config {
 
 struct HttpSettings {
   std::optional<std::uint16_t> port;       ///< admin.serverPort; 0 takes a free one. Without one there is no HTTP.
@@ -24,9 +21,9 @@ struct HttpSettings {
   Millis idle_time{30'000};                ///< admin.idleTimeout
   std::vector<std::string> allowed_hosts;  ///< admin.allowedHosts; "*" is all of them.
 
-  std::optional<TlsSettings> tls;      ///< For admin.forceHttps or admin.portUnification.
-  bool requires_tls = false;           ///< admin.forceHttps
-  bool has_client_identities = false;  ///< The trust store is the clients', so a certificate is an x509 login.
+  std::optional<security::TlsSettings> tls;  ///< For admin.forceHttps or admin.portUnification.
+  bool requires_tls = false;                 ///< admin.forceHttps
+  bool has_client_identities = false;        ///< The trust store is the clients', so a certificate is an x509 login.
 };
 
 /// Everything that a server is started with. Each comment starts with the key in zoo.cfg.
@@ -45,13 +42,13 @@ struct Config {
   bool has_plain_port = true;                ///< False for a file with secureClientPort alone.
   std::optional<std::uint16_t> secure_port;  ///< secureClientPort; 0 takes a free one.
   std::string secure_address = "127.0.0.1";  ///< secureClientPortAddress; empty means every interface.
-  TlsSettings client_tls;                    ///< ssl.*
+  security::TlsSettings client_tls;          ///< ssl.*
   security::SaslSettings sasl;               ///< java.security.auth.login.config
 
   bool peers_on_every_interface = false;  ///< quorumListenOnAllIPs
   std::filesystem::path secret_file;      ///< ensemble.secretFile
   bool peers_use_tls = false;             ///< sslQuorum
-  TlsSettings peer_tls;                   ///< ssl.quorum.*
+  security::TlsSettings peer_tls;         ///< ssl.quorum.*
 
   HttpSettings http;
   core::Settings settings;
@@ -63,4 +60,4 @@ struct Config {
   }
 };
 
-}  // namespace rookery::server
+}  // namespace rookery::config
