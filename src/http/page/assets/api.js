@@ -66,9 +66,9 @@ export async function open(url, signal, { method = "GET", login = currentLogin()
   const headers = new Headers(login ? { Authorization: login.authorization } : {});
   const response = await fetch(url, { method, headers, signal, cache: "no-store" }).catch(unreachable);
   if (response.ok) return response;
-  // A proxy's complaint is no JSON.
-  // A proxy in between may answer with JSON of its own.
-  const { error = "Error", message = `the answer has the status ${response.status}` } = await response.json().catch(unreachable);
+  // A proxy's complaint is no JSON, or JSON of its own.
+  const complaint = await response.json().catch(unreachable);
+  const { error = "Error", message = `the answer has the status ${response.status}` } = complaint;
   throw Object.assign(new Failure(error, message, response.status), { zxid: response.headers.get("Rookery-Zxid") });
 }
 
