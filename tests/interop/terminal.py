@@ -12,8 +12,9 @@ from client import wait_until
 class Terminal:
     def __init__(self, *command, **environment):
         self.master, slave = os.openpty()
-        self.process = subprocess.Popen(["setsid", "--ctty", *map(str, command)], stdin=slave, stdout=slave,
-                                        stderr=slave,
+        # A shell that runs the tests in the background has them ignore Ctrl-C, and a child would inherit that.
+        self.process = subprocess.Popen(["env", "--default-signal", "setsid", "--ctty", *map(str, command)],
+                                        stdin=slave, stdout=slave, stderr=slave,
                                         env={**os.environ, "TERM": "xterm", "LC_ALL": "C.UTF-8", **environment})
         os.close(slave)
         self.unseen = b""

@@ -113,7 +113,7 @@ def test_the_command_has_the_terminal(here):
                              "trap 'exit 9' INT; read line; echo got $line; read line")) as terminal:
         terminal.press("this\n")
         terminal.expect("got this")
-        terminal.press("\x03")
+        terminal.press("\x03\n")  # sh misses a signal that comes just before its read, until that returns.
         assert terminal.process.wait(PATIENCE) == 9
 
 
