@@ -443,6 +443,7 @@ TEST_F(OneServer, BurstsOnALargeTreeAreAnsweredWhateverTheyHold) {
     client.post(request);
   host.settle();
   std::vector<Error> errors;
+  errors.reserve(client.inbox.size());
   for (const Message& reply : client.inbox) errors.push_back(reply.error);
   EXPECT_THAT(errors, testing::ElementsAre(Error::ok, Error::ok, Error::no_node, Error::no_node,
                                            Error::marshalling_error, Error::ok, Error::no_node));
