@@ -18,7 +18,7 @@ def run(*command, **options):
 class Authority:
     def __init__(self, folder):
         self.folder = folder
-        self.root = self.make("root", "/CN=root")
+        self.root = self.make("root", "/CN=root", "-addext", "keyUsage=keyCertSign")  # Python 3.13 asks for that.
 
     def make(self, name, subject, *more):
         key, certificate = self.folder / f"{name}.key", self.folder / f"{name}.crt"
