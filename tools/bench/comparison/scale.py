@@ -184,7 +184,7 @@ CASES = [
         Row(MEMORY, "MB as the last is created", SMALLER, "creating_mb"),
         Row(MEMORY, "MB three seconds later", SMALLER, "created_mb"),
         Row(MEMORY, "MB after a restart", SMALLER, "restarted_mb"),
-        Row(MEMORY, "Seconds until it serves after `kill -9`", times(3), "restart_s"))),
+        Row(MEMORY, "Seconds until it serves after SIGKILL", times(3), "restart_s"))),
     Case("ten-million-nodes", ten_million_nodes, (
         *growth("Bytes a node", "bytes", 1.1),
         *growth("Nanoseconds a random getData", "get", 2),
