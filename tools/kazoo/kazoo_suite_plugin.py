@@ -32,9 +32,9 @@ from kazoo.testing import KazooTestHarness, common, harness  # type: ignore[impo
 RUN = json.loads(os.environ["KAZOO_SUITE"])
 
 LEFT_OUT = {
-    "test_connection.py::TestReadOnlyMode::test_read_only":
-        "fails on ZooKeeper 3.9 itself: it expects a member without a quorum to resume a session, "
-        "and ZooKeeper answers 'Refusing global session reconnection in RO mode'",
+    "*::TestReadOnlyMode::test_read_only":  # Its file's name differs between Debian 12's kazoo and 13's.
+        "expects a member without a quorum to resume a session. ZooKeeper 3.9 refuses that too, "
+        "unless localSessionsEnabled, which Rookery lacks, has made the session local",
     "test_client.py::TestClientConstructor::test_invalid_hostname":
         "uses no server, and would look up a host name in the DNS",
     "test_client.py::TestClientConstructor::test_connection_timeout":
