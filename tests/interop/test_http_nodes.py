@@ -339,8 +339,10 @@ def test_a_member_serves_on_after_it_installs_a_snapshot(new_ensemble):
     ensemble = new_ensemble(keys={**HTTP, "checkpointBytes": 1024, "readonlymode.enabled": "true"}).start()
     leader, behind = ensemble.leader(), ensemble.follower()
     client = leader.connect()
-    client.ok(wire.create("/early", bytes(100_000)))
-    wait_until(lambda: figure(behind, "checkpoint_duration_seconds_count") > 0, "it has something to read alone")
+    # The next checkpoint may have begun before the founding, but not the one after it.
+    enough = figure(behind, "checkpoint_duration_seconds_count") + 2
+    wait_until(lambda: client.ok(wire.create("/early", bytes(100_000), mode=wire.Mode.sequential))
+               and figure(behind, "checkpoint_duration_seconds_count") >= enough, "it has something to read alone")
     behind.stop()
     for n in range(60):
         client.ok(wire.create(f"/n{n}", bytes(100_000)))
