@@ -32,7 +32,8 @@ from kazoo.testing import KazooTestHarness, common, harness  # type: ignore[impo
 RUN = json.loads(os.environ["KAZOO_SUITE"])
 
 LEFT_OUT = {
-    "*::TestReadOnlyMode::test_read_only":  # Its file's name differs between Debian 12's kazoo and 13's.
+    # Its file's name differs between Debian 12's kazoo and 13's.
+    "*::TestReadOnlyMode::test_read_only":
         "expects a member without a quorum to resume a session. ZooKeeper 3.9 refuses that too, "
         "unless localSessionsEnabled, which Rookery lacks, has made the session local",
     "test_client.py::TestClientConstructor::test_invalid_hostname":
