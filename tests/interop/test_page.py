@@ -167,7 +167,7 @@ def test_a_hot_node_costs_few_requests(page, client):
             stopping.set()
     last = writer.result()
     page.wait(lambda: values_in_history(page), [str(last - back) for back in range(20)])
-    assert page.texts(".value") == [str(last)]
+    page.wait(lambda: page.texts(".value"), [str(last)])
     assert sum("/v1/nodes/" in url for url in page.requests()) < 5 + 3 * (time.monotonic() - started)
 
 
