@@ -8,6 +8,7 @@
 #include <memory>
 #include <set>
 
+#include "base/address.hpp"
 #include "base/limits.hpp"
 #include "cli/nodes.hpp"
 #include "cli/output.hpp"
@@ -90,9 +91,7 @@ std::string member_of(const std::optional<Attachment>& connection) {
 }
 
 std::string address_of(const std::optional<Attachment>& connection) {
-  if (!connection) return "-";
-  const std::string& address = connection->address;
-  return fmt::format("{}:{}", address.find(':') == std::string::npos ? address : '[' + address + ']', connection->port);
+  return connection ? host_and_port(connection->address, connection->port) : "-";
 }
 
 std::string age_of(std::int64_t unix_ms) {

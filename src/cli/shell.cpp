@@ -6,6 +6,7 @@
 #include <iostream>
 #include <memory>
 
+#include "base/text.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/line_editor.hpp"
 #include "cli/nodes.hpp"
@@ -69,8 +70,7 @@ class Shell {
     int first_failure = exit_status::ok;
     std::string line;
     for (int number = 1; !has_quit_ && std::getline(std::cin, line); ++number) {
-      constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-      if (line.starts_with(byte_order_mark)) line.erase(0, byte_order_mark.size());
+      line = without_byte_order_mark(line);
       const int status = status_of([&] { return run(line); });
       if (status == exit_status::ok) continue;
       const bool stops = !arguments_.keeps_going || was_interrupted;
