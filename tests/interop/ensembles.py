@@ -67,7 +67,7 @@ def tree_of(server):
 
 
 class Ensemble(list):
-    """Its servers, each with an `id`, a `peer_port` and a `line`."""
+    """Its servers, each with an `id`, a `peer_port`, an `election_port` and a `line`."""
 
     def __init__(self, new_server, voters=3, observers=0, keys=(), host="127.0.0.1"):
         self.new_server, self.keys, self.host = new_server, dict(keys), host
@@ -78,9 +78,9 @@ class Ensemble(list):
         """Adds a server, not yet started, and lists it in everyone's next zoo.cfg."""
         server = self.new_server(self.keys)
         give_id(server, len(self) + 1)
-        server.peer_port = free_port()
-        server.line = (f"server.{server.id}={self.host.format(server.id)}:{server.peer_port}:{free_port()}:{role};"
-                       f"127.0.0.1:{server.port}")
+        server.peer_port, server.election_port = free_port(), free_port()
+        server.line = (f"server.{server.id}={self.host.format(server.id)}:{server.peer_port}:{server.election_port}:"
+                       f"{role};127.0.0.1:{server.port}")
         self.append(server)
         for member in self:
             member.keys.update(other.line.split("=") for other in self)

@@ -2,30 +2,76 @@
 
 import contextlib
 import itertools
+import queue
 import secrets
 import socket
-import subprocess
 import threading
-from pathlib import Path
+import time
+
+from faults import build_library
 
 
 def build_resolver(folder):
-    library = folder / "hosts.so"
-    subprocess.run(["g++", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("hosts.cpp")], check=True)
-    return library
+    return build_library("hosts", folder)
 
 
 def in_background(work, *arguments):
     threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
-class Relay:
-    """While `passable` is clear it is a black hole: nothing gets through, not even a close."""
+class Way:
+    """One direction of a link. While `passable` is clear it is a black hole: nothing gets through, not even a close."""
 
-    def __init__(self, address, port):
-        self.listener = socket.create_server((address, port))
+    def __init__(self):
         self.passable = threading.Event()
         self.passable.set()
+        self.delay = 0  # In seconds.
+
+    def carry(self, source, sink):
+        """Returns once the source has ended, and the sink has been told."""
+        chunks = queue.Queue(maxsize=256)
+        in_background(self.collect, source, chunks)
+        with contextlib.suppress(OSError):
+            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        while True:
+            due, data = chunks.get()
+            if self.delay:
+                time.sleep(max(0, due - time.monotonic()))
+            self.passable.wait()
+            if not data:
+                return shut_down(sink, socket.SHUT_WR)
+            try:
+                sink.sendall(data)
+            except OSError:
+                shut_down(source, socket.SHUT_RD)
+
+    def collect(self, source, chunks):
+        with contextlib.suppress(OSError):
+            while data := source.recv(1 << 16):
+                chunks.put((time.monotonic() + self.delay, data))
+                self.passable.wait()
+        chunks.put((time.monotonic() + self.delay, b""))
+
+
+def shut_down(end, how=socket.SHUT_RDWR):
+    with contextlib.suppress(OSError):
+        end.shutdown(how)
+
+
+class Relay:
+    """Joins each connection at `address` to the same port of 127.0.0.1. By default one Way serves both directions.
+
+    A caller that reaches a relay cannot be refused any more, and so does not try again as it would. The relay does
+    that for the caller, for `redial_seconds`.
+    """
+
+    def __init__(self, address, port, there=None, back=None, redial_seconds=0):
+        self.there = there or Way()
+        self.back = back or self.there
+        self.passable = self.there.passable
+        self.redial_seconds = redial_seconds
+        self.ends = set()
+        self.listener = socket.create_server((address, port))
         in_background(self.accept, port)
 
     def accept(self, port):
@@ -33,41 +79,56 @@ class Relay:
             while True:
                 in_background(self.join, self.listener.accept()[0], port)
 
-    def join(self, near, port):
-        self.passable.wait()
-        with contextlib.suppress(OSError), near, socket.create_connection(("127.0.0.1", port)) as far:
-            in_background(self.carry, far, near)
-            self.carry(near, far)
+    def dial(self, port):
+        deadline = time.monotonic() + self.redial_seconds
+        while time.monotonic() < deadline:
+            with contextlib.suppress(ConnectionRefusedError):
+                return socket.create_connection(("127.0.0.1", port))
+            time.sleep(0.02)
+        return socket.create_connection(("127.0.0.1", port))
 
-    def carry(self, source, sink):
-        with contextlib.suppress(OSError):
-            sink.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            while data := source.recv(1 << 16):
-                self.passable.wait()
-                sink.sendall(data)
-        self.passable.wait()
-        with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_RDWR)
+    def join(self, near, port):
+        self.there.passable.wait()
+        self.back.passable.wait()  # TCP's handshake needs both directions.
+        with contextlib.suppress(OSError), near, self.dial(port) as far:
+            self.ends |= {near, far}
+            replies = threading.Thread(target=self.back.carry, args=(far, near), daemon=True)
+            replies.start()
+            self.there.carry(near, far)
+            shut_down(far)
+            replies.join()
+            self.ends -= {near, far}
+
+    def reset(self):
+        """Closes the connections that are open now."""
+        for end in self.ends.copy():
+            shut_down(end)
 
     def close(self):
-        self.passable.set()
+        self.there.passable.set()
+        self.back.passable.set()
         self.listener.shutdown(socket.SHUT_RDWR)
 
 
 class Network:
-    """Three members, not yet started, whose lines have host names. `resolver` is hosts.cpp, compiled."""
+    """An ensemble, not yet started, whose lines have host names. `resolver` is hosts.cpp, compiled."""
 
-    def __init__(self, new_ensemble, folder, resolver):
+    def __init__(self, new_ensemble, folder, resolver, redial_seconds=0):
         secret = folder / "ensemble.secret"
         secret.touch(0o600)
         secret.write_text(secrets.token_hex(32))
         self.ensemble = new_ensemble(keys={"ensemble.secretFile": secret}, host="member{}.test")
-        self.relays = {}
+        pairs = list(itertools.permutations(self.ensemble, 2))
+        self.ways = {pair: Way() for pair in pairs}  # By sender and receiver.
+        self.relays = {}  # By caller, callee and port. Only ZooKeeper uses the election port.
         for server in self.ensemble:
-            server.environment = {"LD_PRELOAD": resolver, "TEST_HOSTS": server.folder}.copy
+            server.preload(resolver, TEST_HOSTS=server.folder)
             self.point(server, server, "127.0.0.1")
-        for caller, callee in itertools.permutations(self.ensemble, 2):
-            self.relays[caller, callee] = Relay(f"127.0.{caller.id}.{callee.id}", callee.peer_port)
+        for caller, callee in pairs:
+            for port in callee.peer_port, callee.election_port:
+                self.relays[caller, callee, port] = Relay(f"127.0.{caller.id}.{callee.id}", port,
+                                                          self.ways[caller, callee], self.ways[callee, caller],
+                                                          redial_seconds)
             self.point(caller, callee)
 
     def point(self, caller, callee, address=None):
@@ -76,13 +137,28 @@ class Network:
         (caller.folder / f"member{callee.id}.test").write_text(address)
 
     def cut(self, one, others):
-        for other in others:
-            self.relays[one, other].passable.clear()
-            self.relays[other, one].passable.clear()
+        self.cut_one_way([one], others)
+        self.cut_one_way(others, [one])
+
+    def cut_one_way(self, senders, receivers):
+        for pair in itertools.product(senders, receivers):
+            self.ways[pair].passable.clear()
+
+    def delay(self, seconds):
+        """Delays everything between members, in each direction."""
+        for way in self.ways.values():
+            way.delay = seconds
+
+    def reset(self, server):
+        """Closes the server's connections with other members, which may connect again at once."""
+        for (caller, callee, _), relay in self.relays.items():
+            if server in (caller, callee):
+                relay.reset()
 
     def heal(self):
-        for relay in self.relays.values():
-            relay.passable.set()
+        self.delay(0)
+        for way in self.ways.values():
+            way.passable.set()
 
     def close(self):
         for relay in self.relays.values():

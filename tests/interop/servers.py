@@ -49,18 +49,24 @@ class Server:
             "DigestAuthenticationProvider.superDigest": wire.digest(SUPER), **dict(keys)}
         self.process = None
         self.connections = []
+        self.variables = {}  # Added to the environment of each launch.
 
     def write_config(self):
         config = self.folder / "zoo.cfg"
         config.write_text("".join(f"{key}={value}\n" for key, value in self.keys.items() if value is not None))
         return config
 
+    def preload(self, library, **variables):
+        """From the next launch on, the process has this library, and the variables that steer it."""
+        self.variables.update(variables, LD_PRELOAD=f"{self.variables.get('LD_PRELOAD', '')} {library}".strip())
+
     def launch(self, wrapper=()):
         """Starts the process, through a wrapper such as prlimit if given, and does not wait."""
         config = self.write_config()
+        environment = {**os.environ, **self.environment(), **self.variables}
         with open(self.folder / "stderr", "wb") as log:
             self.process = subprocess.Popen([*wrapper, *self.command(), config], cwd=self.folder, stderr=log,
-                                            stdin=subprocess.DEVNULL, env={**os.environ, **self.environment()})
+                                            stdin=subprocess.DEVNULL, env=environment)
 
     def start(self, wrapper=()):
         self.launch(wrapper)

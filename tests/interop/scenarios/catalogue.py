@@ -1,0 +1,25 @@
+"""The list of scenarios. Each is a function in a module of troubles/, marked with @scenario."""
+
+import importlib
+import pkgutil
+
+from scenarios import troubles
+
+SCENARIOS = {}
+
+
+def scenario(function):
+    """The function takes a Trial. The first line of its docstring describes the trouble in lists and tables."""
+    assert function.__name__ not in SCENARIOS and function.__doc__
+    SCENARIOS[function.__name__] = function
+    return function
+
+
+def summary(name):
+    return SCENARIOS[name].__doc__.splitlines()[0]
+
+
+def load():
+    for module in pkgutil.iter_modules(troubles.__path__):
+        importlib.import_module(f"{troubles.__name__}.{module.name}")
+    return SCENARIOS

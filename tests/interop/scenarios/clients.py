@@ -1,0 +1,233 @@
+"""The clients that live through a trouble, and the figures that follow from what they saw."""
+
+import contextlib
+import itertools
+import random
+import threading
+import time
+
+from kazoo.client import KazooClient, KazooState
+from kazoo.exceptions import ConnectionLoss, SessionExpiredError, SessionMovedError
+from kazoo.retry import KazooRetry
+
+import wire
+from client import PATIENCE, Client, Connection
+from scenarios import measures
+from scenarios.measures import NEVER
+
+SESSION_SECONDS = 10
+HOLDER_SESSION_SECONDS = 4  # The least that ZooKeeper grants with its usual tickTime.
+INTERRUPTIONS = (ConnectionLoss, SessionExpiredError, SessionMovedError, ConnectionError, TimeoutError)
+
+
+class Actor(threading.Thread):
+    """Repeats `step` until it is stopped, and notes when each step succeeded."""
+
+    pace = 0.05
+
+    def __init__(self):
+        super().__init__(daemon=True)
+        self.stopping = threading.Event()
+        self.successes = []
+        self.failure = None
+
+    def run(self):
+        self.successes.append(time.monotonic())
+        try:
+            while not self.stopping.wait(self.pace):
+                with contextlib.suppress(*INTERRUPTIONS):
+                    self.step()
+                    self.successes.append(time.monotonic())
+        except Exception as failure:
+            self.failure = failure
+
+    def has_succeeded_since(self, moment):
+        if self.failure:
+            raise self.failure
+        return bool(self.successes) and self.successes[-1] > moment
+
+    def longest_pause(self, end):
+        if not self.has_succeeded_since(end):
+            return NEVER
+        return max(later - earlier for earlier, later in itertools.pairwise(self.successes)) - self.pace
+
+    def stop(self):
+        self.stopping.set()
+
+
+class Resident(Actor):
+    """A kazoo client that begins on one member, and moves to the others as kazoo sees fit."""
+
+    def __init__(self, home, ensemble):
+        super().__init__()
+        place = ensemble.index(home)
+        hosts = ",".join(f"127.0.0.1:{server.port}" for server in ensemble[place:] + ensemble[:place])
+        # By default kazoo backs off for up to a minute, which would hide when the servers were back.
+        self.kazoo = KazooClient(hosts, SESSION_SECONDS, randomize_hosts=False,
+                                 connection_retry=KazooRetry(max_tries=-1, max_delay=0.2))
+        self.kazoo.start(PATIENCE)
+        self.states = []
+        self.kazoo.add_listener(self.states.append)
+
+    def stop(self):
+        super().stop()
+        self.kazoo.stop()
+        self.kazoo.close()
+
+
+class Writer(Resident):
+    """Adds sequential children to /writes. None is removed, so the number of children tells which a reader sees."""
+
+    def __init__(self, home, ensemble):
+        super().__init__(home, ensemble)
+        self.prefixes = (f"/writes/{home.id}-{attempt}-" for attempt in itertools.count())
+        self.acknowledged = {}  # When, by path.
+
+    def step(self):
+        path = self.kazoo.create(next(self.prefixes), sequence=True)
+        self.acknowledged[path] = time.monotonic()
+
+
+class Reader(Resident):
+    """Has a session of its own, since a session's reads wait behind its writes."""
+
+    def __init__(self, home, ensemble):
+        super().__init__(home, ensemble)
+        self.reads = []  # When each was sent, and the number of writes that it showed.
+        self.saw_lock_free = NEVER
+
+    def step(self):
+        sent = time.monotonic()
+        self.reads.append((sent, self.kazoo.exists("/writes").numChildren))
+        if self.saw_lock_free == NEVER and not self.kazoo.exists("/lock"):
+            self.saw_lock_free = time.monotonic()
+
+
+class Newcomer(Actor):
+    """Opens a session on each member in turn, and gives a member as long to answer as stock clients do."""
+
+    pace = 0.1
+
+    def __init__(self, ensemble):
+        super().__init__()
+        self.servers = itertools.cycle(ensemble)
+        self.patience = SESSION_SECONDS / len(ensemble)
+
+    def step(self):
+        connection = Connection(next(self.servers).port)
+        try:
+            connection.socket.settimeout(self.patience)
+            Client(connection, timeout=1000 * SESSION_SECONDS).send(wire.close_session())
+        finally:
+            connection.drop()
+
+
+class Holder(threading.Thread):
+    """Holds the ephemeral node /lock for some seconds, and then dies without closing its session."""
+
+    def __init__(self, server, seconds):
+        super().__init__(daemon=True)
+        self.seconds = seconds
+        self.client = server.connect(timeout=1000 * HOLDER_SESSION_SECONDS)
+        self.client.ok(wire.create("/lock", mode=wire.Mode.ephemeral))
+        self.died = None
+
+    def run(self):
+        end = time.monotonic() + self.seconds
+        with contextlib.suppress(*INTERRUPTIONS):
+            self.client.ok(wire.ping())
+            while time.monotonic() < end:
+                time.sleep(0.2)
+                self.client.ok(wire.ping())
+        self.client.drop()
+        self.died = time.monotonic()
+
+
+class Flood(Actor):
+    """Pipelines sets of `size` bytes through one member: as fast as it can, or at `bytes_per_second`."""
+
+    pace = 0
+    names = itertools.count()
+
+    def __init__(self, server, size, bytes_per_second=None):
+        super().__init__()
+        self.server, self.bytes_per_second = server, bytes_per_second
+        self.client, path = server.connect(), f"/flood{next(self.names)}"
+        self.client.ok(wire.create(path))
+        count = min(200, max(1, 1_000_000 // size))
+        self.batch, self.batch_bytes = [wire.set_data(path, random.randbytes(size))] * count, count * size
+        self.disconnections = 0
+
+    def step(self):
+        began = time.monotonic()
+        try:
+            self.client = self.client or self.server.connect()
+            self.client.ok(*self.batch)
+        except INTERRUPTIONS:
+            self.disconnections += self.client is not None
+            self.client = None
+            time.sleep(0.1)
+            raise
+        if self.bytes_per_second:
+            time.sleep(max(0, began + self.batch_bytes / self.bytes_per_second - time.monotonic()))
+
+
+class Clients:
+    """A writer and a reader on each member, a newcomer, and a lock's holder on `holder_home`."""
+
+    def __init__(self, ensemble, holder_home, holder_seconds, cleanup):
+        def enrol(actor):
+            cleanup.callback(actor.stop)
+            return actor
+
+        self.writers = [enrol(Writer(server, ensemble)) for server in ensemble]
+        self.readers = [enrol(Reader(server, ensemble)) for server in ensemble]
+        self.newcomer = enrol(Newcomer(ensemble))
+        self.actors = [*self.writers, *self.readers, self.newcomer]
+        self.writers[0].kazoo.create("/writes")
+        self.holder = Holder(holder_home, holder_seconds)
+        for reader in self.readers:
+            reader.kazoo.sync("/")
+        for thread in *self.actors, self.holder:
+            thread.start()
+
+    def are_served_since(self, moment):
+        return all(actor.has_succeeded_since(moment) for actor in self.actors)
+
+    def lock_freed_after(self):
+        freed = min(reader.saw_lock_free for reader in self.readers)
+        return freed - self.holder.died if self.holder.died else NEVER
+
+    def acknowledged(self):
+        return {path: moment for writer in self.writers for path, moment in writer.acknowledged.copy().items()}
+
+    def writes_lost(self):
+        """The most that any reader's member lacks."""
+        acknowledged = self.acknowledged().keys()
+
+        def present(reader):
+            reader.kazoo.sync_async("/writes").get(timeout=PATIENCE)
+            return {f"/writes/{name}" for name in reader.kazoo.get_children("/writes")}
+
+        return max(len(acknowledged - present(reader)) for reader in self.readers)
+
+    def staleness(self):
+        """The longest time for which a write had been acknowledged when a read was sent that did not show it."""
+        numbered = [(int(path[-10:]), moment) for path, moment in self.acknowledged().items()]
+        reads = [read for reader in self.readers for read in reader.reads]
+        first_missed = {shown: min((moment for number, moment in numbered if number >= shown), default=NEVER)
+                        for shown in {shown for _, shown in reads}}
+        return max([0, *(sent - first_missed[shown] for sent, shown in reads)])
+
+    def figures(self, end):
+        """`end` is when the trouble ended. A client that has not been served since then has an endless pause."""
+        residents = self.writers + self.readers
+        return {
+            measures.SESSIONS_LOST: sum(KazooState.LOST in resident.states for resident in residents),
+            measures.DISCONNECTED: sum(bool(resident.states) for resident in residents),
+            measures.WRITE_PAUSE: max(writer.longest_pause(end) for writer in self.writers),
+            measures.READ_PAUSE: max(reader.longest_pause(end) for reader in self.readers),
+            measures.SESSION_PAUSE: self.newcomer.longest_pause(end),
+            measures.STALENESS: self.staleness(),
+            measures.LOCK_FREED: self.lock_freed_after(),
+            **({measures.WRITES_LOST: self.writes_lost()} if self.are_served_since(end) else {})}

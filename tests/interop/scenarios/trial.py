@@ -1,0 +1,156 @@
+"""One run of a scenario on one kind of server: the members, the faults that can befall them, and the outcome."""
+
+import contextlib
+import functools
+import itertools
+import shutil
+import signal
+import time
+
+from client import PATIENCE, wait_until
+from ensembles import Ensemble, mode, wipe
+from faults import build_library, make_faulty
+from network import Network
+from scenarios import measures
+from scenarios.clients import Clients, Flood
+from scenarios.measures import NEVER
+
+# The timing of ZooKeeper's sample zoo.cfg. To Rookery it only sets the shortest session, 4 s.
+KEYS = {"tickTime": 2000, "initLimit": 10, "syncLimit": 5}
+
+library = functools.cache(build_library)
+
+
+def seconds_until(condition, patience=PATIENCE):
+    """How long the condition takes to come true, or NEVER."""
+    began = time.monotonic()
+    while not condition():
+        if time.monotonic() - began > patience:
+            return NEVER
+        time.sleep(0.05)
+    return time.monotonic() - began
+
+
+class Trial(contextlib.ExitStack):
+    """`kind` is Rookery or ZooKeeper, and `libraries` a folder that trials can share. On exit all processes end.
+
+    Each member has `faults`, with its `log_disk`, `data_disk` and `clock_offset_seconds`.
+    """
+
+    def __init__(self, kind, folder, libraries):
+        super().__init__()
+        self.kind, self.folder, self.libraries = kind, folder, libraries
+        self.numbers = itertools.count(1)
+        self.network = None
+        self.outcome = {}
+
+    def start(self, voters=3, observers=0, keys=(), relays=False):
+        """Returns the leader, the followers and the observers, in that order. With `relays` there is a `network`."""
+        def new_ensemble(keys=(), **options):
+            return Ensemble(self.new_server, voters, observers, {**all_keys, **dict(keys)}, **options)
+
+        all_keys = {**KEYS, **dict(keys)}
+        if relays:
+            self.network = Network(new_ensemble, self.folder, library("hosts", self.libraries), redial_seconds=1)
+            self.callback(self.network.close)
+        self.ensemble = self.network.ensemble if relays else new_ensemble()
+        for server in self.ensemble:
+            server.launch()
+        wait_until(lambda: all(map(mode, self.ensemble)), "all members serve")
+        leader = self.leader()
+        return [leader, *self.ensemble.without(leader)]
+
+    def new_server(self, keys):
+        server = self.kind(self.folder / f"member{next(self.numbers)}", keys)
+        server.faults = make_faulty(server, library("faults", self.libraries))
+        server.earlier_logs = ""
+        self.callback(self.discard, server)
+        return server
+
+    def discard(self, server):
+        for connection in server.connections:
+            connection.drop()
+        if server.process:
+            server.kill()
+            (server.folder / "server.log").write_text(self.log(server))
+
+    def log(self, server):
+        """What the member has logged in all its runs."""
+        return server.earlier_logs + server.log()
+
+    def leader(self, *absent):
+        """Waits for a member that says it leads. The absent are not asked, since a frozen one would not answer."""
+        def find():
+            running = (server for server in self.ensemble.without(*absent) if server.process.poll() is None)
+            return next((server for server in running if mode(server) in ("leader", "standalone")), None)
+        return wait_until(find, "there is a leader")
+
+    def record(self, measure, figure):
+        self.outcome[measure.name] = figure
+
+    def __getitem__(self, measure):
+        return self.outcome[measure.name]
+
+    def freeze(self, *servers):
+        for server in servers:
+            server.process.send_signal(signal.SIGSTOP)
+
+    def thaw(self, *servers):
+        for server in servers:
+            server.process.send_signal(signal.SIGCONT)
+
+    def wipe(self, server):
+        """Kills the member, and gives it empty disks."""
+        server.kill()
+        wipe(server)
+        shutil.rmtree(server.keys["dataLogDir"])
+
+    def relaunch(self):
+        """Launches the members whose process has ended, as a supervisor would, and does not wait for them."""
+        for server in self.ensemble:
+            if server.process.poll() is not None:
+                server.earlier_logs = self.log(server)
+                server.launch()
+
+    def heal(self):
+        """Ends every fault but a wrong clock."""
+        if self.network:
+            self.network.heal()
+        for server in self.ensemble:
+            server.faults.log_disk.heal()
+            server.faults.data_disk.heal()
+        self.thaw(*self.ensemble)
+        self.relaunch()
+
+    @contextlib.contextmanager
+    def clients(self, holder_dies_after=0):
+        """The trouble goes inside this block. After it the faults are healed, and the usual measures are recorded."""
+        with contextlib.ExitStack() as cleanup:
+            holder_home = (self.ensemble.without(self.leader()) or self.ensemble)[-1]
+            clients = Clients(self.ensemble, holder_home, holder_dies_after, cleanup)
+            began = time.monotonic()
+            wait_until(lambda: clients.are_served_since(began + 0.3), "the clients are served")
+            yield clients
+            self.heal()
+            end = time.monotonic()
+            self.record(measures.RECOVERY, seconds_until(lambda: all(map(mode, self.ensemble))))
+            # A member may notice only now that it was cut off, so the clients must be served after that.
+            settled = time.monotonic() + 0.5
+            seconds_until(lambda: clients.are_served_since(settled) and clients.lock_freed_after() != NEVER,
+                          patience=max(5, end + PATIENCE - time.monotonic()))
+            for measure, figure in clients.figures(settled).items():
+                self.record(measure, figure)
+
+    @contextlib.contextmanager
+    def floods(self, servers, size, bytes_per_second=None):
+        """A Flood through each of the servers, for as long as the block lasts."""
+        floods = [Flood(server, size, bytes_per_second) for server in servers]
+        began = time.monotonic()
+        for flood in floods:
+            flood.start()
+        try:
+            yield floods
+        finally:
+            for flood in floods:
+                flood.stop()
+        assert all(flood.has_succeeded_since(began) for flood in floods)
