@@ -14,7 +14,7 @@ from wire import Error, Mode
 pytestmark = pytest.mark.rookery_only
 
 
-@pytest.fixture(params=["0.1.0"])
+@pytest.fixture(params=["0.1.0", "0.2.0"])
 def seen(request, tmp_path):
     subprocess.run(["tar", "-xf", RELEASED / f"{request.param}.tar.gz", "-C", tmp_path], check=True)
     return json.loads((tmp_path / "seen.json").read_text())
