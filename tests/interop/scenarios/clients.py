@@ -94,12 +94,14 @@ class Reader(Resident):
     def __init__(self, home, ensemble):
         super().__init__(home, ensemble)
         self.reads = []  # When each was sent, and the number of writes that it showed.
+        self.lock_zxid = None  # Set once there is a lock to look at.
         self.saw_lock_free = NEVER
 
     def step(self):
         sent = time.monotonic()
         self.reads.append((sent, self.kazoo.exists("/writes").numChildren))
-        if self.saw_lock_free == NEVER and not self.kazoo.exists("/lock"):
+        knows_of_lock = self.lock_zxid is not None and self.kazoo.last_zxid >= self.lock_zxid
+        if knows_of_lock and self.saw_lock_free == NEVER and not self.kazoo.exists("/lock"):
             self.saw_lock_free = time.monotonic()
 
 
@@ -120,27 +122,6 @@ class Newcomer(Actor):
             Client(connection, timeout=1000 * SESSION_SECONDS).send(wire.close_session())
         finally:
             connection.drop()
-
-
-class Holder(threading.Thread):
-    """Holds the ephemeral node /lock for some seconds, and then dies without closing its session."""
-
-    def __init__(self, server, seconds):
-        super().__init__(daemon=True)
-        self.seconds = seconds
-        self.client = server.connect(timeout=1000 * HOLDER_SESSION_SECONDS)
-        self.client.ok(wire.create("/lock", mode=wire.Mode.ephemeral))
-        self.died = None
-
-    def run(self):
-        end = time.monotonic() + self.seconds
-        with contextlib.suppress(*INTERRUPTIONS):
-            self.client.ok(wire.ping())
-            while time.monotonic() < end:
-                time.sleep(0.2)
-                self.client.ok(wire.ping())
-        self.client.drop()
-        self.died = time.monotonic()
 
 
 class Flood(Actor):
@@ -173,9 +154,9 @@ class Flood(Actor):
 
 
 class Clients:
-    """A writer and a reader on each member, a newcomer, and a lock's holder on `holder_home`."""
+    """A writer and a reader on each member, and a newcomer."""
 
-    def __init__(self, ensemble, holder_home, holder_seconds, cleanup):
+    def __init__(self, ensemble, cleanup):
         def enrol(actor):
             cleanup.callback(actor.stop)
             return actor
@@ -185,18 +166,26 @@ class Clients:
         self.newcomer = enrol(Newcomer(ensemble))
         self.actors = [*self.writers, *self.readers, self.newcomer]
         self.writers[0].kazoo.create("/writes")
-        self.holder = Holder(holder_home, holder_seconds)
+        self.holder_died = None
         for reader in self.readers:
             reader.kazoo.sync("/")
-        for thread in *self.actors, self.holder:
-            thread.start()
+        for actor in self.actors:
+            actor.start()
+
+    def abandon_lock(self, server):
+        """A client of this member creates the ephemeral node /lock, and dies without closing its session."""
+        holder = server.connect(timeout=1000 * HOLDER_SESSION_SECONDS)
+        _, lock = holder.ok(wire.create2("/lock", mode=wire.Mode.ephemeral))
+        holder.drop()
+        self.holder_died = time.monotonic()
+        for reader in self.readers:
+            reader.lock_zxid = lock.czxid
 
     def are_served_since(self, moment):
         return all(actor.has_succeeded_since(moment) for actor in self.actors)
 
     def lock_freed_after(self):
-        freed = min(reader.saw_lock_free for reader in self.readers)
-        return freed - self.holder.died if self.holder.died else NEVER
+        return min(reader.saw_lock_free for reader in self.readers) - self.holder_died
 
     def acknowledged(self):
         return {path: moment for writer in self.writers for path, moment in writer.acknowledged.copy().items()}

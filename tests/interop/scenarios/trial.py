@@ -123,13 +123,18 @@ class Trial(contextlib.ExitStack):
         self.relaunch()
 
     @contextlib.contextmanager
-    def clients(self, holder_dies_after=0):
-        """The trouble goes inside this block. After it the faults are healed, and the usual measures are recorded."""
+    def clients(self, abandon_lock=True):
+        """The trouble goes inside this block. After it the faults are healed, and the usual measures are recorded.
+
+        A lock's holder dies as the block begins. With `abandon_lock=False` the scenario picks the moment for that.
+        """
         with contextlib.ExitStack() as cleanup:
-            holder_home = (self.ensemble.without(self.leader()) or self.ensemble)[-1]
-            clients = Clients(self.ensemble, holder_home, holder_dies_after, cleanup)
+            clients = Clients(self.ensemble, cleanup)
             began = time.monotonic()
             wait_until(lambda: clients.are_served_since(began + 0.3), "the clients are served")
+            if abandon_lock:
+                followers = self.ensemble.without(self.leader())
+                clients.abandon_lock((followers or self.ensemble)[-1])
             yield clients
             self.heal()
             end = time.monotonic()

@@ -18,7 +18,7 @@ NOT_RESUMED = Measure("Sessions not resumed")
 def leader_clock_jumps(trial):
     """The leader's wall clock jumps a day ahead, and after 4 s to a day behind."""
     leader, *_ = trial.start()
-    with trial.clients(holder_dies_after=2):
+    with trial.clients():
         for offset in DAY, -DAY:
             leader.faults.clock_offset_seconds = offset
             sleep(4)
