@@ -224,6 +224,7 @@ std::vector<Key> make_keys() {
       {"readonlymode.enabled", on_or_off(&Settings::read_only_enabled)},
       {"quorumListenOnAllIPs", on_or_off(&Config::peers_on_every_interface)},
       {"sslQuorum", on_or_off(&Config::peers_use_tls)},
+      {"sslQuorumReloadCertFiles", nullptr},  // Renewed files are always read.
       {"ssl.quorum.keyStore.location", in_store(&TlsSettings::key_store, &KeyStore::location)},
       {"ssl.quorum.keyStore.password", in_store(&TlsSettings::key_store, &KeyStore::password)},
       {"ssl.quorum.keyStore.passwordPath", in_store(&TlsSettings::key_store, &KeyStore::password_file)},
@@ -309,7 +310,6 @@ std::vector<Key> make_keys() {
       {"client.portUnification", when(true, warn("clientPort serves plain text only; TLS needs secureClientPort"))},
       {"portUnification", when(true, warn("members link only if all use sslQuorum, or none does"))},
       {"ssl.quorum.clientAuth", unless({"need"}, warn("both ends of a link always show a certificate"))},
-      {"sslQuorumReloadCertFiles", when(true, warn("members read these certificates only when they start"))},
       {"oraclePath", warn("Rookery asks no oracle, so an ensemble of two needs both members")},
       {"requireClientAuthScheme", warn("this keeps no client out, here or in ZooKeeper 3.9")},
       {"ensembleAuthName", warn("Rookery refuses every login with the scheme \"ensemble\"")},

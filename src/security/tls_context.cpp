@@ -2,99 +2,18 @@
 
 #include <fmt/core.h>
 #include <openssl/err.h>
-#include <openssl/pem.h>
-#include <openssl/pkcs12.h>
 #include <openssl/sha.h>
 #include <openssl/ssl.h>
 
 #include <array>
-#include <vector>
 
 #include "base/check.hpp"
 #include "base/file.hpp"
 #include "rookery/options.hpp"
+#include "security/credentials.hpp"
 
 namespace rookery::security {
 namespace {
-
-template <class T>
-using Owned = std::unique_ptr<T, void (*)(T*)>;
-
-/// What a key store or a trust store holds.
-class Credentials {
- public:
-  Credentials(const KeyStore& store, std::string key)
-      : setting_(std::move(key)),
-        file_(store.location.string()),
-        password_(store.password_file.empty() ? store.password : read_secret(store.password_file)) {
-    if (file_.empty()) throw Failure(fmt::format("{}.location is not set: name a PEM or PKCS12 file", setting_));
-    bytes_ = read_small_file(file_);
-    // The contents decide, as they do for Java: its keytool writes PKCS12 even to a file named *.jks.
-    if (bytes_.starts_with("\xfe\xed\xfe\xed")) {
-      reject(
-          fmt::format("it is in Java's JKS format; convert it with `keytool -importkeystore -srckeystore {0} "
-                      "-destkeystore {0}.p12 -deststoretype PKCS12`",
-                      file_));
-    }
-    bytes_.find("-----BEGIN ") != std::string::npos ? read_pem() : read_pkcs12();
-    if (certificates_.empty()) reject("it holds no certificate");
-  }
-
-  void present_in(SSL_CTX* context) const {
-    if (!key_) reject(fmt::format("it holds no private key, or {}.password does not open it", setting_));
-    require(SSL_CTX_use_certificate(context, certificates_.front().get()));
-    for (std::size_t at = 1; at < certificates_.size(); ++at)
-      require(SSL_CTX_add1_chain_cert(context, certificates_[at].get()));
-    if (SSL_CTX_use_PrivateKey(context, key_.get()) != 1 || SSL_CTX_check_private_key(context) != 1)
-      reject("its private key is not that of its first certificate");
-  }
-
-  void trust_in(SSL_CTX* context) const {
-    X509_STORE* trusted = SSL_CTX_get_cert_store(context);
-    for (const auto& certificate : certificates_) require(X509_STORE_add_cert(trusted, certificate.get()));
-    X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);  // As in Java, what is trusted need not be a root.
-  }
-
- private:
-  [[noreturn]] void reject(std::string_view reason) const {
-    ERR_clear_error();
-    throw Failure(fmt::format("{}.location={}: {}", setting_, file_, reason));
-  }
-  void require(long outcome) const {
-    if (outcome != 1) reject(take_openssl_error());
-  }
-  Owned<BIO> open() const { return {BIO_new_mem_buf(bytes_.data(), static_cast<int>(bytes_.size())), BIO_free_all}; }
-
-  void read_pem() {
-    const Owned<BIO> input = open();
-    while (X509* certificate = PEM_read_bio_X509(input.get(), nullptr, nullptr, password_.data()))
-      certificates_.emplace_back(certificate, X509_free);
-    if (ERR_GET_REASON(ERR_peek_last_error()) != PEM_R_NO_START_LINE) reject(take_openssl_error());
-    key_.reset(PEM_read_bio_PrivateKey(open().get(), nullptr, nullptr, password_.data()));
-    ERR_clear_error();
-  }
-
-  void read_pkcs12() {
-    const Owned<PKCS12> archive(d2i_PKCS12_bio(open().get(), nullptr), PKCS12_free);
-    if (!archive) reject("it is neither PEM nor PKCS12");
-    EVP_PKEY* key = nullptr;
-    X509* own = nullptr;
-    STACK_OF(X509)* others = nullptr;
-    if (PKCS12_parse(archive.get(), password_.c_str(), &key, &own, &others) != 1)
-      reject(fmt::format("it does not open ({}); check {}.password", take_openssl_error(), setting_));
-    key_.reset(key);
-    if (own != nullptr) certificates_.emplace_back(own, X509_free);
-    while (X509* other = sk_X509_shift(others)) certificates_.emplace_back(other, X509_free);
-    sk_X509_free(others);
-  }
-
-  std::string setting_;
-  std::string file_;
-  std::string password_;
-  std::string bytes_;
-  Owned<EVP_PKEY> key_{nullptr, EVP_PKEY_free};
-  std::vector<Owned<X509>> certificates_;  ///< The key's own comes first.
-};
 
 constexpr std::size_t least_secret_bytes = 32;
 constexpr std::string_view key_identity = "rookery";

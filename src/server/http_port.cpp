@@ -10,7 +10,7 @@
 #include "http/guards.hpp"
 #include "http/limits.hpp"
 #include "security/tls_stream.hpp"
-#include "server/client_certificates.hpp"
+#include "server/certificates.hpp"
 
 namespace rookery::server {
 namespace {
@@ -81,7 +81,7 @@ class HttpPort::Sockets {
   void evict_if_full();
 
   http::Site site;
-  std::optional<ClientCertificates> certificates;
+  std::optional<Certificates> certificates;
   std::size_t held_bytes = 0;
   LogLimit refusals;
 

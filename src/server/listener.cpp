@@ -11,7 +11,7 @@
 #include "core/member.hpp"
 #include "security/tls_stream.hpp"
 #include "server/asio_tcp.hpp"
-#include "server/client_certificates.hpp"
+#include "server/certificates.hpp"
 #include "server/hosts.hpp"
 
 namespace rookery::server {
@@ -42,7 +42,7 @@ class Listener::Acceptor {
 
     tcp::acceptor acceptor;
     asio::steady_timer pause;
-    std::optional<ClientCertificates> certificates;
+    std::optional<Certificates> certificates;
   };
 
   Acceptor(asio::io_context& io, const config::Config& config);

@@ -70,7 +70,7 @@ struct PeerLinks::Hub {
   const std::uint64_t process = random_number();
   const std::size_t most_message_bytes;
   const Handlers handlers;
-  const PeerSecurity security;
+  PeerSecurity security;
 
   /// Oldest first. A closed one may still be on the stack, so it stays until the next tick or the next stranger.
   std::list<std::unique_ptr<Connection>> connections;
@@ -140,7 +140,7 @@ class PeerLinks::Dialler {
 class PeerLinks::Connection final : public PeerChannel {
  public:
   Connection(Hub& hub, net::Socket socket, const ServerLine* dialled)
-      : PeerChannel(std::move(socket), dialled != nullptr, hub.security.tls()),
+      : PeerChannel(std::move(socket), dialled != nullptr, hub.security.current_tls()),
         hub_(hub),
         dialled_(dialled != nullptr ? dialled->id : 0) {}
 
@@ -397,7 +397,7 @@ std::string PeerLinks::objection_to(const ServerLine& peer) { return hub_->secur
 
 /// Without keys the links are on loopback, where an attempt on a member that is down fails at once.
 Millis PeerLinks::time_to_be_found() {
-  return 2 * slowest_retry + (hub_->security.tls() != nullptr ? ticks_to_connect * tick : Millis(0));
+  return 2 * slowest_retry + (hub_->security.is_encrypted() ? ticks_to_connect * tick : Millis(0));
 }
 
 void PeerLinks::send(MemberId to, std::string message) {

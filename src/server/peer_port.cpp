@@ -20,7 +20,7 @@ PeerPort::PeerPort(net::Loop& loop, const config::Config& config, const PeerSecu
     : loop_(loop),
       security_(security),
       on_accepted_(std::move(on_accepted)),
-      is_everywhere_(config.peers_on_every_interface && security.tls() != nullptr) {
+      is_everywhere_(config.peers_on_every_interface && security.is_encrypted()) {
   const ServerLine* own = find_line(config.settings.servers, config.settings.member);
   if (own == nullptr) return;
   host_ = own->host;

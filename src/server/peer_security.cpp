@@ -11,9 +11,11 @@ PeerSecurity::PeerSecurity(const config::Config& config)
     : checks_dialled_hosts_(config.peers_use_tls && config.peer_tls.verifies_servers),
       checks_dialling_hosts_(checks_dialled_hosts_ && config.peer_tls.verifies_clients) {
   if (config.peers_use_tls) {
-    tls_ = security::TlsContext::with_certificates(config.peer_tls, "ssl.quorum");
+    certificates_.emplace(config.peer_tls, "sslQuorum", [](const security::TlsSettings& settings) {
+      return security::TlsContext::with_certificates(settings, "ssl.quorum");
+    });
   } else if (!config.secret_file.empty()) {
-    tls_ = security::TlsContext::with_secret(config.secret_file);
+    secret_ = security::TlsContext::with_secret(config.secret_file);
   }
   for (const ServerLine& server : config.settings.servers) {
     if (const std::string objection = objection_to(server.host); !objection.empty())
@@ -21,8 +23,13 @@ PeerSecurity::PeerSecurity(const config::Config& config)
   }
 }
 
+const security::TlsContext* PeerSecurity::current_tls() {
+  if (certificates_) return &certificates_->current();
+  return secret_ ? &*secret_ : nullptr;
+}
+
 std::string PeerSecurity::objection_to(const std::string& host) const {
-  if (tls_ || is_loopback(host)) return "";
+  if (is_encrypted() || is_loopback(host)) return "";
   return fmt::format("{} is not a loopback address, so the members need a shared secret (or sslQuorum): {}", host,
                      security::how_to_make_a_secret);
 }

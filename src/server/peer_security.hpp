@@ -4,7 +4,7 @@
 #include <string>
 
 #include "config/config.hpp"
-#include "security/tls_context.hpp"
+#include "server/certificates.hpp"
 
 namespace rookery::server {
 
@@ -14,8 +14,9 @@ class PeerSecurity {
   /// Throws Failure if the keys cannot be loaded, or a listed server needs some and there are none.
   explicit PeerSecurity(const config::Config& config);
 
-  /// Null if links are in the clear.
-  const security::TlsContext* tls() const { return tls_ ? &*tls_ : nullptr; }
+  bool is_encrypted() const { return certificates_ || secret_; }
+  /// For the next connection, with the certificates that are on disk now. Null if links are in the clear.
+  const security::TlsContext* current_tls();
   bool checks_dialled_hosts() const { return checks_dialled_hosts_; }
   bool checks_dialling_hosts() const { return checks_dialling_hosts_; }
 
@@ -23,7 +24,8 @@ class PeerSecurity {
   std::string objection_to(const std::string& host) const;
 
  private:
-  std::optional<security::TlsContext> tls_;
+  std::optional<Certificates> certificates_;
+  std::optional<security::TlsContext> secret_;
   bool checks_dialled_hosts_;
   bool checks_dialling_hosts_;
 };

@@ -1,4 +1,4 @@
-#include "server/client_certificates.hpp"
+#include "server/certificates.hpp"
 
 #include <sys/stat.h>
 
@@ -9,18 +9,16 @@
 
 namespace rookery::server {
 
-ClientCertificates::ClientCertificates(security::TlsSettings settings, std::string port_key)
-    : settings_(std::move(settings)),
-      port_key_(std::move(port_key)),
-      context_(security::TlsContext::for_client_port(settings_)) {}
+Certificates::Certificates(security::TlsSettings settings, std::string port_key, Load load)
+    : settings_(std::move(settings)), port_key_(std::move(port_key)), load_(load), context_(load_(settings_)) {}
 
-const security::TlsContext& ClientCertificates::current() {
+const security::TlsContext& Certificates::current() {
   const Versions before = std::exchange(versions_, look());
   const Instant now = std::chrono::steady_clock::now();
   if (versions_ == before && now < retry_at_) return context_;
   retry_at_ = Instant::max();
   try {
-    context_ = security::TlsContext::for_client_port(settings_);
+    context_ = load_(settings_);
     log::info("{} has taken up its changed certificates", port_key_);
   } catch (const Failure& failure) {
     if (versions_ != before) log::warning("{} keeps its earlier certificates: {}", port_key_, failure.what());
@@ -29,7 +27,7 @@ const security::TlsContext& ClientCertificates::current() {
   return context_;
 }
 
-ClientCertificates::Versions ClientCertificates::look() const {
+Certificates::Versions Certificates::look() const {
   Versions versions;
   for (const security::KeyStore* store : {&settings_.key_store, &settings_.trust_store}) {
     for (const std::filesystem::path* file : {&store->location, &store->password_file}) {
