@@ -20,6 +20,7 @@ struct HttpSettings {
   std::string command_path = "/commands";  ///< admin.commandURL
   Millis idle_time{30'000};                ///< admin.idleTimeout
   std::vector<std::string> allowed_hosts;  ///< admin.allowedHosts; "*" is all of them.
+  bool allows_remote_node_access = false;  ///< admin.allowRemoteNodeAccess
 
   std::optional<security::TlsSettings> tls;  ///< For admin.forceHttps or admin.portUnification.
   bool requires_tls = false;                 ///< admin.forceHttps

@@ -64,6 +64,10 @@ void set_allowed_hosts(const Property& property, Draft& draft) {
   }
 }
 
+void set_remote_node_access(const Property& property, Draft& draft) {
+  draft.config.http.allows_remote_node_access = as_switch(property);
+}
+
 void settle_http(Draft& draft) {
   Config& config = draft.config;
   if (!draft.serves_http) return config.http.port.reset();

@@ -266,6 +266,7 @@ std::vector<Key> make_keys() {
       {"admin.commandURL", set_command_path},
       {"admin.idleTimeout", set_idle_time},
       {"admin.allowedHosts", set_allowed_hosts},
+      {"admin.allowRemoteNodeAccess", set_remote_node_access},
       {"admin.forceHttps", when(true, keep(&Draft::forces_https))},
       {"admin.portUnification", when(true, keep(&Draft::offers_https))},
       {"admin.needClientAuth", when(true, keep(&Draft::needs_http_certificates))},

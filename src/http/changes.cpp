@@ -21,6 +21,8 @@ constexpr std::int64_t any_zxid = std::numeric_limits<std::int64_t>::max();
 constexpr std::int64_t default_changes = 1'000;
 constexpr std::int64_t default_wait_ms = 30'000;
 constexpr Millis events_progress{5'000};
+constexpr Millis events_retry{1'000};
+constexpr std::string_view events_type = "text/event-stream";
 
 /// A stream that sends one batch at a time: the next is asked for only once the last is dealt with.
 class Feed {
@@ -179,7 +181,6 @@ Task<Response> await_changes(Client& client, const std::string& path) {
 }
 
 Task<Response> stream_events(Client& client, const std::string& path) {
-  constexpr std::string_view type = "text/event-stream";
   const Request& request = client.request;
   StreamOptions options = options_in(request, Scope::subtree);
   options.delivery = Delivery{request.choice("delivery", {"every", "latest", "signal"}).value_or(0)};
@@ -194,7 +195,7 @@ Task<Response> stream_events(Client& client, const std::string& path) {
   try {
     Feed feed(client);
     const client::StreamStart start = co_await feed.open(path, options, ensemble);
-    client.start_streaming(type);
+    client.start_streaming(events_type);
     if (request.method == "HEAD") co_return Response{};
     Events events(client, start.ensemble);
     events.write("start", options.contents ? std::nullopt : std::optional(start.position));
@@ -207,11 +208,21 @@ Task<Response> stream_events(Client& client, const std::string& path) {
     if (end.error() != Error::compacted) throw;
   }
   // An event even at the start, since an EventSource does not tell its page the status of a refusal.
-  if (!client.is_streaming) client.start_streaming(type);
+  if (!client.is_streaming) client.start_streaming(events_type);
   if (request.method != "HEAD")
     client.output.append(
         fmt::format("event: compacted\ndata: {}\n", client.refusal_for(Error::compacted).response().body));
   co_return Response{};
+}
+
+bool is_from_event_source(const Request& request) {
+  return request.path.starts_with("/v1/events") &&
+         (request.header("Accept").find(events_type) != std::string_view::npos ||
+          !request.header("Last-Event-ID").empty());
+}
+
+Response ask_to_reconnect(const Refusal& reason) {
+  return {200, events_type, fmt::format(": {}\nretry: {}\n\n", reason.what(), events_retry.count())};
 }
 
 }  // namespace rookery::http

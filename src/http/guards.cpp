@@ -58,6 +58,18 @@ void require_own_origin(const Site& site, const Peer& peer, const Request& reque
     throw forbidden("a page from another origin may not use this server");
 }
 
+bool is_remote(const Peer& peer, const Request& request) {
+  // A client can add such a header but cannot remove a proxy's, so their presence can be trusted and their values
+  // cannot.
+  constexpr std::array<std::string_view, 6> proxy_headers{
+      "Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP"};
+  const auto is_from_proxy = [&](const auto& header) {
+    return std::ranges::any_of(proxy_headers,
+                               [&](std::string_view name) { return equal_ignoring_case(name, header.first); });
+  };
+  return !peer.is_on_loopback || std::ranges::any_of(request.headers, is_from_proxy);
+}
+
 void require_clients_security(const config::Config& config, const Peer& peer) {
   if (config.has_plain_port) return;
   if (!peer.is_encrypted)

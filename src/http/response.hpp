@@ -35,6 +35,7 @@ class Refusal : public std::runtime_error {
   /// `has_login` says whether the request tried to say who it is from.
   Refusal(Error error, bool has_login);
 
+  int status() const { return status_; }
   Response response() const;
 
  private:

@@ -85,15 +85,25 @@ void check_conditions(const Request& request) {
   }
 }
 
+/// ZooKeeper's admin port has no access to nodes, so operators open it to the network for probes and metrics alone.
+void check_access(const Route& route, const Client& client) {
+  if (client.is_super_user()) return;
+  const int status = client.request.header("Authorization").empty() ? 401 : 403;
+  if (route.needs_super_user)
+    throw Refusal(status, name_of(Error::no_auth), "this needs the admin token or the super user");
+  if (is_remote(client.peer, client.request) && !client.site.config.http.allows_remote_node_access) {
+    throw Refusal(status, "RemoteAccessDenied",
+                  "from another machine or through a proxy, nodes need the admin token or the super user, unless "
+                  "admin.allowRemoteNodeAccess=true is in zoo.cfg");
+  }
+}
+
 Task<Response> follow(const Route& route, Client& client, std::string_view rest) {
   const std::string path(rest);
   check_parameters(route, client.request);
   check_conditions(client.request);
   co_await client.log_in();
-  if (route.needs_super_user && !client.is_super_user()) {
-    throw Refusal(client.request.header("Authorization").empty() ? 401 : 403, name_of(Error::no_auth),
-                  "this needs the admin token or the super user");
-  }
+  check_access(route, client);
   if (client.request.flag("sync")) co_await client.sync();
   co_return co_await route.answer(client, path);
 }
@@ -142,6 +152,11 @@ Response answer_anyone(const Site& site, std::string_view path) {
       .with("Referrer-Policy", "same-origin");
 }
 
+/// An EventSource never tries again after a 503, but it reconnects when a stream ends.
+Response refuse(const Request& request, const Refusal& refusal) {
+  return refusal.status() == 503 && is_from_event_source(request) ? ask_to_reconnect(refusal) : refusal.response();
+}
+
 }  // namespace
 
 Task<Response> answer(Client& client) {
@@ -157,9 +172,9 @@ Task<Response> answer(Client& client) {
     if (parent_of(path) == settings.command_path) co_return co_await answer_command(client, base_name(path));
     co_return answer_anyone(client.site, path);
   } catch (const Refusal& refusal) {
-    co_return refusal.response();
+    co_return refuse(client.request, refusal);
   } catch (const Exception& failure) {
-    co_return client.refusal_for(failure.error()).response();
+    co_return refuse(client.request, client.refusal_for(failure.error()));
   }
 }
 

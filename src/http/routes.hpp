@@ -23,6 +23,10 @@ Task<Response> who_am_i(Client& client, const std::string& path);
 Task<Response> read_history(Client& client, const std::string& path);
 Task<Response> await_changes(Client& client, const std::string& path);
 Task<Response> stream_events(Client& client, const std::string& path);
+/// Whether it asks for /v1/events as a client does that follows the standard for server-sent events.
+bool is_from_event_source(const Request& request);
+/// A stream without events, which gives the reason in a comment and says when to try again.
+Response ask_to_reconnect(const Refusal& reason);
 
 // In ensemble.cpp.
 Task<Response> show_status(Client& client, const std::string& path);

@@ -20,6 +20,7 @@ struct Site {
 /// The other end of a connection.
 struct Peer {
   core::Endpoint endpoint;
+  bool is_on_loopback = false;
   bool is_encrypted = false;
   std::string certified_subject;
 };

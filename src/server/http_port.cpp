@@ -32,7 +32,8 @@ class HttpPort::Socket final : public Hook, net::Socket::Events, http::Transport
   Socket(Sockets& owner, http::Site& site, net::Socket socket)
       : owner_(owner),
         socket_(std::move(socket)),
-        connection_(site, *this, {{socket_.remote_address(), socket_.remote_port()}}) {
+        connection_(site, *this,
+                    {{socket_.remote_address(), socket_.remote_port()}, is_loopback(socket_.remote_address())}) {
     socket_.report_to(*this);
   }
   Socket(const Socket&) = delete;
@@ -176,6 +177,10 @@ void HttpPort::Sockets::listen(std::uint16_t port) {
     return log::warning("{}; running on without it. Set admin.serverPort to a free port", cause);
   }
   log::info("HTTP is at {}://{}/", settings.requires_tls ? "https" : "http", host_and_port(address, acceptor_->port()));
+  if (is_loopback(address)) return;
+  log::info("{}", settings.allows_remote_node_access
+                      ? "admin.allowRemoteNodeAccess lets other machines use nodes over HTTP, as far as the ACLs allow"
+                      : "other machines need the admin token or the super user for nodes over HTTP");
 }
 
 void HttpPort::Sockets::admit(net::Socket accepted) {

@@ -187,7 +187,7 @@ def test_acls_apply_as_on_the_wire(server):
     assert http.get("/v1/children/open?stat=true&data=true")["children"] == [{"name": "shut", "readable": False}]
     assert http.refusal("GET", "/v1/events/open/shut?contents=true&scope=children") == (401, "NoAuth")
     http.get("/v1/nodes/local")
-    assert http.refusal("GET", "/v1/nodes/far", headers={"X-Forwarded-For": "192.0.2.1"}) == (401, "NoAuth")
+    assert http.refusal("GET", "/v1/nodes/far") == (401, "NoAuth")
     assert http.get("/v1/whoami", headers=basic(ANN)) == {
         "identities": [{"scheme": "ip", "id": "127.0.0.1"}, {"scheme": "digest", "id": "ann"}], "super": False}
 

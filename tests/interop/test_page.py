@@ -10,7 +10,7 @@ from selenium.webdriver.common.keys import Keys
 import wire
 from browser import Page, start_chromium
 from servers import SUPER, free_port
-from web_client import HTTP
+from web_client import HTTP, Http
 from wire import Acl, Mode
 
 pytestmark = pytest.mark.rookery_only
@@ -218,6 +218,49 @@ def test_a_closed_node_needs_its_user(page, server):
     page.click("#account")
     page.wait_for_text("Log in to see this")
     assert "gold" not in page.driver.page_source
+
+
+def test_through_a_proxy_the_tree_needs_the_super_user(page, client):
+    def send_headers(headers):
+        page.driver.execute_cdp_cmd("Network.setExtraHTTPHeaders", {"headers": headers})
+
+    client.ok(wire.create("/a", b"gold"))
+    page.provoked += [401, 403]
+    send_headers({"X-Forwarded-For": "192.0.2.1"})
+    try:
+        page.go("#tree/a")
+        page.wait_for_text("only the super user sees nodes")
+        page.log_in(user="ann", password="any")
+        page.wait_for_text("admin.allowRemoteNodeAccess", "#login-failure")
+        page.click("#login-cancel")
+        page.log_in_as_admin()
+        page.wait(lambda: page.texts(".value"), ["gold"])
+    finally:
+        send_headers({})
+
+
+def test_an_event_source_outlasts_the_loss_of_the_quorum(chromium, new_ensemble):
+    ensemble = new_ensemble(voters=2)
+    server, other = map(with_http, ensemble)
+    ensemble.start()
+    page = Page(chromium, server)
+    page.go("#charts")
+    chromium.execute_script("""window.heard = [];
+        const source = new EventSource("v1/events/");
+        for (const name of ["start", "changes", "error"]) source.addEventListener(name, () => heard.push(name));""")
+
+    def heard(name):
+        return chromium.execute_script("return heard").count(name)
+
+    page.wait(lambda: heard("start"), 1)
+    other.kill()
+    page.wait(lambda: heard("error") >= 2, True)  # The end of its stream, and an attempt without a quorum.
+    answer = Http(server).expect(200, "GET", "/v1/events/", headers={"Accept": "text/event-stream"})
+    assert b"\nretry: 1000\n" in answer.body and b"quorum" in answer.body
+    assert Http(server).refusal("GET", "/v1/events/") == (503, "NoQuorum")
+    other.start().connect().ok(wire.create("/a"))
+    page.wait(lambda: heard("changes"), 1)
+    page.leave()
 
 
 def test_the_views_of_the_ensemble_need_the_super_user(page, client):

@@ -20,7 +20,7 @@ export class Failure extends Error {
 
   /** Another login may help. */
   get denied() {
-    return this.status === 401 || this.code === "NoAuth";
+    return this.status === 401 || this.code === "NoAuth" || this.code === "RemoteAccessDenied";
   }
 
   /** Time may help. Until then, what is on show is the best that is known. */

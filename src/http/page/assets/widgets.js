@@ -124,15 +124,19 @@ export function explain(failure, need = "This view needs the super user.") {
   const name = currentLogin()?.name;
   let title = name ? `Not open to ${name}` : "Log in to see this";
   if (failure.code === "AuthFailed") title = "Your login is no longer good";
+  const isRemote = failure.code === "RemoteAccessDenied";
   return notice(
     title,
     [
       failure.code === "NoAuth" && `${need} `,
+      isRemote && "From another machine or through a proxy, only the super user sees nodes, unless the server has ",
+      isRemote && code("admin.allowRemoteNodeAccess=true"),
+      isRemote && ". ",
       "Log in with the token in ",
       code("admin.token"),
       ", a file in this member’s ",
       code("dataDir"),
-      ", or with a user and password.",
+      isRemote ? ", or with the super user’s password." : ", or with a user and password.",
     ],
     html("button", { class: "primary", "data-login": true }, "Log in"),
   );
