@@ -246,7 +246,7 @@ std::vector<Key> make_keys() {
       {"ssl.trustStore.passwordPath", in_store(&TlsSettings::trust_store, &KeyStore::password_file)},
       {"ssl.clientAuth", unless({""}, set_client_auth)},
       {"ssl.enabledProtocols", unless({""}, set_protocols)},
-      {"X509AuthenticationProvider.superUser", text(&Settings::x509_super_user)},
+      {"X509AuthenticationProvider.superUser", unless({""}, set_x509_super_user)},
       {"java.security.auth.login.config", unless({""}, keep(&Draft::jaas_file))},
       {"sasl.serverconfig", text(&Draft::jaas_section)},
       {"SASLAuthenticationProvider.superPassword", text(&Draft::sasl_super_password)},

@@ -30,6 +30,8 @@ struct Draft {
   std::optional<Property> jaas_file;
   std::string jaas_section = "Server";
   std::string sasl_super_password;
+  std::optional<Property> expects_sasl;  ///< A key that has no effect unless clients can log in with SASL.
+  std::optional<Property> expects_x509;  ///< The same for certificates.
   std::optional<Property> requires_sasl;
   std::optional<Property> enforces_login;
   std::optional<Property> enforced_schemes;

@@ -35,6 +35,18 @@ void require_login(const Property& property, std::string_view schemes, Config& c
   }
 }
 
+/// ZooKeeper gets its JAAS file and stores from JVM flags, which are easily left behind in a move.
+void warn_of_impossible_logins(const Draft& draft) {
+  if (draft.expects_sasl && !draft.config.sasl.is_on()) {
+    draft.warn(
+        about(*draft.expects_sasl,
+              "SASL is off, because java.security.auth.login.config is not set; name the JAAS file with that key"));
+  }
+  const std::string_view obstacle = obstacle_to("x509", draft.config);
+  const bool has_https = draft.forces_https || draft.offers_https;
+  if (draft.expects_x509 && !obstacle.empty() && !has_https) draft.warn(about(*draft.expects_x509, obstacle));
+}
+
 }  // namespace
 
 void set_client_auth(const Property& property, Draft& draft) {
@@ -53,6 +65,12 @@ void set_protocols(const Property& property, Draft& draft) {
 
 void add_super_user(const Property& property, Draft& draft) {
   draft.config.settings.sasl_super_users.push_back(property.value);
+  draft.expects_sasl = property;
+}
+
+void set_x509_super_user(const Property& property, Draft& draft) {
+  draft.config.settings.x509_super_user = property.value;
+  draft.expects_x509 = property;
 }
 
 void set_skip_acl(const Property& property, Draft& draft) {
@@ -79,6 +97,7 @@ void add_auth_provider(const Property& property, Draft& draft) {
     return draft.warn(about(property, "Rookery runs no Java class, so logins and ACLs with its scheme are refused"));
   }
   allow_scheme(is("SASL") ? "sasl" : "x509", draft);
+  (is("SASL") ? draft.expects_sasl : draft.expects_x509) = property;
 }
 
 void allow_scheme(const std::string& scheme, Draft& draft) {
@@ -93,6 +112,7 @@ void settle_client_security(Draft& draft) {
     allow_scheme("sasl", draft);
   }
   if (config.secure_port) allow_scheme("x509", draft);
+  warn_of_impossible_logins(draft);
 
   if (draft.requires_sasl) {
     require_login(*draft.requires_sasl, "sasl", config);

@@ -9,6 +9,7 @@ namespace rookery::config {
 void set_client_auth(const Property& property, Draft& draft);
 void set_protocols(const Property& property, Draft& draft);
 void add_super_user(const Property& property, Draft& draft);
+void set_x509_super_user(const Property& property, Draft& draft);
 void set_skip_acl(const Property& property, Draft& draft);
 void set_super_digest(const Property& property, Draft& draft);
 void add_auth_provider(const Property& property, Draft& draft);

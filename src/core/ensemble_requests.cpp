@@ -5,6 +5,7 @@
 #include "base/address.hpp"
 #include "base/log.hpp"
 #include "base/proto.hpp"
+#include "core/login.hpp"
 #include "state/reconfig.hpp"
 #include "wire/extension.pb.h"
 
@@ -115,7 +116,8 @@ Verdict consider(OpCode op, std::string_view body, const state::Caller& caller, 
                  replica::Replica& replica, replica::Network& network) {
   if (body.size() > most_change_bytes) return {Error::bad_arguments};
   if (op == OpCode::reconfig) return reconfig(body, service, replica, network);
-  if (!caller.unrestricted) return {Error::no_auth};
+  // skipACL opens the nodes. It lets everyone change the members only together with reconfigEnabled, as in ZooKeeper.
+  if (!is_super_user(caller)) return {Error::no_auth};
   if (op == OpCode::list_members) return list_members(service, replica);
   return op == OpCode::hand_over ? hand_over(body, replica) : change_members(body, service, replica, network);
 }

@@ -1,5 +1,6 @@
 #include "core/login.hpp"
 
+#include <fmt/format.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
@@ -61,6 +62,14 @@ bool log_in(Connection& connection, const wire::AuthRequest& request, const Sett
   if (request.scheme != "digest") return false;
   const std::string digest = digest_of(*request.credentials);
   return add(caller, {"digest", digest}) && (!is_secret(digest, settings.super_digest) || make_super(caller));
+}
+
+std::string why_login_failed(const wire::AuthRequest& request) {
+  if (request.scheme == "token") return "the token is not this member's admin.token";
+  if (request.scheme == "x509") return "it has shown no certificate; see secureClientPort and ssl.clientAuth";
+  if (request.scheme == "digest") return request.credentials ? "it has too many identities" : "it has no credentials";
+  constexpr std::size_t most_shown_bytes = 32;
+  return fmt::format("an auth packet cannot log in with the scheme {:?}", request.scheme.substr(0, most_shown_bytes));
 }
 
 bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& settings) {

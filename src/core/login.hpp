@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string>
 #include <string_view>
 
 #include "core/connection.hpp"
@@ -10,6 +11,9 @@ namespace rookery::core {
 
 /// Adds the identities that an auth packet proves. False if it proves none, or there is no room for more.
 bool log_in(Connection& connection, const wire::AuthRequest& request, const Settings& settings);
+
+/// For the log, after `log_in` has returned false. It repeats no credentials.
+std::string why_login_failed(const wire::AuthRequest& request);
 
 /// The user of a digest id. Credentials without a colon are all password, and have none.
 std::string_view digest_user_safe_to_log(std::string_view id);

@@ -34,6 +34,8 @@ void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header
     connection.seat = {};
     const Error error = request && log_in(connection, *request, service_.settings) ? Error::ok : Error::auth_failed;
     if (service_.settings.audit) audit(&connection, "login", error);
+    if (request && error != Error::ok && closings_.allows(service_.now.steady))
+      log::warning("a login from {} has failed: {}", connection.peer.address, why_login_failed(*request));
     reply_outside_order(connection, header, {}, error);
   } else if (header.op == OpCode::sasl) {
     take_sasl(connection, header, body);
@@ -79,7 +81,13 @@ void Pipeline::take_sasl(Connection& connection, wire::RequestHeader header, std
     reply_outside_order(connection, header, {}, error, wire::encode(token));
   };
   if (!connection.sasl) connection.sasl = host_.start_sasl();
-  if (!connection.sasl) return answer(Error::ok);  // As ZooKeeper answers without a JAAS file.
+  if (!connection.sasl) {
+    if (closings_.allows(service_.now.steady))
+      log::warning("a SASL login from {} has failed: java.security.auth.login.config is not set",
+                   connection.peer.address);
+    if (service_.settings.audit) audit(&connection, "login", Error::auth_failed);
+    return answer(Error::ok);  // As ZooKeeper answers without a JAAS file.
+  }
 
   const auto step = connection.sasl->step(wire::Reader(body).read<wire::Bytes>().value_or(""));
   if (step.status == Status::more) return answer(Error::ok, step.token);

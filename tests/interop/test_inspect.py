@@ -89,7 +89,7 @@ def test_only_the_super_user_may_ask(new_ensemble, skip_acl):
     asked = new_ensemble(keys={"skipACL": skip_acl, "audit.enable": "true"}).start().follower()
     victim = asked.connect(timeout=LONG)
     server = ["--server", f"127.0.0.1:{asked.port}"]
-    for words in [*QUESTIONS, ["sessions", "expire", hex(victim.session)], *[["status"]] * (skip_acl == "no")]:
+    for words in [*QUESTIONS, ["sessions", "expire", hex(victim.session)], ["status"]]:
         done = rookery(*words, *server, env={**os.environ, "ROOKERY_DIGEST": "ann:pw"}, status=NOT_ALLOWED)
         assert "super user" in done.stderr and not done.stdout
     for op in range(0x5209, 0x520e):

@@ -13,7 +13,7 @@ from kazoo.security import make_acl
 import wire
 from authorities import Authority, Realm
 from client import PATIENCE, Client, Connection, wait_until
-from servers import ROOKERY, free_port
+from servers import ROOKERY, SUPER, free_port
 
 pytestmark = pytest.mark.rookery_only
 
@@ -237,6 +237,31 @@ def test_the_commands_by_digest_md5(digest_server, server, tmp_path):
     for login in ("ann:wrong", "nobody:hunter2"):
         assert_commands_are_refused("did not accept the credentials", digest_server.port, ROOKERY_SASL=login)
     assert_commands_are_refused("offers no SASL", server.port, ROOKERY_SASL="ann:hunter2")
+
+
+def test_a_login_that_the_settings_rule_out_is_explained(new_server):
+    provider = "org.apache.zookeeper.server.auth.{}AuthenticationProvider".format
+    server = new_server({"authProvider.1": provider("SASL"), "authProvider.2": provider("X509")}).start()
+    assert re.search(f"warning: .*authProvider.1=.*{JAAS} is not set", server.log())
+    assert re.search("warning: .*authProvider.2=.*secureClientPort", server.log())
+    server.connect().ok(wire.sasl(b""))
+    assert f"a SASL login from 127.0.0.1 has failed: {JAAS} is not set" in server.log()
+    for scheme, reason in [("x509", "no certificate"), ("token", "admin.token"), ("other", '"other"')]:
+        assert server.connect().call(wire.auth("hunter2", scheme)).error == wire.Error.AuthFailed
+        assert re.search(f"a login from 127.0.0.1 has failed: .*{reason}", server.log())
+    assert "hunter" not in server.log()
+
+
+def test_skip_acl_does_not_open_the_members(new_ensemble):
+    ensemble = new_ensemble(keys={"skipACL": "yes"}).start()
+    leader = ensemble.leader()
+    leaving = str(ensemble.follower().id)
+    for words in ([], ["--remove", leaving]):
+        refusal = rookery(leader.port, "members", *words, ROOKERY_DIGEST="ann:any")
+        assert refusal.returncode != 0 and "super user" in refusal.stderr
+    for list_change_or_hand_over in (0x5205, 0x5206, 0x5207):
+        assert leader.connect().error(wire.Request(list_change_or_hand_over)) == wire.Error.NoAuth
+    assert rookery(leader.port, "members", "--remove", leaving, ROOKERY_DIGEST=SUPER).returncode == 0
 
 
 def test_a_password_without_a_user_is_not_sent(server):

@@ -39,6 +39,7 @@ void Client::dial() {
   node_ = &ensemble_[1 + dice_.below(ensemble_.nodes.size())];
   if (!node_->is_running()) return;
   wire_ = std::make_shared<WireClient>();
+  wire_->subject = operator_subject;
   wire_->session = session_;
   wire_->password = password_;
   wire_->last_zxid = last_zxid_;

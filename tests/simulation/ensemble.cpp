@@ -1,5 +1,6 @@
 #include "simulation/ensemble.hpp"
 
+#include "support/wire_client.hpp"
 #include "wire/extension.pb.h"
 
 namespace rookery::test {
@@ -38,6 +39,7 @@ Node& Ensemble::add(Roster servers, core::Settings settings) {
   settings.member = nodes.size() + 1;
   settings.servers = std::move(servers);
   settings.skip_acl = true;
+  settings.x509_super_user = operator_subject;
   return nodes.emplace_back(*this, std::move(settings));
 }
 

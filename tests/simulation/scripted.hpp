@@ -31,6 +31,7 @@ class Scripted : public ::testing::Test {
   }
 
   void dial(WireClient& who, MemberId member) {
+    who.subject = operator_subject;
     who.dial(ensemble[member]);
     who.send_handshake(timeout);
   }

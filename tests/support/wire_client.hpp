@@ -25,6 +25,9 @@ struct Message {
   }
 };
 
+/// For tests that make their clients the super user, through `Settings::x509_super_user`.
+inline constexpr std::string_view operator_subject = "CN=operator";
+
 /// A client of a MemoryHost, which must outlive it, and the socket between the two. It keeps its session from one
 /// connection to the next, and does nothing by itself: not even ping.
 class WireClient final : private core::Link {
@@ -58,7 +61,8 @@ class WireClient final : private core::Link {
 
   SessionId session{};  ///< Zero again once the server has said that it expired.
   std::string password;
-  Zxid last_zxid{};  ///< Of the replies.
+  std::string subject;  ///< Of the certificate that it shows at its next handshake, if any.
+  Zxid last_zxid{};     ///< Of the replies.
   std::deque<Message> inbox;
   std::size_t room = unlimited;         ///< The socket takes so many more bytes from the member.
   std::size_t chunk_bytes = 64 * 1024;  ///< The member gets at most so many at a time.
@@ -70,6 +74,7 @@ class WireClient final : private core::Link {
   void receive() override { is_asked_ = true; }
   std::size_t send(std::string_view bytes) override;
   void close() override;
+  std::string certified_subject() const override { return subject; }
 
   bool serve();
   void take_frame(std::string_view body);

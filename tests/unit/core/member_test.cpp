@@ -72,11 +72,12 @@ void run_together(Twin& first, Twin& second, Millis time) {
 
 TEST(Shrinking, ASyncOnTheLastMemberWaitsForWhatTheOtherHasAcknowledged) {
   FakeClock clock;
-  Twin staying(clock, 1, {.skip_acl = true, .checkpoint_bytes = 8});
+  Twin staying(clock, 1, {.x509_super_user = std::string(operator_subject), .checkpoint_bytes = 8});
   Twin leaving(clock, 2);
   run_together(staying, leaving, 10s);
   WireClient reader;
   WireClient writer;
+  reader.subject = operator_subject;
   reader.connect(staying);
   writer.connect(leaving);
   run_together(staying, leaving, 1s);
