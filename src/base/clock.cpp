@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ctime>
 
+#include "rookery/clock.hpp"
+
 namespace rookery {
 
 Instant current_time() {
@@ -11,11 +13,12 @@ Instant current_time() {
   return Instant(std::chrono::seconds(time.tv_sec) + std::chrono::nanoseconds(time.tv_nsec));
 }
 
-Instant on_steady_clock(Instant time) {
+Millis time_suspended() {
   // Read in this order and rounded down, the time spent suspended is never overstated, so no timer is early.
   const Instant now = current_time();
-  const Millis suspended = std::chrono::floor<Millis>(now - std::chrono::steady_clock::now());
-  return time - std::max(suspended, Millis(0));
+  return std::max(std::chrono::floor<Millis>(now - std::chrono::steady_clock::now()), Millis(0));
 }
+
+Instant on_steady_clock(Instant time) { return time - time_suspended(); }
 
 }  // namespace rookery

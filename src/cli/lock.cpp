@@ -6,6 +6,7 @@
 #include <climits>
 #include <future>
 
+#include "base/clock.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json_line.hpp"
 #include "cli/listing.hpp"
@@ -83,7 +84,7 @@ class Leaseholder {
   /// One that has run out if the lock is lost, and none while it is in doubt.
   std::optional<Lease> next() {
     // The clock is read first, in case this process is held up before it has looked at the lock.
-    const Instant now = Instant::clock::now();
+    const Instant now = current_time();
     if (answer_.valid() && answer_.wait_for(0s) == std::future_status::ready) {
       const Error error = answer_.get().error;
       if (error == Error::ok || error == Error::no_auth) alive_at_ = asked_at_;
@@ -98,7 +99,7 @@ class Leaseholder {
 
  private:
   void ask() {
-    asked_at_ = Instant::clock::now();
+    asked_at_ = current_time();
     answer_ = send(client_, op::Exists(lock_.path()));
   }
 

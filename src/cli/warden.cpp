@@ -5,6 +5,7 @@
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
+#include <sys/timerfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,13 +21,13 @@
 #include <thread>
 
 #include "base/check.hpp"
+#include "base/clock.hpp"
 #include "cli/output.hpp"
 
 namespace rookery::cli {
 namespace {
 
 using namespace std::chrono_literals;
-using Clock = Instant::clock;
 
 constexpr std::array passed_signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 constexpr std::size_t most_order_bytes = 64 << 10;
@@ -98,14 +99,14 @@ class Watchman {
   [[noreturn]] void run() {
     // Whoever kills or stops every process named rookery must leave this one to end the command.
     prctl(PR_SET_NAME, "lock-warden");
-    if (child_signals_ < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) _exit(EXIT_FAILURE);
+    if (child_signals_ < 0 || alarm_ < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) _exit(EXIT_FAILURE);
     const ssize_t size = recv(socket_, message_.data(), message_.size(), 0);
     if (size <= 0) _exit(EXIT_SUCCESS);
     lease_ = order().lease;
     for (char* variable = &message_[sizeof(Order)]; variable < message_.data() + size;
          variable += std::strlen(variable) + 1)
       putenv(variable);
-    if (Clock::now() < lease_.terminate_at) {
+    if (current_time() < lease_.terminate_at) {
       spawn();
       watch();
     } else {
@@ -148,19 +149,26 @@ class Watchman {
     };
     while (reap(note_end)) {
       take_orders();
-      const Instant now = Clock::now();
+      const Instant now = current_time();
       if (!is_ending_ && (command_ == 0 || socket_ < 0 || now >= lease_.terminate_at)) {
         is_ending_ = true;
         ending_.was_stopped = command_ != 0;
         if (now < lease_.kill_at) signal_descendants(SIGTERM);
       }
       if (now >= lease_.kill_at) return kill_descendants(note_end);
-      std::array<pollfd, 2> sources{{{socket_, POLLIN, 0}, {child_signals_, POLLIN, 0}}};
-      const Instant next = is_ending_ ? lease_.kill_at : lease_.terminate_at;
-      const Millis pause = std::chrono::ceil<Millis>(next - Clock::now());
-      poll(sources.data(), sources.size(), static_cast<int>(std::max(pause, 0ms).count()));
-      for (signalfd_siginfo ignored{}; read(child_signals_, &ignored, sizeof(ignored)) > 0;) {
-      }
+      wait_until(is_ending_ ? lease_.kill_at : lease_.terminate_at);
+    }
+  }
+
+  /// Or until an order comes, or a child ends. A timeout of poll's own would not count the time spent suspended.
+  void wait_until(Instant time) const {
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(time.time_since_epoch());
+    const std::chrono::nanoseconds rest = time.time_since_epoch() - seconds;
+    const itimerspec due{.it_value = {seconds.count(), rest.count()}};
+    ROOKERY_CHECK(timerfd_settime(alarm_, TFD_TIMER_ABSTIME, &due, nullptr) == 0);
+    std::array<pollfd, 3> sources{{{socket_, POLLIN, 0}, {child_signals_, POLLIN, 0}, {alarm_, POLLIN, 0}}};
+    poll(sources.data(), sources.size(), -1);
+    for (signalfd_siginfo ignored{}; read(child_signals_, &ignored, sizeof(ignored)) > 0;) {
     }
   }
 
@@ -180,6 +188,7 @@ class Watchman {
 
   int socket_;
   int child_signals_ = -1;
+  int alarm_ = timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC);
   sigset_t first_mask_{};
   std::vector<std::string> words_;
   std::vector<char> message_ = std::vector<char>(most_order_bytes);

@@ -16,6 +16,7 @@
 
 namespace rookery::cli {
 
+/// By `current_time`, which runs on while the machine is suspended, as the session's lease on the server does.
 struct Lease {
   Instant terminate_at;  ///< SIGTERM.
   Instant kill_at;       ///< SIGKILL.

@@ -1,5 +1,6 @@
 #include "client/loop.hpp"
 
+#include <algorithm>
 #include <boost/asio/connect.hpp>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
@@ -18,6 +19,18 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using Endpoints = std::vector<tcp::endpoint>;
 using IoExecutor = asio::io_context::executor_type;
+
+/// `current_time` as a clock for Asio, with its wait traits.
+struct SessionClock {
+  using duration = Instant::duration;
+  using time_point = Instant;
+
+  static Instant now() { return current_time(); }
+
+  /// Asio sleeps on a clock that stops while the machine is suspended. Short sleeps let a client that wakes tell its
+  /// listeners within 100 ms that the session is in doubt.
+  static duration to_wait_duration(duration left) { return std::min<duration>(left, Millis(100)); }
+};
 
 thread_local const Loop* io_loop = nullptr;
 thread_local const Loop* callback_loop = nullptr;
@@ -146,7 +159,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
     auto alarm = std::make_shared<Alarm>(shared_from_this(), std::move(task));
     post([alarm, time] {
       if (!alarm->task) return;
-      alarm->timer.expires_at(on_steady_clock(time));
+      alarm->timer.expires_at(time);
       alarm->timer.async_wait([alarm](error_code /*cancelled*/) {
         if (alarm->task) std::exchange(alarm->task, {})();
       });
@@ -194,7 +207,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
     }
 
     std::shared_ptr<AsioLoop> loop;
-    asio::basic_waitable_timer<Instant::clock, asio::wait_traits<Instant::clock>, IoExecutor> timer;
+    asio::basic_waitable_timer<SessionClock, SessionClock, IoExecutor> timer;
     Task task;
   };
 

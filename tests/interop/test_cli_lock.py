@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -134,6 +135,23 @@ def test_silence_stops_the_command_while_the_session_is_sure_to_live(here, relay
     may_expire_at = time.monotonic() + 4.5
     wait_until(lambda: not survivors(holder), "the command has ended")
     assert time.monotonic() < may_expire_at
+
+
+def test_the_time_that_the_machine_was_suspended_counts(here, relay, tmp_path):
+    library, suspended = tmp_path / "suspend.so", tmp_path / "suspended"
+    subprocess.run(["g++", "-shared", "-fPIC", "-o", library, Path(__file__).with_name("suspend.cpp")], check=True)
+    holder = holding(here, "--session-timeout", 4_400, "--", "sh", "-c",
+                     "trap 'echo still running' TERM; echo $PPID; read line",
+                     env={**os.environ, "LD_PRELOAD": library, "TEST_SUSPENDED": suspended})
+    processes = [holder.pid, int(holder.said)]
+    for process in processes:
+        os.kill(process, signal.SIGSTOP)
+    relay.passable.clear()
+    time.sleep(3)  # Past the two thirds of the timeout by which the command must be gone, so SIGTERM is too gentle.
+    suspended.write_bytes(bytes(3))
+    for process in processes:
+        os.kill(process, signal.SIGCONT)
+    assert holder.wait(PATIENCE) == 123 and holder.stdout.read() == ""
 
 
 def test_a_command_outlasts_its_session_timeout(here):

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "nodes.hpp"
+#include "rookery/clock.hpp"
 
 namespace rookery::recipes {
 namespace cache {
@@ -44,7 +45,7 @@ std::uint64_t skipped_versions(const std::vector<Difference>& changes) {
 
 Keeper::Keeper(Client of, std::string path, Scope extent, const CacheOptions& how)
     : Host(std::move(of), checked_path(std::move(path)), extent, checked(how)), session_feed_(client.watch_status()) {
-  status_.since = Clock::now();
+  note_state_began(Clock::now());
   session_feed_.listen(
       [this](const Outcome<Status>& session) {
         if (session) follow_session(session.payload);
@@ -66,6 +67,7 @@ Snapshot Keeper::snapshot() const {
 CacheStatus Keeper::status() const {
   std::unique_lock lock(mutex_);
   CacheStatus status = status_;
+  status.since -= time_suspended() - suspended_before_;  // The view has aged while the machine was suspended too.
   const std::uint64_t session_changes = session_changes_;
   lock.unlock();
 
@@ -116,9 +118,14 @@ void Keeper::pause(std::string problem, Clock::time_point since) {
     status_.problem = std::move(problem);
     if (!was_synchronised) return;
     status_.state = CacheState::stale;
-    status_.since = since;
+    note_state_began(since);
   }
   listeners_.tell({snapshot_, CacheState::stale});
+}
+
+void Keeper::note_state_began(Clock::time_point since) {
+  status_.since = since;
+  suspended_before_ = time_suspended();
 }
 
 void Keeper::resume() {
@@ -167,7 +174,7 @@ void Keeper::publish(Zxid zxid, bool has_caught_up) {
     status_.zxid = zxid;
     status_.merges += merges;
     status_.state = state;
-    if (is_new_state) status_.since = Clock::now();
+    if (is_new_state) note_state_began(Clock::now());
     if (state == CacheState::synchronised) status_.problem.clear();
     session_changes_ = session_.changes;
   }

@@ -48,6 +48,7 @@ class Keeper final : public Host {
   void follow_session(const Status& session);
   void pause(std::string problem, Clock::time_point since);
   void resume();
+  void note_state_began(Clock::time_point since);
   void plan_audit();
 
   Status session_;
@@ -60,6 +61,7 @@ class Keeper final : public Host {
   mutable std::mutex mutex_;  ///< Held only to copy these. The worker alone writes them, so it reads them without.
   Snapshot snapshot_;
   CacheStatus status_;
+  Millis suspended_before_{};          ///< How long the machine had been suspended when `status_.since` was set.
   std::uint64_t session_changes_ = 0;  ///< Of the status in which it last synchronised.
 
   Gate<Snapshot> gate_;

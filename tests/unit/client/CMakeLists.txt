@@ -11,7 +11,7 @@ add_dependencies(client_test example_blocking example_coroutine example_mirror)
 set_source_files_properties(examples_test.cpp PROPERTIES COMPILE_DEFINITIONS
   "EXAMPLE_PROGRAMS=\"${CMAKE_RUNTIME_OUTPUT_DIRECTORY}\";PROJECT_SOURCES=\"${PROJECT_SOURCE_DIR}\"")
 
-rookery_test(host_faults SOURCES host_faults_test.cpp LINKS client_fixture ${CMAKE_DL_LIBS})
+rookery_test(host_faults SOURCES host_faults_test.cpp LINKS client_fixture rookery::recipes ${CMAKE_DL_LIBS})
 
 # The same tests again, all in one process so that ZooKeeper starts once.
 add_test(NAME client.against_zookeeper COMMAND client_test)

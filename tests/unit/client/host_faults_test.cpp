@@ -9,6 +9,8 @@
 #include <thread>
 
 #include "fixture.hpp"
+#include "rookery/recipes/mutex.hpp"
+#include "rookery/recipes/tree_cache.hpp"
 
 namespace {
 
@@ -53,6 +55,39 @@ TEST(Suspend, AClientThatWakesIsNotCertainOfItsSession) {
   const Status status = client.status();
   EXPECT_NE(status.state, State::connected);
   EXPECT_LE(status.since, std::chrono::steady_clock::now());
+}
+
+TEST(Suspend, AHolderThatWakesIsToldAtOnce) {
+  const testing::Server server(testing::Settings{{"maxSessionTimeout", "600000"}});
+  testing::Proxy proxy(server.address());
+  const Client client(proxy.address(), {.session_timeout = 600s});
+  const recipes::Lock lock = recipes::Mutex(client, "/lock").acquire().value();
+  const auto told = std::make_shared<std::atomic<bool>>();
+  lock.submit_wait_for_change(recipes::LockState::held, [told](const auto& /*state*/) { *told = true; });
+  wait_until([&] { return client.call(op::IsWatched(lock.path())).value(); });
+  proxy.black_hole();
+
+  seconds_suspended += 500;
+  const auto woke_at = std::chrono::steady_clock::now();
+  wait_until([&] { return told->load(); });
+  EXPECT_LT(std::chrono::steady_clock::now() - woke_at, 10s);  // By a clock that stops, the next timer is 30 s away.
+  EXPECT_EQ(lock.state(), recipes::LockState::may_be_lost);
+  proxy.refuse();
+}
+
+TEST(Suspend, AStaleCacheGoesOnAgeing) {
+  const testing::Server server;
+  testing::Proxy proxy(server.address());
+  const recipes::TreeCache cache(Client(proxy.address()), "/zookeeper");
+  wait_until([&] { return cache.status().state == recipes::CacheState::synchronised; });
+  const auto is_stale = std::make_shared<std::atomic<bool>>();
+  const recipes::Subscription listening = cache.listen(
+      [is_stale](const recipes::CacheUpdate& update) { *is_stale = update.state == recipes::CacheState::stale; });
+  proxy.refuse();
+  wait_until([&] { return is_stale->load(); });
+
+  seconds_suspended += 3'600;
+  EXPECT_GE(cache.status().staleness, 3'599s);
 }
 
 TEST(Suspend, MembersThatWakeDoNotTrustTheirOldContact) {
