@@ -37,7 +37,10 @@ class Proxy {
   Counts counts() const;
 
   /// Closes the open connections, and drops what they hold. Clients may connect again at once.
-  void cut();
+  ///
+  /// With one direction it closes nothing: on the open connections that way falls silent for good, and the other way
+  /// goes on. New connections work. To keep those from working too, use `black_hole` with a direction.
+  void cut(Direction direction = Direction::both);
 
   /// Cuts, and hangs up on new connections until `heal`.
   void refuse();

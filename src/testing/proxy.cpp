@@ -84,6 +84,8 @@ class Pair : public std::enable_shared_from_this<Pair> {
     network_.pairs.erase(shared_from_this());
   }
 
+  void cut(Direction one_way) { (one_way == Direction::to_server ? up_ : down_).is_cut = true; }
+
   std::size_t held_bytes() const { return up_.held_bytes + down_.held_bytes; }
 
   /// From the server's side of the handshake.
@@ -108,12 +110,13 @@ class Pair : public std::enable_shared_from_this<Pair> {
     std::size_t held_bytes = 0;
     bool is_reading = false;  ///< Stays true after the end.
     bool is_writing = false;
+    bool is_cut = false;
   };
 
   void pump(Flow& flow) {
     if (!is_connected_) return;
     if (!flow.is_reading && flow.held_bytes < max_held_bytes) read(flow);
-    if (flow.is_writing || flow.held.empty() || flow.lane.is_black_hole) return;
+    if (flow.is_writing || flow.held.empty() || flow.is_cut || flow.lane.is_black_hole) return;
     const Instant due = flow.held.front().arrived + flow.lane.latency;
     if (due <= Instant::clock::now()) return write(flow);
     flow.timer.expires_at(due);
@@ -285,8 +288,11 @@ Proxy::Counts Proxy::counts() const {
   return counts;
 }
 
-void Proxy::cut() {
-  relay_->run([&] { relay_->cut(); });
+void Proxy::cut(Direction direction) {
+  relay_->run([&] {
+    if (direction == Direction::both) return relay_->cut();
+    for (const auto& pair : relay_->network.pairs) pair->cut(direction);
+  });
 }
 
 void Proxy::refuse() {

@@ -14,8 +14,8 @@ from servers import ROOKERY, ZooKeeper, free_port
 from tampering import EVENT_XID, proxy
 
 SMALL = ["--waiters=12", "--clients=50", "--writes=600", "--session-timeout=1500"]
-DRILLS = ["blip", "expiry", "fencing", "lost-wakeup", "herd", "slow-listener", "gap", "resume", "stale-reply",
-          "bad-config", "storm", "failover"]
+DRILLS = ["blip", "expiry", "one-way", "fencing", "lost-wakeup", "herd", "slow-listener", "gap", "resume",
+          "stale-reply", "bad-config", "storm", "failover"]
 HANDSHAKE_XID = 0
 
 

@@ -69,6 +69,26 @@ def test_typed_commands_reach_the_application(start, client):
     assert (proxy.type("quit"), proxy.process.wait(PATIENCE)) == ("quit", 0)
 
 
+def test_a_one_way_cut_silences_that_way_of_the_open_connections(start, client):
+    proxy = start()
+    unheard = Client(proxy.open())
+    unheard.call(wire.exists("/news", watch=True))
+    assert proxy.type("cut to-server") == "cut to-server"
+    unheard.send(wire.create("/unheard"))
+    client.ok(wire.create("/news"))
+    assert unheard.receive().path == "/news"
+
+    deaf = Client(proxy.open())
+    proxy.type("cut to-client")
+    proxy.type("heal")
+    deaf.send(wire.create("/heard"))
+    wait_until(lambda: client.has("/heard"), "the request arrives")
+    assert not Client(proxy.open()).has("/unheard")
+    deaf.connection.socket.settimeout(0.2)
+    with pytest.raises(TimeoutError):
+        deaf.receive()
+
+
 def test_a_schedule_repeats_without_input_until_it_is_stopped(start):
     proxy = start("--schedule=wait 50ms; cut; repeat", stdin=subprocess.DEVNULL)
     for _ in range(3):

@@ -10,6 +10,7 @@ namespace rookery::drills {
 
 std::string blip(Stage& stage);
 std::string expiry(Stage& stage);
+std::string one_way(Stage& stage);
 std::string storm(Stage& stage);
 
 std::string fencing(Stage& stage);

@@ -58,7 +58,7 @@ class Console {
   std::string perform(const Step& step) {
     switch (step.verb) {
       case Verb::cut:
-        proxy_.cut();
+        proxy_.cut(step.direction);
         break;
       case Verb::refuse:
         proxy_.refuse();

@@ -28,6 +28,7 @@ void on_one_server(const Settings& settings, Report& report) {
 constexpr std::array drills = std::to_array<Drill>({
     {"blip", "a cut shorter than the timeout keeps the session, its nodes and its lock", on_one_server<blip>},
     {"expiry", "a long cut ends the session on time, watchers hear, and the client recovers", on_one_server<expiry>},
+    {"one-way", "a holder that hears events but is not heard stops before its lock passes on", on_one_server<one_way>},
     {"fencing", "a frozen holder's late write is refused by its token", on_one_server<fencing>},
     {"lost-wakeup", "no waiter sleeps on, whenever its predecessor goes", on_one_server<lost_wakeup>},
     {"herd", "a release wakes one waiter, however many there are", on_one_server<herd>},

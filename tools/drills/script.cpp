@@ -25,7 +25,7 @@ struct Form {
 };
 
 constexpr std::array forms = std::to_array<Form>({
-    {Verb::cut, "cut", "Close the connections; clients may come back at once"},
+    {Verb::cut, "cut [to-server|to-client]", "Close the connections, or silence one way of them; new ones work"},
     {Verb::refuse, "refuse", "Cut, and hang up on new connections"},
     {Verb::black_hole, "black-hole [to-server|to-client]", "Let nothing pass, one way or both"},
     {Verb::delay, "delay TIME [to-server|to-client]", "Make everything arrive later"},

@@ -27,6 +27,14 @@ struct Tenancy {
                stage.figure("session_timeout_ms", before.session_timeout.count()));
   }
 
+  /// Fails the drill if the rival has the lock while the holder still believes in it.
+  bool has_holder_stopped(const Stage& stage) const {
+    const bool has_rival = rival.was_granted();
+    const bool believes = lock.state() == LockState::held;
+    stage.require(!(has_rival && believes), "the rival has the lock, and the holder still believes in it");
+    return !believes;
+  }
+
   const Contender holder;
   const Grant& lock;
   const Contender rival;
@@ -102,13 +110,7 @@ std::string expiry(Stage& stage) {
   const Instant cut_at = now();
   stage.note("the network falls silent");
 
-  const auto has_stopped = [&] {
-    const bool has_rival = tenancy.rival.was_granted();
-    const bool believes = tenancy.lock.state() == LockState::held;
-    stage.require(!(has_rival && believes), "the rival has the lock, and the holder still believes in it");
-    return !believes;
-  };
-  stage.await("the holder doubts its lock", has_stopped, latest);
+  stage.await("the holder doubts its lock", [&] { return tenancy.has_holder_stopped(stage); }, latest);
   stage.note("the holder stops: its lock is no longer certain");
 
   const auto has_heard = [&] {
@@ -134,6 +136,45 @@ std::string expiry(Stage& stage) {
   holder.client.create("/member", {}, CreateMode::ephemeral).check();
   stage.note("the client has a new session, and has made its node again");
   return fmt::format("a timeout of {} ms ended the session after {} ms of silence", timeout.count(), silence);
+}
+
+std::string one_way(Stage& stage) {
+  const Tenancy tenancy(stage, stage.settings.session_timeout);
+  const Millis timeout = tenancy.before.session_timeout;
+  stage.observer().create("/news").check();
+  const Watch news = tenancy.holder.client.make_watch();
+  tenancy.holder.client.add_watch("/news", WatchMode::persistent, news).check();
+
+  stage.proxy().black_hole(testing::Direction::to_server);
+  const Instant cut_at = now();
+  stage.note("the way from the holder to the server is cut, and a node that it watches keeps changing");
+  const auto await_under_events = [&](std::string_view what, const std::function<bool()>& condition) {
+    Instant next_change;
+    const auto change_and_look = [&] {
+      if (now() >= next_change) {
+        stage.observer().set("/news", {}).check();
+        next_change = now() + timeout / 20;
+      }
+      return condition();
+    };
+    stage.await(what, change_and_look, 2 * timeout);
+    return ms_since(cut_at);
+  };
+
+  const std::int64_t stopped =
+      await_under_events("the holder doubts its lock", [&] { return tenancy.has_holder_stopped(stage); });
+  const std::int64_t events = stage.figure("events", static_cast<std::int64_t>(news.backlog()));
+  stage.require(events > 0, "no event reached the holder after the cut");
+  stage.note("the holder stops, though it has had {} events since", events);
+
+  const std::int64_t passed_on = await_under_events("the rival has the lock", [&] {
+    const bool has_rival = tenancy.rival.was_granted();
+    return tenancy.has_holder_stopped(stage) && has_rival;
+  });
+  stage.note("the session has expired, and the rival has the lock");
+  stage.proxy().refuse();
+  return fmt::format("the holder stopped {} ms after the cut, and the rival had the lock after {} ms",
+                     stage.figure("stopped_after_ms", stopped), stage.figure("passed_on_after_ms", passed_on));
 }
 
 std::string storm(Stage& stage) {

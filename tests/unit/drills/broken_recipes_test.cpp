@@ -44,6 +44,10 @@ TEST(BrokenLock, ThatIgnoresACutFailsExpiry) {
   EXPECT_THAT(why_fails("expiry", mutex_with(never_doubt)), HasSubstr("the holder still believes in it"));
 }
 
+TEST(BrokenLock, ThatIgnoresACutFailsOneWay) {
+  EXPECT_THAT(why_fails("one-way", mutex_with(never_doubt)), HasSubstr("the holder still believes in it"));
+}
+
 TEST(BrokenLock, WhoseTokenDoesNotRiseFailsFencing) {
   EXPECT_EQ(why_fails("fencing", mutex_with([](Grant& grant) { grant.token = Zxid{7}; })),
             "the late write was accepted, with the token 7");
