@@ -39,7 +39,7 @@ int check(const Arguments& arguments) {
   } else {
     const config::Config config = LocalStore{arguments.config, arguments.target, arguments.log_dir}.load();
     name = config.data_dir;
-    read_store(store::Store(existing_store(config)), machine, progress);
+    read_store(*store::Store::open_to_read(location_of(config)), machine, progress);
   }
   say(fmt::format("{} is whole: {} nodes and {} sessions, up to zxid {:#x}.", name, machine.tree().node_count(),
                   machine.sessions().size(), to_int(machine.last_zxid())));

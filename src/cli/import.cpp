@@ -1,13 +1,12 @@
 #include <fmt/format.h>
 
-#include <charconv>
 #include <memory>
 
 #include "cli/local_store.hpp"
+#include "cli/new_store.hpp"
 #include "cli/progress.hpp"
 #include "migrate/data_folder.hpp"
 #include "migrate/records.hpp"
-#include "server/recovery.hpp"
 
 namespace rookery::cli {
 namespace {
@@ -34,23 +33,18 @@ Path log_dir_of(const Arguments& arguments, const config::Config& config) {
 migrate::Expectations expectations_of(const Arguments& arguments) {
   migrate::Expectations expected{.ignores_digest = arguments.ignores_digest};
   if (!arguments.last_zxid) return expected;
-  const std::string& text = *arguments.last_zxid;
-  const char* end = text.data() + text.size();
-  std::int64_t zxid = 0;
-  if (!text.starts_with("0x") || std::from_chars(text.data() + 2, end, zxid, 16) != std::from_chars_result{end, {}} ||
-      zxid < 0) {
-    throw Failure(fmt::format("--last-zxid {:?}: expected a zxid as srvr shows it, such as 0x30000a1f2", text));
+  expected.last_zxid = parse_last_zxid(*arguments.last_zxid);
+  if (migrate::counter_of(*expected.last_zxid) == 0) {
+    throw Failure(fmt::format("--last-zxid {} is the start of an epoch, and in no log: take one after a write",
+                              *arguments.last_zxid));
   }
-  if (migrate::counter_of(Zxid{zxid}) == 0)
-    throw Failure(fmt::format("--last-zxid {} is the start of an epoch, and in no log: take one after a write", text));
-  expected.last_zxid = Zxid{zxid};
   return expected;
 }
 
 int import_data(const Arguments& arguments) {
   if (!arguments.source) throw Failure("name ZooKeeper's dataDir: rookery import ZOOKEEPER_DATA_DIR [ZOO_CFG]");
   const Path source = *arguments.source;
-  const config::Config config = arguments.store.load();
+  const config::Config config = arguments.store.load(say_warning);
   const Path logs = log_dir_of(arguments, config);
   if (migrate::logs_in(logs).empty()) {
     if (migrate::snapshots_in(source).empty())
@@ -63,15 +57,15 @@ int import_data(const Arguments& arguments) {
     }
   }
 
+  const migrate::Expectations expected = expectations_of(arguments);
+  const NewStore store(config, migrate::DataFolders{source, logs});
   const migrate::Progress progress = progress_line();
-  const migrate::Image image = migrate::load_zookeeper(source, logs, say, progress, expectations_of(arguments));
+  const migrate::Image image = migrate::load_zookeeper(source, logs, say, progress, expected);
   std::size_t nodes = 0;
-  if (arguments.is_dry_run) {
-    nodes = migrate::write_records(image, migrate::ignore_record);
-  } else {
-    server::make_store({config.data_dir, config.log_dir}, config.settings.member,
-                       [&](const auto& write) { nodes = migrate::write_records(image, write, progress); });
-  }
+  const auto records = [&](const migrate::VisitRecord& visit) {
+    nodes = migrate::write_records(image, visit, progress);
+  };
+  arguments.is_dry_run ? store.check(records) : store.make(records);
   say(fmt::format("{} {} nodes and {} sessions into {}. Zxids go on from {:#x}.",
                   arguments.is_dry_run ? "Would import" : "Imported", nodes, image.session_timeouts.size(),
                   config.data_dir.string(), to_int(image.last_zxid)));
@@ -94,7 +88,8 @@ Command import_command() {
           {"--last-zxid", "ZXID", &arguments->last_zxid, "Stop unless the files reach this zxid, which srvr showed"},
           {"--ignore-digest", "", &arguments->ignores_digest, "Accept a tree that differs from ZooKeeper's digest"},
           {"--no-logs", "", &arguments->is_snapshot_only, "Accept a snapshot that comes without any log"},
-          {"-n,--dry-run", "", &arguments->is_dry_run, "Read and check everything, and write nothing"},
+          {"-n,--dry-run", "", &arguments->is_dry_run,
+           "Make every check of the import and of the start, and write nothing"},
       }),
       [arguments] { return import_data(*arguments); },
       {{"rookery import /var/lib/zookeeper zoo.cfg --dry-run", "Find out whether it would work"},

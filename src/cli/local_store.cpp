@@ -1,9 +1,10 @@
 #include "cli/local_store.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cctype>
+#include <charconv>
 
 namespace rookery::cli {
 namespace {
@@ -19,6 +20,12 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
+/// The other keys are left out of a command that is printed, because some of them are secrets.
+bool bears_on_import(std::string_view key) {
+  return key == "dataDir" || key == "dataLogDir" || key == "ensemble.secretFile" || key == "maxTreeBytes" ||
+         key.starts_with("server.");
+}
+
 }  // namespace
 
 std::vector<Option> LocalStore::options(std::vector<Option> own) {
@@ -31,19 +38,30 @@ std::vector<Option> LocalStore::options(std::vector<Option> own) {
   return own;
 }
 
-config::Config LocalStore::load() const {
+config::Config LocalStore::load(const config::Warn& warn) const {
   std::vector<config::Property> overrides;
   std::ranges::transform(assignments, std::back_inserter(overrides), parse_assignment);
   if (data_dir) overrides.push_back({"dataDir", *data_dir});
   if (log_dir) overrides.push_back({"dataLogDir", *log_dir});
-  return config::load(file, overrides, [](const std::string& /*warning*/) {});
+  return config::load(file, overrides, warn);
 }
 
-store::Location existing_store(const config::Config& config) {
-  store::Location location{config.data_dir, config.log_dir};
-  if (!has_store(location))
-    throw Failure(fmt::format("{} holds no finished store: rookery-state/FORMAT is missing", config.data_dir.string()));
-  return location;
+store::Location location_of(const config::Config& config) { return {config.data_dir, config.log_dir}; }
+
+migrate::DataFolders folders_of(const config::Config& config) {
+  return {config.data_dir, config.log_dir.empty() ? config.data_dir : config.log_dir};
+}
+
+migrate::Path baseline_file(const config::Config& config) { return state_folder(location_of(config)) / "ZOOKEEPER"; }
+
+Zxid parse_last_zxid(const std::string& text) {
+  const char* end = text.data() + text.size();
+  std::int64_t zxid = 0;
+  if (!text.starts_with("0x") || std::from_chars(text.data() + 2, end, zxid, 16) != std::from_chars_result{end, {}} ||
+      zxid < 0) {
+    throw Failure(fmt::format("--last-zxid {:?}: expected a zxid as srvr shows it, such as 0x30000a1f2", text));
+  }
+  return Zxid{zxid};
 }
 
 config::Property parse_assignment(std::string_view assignment) {
@@ -53,14 +71,14 @@ config::Property parse_assignment(std::string_view assignment) {
           std::string(config::trim(assignment.substr(equals + 1)))};
 }
 
-std::string import_line(const std::optional<std::string>& file, const std::vector<config::Property>& overrides,
-                        const config::Config& config) {
-  std::string line = "rookery import " + shell_word(absolute(config.data_dir).string());
+std::string import_line(const migrate::DataFolders& source, const std::optional<std::string>& file,
+                        const std::vector<config::Property>& overrides, const config::Config& config) {
+  std::string line = "rookery import " + shell_word(absolute(source.data_dir).string());
   if (file) line += " " + shell_word(*file);
+  if (source.log_dir != source.data_dir && source.log_dir != config.log_dir)
+    line += " --zookeeper-log-dir " + shell_word(source.log_dir.string());
   for (const config::Property& property : overrides) {
-    // The others have no bearing on the store, and some are secrets.
-    if (property.key == "dataDir" || property.key == "dataLogDir" || property.key.starts_with("server."))
-      line += " --set " + shell_word(property.key + "=" + property.value);
+    if (bears_on_import(property.key)) line += " --set " + shell_word(property.key + "=" + property.value);
   }
   return line;
 }

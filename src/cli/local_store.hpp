@@ -9,6 +9,8 @@
 
 #include "cli/command.hpp"
 #include "config/load.hpp"
+#include "migrate/baseline.hpp"
+#include "rookery/types.hpp"
 #include "store/store.hpp"
 
 namespace rookery::cli {
@@ -21,17 +23,25 @@ struct LocalStore {
 
   /// `own`, and then the options that fill this.
   std::vector<Option> options(std::vector<Option> own);
-  config::Config load() const;
+  config::Config load(const config::Warn& warn = [](const std::string& /*warning*/) {}) const;
 };
 
-/// Throws Failure if there is no store, where opening would make one.
-store::Location existing_store(const config::Config& config);
+store::Location location_of(const config::Config& config);
+
+/// The server's dataDir and dataLogDir, as places where ZooKeeper may have files too.
+migrate::DataFolders folders_of(const config::Config& config);
+
+/// Where the store keeps its baseline of ZooKeeper's files.
+migrate::Path baseline_file(const config::Config& config);
+
+/// The value of a --last-zxid.
+Zxid parse_last_zxid(const std::string& text);
 
 /// The value of a --set.
 config::Property parse_assignment(std::string_view assignment);
 
-/// The command that imports into the store of `serve` with these settings, ready for a shell.
-std::string import_line(const std::optional<std::string>& file, const std::vector<config::Property>& overrides,
-                        const config::Config& config);
+/// The command that imports `source` into the store of `serve` with these settings, ready for a shell.
+std::string import_line(const migrate::DataFolders& source, const std::optional<std::string>& file,
+                        const std::vector<config::Property>& overrides, const config::Config& config);
 
 }  // namespace rookery::cli

@@ -7,7 +7,7 @@
 #include "base/check.hpp"
 #include "base/log.hpp"
 #include "cli/command.hpp"
-#include "config/load.hpp"
+#include "cli/local_store.hpp"
 #include "server/recovery.hpp"
 #include "store/store.hpp"
 
@@ -45,27 +45,34 @@ bool ask() {
   return config::trim(answer) == "recover";
 }
 
-int recover(const Arguments& arguments) {
-  std::vector<config::Property> overrides;
-  if (arguments.data_dir) overrides.push_back({"dataDir", *arguments.data_dir});
-  const config::Config config = config::load(arguments.file, overrides, [](const std::string& /*warning*/) {});
-  const std::string folder = config.data_dir.string();
-  if (!is_directory(config.data_dir)) throw Failure(fmt::format("{}: there is no such folder", folder));
-
-  store::Store store({config.data_dir, config.log_dir});
+/// Changes no file, since the operator may still decline.
+void describe(const config::Config& config) {
+  const store::Location location = location_of(config);
+  check_location(location, store::Purpose::open);
   state::Machine machine;
-  const server::LogEnd end = server::replay(store, machine);
+  const server::LogEnd end =
+      has_store(location) ? server::replay(*store::Store::open_to_read(location), machine) : server::LogEnd();
   const MemberId self = config.settings.member;
+  const std::string folder = printable(config.data_dir.string());
   if (end.index == 0) {
-    fmt::print("Member {} has no data in {}.\n\n{}\n", self, printable(folder), of_founding);
+    fmt::print("Member {} has no data in {}.\n\n{}\n", self, folder, of_founding);
   } else {
     fmt::print("Member {} has {} nodes in {}, up to zxid {:#x}. Its log ends in term {}, at entry {}.\n{}\n", self,
-               machine.tree().node_count(), printable(folder), to_int(machine.last_zxid()), end.term, end.index,
-               of_recovering);
+               machine.tree().node_count(), folder, to_int(machine.last_zxid()), end.term, end.index, of_recovering);
   }
+}
+
+int recover(const Arguments& arguments) {
+  const config::Config config = LocalStore{arguments.file, arguments.data_dir}.load();
+  if (!is_directory(config.data_dir))
+    throw Failure(fmt::format("{}: there is no such folder", config.data_dir.string()));
+  describe(config);
   if (!arguments.is_confirmed && !ask()) throw Failure("not confirmed, so nothing has changed; --yes confirms");
 
-  server::start_new_ensemble(store, machine, end, self);
+  store::Store store(location_of(config));
+  state::Machine machine;
+  const server::LogEnd end = server::replay(store, machine);
+  server::start_new_ensemble(store, machine, end, config.settings.member);
   fmt::print("Done. Start this member, and then the others with nothing but myid in their folders.\n");
   return 0;
 }

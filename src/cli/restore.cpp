@@ -3,9 +3,9 @@
 #include <memory>
 
 #include "cli/local_store.hpp"
+#include "cli/new_store.hpp"
 #include "cli/progress.hpp"
 #include "migrate/backup_file.hpp"
-#include "server/recovery.hpp"
 
 namespace rookery::cli {
 namespace {
@@ -17,12 +17,12 @@ struct Arguments {
 
 int restore(const Arguments& arguments) {
   if (!arguments.backup) throw Failure("name the backup: rookery restore BACKUP [ZOO_CFG]");
-  const config::Config config = arguments.store.load();
+  const config::Config config = arguments.store.load(say_warning);
+  const NewStore store(config);
   const migrate::Progress progress = progress_line();
-  // First, so that a bad file leaves no folder behind.
-  const migrate::BackupSummary summary = migrate::read_backup(*arguments.backup, migrate::ignore_record, progress);
-  server::make_store({config.data_dir, config.log_dir}, config.settings.member,
-                     [&](const auto& write) { migrate::read_backup(*arguments.backup, write, progress); });
+  migrate::BackupSummary summary;
+  store.make(
+      [&](const migrate::VisitRecord& visit) { summary = migrate::read_backup(*arguments.backup, visit, progress); });
   say(fmt::format("Restored {} nodes, up to zxid {:#x}, into {}. All sessions end at its first start.", summary.nodes,
                   to_int(summary.zxid), config.data_dir.string()));
   if (config.settings.servers.size() > 1)

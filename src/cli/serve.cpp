@@ -10,6 +10,7 @@
 #include "cli/local_ensemble.hpp"
 #include "cli/local_store.hpp"
 #include "cli/service_manager.hpp"
+#include "cli/start_checks.hpp"
 #include "config/load.hpp"
 #include "server/server.hpp"
 
@@ -52,25 +53,27 @@ int serve_ensemble(const Arguments& arguments, int size) {
 
 int serve(const Arguments& arguments) {
   if (arguments.ensemble) return serve_ensemble(arguments, *arguments.ensemble);
-  if (arguments.verbose) log::set_level(log::Level::debug);
   const auto warn = [](const std::string& message) { log::warning("{}", message); };
   const std::vector<config::Property> overrides = overrides_of(arguments);
-  const config::Config config = config::load(arguments.file, overrides, warn);
-  try {
-    tell_service_manager(server::Phase::loading);
-    server::Server server(config);
-    server.on_phase(tell_service_manager);
-    server.stop_on_signals();
-    server.run();
-  } catch (const store::HoldsZooKeeper& refusal) {
-    // Every member says this, and each that imports becomes an ensemble of its own.
-    const std::string_view steps =
-        config.settings.servers.size() > 1
-            ? "stop all of ZooKeeper's members. Move version-2 away on all but the last leader, and only there run"
-            : "stop ZooKeeper and run";
-    throw Failure(fmt::format("{}. To take it over, {}: {}", refusal.what(), steps,
-                              import_line(arguments.file, overrides, config)));
+  const config::Config config = config::load(arguments.file, overrides, warn, config::Use::serve);
+  tell_service_manager(server::Phase::loading);
+
+  const auto import_from = [&](const migrate::DataFolders& source) {
+    return import_line(source, arguments.file, overrides, config);
+  };
+  if (has_store(location_of(config))) {
+    check_later_start(config, import_from);
+  } else {
+    log::set_level(log::Level::error);  // The start repeats whatever its rehearsal would log.
+    check_first_start(config, import_from);
   }
+  log::set_level(arguments.verbose ? log::Level::debug : log::Level::info);
+
+  server::Server server(config);
+  note_start(config);
+  server.on_phase(tell_service_manager);
+  server.stop_on_signals();
+  server.run();
   return 0;
 }
 

@@ -36,6 +36,9 @@ struct Config {
   std::filesystem::path log_dir;             ///< dataLogDir; empty means dataDir.
   Millis tick{3'000};                        ///< tickTime
 
+  bool creates_directories = true;  ///< datadir.autocreate
+  bool creates_database = true;     ///< db.autocreate
+
   std::size_t max_connections_per_address = 60;  ///< maxClientCnxns; 0 is no limit.
   std::size_t max_connections = 0;               ///< maxCnxns; 0 is no limit.
   std::vector<std::string> allowed_words;        ///< 4lw.commands.whitelist; "*" is all of them.

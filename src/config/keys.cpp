@@ -201,7 +201,8 @@ std::vector<Key> make_keys() {
       {"clientPortListenBacklog", number(&Config::listen_backlog, -1)},
       {"dataDir", directory(&Config::data_dir)},
       {"dataLogDir", unless({""}, directory(&Config::log_dir))},
-      {"datadir.autocreate", on_or_off(&Draft::create_directories)},
+      {"datadir.autocreate", on_or_off(&Config::creates_directories)},
+      {"db.autocreate", on_or_off(&Config::creates_database)},
       // Twenty ticks must fit the 32 bits that a session timeout has on the wire.
       {"tickTime", number(&Config::tick, 1, 100'000'000)},
       {"minSessionTimeout", session_timeout(&Draft::min_session_timeout)},
@@ -315,7 +316,6 @@ std::vector<Key> make_keys() {
       {"requireClientAuthScheme", warn("this keeps no client out, here or in ZooKeeper 3.9")},
       {"ensembleAuthName", warn("Rookery refuses every login with the scheme \"ensemble\"")},
       {"forceSync", unless({"yes", "true"}, warn("Rookery always syncs a write before it acknowledges it"))},
-      {"db.autocreate", when(false, warn("Rookery starts with an empty tree if its directories are empty"))},
       {"metricsProvider.className", unless({"org.apache.zookeeper.metrics.impl.defaultmetricsprovider"},
                                            warn("Rookery serves its metrics at /metrics on admin.serverPort"))},
       {"znode.container.maxNeverUsedIntervalMs",

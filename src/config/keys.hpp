@@ -25,7 +25,6 @@ struct Draft {
   std::optional<Property> dynamic_file;
   std::optional<Property> peer_type;
   std::vector<Property> member_lines;
-  bool create_directories = true;
 
   std::optional<Property> jaas_file;
   std::string jaas_section = "Server";

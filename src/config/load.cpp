@@ -10,6 +10,7 @@
 #include "config/keys.hpp"
 #include "config/member.hpp"
 #include "config/memory.hpp"
+#include "config/private_tmp.hpp"
 #include "config/security.hpp"
 #include "config/values.hpp"
 
@@ -96,10 +97,21 @@ void require_directories(const Config& config, const std::string& source) {
   }
 }
 
+void refuse_private_tmp(const Config& config, const std::string& source) {
+  for (const auto& [key, directory] :
+       {std::pair("dataDir", config.data_dir), std::pair("dataLogDir", config.log_dir)}) {
+    if (directory.empty() || !is_in_private_tmp(directory)) continue;
+    throw Failure(
+        fmt::format("{}: {}={} is in the temporary folder, which systemd erases whenever this service stops "
+                    "(PrivateTmp); use a folder that lasts, such as /var/lib/rookery",
+                    source, key, directory.string()));
+  }
+}
+
 }  // namespace
 
-Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides,
-            const Warn& warn) {
+Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides, const Warn& warn,
+            Use use) {
   Draft draft{.warn = warn};
   const std::uint64_t memory = memory_bytes();
   draft.config.settings.max_tree_bytes = memory / 4;
@@ -121,6 +133,8 @@ Config load(const std::optional<std::filesystem::path>& file, const std::vector<
   if (draft.config.data_dir.empty()) {
     throw Failure(fmt::format("{}: dataDir is not set: add a line such as dataDir=/var/lib/rookery", source));
   }
+  // This comes before myid is read, because the private folder hides that file too.
+  if (use == Use::serve) refuse_private_tmp(draft.config, source);
   settle_membership(draft);
   draft.config.has_plain_port = draft.client_port || (!file && !draft.config.secure_port);
   if (!draft.config.has_plain_port && !draft.config.secure_port) {
@@ -131,7 +145,7 @@ Config load(const std::optional<std::filesystem::path>& file, const std::vector<
   settle_http(draft);
   settle_timeouts(draft, source);
   settle_buffers(draft, source);
-  if (!draft.create_directories) require_directories(draft.config, source);
+  if (!draft.config.creates_directories) require_directories(draft.config, source);
   return draft.config;
 }
 

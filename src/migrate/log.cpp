@@ -177,11 +177,6 @@ class Transaction {
   Header header_;
 };
 
-bool follows(Zxid next, Zxid last) {
-  if (next <= last) return false;
-  return to_int(next) - 1 == to_int(last) || (epoch_of(next) > epoch_of(last) && counter_of(next) == 1);
-}
-
 /// The payload of the entry that `rest` starts with, if it is whole and its checksum is right.
 std::optional<std::string_view> intact_payload(std::string_view rest) {
   wire::Reader reader(rest);
@@ -208,7 +203,31 @@ bool is_torn(std::string_view written) {
   return true;
 }
 
+std::size_t entry_bytes(std::string_view payload) { return entry_header_bytes + payload.size() + sizeof end_of_entry; }
+
+Logged::Kind kind_of_entry(OpCode type) {
+  if (type == create_session) return Logged::Kind::opens_session;
+  if (type == OpCode::close_session) return Logged::Kind::closes_session;
+  return type == OpCode::error ? Logged::Kind::failed : Logged::Kind::writes;
+}
+
 }  // namespace
+
+bool follows(Zxid next, Zxid last) {
+  if (next <= last) return false;
+  return to_int(next) - 1 == to_int(last) || (epoch_of(next) > epoch_of(last) && counter_of(next) == 1);
+}
+
+void scan_log(std::string_view bytes, const std::function<void(const Logged&)>& visit) {
+  bytes.remove_prefix(std::min(bytes.size(), file_header_bytes));
+  while (const auto payload = intact_payload(bytes)) {
+    wire::Reader body(*payload);
+    const auto header = body.read<Header>();
+    if (!body.ok()) return;
+    visit({header.zxid, header.session, kind_of_entry(header.type)});
+    bytes.remove_prefix(entry_bytes(*payload));
+  }
+}
 
 Replayed replay_log(std::string_view bytes, Image& image, const Progress& progress) {
   // Files are padded with zeros. One that a crash caught as it was made has no more than a part of its header.
@@ -231,7 +250,7 @@ Replayed replay_log(std::string_view bytes, Image& image, const Progress& progre
     wire::Reader body(*payload);
     const auto header = body.read<Header>();
     if (!body.ok()) throw Failure(fmt::format("the entry at byte {} is too short", at));
-    at += entry_header_bytes + payload->size() + sizeof end_of_entry;
+    at += entry_bytes(*payload);
     progress("Replaying a log", at, end);
 
     if (header.zxid <= image.last_zxid && replayed.transactions == 0) continue;

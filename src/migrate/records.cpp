@@ -167,7 +167,7 @@ std::size_t write_records(const Image& image, const VisitRecord& visit, const Pr
     fill(record, image[index], totals[index].nodes > 1);
     record.SerializeToString(&value);
     visit(Table::nodes, index + 1, value);
-    progress("Writing the store", index, image.size());
+    progress("Converting the nodes", index, image.size());
   }
   return totals.front().nodes;
 }

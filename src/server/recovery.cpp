@@ -66,7 +66,7 @@ LogEnd replay(const store::Store& store, state::Machine& machine) {
   for (LogIndex index = checkpoint.index + 1; index <= log.last(); ++index) {
     if (log.peek(index).kind == EntryKind::command) apply(log.read(index), machine);
   }
-  return {log.term_at(log.last()), log.last()};
+  return {log.term_at(log.last()), log.last(), log.membership().is_only_voter(store.id())};
 }
 
 void start_new_ensemble(store::Store& store, state::Machine& machine, LogEnd end, MemberId self) {

@@ -19,6 +19,7 @@ namespace rookery::server {
 struct LogEnd {
   Term term = 0;
   LogIndex index = 0;
+  bool is_only_voter = false;  ///< Then no write can have been committed without this member.
 };
 
 /// Fills a new machine with the stored checkpoint and then the whole log, committed or not. Changes nothing stored.

@@ -19,7 +19,6 @@ constexpr std::uint32_t format_version = 1;
 constexpr std::string_view format_file = "FORMAT";
 constexpr std::string_view provisional_format_file = "FORMAT.new";
 constexpr std::string_view unfinished_file = "UNFINISHED";
-constexpr std::string_view state_folder = "rookery-state";
 
 Failure system_failure(std::string_view action, const Path& folder, int error) {
   return Failure(fmt::format("cannot {} {}: {}", action, folder.string(), std::generic_category().message(error)));
@@ -38,6 +37,12 @@ Failure half_missing(const Path& present, const Path& missing, std::string_view 
       fmt::format("{} is half of a store whose other half, {}, is missing; set {} to the folder that holds "
                   "{}, or move that there",
                   present.string(), missing.string(), setting, missing.filename().string()));
+}
+
+/// The folder need not exist yet. If it does not, the nearest folder above it must allow making it.
+void require_writable(const Files& files, Path folder) {
+  while (!files.exists(folder)) folder = folder.parent_path();
+  if (::access((folder / "").c_str(), W_OK | X_OK) != 0) throw system_failure("write to", folder, errno);
 }
 
 std::uint64_t random_id() {
@@ -59,13 +64,23 @@ FolderLock::FolderLock(const Path& folder) : descriptor_(::open(folder.c_str(), 
 
 FolderLock::~FolderLock() { ::close(descriptor_); }
 
-bool has_store(const Location& location) { return exists(location.data_dir / state_folder / format_file); }
+Path state_folder(const Location& location) { return absolute(location.data_dir / "rookery-state"); }
+
+Path log_folder(const Location& location) {
+  return absolute((location.log_dir.empty() ? location.data_dir : location.log_dir) / "rookery-log");
+}
+
+bool has_store(const Location& location) { return exists(state_folder(location) / format_file); }
+
+Folders::Folders(const Files& files, const Location& location, Purpose purpose, Uninspected /*tag*/)
+    : files_(files), purpose_(purpose), state_(state_folder(location)), log_(log_folder(location)) {}
+
+void Folders::check(const Files& files, const Location& location, Purpose purpose) {
+  Folders(files, location, purpose, Uninspected{}).inspect();
+}
 
 Folders::Folders(const Files& files, const Location& location, Purpose purpose)
-    : files_(files),
-      purpose_(purpose),
-      state_(absolute(location.data_dir / state_folder)),
-      log_(absolute((location.log_dir.empty() ? location.data_dir : location.log_dir) / "rookery-log")) {
+    : Folders(files, location, purpose, Uninspected{}) {
   // The first look comes before anything is made, so that a refusal leaves nothing behind.
   if (inspect()) return;
 
@@ -116,6 +131,13 @@ bool Folders::inspect() {
       throw Failure(fmt::format("an import or restore into {} has not finished; run it again", state_.string()));
     refuse_zookeeper_files(state_.parent_path());
     refuse_zookeeper_files(log_.parent_path());
+  }
+  if (!finished_id && purpose_ == Purpose::read) {
+    throw Failure(
+        fmt::format("{} holds no finished store: rookery-state/FORMAT is missing", state_.parent_path().string()));
+  }
+  if (!finished_id) {
+    for (const Path& half : {state_, log_}) require_writable(files_, half);
   }
   store_id_ = state_id.value_or(0);
   return finished_id.has_value();

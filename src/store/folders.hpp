@@ -19,8 +19,6 @@ class FolderLock {
   int descriptor_;
 };
 
-enum class Purpose : std::uint8_t { open, fill };
-
 /// The two halves of a store, locked, and known to belong together and to be in our format before RocksDB sees them.
 ///
 /// A new store is made in steps that can each be repeated after a crash: the state's FORMAT under a provisional name,
@@ -30,6 +28,9 @@ class Folders {
  public:
   Folders(const Files& files, const Location& location, Purpose purpose);
 
+  /// Throws the Failure that the constructor would, and changes no file.
+  static void check(const Files& files, const Location& location, Purpose purpose);
+
   const Path& state() const { return state_; }
   const Path& log() const { return log_; }
   std::uint64_t store_id() const { return store_id_; }
@@ -38,7 +39,12 @@ class Folders {
   bool is_new() const { return is_new_; }
   void finish() const;
 
+  bool is_read_only() const { return purpose_ == Purpose::read; }
+
  private:
+  struct Uninspected {};
+  Folders(const Files& files, const Location& location, Purpose purpose, Uninspected /*tag*/);
+
   /// Locks what exists, takes the id that it finds, and says whether the store is finished.
   bool inspect();
   std::optional<std::uint64_t> read_store_id(const Path& file) const;

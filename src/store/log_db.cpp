@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "store/folders.hpp"
 #include "store/store.pb.h"
 #include "store/wal_file.hpp"
 
@@ -77,25 +76,35 @@ class LogDb::Sweeper : public rocksdb::EventListener {
   Health& health_;
 };
 
-LogDb::LogDb(const Files& files, const Path& folder, bool is_new, Health& health)
-    : path_(database_in(folder)), env_(with_zeroed_wals(files.env())), loss_accepted_(loss_is_accepted(files, folder)) {
+LogDb::LogDb(const Files& files, const Folders& folders, Health& health)
+    : path_(database_in(folders.log())),
+      env_(with_zeroed_wals(files.env())),
+      loss_accepted_(loss_is_accepted(files, folders.log())) {
+  const Path& folder = folders.log();
+  if (loss_accepted_ && folders.is_read_only()) {
+    throw Failure(fmt::format("ACCEPT_LOSS in {} asks for the log to be cut back; start the server once to do that",
+                              folder.string()));
+  }
   rocksdb::Options options = make_options(health);
-  options.create_if_missing = is_new;
+  options.create_if_missing = folders.is_new();
   Sequence expected = 0;
-  if (!is_new) {
+  if (!folders.is_new()) {
     require_database(files, path_);
     expected = audit_wal(files, folder, flushed_sequence(options, folder));
   }
 
   rocksdb::DB* opened = nullptr;
-  require(rocksdb::DB::Open(options, path_, &opened), path_);
+  require(folders.is_read_only() ? rocksdb::DB::OpenForReadOnly(options, path_, &opened)
+                                 : rocksdb::DB::Open(options, path_, &opened),
+          path_);
   database_.reset(opened);
   const Sequence recovered = database_->GetLatestSequenceNumber();
   if (recovered < expected) throw damaged(path_, fmt::format("{} of {} changes were recovered", recovered, expected));
+  if (recovered > 0) head_ = read_head();
+  if (folders.is_read_only()) return;
+
   files.sync_folder(path_);  // From here on, a missing WAL means a loss.
   mark_.emplace(files, folder, recovered);
-
-  if (recovered > 0) head_ = read_head();
   durable_first_ = head_.first;
   drop_trimmed_tables(*database_);
 }

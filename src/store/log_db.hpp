@@ -7,6 +7,7 @@
 
 #include "base/durable.hpp"
 #include "store/database.hpp"
+#include "store/folders.hpp"
 #include "store/wal_audit.hpp"
 
 namespace rookery::store {
@@ -17,7 +18,7 @@ namespace rookery::store {
 /// The rest go to tables that are never compacted, and are deleted whole.
 class LogDb {
  public:
-  LogDb(const Files& files, const Path& folder, bool is_new, Health& health);
+  LogDb(const Files& files, const Folders& folders, Health& health);
   ~LogDb();
 
   StoredLog load(LogIndex checkpointed);

@@ -8,7 +8,6 @@
 #include <chrono>
 #include <thread>
 
-#include "store/folders.hpp"
 #include "store/table_file.hpp"
 
 namespace rookery::store {
@@ -143,28 +142,31 @@ class StateDb::Replacement final : public SnapshotWriter {
   Draft draft_;
 };
 
-StateDb::StateDb(const Files& files, const Path& folder, bool is_new, Health& health)
-    : files_(files), path_(database_in(folder)), health_(health) {
-  if (!is_new) require_database(files_, path_);
+StateDb::StateDb(const Files& files, const Folders& folders, Health& health)
+    : files_(files), path_(database_in(folders.state())), health_(health) {
+  if (!folders.is_new()) require_database(files_, path_);
   rocksdb::DBOptions options = database_options(files_.env(), path_, health);
-  options.create_if_missing = is_new;
-  options.create_missing_column_families = is_new;
+  options.create_if_missing = folders.is_new();
+  options.create_missing_column_families = folders.is_new();
   options.max_background_compactions = 2;  // Small merges go on beside a merge of everything.
 
   const std::vector<rocksdb::ColumnFamilyDescriptor> families{{rocksdb::kDefaultColumnFamilyName, records_options()},
                                                               {"history", history_options()}};
   std::vector<rocksdb::ColumnFamilyHandle*> handles;
   rocksdb::DB* opened = nullptr;
-  require(rocksdb::DB::Open(options, path_, families, &handles, &opened), path_);
+  require(folders.is_read_only() ? rocksdb::DB::OpenForReadOnly(options, path_, families, &handles, &opened)
+                                 : rocksdb::DB::Open(options, path_, families, &handles, &opened),
+          path_);
   database_.reset(opened);
   records_.reset(handles[0]);
   history_.reset(handles[1]);
+  history_base_ = read_history_base();
+  if (folders.is_read_only()) return;
 
   // A crash may have left drafts, and the history from before a snapshot.
   for (const std::string& name : files_.list(path_)) {
     if (name.ends_with(draft_suffix)) files_.remove_if_present(path_ / name);
   }
-  history_base_ = read_history_base();
   drop_blocks_before(0);
 }
 

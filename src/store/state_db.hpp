@@ -5,6 +5,7 @@
 
 #include "base/durable.hpp"
 #include "store/database.hpp"
+#include "store/folders.hpp"
 
 namespace rookery::store {
 
@@ -14,7 +15,7 @@ namespace rookery::store {
 /// in both with one atomic change to its manifest. A snapshot is one table of records that deletes all others.
 class StateDb {
  public:
-  StateDb(const Files& files, const Path& folder, bool is_new, Health& health);
+  StateDb(const Files& files, const Folders& folders, Health& health);
 
   void load(const std::function<void(Table, std::uint64_t, std::string_view)>& visit) const;
   Buffer read_block(BlockNumber number) const;

@@ -1,5 +1,7 @@
 #include "store/store.hpp"
 
+#include <rocksdb/env.h>
+
 #include "store/folders.hpp"
 #include "store/log_db.hpp"
 #include "store/state_db.hpp"
@@ -12,8 +14,8 @@ struct Store::Parts {
       : env(with_direct_tables(*keeping_files_after_failure(location.env, health))),
         files(*env),
         folders(files, location, purpose),
-        log(files, folders.log(), folders.is_new(), health),
-        state(files, folders.state(), folders.is_new(), health) {}
+        log(files, folders, health),
+        state(files, folders, health) {}
 
   Health health;
   std::unique_ptr<rocksdb::Env> env;
@@ -23,17 +25,24 @@ struct Store::Parts {
   StateDb state;
 };
 
-Store::Store(const Location& location) : parts_(std::make_unique<Parts>(location, Purpose::open)) {
-  parts_->folders.finish();
+void check_location(const Location& location, Purpose purpose) {
+  Folders::check(Files(*rocksdb::Env::Default()), location, purpose);
 }
 
-Store::Store(const Location& location, const std::function<void(Store&)>& fill)
-    : parts_(std::make_unique<Parts>(location, Purpose::fill)) {
+Store::Store(const Location& location, Purpose purpose) : parts_(std::make_unique<Parts>(location, purpose)) {}
+
+Store::Store(const Location& location) : Store(location, Purpose::open) { parts_->folders.finish(); }
+
+Store::Store(const Location& location, const std::function<void(Store&)>& fill) : Store(location, Purpose::fill) {
   fill(*this);
   parts_->folders.finish();
 }
 
 Store::~Store() = default;
+
+std::unique_ptr<const Store> Store::open_to_read(const Location& location) {
+  return std::unique_ptr<const Store>(new Store(location, Purpose::read));
+}
 
 std::uint64_t Store::id() const { return parts_->folders.store_id(); }
 

@@ -27,8 +27,18 @@ class HoldsZooKeeper : public Failure {
   using Failure::Failure;
 };
 
+/// What a store is opened for: to serve from it, to fill a new one, or only to read it.
+enum class Purpose : std::uint8_t { open, fill, read };
+
+/// The absolute paths of a store's two halves.
+std::filesystem::path state_folder(const Location& location);
+std::filesystem::path log_folder(const Location& location);
+
 /// Whether a store is there, if perhaps a damaged one. Changes nothing.
 bool has_store(const Location& location);
+
+/// Throws Failure if the folders would be refused for that purpose. Opens no database, and changes nothing.
+void check_location(const Location& location, Purpose purpose);
 
 /// A member's durable data: the log, the checkpoint and the history.
 ///
@@ -43,6 +53,9 @@ class Store {
   /// as unfinished: only this constructor will take it.
   Store(const Location& location, const std::function<void(Store&)>& fill);
   ~Store();
+
+  /// Opens a store that exists, and changes none of its files. No server can start on it meanwhile.
+  static std::unique_ptr<const Store> open_to_read(const Location& location);
 
   /// Random, never 0, and the same for as long as the folder lasts.
   std::uint64_t id() const;
@@ -71,6 +84,8 @@ class Store {
   std::uint64_t log_bytes() const;
 
  private:
+  Store(const Location& location, Purpose purpose);
+
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };

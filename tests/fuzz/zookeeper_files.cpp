@@ -57,6 +57,8 @@ void txnlog(std::string_view input) {
   for (wire::Reader reader(input); !reader.rest().empty();) payloads.push_back(reader.read<std::string>());
   const std::string file = test::log_file(payloads);
   try_import([&] { return replayed(file); });
+  for (const std::string_view bytes : {std::string_view(file), input})
+    migrate::scan_log(bytes, [](const migrate::Logged& /*entry*/) {});
   try_import([&] { return replayed(std::string_view(file).substr(0, input.size())); });
   try_import([&] { return replayed(test::log_file({}).substr(0, 16).append(input)); });
 }

@@ -1,0 +1,55 @@
+#include "cli/new_store.hpp"
+
+#include <fmt/core.h>
+
+#include "base/log.hpp"
+#include "cli/local_store.hpp"
+#include "cli/progress.hpp"
+#include "cli/start_checks.hpp"
+#include "server/recovery.hpp"
+#include "server/rehearsal.hpp"
+#include "state/checkpoint.hpp"
+
+namespace rookery::cli {
+
+void say_warning(const std::string& message) { say("Warning: " + message); }
+
+NewStore::NewStore(config::Config config, const std::optional<migrate::DataFolders>& source)
+    : config_(std::move(config)) {
+  check_location(location_of(config_), store::Purpose::fill);
+  log::set_level(log::Level::warning);  // The rehearsal's addresses are of no interest.
+  server::rehearse_start(config_, server::BusyPorts::ignore);
+  try {
+    log::set_level(log::Level::error);  // Its warnings have been printed once.
+    server::rehearse_start(config_, server::BusyPorts::refuse);
+  } catch (const Failure& busy) {
+    // ZooKeeper, or the server that this one replaces, may rightly hold the ports until the move.
+    say_warning(fmt::format("a start at this moment would fail: {}", busy.what()));
+  }
+  log::set_level(log::Level::info);
+  // Taken before ZooKeeper's files are read, so that it is never ahead of what is imported.
+  baseline_ = migrate::take_baseline(folders_of(config_), source, say_warning);
+}
+
+void NewStore::check(const Records& records) const {
+  state::Machine machine;
+  state::CheckpointLoader loader(machine);
+  records(std::bind_front(&state::CheckpointLoader::load, &loader));
+  loader.finish();
+  const std::uint64_t bytes = machine.tree().bytes();
+  if (bytes <= config_.settings.max_tree_bytes) return;
+  throw Failure(
+      fmt::format("the tree takes {} bytes, which is above maxTreeBytes ({}), so the server would refuse writes. Raise "
+                  "maxTreeBytes; unless set, it is a quarter of the memory",
+                  bytes, config_.settings.max_tree_bytes));
+}
+
+void NewStore::make(const Records& records) const {
+  check(records);
+  server::make_store(location_of(config_), config_.settings.member, [&](const server::WriteRecord& write) {
+    records(write);
+    save_baseline(config_, baseline_);
+  });
+}
+
+}  // namespace rookery::cli

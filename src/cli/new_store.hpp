@@ -1,0 +1,36 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "config/config.hpp"
+#include "migrate/baseline.hpp"
+#include "migrate/records.hpp"
+
+namespace rookery::cli {
+
+/// Prints a warning among a command's other lines.
+void say_warning(const std::string& message);
+
+/// The store that `import` or `restore` is about to make. Everything that would keep a server from starting on it, or
+/// from taking writes, is found before the first file is written.
+class NewStore {
+ public:
+  /// Checks the settings and the folders, or throws Failure. `source` is where an import is going to read.
+  explicit NewStore(config::Config config, const std::optional<migrate::DataFolders>& source = std::nullopt);
+
+  /// Gives each record of the state to its argument. It may be called more than once.
+  using Records = std::function<void(const migrate::VisitRecord&)>;
+
+  /// Loads the state as a start will. Throws Failure if it is damaged, or larger than maxTreeBytes.
+  void check(const Records& records) const;
+  /// Checks, and then writes.
+  void make(const Records& records) const;
+
+ private:
+  config::Config config_;
+  std::string baseline_;
+};
+
+}  // namespace rookery::cli

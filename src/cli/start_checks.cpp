@@ -1,0 +1,92 @@
+#include "cli/start_checks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/log.hpp"
+#include "cli/local_store.hpp"
+#include "server/rehearsal.hpp"
+
+namespace rookery::cli {
+namespace {
+
+using migrate::Path;
+
+void log_warning(const std::string& message) { log::warning("{}", message); }
+
+/// zkServer-initialize.sh puts the marker in dataDir, and ZooKeeper looks for it in dataLogDir.
+std::array<Path, 2> initialize_markers(const config::Config& config) {
+  const migrate::DataFolders folders = folders_of(config);
+  return {folders.data_dir / "initialize", folders.log_dir / "initialize"};
+}
+
+/// Both keys guard against a volume that is not mounted, which looks like an empty folder.
+void require_leave_to_create(const config::Config& config) {
+  const std::array<Path, 2> markers = initialize_markers(config);
+  if (std::ranges::any_of(markers, [](const Path& marker) { return exists(marker); })) return;
+  // ZooKeeper asks for version-2 in both folders, and not merely for the folders.
+  const migrate::DataFolders folders = folders_of(config);
+  const bool is_prepared = is_directory(folders.data_dir / "version-2") && is_directory(folders.log_dir / "version-2");
+  if (config.creates_database && (config.creates_directories || is_prepared)) return;
+  throw Failure(fmt::format(
+      "{} holds no data, and {}=false forbids starting without any. If it is meant to be empty, create the file {}",
+      config.data_dir.string(), config.creates_database ? "datadir.autocreate" : "db.autocreate",
+      markers.front().string()));
+}
+
+/// Every member prints this, and each that imports would become an ensemble of its own.
+std::string_view steps_before_import(const config::Config& config) {
+  return config.settings.servers.size() > 1
+             ? "stop all of ZooKeeper's members. Move version-2 away on all but the last leader, and only there run"
+             : "stop ZooKeeper and run";
+}
+
+}  // namespace
+
+void check_first_start(const config::Config& config, const ImportLine& import_line) {
+  try {
+    check_location(location_of(config), store::Purpose::open);
+  } catch (const store::HoldsZooKeeper& refusal) {
+    throw Failure(fmt::format("{}. To take it over, {}: {}", refusal.what(), steps_before_import(config),
+                              import_line(folders_of(config))));
+  }
+  require_leave_to_create(config);
+  server::rehearse_start(config, server::BusyPorts::refuse);
+}
+
+void check_later_start(const config::Config& config, const ImportLine& import_line) {
+  const Path baseline = baseline_file(config);
+  if (!exists(baseline)) return;
+  const auto change = migrate::find_later_change(baseline, folders_of(config), log_warning);
+  if (!change) return;
+  const store::Location location = location_of(config);
+  throw Failure(fmt::format(
+      "ZooKeeper has run since this store was made, and {} has changes that the store lacks. To go on without those "
+      "changes, delete {}. To go on with ZooKeeper's data instead of the store's, move {} and {} away{}, {}: {}",
+      change->file.string(), baseline.string(), state_folder(location).string(), log_folder(location).string(),
+      config.settings.servers.size() > 1 ? " on every member" : "", steps_before_import(config),
+      import_line(change->folders)));
+}
+
+void note_start(const config::Config& config) {
+  for (const Path& marker : initialize_markers(config)) {
+    if (exists(marker)) remove(marker);
+  }
+  if (exists(baseline_file(config))) return;
+  try {
+    save_baseline(config, migrate::take_baseline(folders_of(config), std::nullopt, log_warning));
+  } catch (const Failure& failure) {
+    log_warning(failure.what());  // The server can do without it, and the next start tries again.
+  }
+}
+
+void save_baseline(const config::Config& config, std::string_view baseline) {
+  remove(baseline_file(config));  // An import that was interrupted may have left one.
+  migrate::NewFile file(baseline_file(config));
+  file.write(baseline);
+  file.commit();
+}
+
+}  // namespace rookery::cli
