@@ -91,8 +91,12 @@ def rolling_wipe(trial, is_ready=mode, keys=()):
     members = trial.start(keys=keys)
     for member in members:
         member.faults.log_disk.slow_down(0.05)  # On a fast disk a member that is ready too early gets away with it.
-    with trial.clients():
+    with trial.clients(abandon_lock=False) as clients:
         for member in reversed(members):
+            # A new leader renews every lease. So that both servers pay for that, however fast they get to the leader,
+            # the holder dies together with it.
+            if member is members[0]:
+                clients.abandon_lock(member)
             trial.wipe(member)
             trial.relaunch()
             wait_until(lambda: is_ready(member), f"the wiped member {member.id} is ready")
