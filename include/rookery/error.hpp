@@ -42,6 +42,13 @@ enum class Error : std::int32_t {
 
   compacted = -0x5200,  ///< The history does not hold every change after the stream's position.
 
+  // A bound of a Rookery server is reached, and the request had no effect. Stock clients get APIError or InvalidACL.
+  tree_full = -0x5210,                ///< maxTreeBytes
+  watches_full = -0x5211,             ///< maxWatchBytes
+  connection_watches_full = -0x5212,  ///< maxConnectionWatchBytes
+  reply_refused = -0x5213,            ///< maxReplyBytes
+  acl_too_large = -0x5214,            ///< The ACL is above 1 MiB once its `auth` entries are spelt out.
+
   // Made by the client library; no server sends these.
   outcome_unknown = -0x5300,    ///< A write was sent and not answered. It may have taken effect, or may yet.
   unsupported = -0x5301,        ///< The connected server lacks the feature.
@@ -53,7 +60,7 @@ enum class Error : std::int32_t {
   events_dropped = -0x5307,     ///< A watch's queue overflowed at this point: read again what it covers.
 
   // Made by the recipes.
-  sequence_exhausted = -0x5400,  ///< ZooKeeper has no sequence numbers left for a lock's directory.
+  sequence_exhausted = -0x5400,  ///< A directory has no sequence numbers left. A Rookery server reports this too.
   bad_data = -0x5401,            ///< A node's data is not what the recipe stores there.
 };
 

@@ -3,6 +3,7 @@
 // Operations on an ensemble's membership, for `Client::call` and `Client::submit`. They need the super user, and end
 // with `unsupported` on ZooKeeper.
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <utility>
@@ -14,12 +15,21 @@ namespace rookery {
 
 /// The ensemble as the member that was asked sees it.
 struct Members {
+  /// A bound at which a member has refused a request or closed a connection in the last ten minutes.
+  struct Bound {
+    std::string name;                 ///< Such as "maxTreeBytes".
+    std::uint64_t count = 0;          ///< Since the member started.
+    std::chrono::milliseconds age{};  ///< Since the last time.
+    bool degrades = false;            ///< All clients share this bound, and it was reached in the last minute.
+  };
+
   struct Member {
     std::uint64_t id = 0;
     std::string line;    ///< As in /zookeeper/config. Empty if it is not listed there.
     bool votes = false;  ///< A listed participant does not until it has caught up.
     bool reachable = false;
     Zxid zxid{};  ///< The last that it is known to have applied.
+    std::vector<Bound> bounds;
   };
 
   std::uint64_t self = 0;

@@ -20,8 +20,8 @@ class Sheet {
     add(name, help, MetricType::Gauge, std::move(labels)).gauge.value = static_cast<double>(value);
   }
 
-  void counter(std::string_view name, std::string_view help, auto value) {
-    add(name, help, MetricType::Counter, {}).counter.value = static_cast<double>(value);
+  void counter(std::string_view name, std::string_view help, auto value, Labels labels = {}) {
+    add(name, help, MetricType::Counter, std::move(labels)).counter.value = static_cast<double>(value);
   }
 
   void histogram(std::string_view name, std::string_view help, const core::Durations& durations, Labels labels = {}) {
@@ -66,6 +66,15 @@ void add_requests(const Subject& subject, Sheet& sheet) {
   sheet.gauge("rookery_sessions", "Sessions of the whole ensemble.", service.machine.sessions().size());
   sheet.counter("rookery_sessions_expired_total", "Sessions of the whole ensemble that have expired.",
                 totals.expired_sessions);
+}
+
+/// Every bound has its series from the start, or Prometheus would not see the first rise.
+void add_bounds(const core::Bounds& bounds, Sheet& sheet) {
+  for (std::size_t at = 0; at < core::bound_count; ++at) {
+    const auto bound = static_cast<core::Bound>(at);
+    sheet.counter("rookery_bound_reached_total", "Requests refused and connections closed at a bound.",
+                  bounds.count(bound), {{"bound", std::string(name_of(bound))}});
+  }
 }
 
 void add_watches(const core::Service& service, Sheet& sheet) {
@@ -137,6 +146,7 @@ void add_process(const Subject& subject, Sheet& sheet) {
 std::string metrics_text(const Subject& subject) {
   Sheet sheet;
   add_requests(subject, sheet);
+  add_bounds(subject.member.service().bounds, sheet);
   add_watches(subject.member.service(), sheet);
   add_storage(subject, sheet);
   add_ensemble(subject, sheet);

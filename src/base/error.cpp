@@ -70,6 +70,16 @@ std::string_view name_of(Error error) {
       return "Throttled";
     case Error::compacted:
       return "Compacted";
+    case Error::tree_full:
+      return "TreeFull";
+    case Error::watches_full:
+      return "WatchesFull";
+    case Error::connection_watches_full:
+      return "ConnectionWatchesFull";
+    case Error::reply_refused:
+      return "ReplyRefused";
+    case Error::acl_too_large:
+      return "ACLTooLarge";
     case Error::outcome_unknown:
       return "OutcomeUnknown";
     case Error::unsupported:

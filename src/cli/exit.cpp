@@ -49,6 +49,18 @@ Meaning meaning_of(Error error) {
       return {failure, "the server does not accept this ACL"};
     case Error::quota_exceeded:
       return {failure, "a quota is used up"};
+    case Error::tree_full:
+      return {failure, "the tree has no room for this within maxTreeBytes"};
+    case Error::watches_full:
+      return {failure, "the server's watches have reached maxWatchBytes"};
+    case Error::connection_watches_full:
+      return {failure, "this connection's watches have reached maxConnectionWatchBytes"};
+    case Error::reply_refused:
+      return {failure, "the reply would be larger than maxReplyBytes"};
+    case Error::acl_too_large:
+      return {failure, "the ACL is larger than 1 MiB"};
+    case Error::sequence_exhausted:
+      return {failure, "the parent has no sequence numbers left"};
     case Error::request_too_large:
       return {failure, "the request is larger than jute.maxbuffer"};
     default:

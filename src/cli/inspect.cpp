@@ -102,11 +102,25 @@ std::string age_of(std::int64_t unix_ms) {
   return age < 48h ? fmt::format("{}h", age / 1h) : fmt::format("{}d", age / 24h);
 }
 
+void print_bounds(const Members& list) {
+  std::vector<Row> rows{{"MEMBER", "BOUND REACHED", "TIMES", "LAST"}};
+  for (const Members::Member& member : list.members) {
+    for (const Members::Bound& bound : member.bounds) {
+      rows.push_back({std::to_string(member.id), bound.name, std::to_string(bound.count),
+                      fmt::format("{}s ago", bound.age / std::chrono::seconds(1))});
+    }
+  }
+  if (rows.size() == 1) return;
+  fmt::print("\n");
+  print_table(rows);
+}
+
 int show_status(const Arguments& arguments) {
   const Members list = ask(arguments.connect(), op::ListMembers(), "status");
   const Health health = health_of(list);
   if (!arguments.json) fmt::print("The ensemble is {}, as member {} sees it.\n\n", name_of(health), list.self);
   print_members(list, arguments.json);
+  if (!arguments.json) print_bounds(list);
   if (health == Health::leaderless) return exit_status::unreachable;
   return health == Health::healthy ? exit_status::ok : exit_status::degraded;
 }

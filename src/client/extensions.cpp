@@ -120,12 +120,20 @@ std::optional<std::string> parse_predecessor(std::string_view body) {
   return predecessor.name();
 }
 
+Error exact_error(Error sent, std::string_view rest) {
+  const bool may_be_at_bound = sent == Error::api_error || sent == Error::invalid_acl;
+  return may_be_at_bound && rest.size() == sizeof(Error) ? wire::Reader(rest).read<Error>() : sent;
+}
+
 std::optional<Members> parse_members(std::string_view body) {
   pb::Members sent;
   if (!parse(sent, body)) return std::nullopt;
   Members list{sent.self(), sent.leader(), Zxid{sent.version()}};
-  for (const pb::Members::Member& member : sent.members())
+  for (const pb::Members::Member& member : sent.members()) {
     list.members.push_back({member.id(), member.line(), member.votes(), member.reachable(), Zxid{member.zxid()}});
+    for (const pb::ReachedBounds::Bound& bound : member.reached().bounds())
+      list.members.back().bounds.push_back({bound.name(), bound.count(), Millis(bound.age_ms()), bound.degrades()});
+  }
   return list;
 }
 

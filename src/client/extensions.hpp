@@ -34,6 +34,9 @@ struct StreamStart {
 std::optional<StreamStart> parse_stream_opened(std::string_view body);
 std::optional<Page> parse_page(std::string_view body);
 std::optional<std::string> parse_predecessor(std::string_view body);
+/// A refusal at one of the server's bounds has a stock code, and then the exact one in the `rest` of its frame.
+Error exact_error(Error sent, std::string_view rest);
+
 std::optional<Members> parse_members(std::string_view body);
 std::optional<MembersChanged> parse_members_changed(std::string_view body);
 

@@ -49,9 +49,10 @@ void decode(wire::Reader& body, const Chroot& chroot, std::vector<std::string>& 
 void decode(wire::Reader& body, const Chroot& chroot, std::vector<PartResult>& parts) {
   while (true) {
     const auto header = body.read<wire::MultiHeader>();
-    if (header.done || !body.ok()) return;
+    if (header.done || !body.ok()) break;
     decode_part(body, chroot, header.op, parts.emplace_back());
   }
+  for (PartResult& part : parts) part.error = exact_error(part.error, body.rest());
 }
 
 void decode(wire::Reader& body, const Chroot& /*chroot*/, Page& page) { assign(body, page, parse_page(body.rest())); }

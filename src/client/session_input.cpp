@@ -150,7 +150,7 @@ void Session::on_reply(const wire::ReplyHeader& header, std::optional<std::strin
   const std::optional<Flight> flight = pipeline_.land(header.xid);
   if (!flight) return disconnect(fmt::format("it answered request {} out of turn", header.xid), now);
 
-  Answer answer{header.error, status_.generation, header.zxid, body.value_or("")};
+  Answer answer{exact_error(header.error, body.value_or("")), status_.generation, header.zxid, body.value_or("")};
   const bool is_unknown_op = header.error == Error::unimplemented && header.zxid == Zxid{-1};
   if (is_unknown_op) answer.error = Error::unsupported;
   const bool ends_connection = is_unknown_op || header.error == Error::session_expired ||

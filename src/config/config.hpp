@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "core/bounds.hpp"
 #include "core/settings.hpp"
 #include "security/settings.hpp"
 
@@ -57,10 +58,12 @@ struct Config {
   HttpSettings http;
   core::Settings settings;
 
-  /// The key that forbids one more connection beside so many, or nothing. Clients and HTTP are counted apart.
-  std::string_view exceeded_limit(std::size_t from_its_address, std::size_t in_all) const {
-    if (max_connections_per_address != 0 && from_its_address >= max_connections_per_address) return "maxClientCnxns";
-    return max_connections != 0 && in_all >= max_connections ? "maxCnxns" : "";
+  /// The bound that forbids one more connection beside so many, if any. Clients and HTTP are counted apart.
+  std::optional<core::Bound> exceeded_limit(std::size_t from_its_address, std::size_t in_all) const {
+    if (max_connections_per_address != 0 && from_its_address >= max_connections_per_address)
+      return core::Bound::address_connections;
+    if (max_connections != 0 && in_all >= max_connections) return core::Bound::connections;
+    return std::nullopt;
   }
 };
 

@@ -68,16 +68,6 @@ std::string_view operation_of(OpCode op) {
   }
 }
 
-/// In the reply to a multi that has failed, every part is an error: `ok` up to the one at fault.
-Error result_of_multi(std::string_view reply) {
-  wire::Reader reader(reply);
-  for (;;) {
-    const auto header = reader.read<wire::MultiHeader>();
-    if (!reader.ok() || header.done || header.op != OpCode::error) return Error::ok;
-    if (const auto error = reader.read<Error>(); error != Error::ok) return error;
-  }
-}
-
 }  // namespace
 
 void audit(const Connection* connection, std::string_view operation, Error result) {
@@ -98,7 +88,7 @@ void audit(const Connection* connection, const state::Command& command, Error re
       details += fmt::format(" acl={:?}", text_of(change.acl->list()));
     write_line(connection, operation_of(change.type), details, Error::ok);
   }
-  if (command.op == OpCode::multi && result == Error::ok) result = result_of_multi(reply);
+  if (command.op == OpCode::multi && result == Error::ok) result = wire::failure_of_multi(reply);
   if (result == Error::ok) return;
   if (command.op == OpCode::multi) return audit(connection, "multiOperation", result);
   if (const std::string_view operation = operation_of(command.op); !operation.empty()) {

@@ -111,7 +111,7 @@ void Connections::run_scheduled(bool log_has_room) {
 void Connections::flush() {
   const auto flush_one = [this](watch::Watcher& watcher) {
     auto& connection = static_cast<Connection&>(watcher);
-    if (connection.overflowed) pipeline_.close(connection, "its events do not fit in maxBufferBytes");
+    if (connection.overflowed) pipeline_.close_at(Bound::buffer_bytes, connection, "its events do not fit");
     if (!connection.is_closed()) send(connection);
     if (connection.is_closed()) release(connection);
   };
@@ -164,7 +164,8 @@ void Connections::send(Connection& connection) {
     output.clear();
     if (connection.phase == Phase::finishing && connection.waiting.empty()) return pipeline_.close(connection);
   } else if (output.size() > connection.output_due + limits::backlog_bytes) {
-    return pipeline_.close(connection, "it has fallen too far behind its watches; its session lives on");
+    return pipeline_.close_at(Bound::backlog_bytes, connection,
+                              "it has fallen too far behind its watches; its session lives on");
   }
   const bool has_reads_to_run = connection.writes_in_flight == 0 && !connection.waiting.empty();
   if (sent > 0 && (connection.wait == Wait::replies || has_reads_to_run)) schedule(connection, runnable_);
@@ -241,7 +242,7 @@ void Connections::evict(Instant clear_before, std::size_t enough_bytes) {
   for (Connection* holder : holders) {
     if (left <= enough_bytes) return;
     left -= holder->held_bytes;
-    pipeline_.close(*holder, "maxBufferBytes is used up, and it has held its share the longest");
+    pipeline_.close_at(Bound::buffer_bytes, *holder, "it has held its share the longest");
   }
 }
 

@@ -94,6 +94,9 @@ Verdict list_members(const Service& service, const replica::Replica& replica) {
     }));
     member.set_reachable(id == self || peers.reachable(id, service.now.steady) != nullptr);
     member.set_zxid(to_int(known.zxid));
+    const Instant now = service.now.steady;
+    const std::string report = id == self ? service.bounds.report(now) : std::string(service.bounds.report_of(id, now));
+    if (!parse(*member.mutable_reached(), report)) member.clear_reached();
   }
   return {Error::ok, reply.SerializeAsString()};
 }

@@ -54,7 +54,8 @@ Greeting greet(Connection& connection, std::string_view frame, const Service& se
       return {Step::propose, state::command::attach_session,
               state::command::attach_session_body(request.session, request.password, connection.timeout)};
     }
-    if (service.machine.sessions().size() >= limits::sessions) return {.text = "there are too many sessions"};
+    if (service.machine.sessions().size() >= limits::sessions)
+      return {.text = "there are too many sessions", .bound = Bound::sessions};
     return {Step::propose, state::command::open_session,
             state::command::open_session_body(host.random_bytes(wire::password_bytes), connection.timeout)};
   }

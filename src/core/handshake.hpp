@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,7 +20,8 @@ struct Greeting {
 
   Step step = Step::refuse;
   wire::OpCode command{};
-  std::string text;  ///< The command's body, or the reason for a refusal.
+  std::string text;            ///< The command's body, or the reason for a refusal.
+  std::optional<Bound> bound;  ///< The one that a refusal is due to, if any.
 };
 
 Greeting greet(Connection& connection, std::string_view frame, const Service& service, const replica::Replica& replica,

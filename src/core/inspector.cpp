@@ -82,6 +82,16 @@ bool Inspector::has_ready() const {
          std::ranges::any_of(running_, [this](const Running& running) { return is_ready(running); });
 }
 
+/// The others keep the report, so that `rookery status` can show it without waiting for any member.
+void Inspector::report_bounds() {
+  const Instant now = service_.now.steady;
+  pb::Exchange exchange;
+  exchange.set_reached_bounds(service_.bounds.take_due_report(now));
+  for (const auto& [id, peer] : replica_.peers().all()) {
+    if (replica_.peers().reachable(id, now) != nullptr) replica_.send_inquiry(id, exchange.SerializeAsString());
+  }
+}
+
 void Inspector::step() {
   if (pipeline_.has_deferred() && running_.size() < limits::inquiries) start(pipeline_.take_deferred());
   const auto next = std::ranges::find_if(running_, [this](const Running& running) { return is_ready(running); });
@@ -138,7 +148,9 @@ bool Inspector::advance(Running& running, Connection& asker) {
 void Inspector::on_message(MemberId from, std::string_view bytes) {
   pb::Exchange exchange;
   if (!parse(exchange, bytes)) return;
-  if (exchange.has_answer()) {
+  if (exchange.body_case() == pb::Exchange::kReachedBounds) {
+    service_.bounds.on_report(from, exchange.reached_bounds(), service_.now.steady);
+  } else if (exchange.has_answer()) {
     const auto running = std::ranges::find(running_, exchange.number(), &Running::number);
     if (running != running_.end() && running->awaited.erase(from) > 0)
       running->answers.given[from] = std::move(*exchange.mutable_answer());

@@ -19,6 +19,7 @@ class Inspector {
 
   /// Takes at most one step. Must be called in every turn.
   void run() {
+    if (service_.bounds.is_report_due(service_.now.steady)) report_bounds();
     if (!running_.empty() || pipeline_.has_deferred()) step();
   }
   bool has_ready() const;
@@ -26,6 +27,7 @@ class Inspector {
  private:
   struct Running;
 
+  void report_bounds();
   void step();
   void start(const Pipeline::Deferred& request);
   bool is_ready(const Running& running) const;

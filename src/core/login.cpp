@@ -64,10 +64,15 @@ bool log_in(Connection& connection, const wire::AuthRequest& request, const Sett
   return add(caller, {"digest", digest}) && (!is_secret(digest, settings.super_digest) || make_super(caller));
 }
 
+bool lacks_room(const wire::AuthRequest& request) {
+  return request.scheme == "digest" && request.credentials;  // Any password gives some identity.
+}
+
 std::string why_login_failed(const wire::AuthRequest& request) {
+  if (lacks_room(request)) return "the bound identityBytes is reached";
   if (request.scheme == "token") return "the token is not this member's admin.token";
   if (request.scheme == "x509") return "it has shown no certificate; see secureClientPort and ssl.clientAuth";
-  if (request.scheme == "digest") return request.credentials ? "it has too many identities" : "it has no credentials";
+  if (request.scheme == "digest") return "it has no credentials";
   constexpr std::size_t most_shown_bytes = 32;
   return fmt::format("an auth packet cannot log in with the scheme {:?}", request.scheme.substr(0, most_shown_bytes));
 }

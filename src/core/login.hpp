@@ -12,6 +12,8 @@ namespace rookery::core {
 /// Adds the identities that an auth packet proves. False if it proves none, or there is no room for more.
 bool log_in(Connection& connection, const wire::AuthRequest& request, const Settings& settings);
 
+/// After `log_in` has returned false: whether that is because the connection has no room for one more identity.
+bool lacks_room(const wire::AuthRequest& request);
 /// For the log, after `log_in` has returned false. It repeats no credentials.
 std::string why_login_failed(const wire::AuthRequest& request);
 

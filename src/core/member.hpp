@@ -22,6 +22,8 @@ class Member {
   void on_received(Connection& connection, std::string_view bytes);
   void on_writable(Connection& connection);
   void on_disconnected(Connection& connection);
+  /// For a connection that the host has refused or closed by itself.
+  void on_bound_reached(Bound bound) { service_.bounds.note(bound, host_.now().steady); }
 
   /// If it returns a snapshot, the host must drop this member and its queued writes, commit the snapshot and make a
   /// new member.

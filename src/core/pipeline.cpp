@@ -2,6 +2,7 @@
 
 #include "core/pipeline.hpp"
 
+#include "core/bound_replies.hpp"
 #include "core/ensemble_requests.hpp"
 #include "core/handshake.hpp"
 #include "core/login.hpp"
@@ -115,7 +116,8 @@ Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, Room
     return Wait::input;
   }
   if (connection.phase == Phase::open) {
-    close(connection, fmt::format("a request of {} bytes is above jute.maxbuffer", frame.size - wire::length_bytes));
+    close_at(Bound::request_bytes, connection,
+             fmt::format("a request of {} bytes is too large", frame.size - wire::length_bytes));
   } else if (const auto answer = host_.answer_word(connection.input.view().substr(0, wire::length_bytes))) {
     connection.output.append(*answer);
     connection.phase = Phase::finishing;
@@ -130,11 +132,12 @@ Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_v
   if (!connection.is_sessionless && replica_.is_ready() && !replica_.proposer().has_room()) return Wait::log;
   if (const std::string subject = connection.link->certified_subject();
       !subject.empty() && !log_in_as(connection.caller, {"x509", subject}, service_.settings)) {
-    close(connection, "the subject of its certificate is too long");
+    close_at(Bound::identity_bytes, connection, "the subject of its certificate is too long");
     return {};
   }
   const Greeting greeting = greet(connection, frame, service_, replica_, host_);
-  if (greeting.step == Greeting::Step::refuse) close(connection, greeting.text);
+  if (greeting.step == Greeting::Step::refuse)
+    greeting.bound ? close_at(*greeting.bound, connection, greeting.text) : close(connection, greeting.text);
   if (greeting.step != Greeting::Step::propose) return {};
   propose(greeting.command, greeting.text);
   proposers_.back() = &connection;
@@ -281,6 +284,10 @@ void Pipeline::answer_write(Connection& connection, const Waiting& write, const 
       return reply(connection, write.header, Error::ok, members_changed(outcome.error, outcome.reason), write.age(now));
     }
   }
+  if (outcome.error != Error::ok || write.header.op == OpCode::multi) {
+    if (const auto refusal = reply_at_bound(service_, connection, write.header.op, outcome.error, body))
+      return reply(connection, write.header, refusal->error, refusal->body, write.age(now));
+  }
   reply(connection, write.header, outcome.error, body, write.age(now));
 }
 
@@ -300,6 +307,12 @@ void Pipeline::close(Connection& connection, std::string_view reason) {
   }
   connection.phase = Phase::closed;
   service_.outbox.note(connection);
+}
+
+void Pipeline::close_at(Bound bound, Connection& connection, std::string_view reason) {
+  if (connection.is_closed()) return;
+  service_.bounds.note(bound, service_.now.steady);
+  close(connection, fmt::format("the bound {} is reached: {}", name_of(bound), reason));
 }
 
 void Pipeline::enqueue(Connection& connection, const Waiting& request) {
@@ -322,7 +335,7 @@ void Pipeline::run_waiting_reads(Connection& connection) {
     const bool has_room = connection.output.size() < limits::pause_bytes;
     if (!has_room && connection.writes_in_flight == 0) return;
     if (connection.output.size() > connection.output_due + limits::backlog_bytes) {
-      return close(connection, "it reads its replies too slowly for the writes that it sends");
+      return close_at(Bound::backlog_bytes, connection, "it reads its replies too slowly for the writes that it sends");
     }
     const Waiting read = dequeue(connection);
     answer_read(service_, connection, read.header, read.body);

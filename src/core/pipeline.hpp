@@ -56,6 +56,8 @@ class Pipeline {
 
   /// Marks the connection as closed; its socket goes at the next flush. A `reason` is logged.
   void close(Connection& connection, std::string_view reason = {});
+  /// The same, and counts that the connection has reached `bound`.
+  void close_at(Bound bound, Connection& connection, std::string_view reason);
 
   Traffic& traffic() { return traffic_; }
   const Traffic& traffic() const { return traffic_; }

@@ -2,6 +2,7 @@
 
 #include "core/audit.hpp"
 #include "core/backup.hpp"
+#include "core/bound_replies.hpp"
 #include "core/ensemble_requests.hpp"
 #include "core/inspector.hpp"
 #include "core/login.hpp"
@@ -34,6 +35,8 @@ void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header
     connection.seat = {};
     const Error error = request && log_in(connection, *request, service_.settings) ? Error::ok : Error::auth_failed;
     if (service_.settings.audit) audit(&connection, "login", error);
+    if (request && error != Error::ok && lacks_room(*request))
+      service_.bounds.note(Bound::identity_bytes, service_.now.steady);
     if (request && error != Error::ok && closings_.allows(service_.now.steady))
       log::warning("a login from {} has failed: {}", connection.peer.address, why_login_failed(*request));
     reply_outside_order(connection, header, {}, error);
@@ -115,7 +118,7 @@ Pipeline::Refusal Pipeline::catch_up(Connection& connection) {
     return Wait::turn;
   }
   // Clients ignore an error here, and would go on without their watches.
-  close(connection, "its watches do not fit in maxConnectionWatchBytes or maxWatchBytes");
+  close_at(bound_of(service_.allowance.refusal()).value_or(Bound::watch_bytes), connection, "its watches do not fit");
   return {};
 }
 

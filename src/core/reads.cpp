@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/bound_replies.hpp"
 #include "core/request.hpp"
 #include "wire/multi.hpp"
 
@@ -12,8 +13,6 @@ namespace {
 using state::Node;
 using wire::OpCode;
 
-/// For a reply above maxReplyBytes. ZooKeeper has no code for that; this is the one for "cannot be put on the wire".
-constexpr Error too_large = Error::marshalling_error;
 constexpr std::size_t small_reply_bytes = 128;
 
 std::size_t names_bytes(const Node& node) {
@@ -36,7 +35,8 @@ Error exists(const Request& request) {
   auto node = request.open(read->path);
   if (node.error() == Error::no_auth) return node.error();
   if (!node && read->path.find('\0') != std::string_view::npos) return Error::bad_arguments;
-  if (read->watch && request.set_watch(read->path, watch::kind::data) != Error::ok) return Error::quota_exceeded;
+  if (read->watch && request.set_watch(read->path, watch::kind::data) != Error::ok)
+    return request.service.allowance.refusal();
   if (!node && read->path != wire::extensions_path) return Error::no_node;
   wire::write(request.out, node ? (*node)->stat() : extensions_stat());
   return Error::ok;
@@ -46,10 +46,12 @@ Error get_data(const Request& request, wire::ReadRequest read) {
   auto node = request.open(read.path);
   if (!node) {
     if (read.path != wire::extensions_path) return node.error();
+    request.watcher.knows_extensions = true;
     wire::write(request.out, wire::DataReply{wire::extensions, extensions_stat()});
     return Error::ok;
   }
-  if (read.watch && request.set_watch(read.path, watch::kind::data) != Error::ok) return Error::quota_exceeded;
+  if (read.watch && request.set_watch(read.path, watch::kind::data) != Error::ok)
+    return request.service.allowance.refusal();
   wire::write(request.out, wire::DataReply{(*node)->data.bytes(), (*node)->stat()});
   return Error::ok;
 }
@@ -58,8 +60,9 @@ template <bool with_stat>
 Error get_children(const Request& request, wire::ReadRequest read) {
   auto node = request.open(read.path);
   if (!node) return node.error();
-  if (names_bytes(**node) > request.service.settings.max_reply_bytes) return too_large;
-  if (read.watch && request.set_watch(read.path, watch::kind::children) != Error::ok) return Error::quota_exceeded;
+  if (names_bytes(**node) > request.service.settings.max_reply_bytes) return Error::reply_refused;
+  if (read.watch && request.set_watch(read.path, watch::kind::children) != Error::ok)
+    return request.service.allowance.refusal();
   request.out.reserve(names_bytes(**node) + small_reply_bytes);
   write_names(request.out, **node);
   if (with_stat) wire::write(request.out, (*node)->stat());
@@ -86,7 +89,7 @@ Error multi_read(const Request& request) {
   std::vector<wire::Operation> parts;
   if (!wire::decode_multi(OpCode::multi_read, request.body, parts)) return Error::marshalling_error;
   const std::size_t bytes = multi_read_bytes(request.service, parts);
-  if (bytes > request.service.settings.max_reply_bytes) return too_large;
+  if (bytes > request.service.settings.max_reply_bytes) return Error::reply_refused;
   request.out.reserve(bytes);
   for (const wire::Operation& part : parts) {
     const wire::ReadRequest read{std::get<wire::ReadRequest>(part.request).path, false};
@@ -137,7 +140,7 @@ Error get_ephemerals(const Request& request, std::string_view prefix) {
     std::string path = node->path();
     if (!path.starts_with(prefix)) continue;
     bytes += wire::encoded_size(path);
-    if (bytes > request.service.settings.max_reply_bytes) return too_large;
+    if (bytes > request.service.settings.max_reply_bytes) return Error::reply_refused;
     paths.push_back(std::move(path));
   }
   wire::write(request.out, paths);
@@ -235,15 +238,16 @@ bool may_be_slow(OpCode op) {
   return op == OpCode::get_ephemerals || op == OpCode::watch_predecessor || op == OpCode::multi_read;
 }
 
-void answer_read(Service& service, watch::Watcher& watcher, wire::RequestHeader header, std::string_view body) {
-  Buffer& out = watcher.output;
+void answer_read(Service& service, Connection& connection, wire::RequestHeader header, std::string_view body) {
+  Buffer& out = connection.output;
   const std::size_t start = wire::begin_frame(out);
   wire::write(out,
               wire::ReplyHeader{header.op == OpCode::ping ? wire::xid::ping : header.xid, service.machine.last_zxid()});
   const std::size_t header_end = out.size();
-  if (const Error error = handler_for(header.op)({service, watcher, body}); error != Error::ok) {
+  if (const Error error = handler_for(header.op)({service, connection, body}); error != Error::ok) {
     out.truncate(header_end - sizeof(Error));
-    wire::write(out, error);
+    const BoundReply reply = reply_at_bound(service, connection, header.op, error).value_or(BoundReply{error});
+    wire::write(out, reply.error, wire::Raw{reply.body});
   }
   wire::end_frame(out, start);
 }

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
+#include "core/connection.hpp"
 #include "core/service.hpp"
 #include "wire/records.hpp"
 
@@ -12,7 +13,7 @@ namespace rookery::core {
 bool is_read(wire::OpCode op);
 
 /// Answers a request that needs no log entry, and sets its watch in the same step.
-void answer_read(Service& service, watch::Watcher& watcher, wire::RequestHeader header, std::string_view body);
+void answer_read(Service& service, Connection& connection, wire::RequestHeader header, std::string_view body);
 
 /// Whether the body of an open_stream asks for a zxid that this member has not reached.
 bool starts_ahead(const Service& service, std::string_view body);

@@ -23,7 +23,7 @@ struct Request {
   }
 
   Error set_watch(std::string_view path, watch::Kinds kinds) const {
-    return service.watches.add(watcher, path, kinds) ? Error::ok : Error::quota_exceeded;
+    return service.watches.add(watcher, path, kinds) ? Error::ok : service.allowance.refusal();
   }
 };
 

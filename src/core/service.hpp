@@ -1,5 +1,6 @@
 #pragma once
 
+#include "core/bounds.hpp"
 #include "core/host.hpp"
 #include "core/settings.hpp"
 #include "core/totals.hpp"
@@ -32,6 +33,7 @@ struct Service {
   watch::Table watches;
   watch::Streams streams;
   Totals totals;
+  Bounds bounds;
   LogIndex checkpoint_wanted = 0;  ///< A backup waits for one that reaches this far.
   LogIndex checkpoint_saved = 0;   ///< The last since the start.
 };

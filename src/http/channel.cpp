@@ -2,6 +2,7 @@
 
 #include <limits>
 
+#include "client/extensions.hpp"
 #include "core/login.hpp"
 
 namespace rookery::http {
@@ -19,6 +20,7 @@ Channel::Channel(Site& site, const Peer& peer, Waiter& waiter, Kind kind)
       kind_(kind),
       connection_(&site.member->on_accepted(*this, peer.endpoint)) {
   connection_->is_sessionless = kind != Kind::writes;
+  connection_->knows_extensions = true;
 }
 
 Channel::~Channel() {
@@ -78,7 +80,8 @@ std::optional<Channel::Frame> Channel::take_frame(Error loss) {
     ROOKERY_CHECK(frame.status == wire::Frame::Status::whole);
     inbox_.consume(frame.size);
     wire::Reader reader(frame.body);
-    const auto header = reader.read<wire::ReplyHeader>();
+    auto header = reader.read<wire::ReplyHeader>();
+    header.error = client::exact_error(header.error, reader.rest());
     if (header.xid != wire::xid::event) return Frame{header, reader.rest(), frame.size};
     has_event_ = true;
   }

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "base/text.hpp"
+#include "core/bound_replies.hpp"
 #include "http/limits.hpp"
 #include "http/routes.hpp"
 #include "json/values.hpp"
@@ -113,7 +114,7 @@ Task<Response> long_poll(Client& client, const std::string& path, Task<Response>
     } else {
       const std::string request = watch(path);
       const Channel::Frame reply = co_await client.reader_to_watch().exchange(request);
-      if (reply.header.error == Error::quota_exceeded) throw Exception(reply.header.error);
+      if (core::bound_of(reply.header.error)) throw Exception(reply.header.error);
     }
   }
 }

@@ -16,6 +16,7 @@ struct Meaning {
   Error error;
   int status;
   const char* message;
+  Error shown_as = error;  ///< Programs test the name, so the message alone tells Rookery's bounds apart.
 };
 
 constexpr std::array meanings = std::to_array<Meaning>({
@@ -34,11 +35,18 @@ constexpr std::array meanings = std::to_array<Meaning>({
     {Error::bad_version, 412, "the node does not meet the request's condition"},
     {Error::request_too_large, 413, "the request is above jute.maxbuffer"},
     {Error::not_read_only, 503, "this member has no quorum, and only reads"},
-    {Error::connection_loss, 503, "the member has lost its quorum or run short of buffers; nothing was written"},
+    {Error::connection_loss, 503,
+     "the member has lost its quorum, or reached a bound that its log names; nothing was written"},
     {Error::session_expired, 503, "the session for this connection's writes has expired; nothing was written"},
     {Error::request_timeout, 504, "the ensemble did not get to this in time: it may yet take effect"},
     {Error::outcome_unknown, 504, "the write was on its way when the member lost touch: it may take effect or not"},
-    {Error::quota_exceeded, 507, "a quota, maxTreeBytes or maxWatchBytes does not allow this"},
+    {Error::quota_exceeded, 507, "a quota does not allow this"},
+    {Error::tree_full, 507, "the tree has no room for this within maxTreeBytes", Error::quota_exceeded},
+    {Error::sequence_exhausted, 507, "the parent has no sequence numbers left", Error::quota_exceeded},
+    {Error::watches_full, 507, "this member's watches have reached maxWatchBytes", Error::quota_exceeded},
+    {Error::connection_watches_full, 507, "this watch is above maxConnectionWatchBytes", Error::quota_exceeded},
+    {Error::acl_too_large, 400, "the ACL is larger than 1 MiB", Error::invalid_acl},
+    {Error::reply_refused, 507, "the answer would be larger than maxReplyBytes", Error::reply_too_large},
     {Error::reply_too_large, 507, "the next transaction is too large for one answer: use /v1/events"},
     {Error::system_error, 500, "the member could not answer"},  // And all others.
 });
@@ -54,6 +62,11 @@ constexpr std::string_view common_headers =
     "X-Frame-Options: DENY\r\n"
     "Cross-Origin-Resource-Policy: same-origin\r\n";
 
+std::string_view shown_name(Error error) {
+  const Meaning& meaning = meaning_of(error);
+  return name_of(meaning.error == error ? meaning.shown_as : error);
+}
+
 }  // namespace
 
 Response&& Response::with(std::string_view name, std::string_view value) && {
@@ -62,7 +75,7 @@ Response&& Response::with(std::string_view name, std::string_view value) && {
 }
 
 Refusal::Refusal(Error error, bool has_login)
-    : Refusal(error == Error::no_auth && !has_login ? 401 : meaning_of(error).status, name_of(error),
+    : Refusal(error == Error::no_auth && !has_login ? 401 : meaning_of(error).status, shown_name(error),
               meaning_of(error).message) {}
 
 Response Refusal::response() const {

@@ -35,6 +35,11 @@ object show_contender(const LockQueue::Contender& contender) {
   return shown;
 }
 
+object show_bound(const Members::Bound& bound) {
+  return {
+      {"name", text(bound.name)}, {"count", bound.count}, {"age_ms", bound.age.count()}, {"degrades", bound.degrades}};
+}
+
 object show_flag(HotPaths::Flag flag) { return {{"name", rookery::name_of(flag)}, {"remedy", remedy_for(flag)}}; }
 
 object show_hot_path(const HotPaths::Path& hot) {
@@ -53,7 +58,8 @@ object value_of(const Members& list) {
                   {"votes", member.votes},
                   {"reachable", member.reachable},
                   {"zxid", value_of(member.zxid)},
-                  {"lag", lag ? value(*lag) : value()}};
+                  {"lag", lag ? value(*lag) : value()},
+                  {"bounds", array_of(member.bounds, show_bound)}};
   };
   return {{"health", rookery::name_of(health_of(list))},
           {"self", list.self},

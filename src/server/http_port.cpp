@@ -185,12 +185,14 @@ void HttpPort::Sockets::listen(std::uint16_t port) {
 
 void HttpPort::Sockets::admit(net::Socket accepted) {
   const auto others = count_by_address_.find(accepted.remote_address());
-  std::string_view limit =
+  std::optional<core::Bound> bound =
       site.config.exceeded_limit(others == count_by_address_.end() ? 0 : others->second, all_.size());
-  if (limit.empty() && !listener_.lend_descriptor()) limit = "HTTP's share of the limit on open files";
-  if (!limit.empty()) {
+  if (!bound && !listener_.lend_descriptor()) bound = core::Bound::open_files;
+  if (bound) {
+    site.member->on_bound_reached(*bound);
     if (refusals.allows(http::now()))
-      log::warning("refusing an HTTP connection from {}: {} is reached", accepted.remote_address(), limit);
+      log::warning("refusing an HTTP connection from {}: the bound {} is reached", accepted.remote_address(),
+                   name_of(*bound));
     return;
   }
   ++count_by_address_[accepted.remote_address()];
@@ -235,6 +237,7 @@ void HttpPort::Sockets::evict_if_full() {
   std::ranges::sort(holders, std::greater(), &Socket::held_bytes);
   for (Socket* holder : holders) {
     if (held_bytes <= bound / 4 * 3) return;
+    site.member->on_bound_reached(core::Bound::buffer_bytes);
     if (refusals.allows(http::now()))
       log::warning("closing an HTTP connection from {}: maxBufferBytes is used up", holder->address());
     close(*holder);

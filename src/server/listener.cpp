@@ -70,7 +70,7 @@ class Listener::Acceptor {
   void listen(Port& port, const std::string& address, std::uint16_t number, std::string_view key);
   void accept(Port& port);
   void admit(TcpSocket accepted, Port& port);
-  std::string_view exceeded_limit(const std::string& address) const;
+  std::optional<core::Bound> exceeded_limit(const std::string& address) const;
 
   asio::io_context& io_;
   const config::Config& config_;
@@ -206,9 +206,10 @@ void Listener::Acceptor::admit(TcpSocket accepted, Port& port) {
   if (error) return;  // It has already gone.
 
   std::string address = text_of(peer.address());
-  if (const std::string_view limit = exceeded_limit(address); !limit.empty()) {
+  if (const std::optional<core::Bound> bound = exceeded_limit(address)) {
+    member->on_bound_reached(*bound);
     if (refusals.allows(std::chrono::steady_clock::now()))
-      log::warning("refusing a connection from {}: {} is reached", address, limit);
+      log::warning("refusing a connection from {}: the bound {} is reached", address, name_of(*bound));
     return;
   }
   ++count_by_address_[address];
@@ -218,11 +219,11 @@ void Listener::Acceptor::admit(TcpSocket accepted, Port& port) {
   socket->start({std::move(address), peer.port()});
 }
 
-std::string_view Listener::Acceptor::exceeded_limit(const std::string& address) const {
+std::optional<core::Bound> Listener::Acceptor::exceeded_limit(const std::string& address) const {
   const auto others = count_by_address_.find(address);
-  const std::string_view key =
+  const std::optional<core::Bound> bound =
       config_.exceeded_limit(others == count_by_address_.end() ? 0 : others->second, sockets_.size());
-  return key.empty() && !has_descriptor() ? "the limit on open files" : key;
+  return !bound && !has_descriptor() ? core::Bound::open_files : bound;
 }
 
 void Listener::Acceptor::forget(const std::shared_ptr<Socket>& socket, const std::string& address) {

@@ -69,7 +69,7 @@ Result<std::string> resolve_acl(wire::AclList requested, const Caller& caller,
     } else {
       return Error::invalid_acl;
     }
-    if (bytes > limits::acl_bytes) return Error::invalid_acl;
+    if (bytes > limits::acl_bytes) return Error::acl_too_large;
   }
   return wire::encode(entries);
 }

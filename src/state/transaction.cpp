@@ -93,7 +93,7 @@ Error Transaction::create(OpCode op, const wire::CreateTtlRequest& request, Buff
   std::string_view path = given_path;
   if (is_sequential(mode)) {
     const std::int64_t number = parent.family ? parent.family->created : 0;
-    if (number > limits::sequence_number) return Error::quota_exceeded;
+    if (number > limits::sequence_number) return Error::sequence_exhausted;
     path = keep(fmt::format("{}{:010}", given_path, number));
   }
   if (!is_valid_path(path) || path == wire::extensions_path) return Error::bad_arguments;
@@ -103,7 +103,7 @@ Error Transaction::create(OpCode op, const wire::CreateTtlRequest& request, Buff
   Quota quota(tree_, path);
   if (rules_.enforce_quota && !quota.allows(growth)) return Error::quota_exceeded;
   if (!has_room(std::int64_t{limits::record_overhead_bytes} + std::ssize(path) + growth.data_bytes))
-    return Error::quota_exceeded;
+    return Error::tree_full;
 
   Node::Owner made =
       Node::make(base_name(path), *kind, *kind == NodeKind::ttl ? request.ttl_ms : to_int(caller_.session));
@@ -155,7 +155,7 @@ Error Transaction::set_data(const wire::SetDataRequest& request, Buffer& reply) 
   Quota quota(tree_, request.path);
   if (rules_.enforce_quota && !quota.allows(growth)) return Error::quota_exceeded;
   if (!matches(request.version, node.version)) return Error::bad_version;
-  if (growth.data_bytes > 0 && !has_room(growth.data_bytes)) return Error::quota_exceeded;
+  if (growth.data_bytes > 0 && !has_room(growth.data_bytes)) return Error::tree_full;
 
   tree_.set_data(node, request.data, stamp_);
   const Stat stat = node.stat();
@@ -173,7 +173,7 @@ Error Transaction::set_acl(const wire::SetAclRequest& request, Buffer& reply) {
   if (!found) return found.error();
   Node& node = **found;
   if (!matches(request.version, node.aversion)) return Error::bad_version;
-  if ((*acl)->users == 0 && !has_room(0)) return Error::quota_exceeded;  // A new ACL is already counted.
+  if ((*acl)->users == 0 && !has_room(0)) return Error::tree_full;  // A new ACL is already counted.
 
   const SharedAcl* old_acl = node.acl;
   tree_.set_acl(node, **acl, stamp_.zxid);

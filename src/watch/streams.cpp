@@ -28,7 +28,7 @@ Result<Zxid> Streams::open(Watcher& watcher, StreamRequest request, Instant now)
     const state::Node* parent = machine_.tree().find(request.path);
     if (parent != nullptr && !parent->acl->permits(watcher.caller, permission::read)) return Error::no_auth;
   }
-  if (!allowance_.take(watcher, cost_of(request))) return Error::quota_exceeded;
+  if (!allowance_.take(watcher, cost_of(request))) return allowance_.refusal();
 
   auto parking = parking_.find(request.path);
   if (parking == parking_.end()) {

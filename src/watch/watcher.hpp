@@ -19,8 +19,9 @@ struct Watcher {
   std::uint64_t frames_sent = 0;
   std::uint64_t last_event = 0;  ///< So that an event goes out once, however many of its watches match.
   std::size_t watch_bytes = 0;
-  bool listed = false;      ///< In the Outbox.
-  bool overflowed = false;  ///< An event had no room: the connection must close before anything else is sent.
+  bool knows_extensions = false;  ///< It has read /zookeeper/rookery, so a refusal at a bound may name the bound.
+  bool listed = false;            ///< In the Outbox.
+  bool overflowed = false;        ///< An event had no room: the connection must close before anything else is sent.
 };
 
 /// The connections that have something new to send.
@@ -72,11 +73,18 @@ class Allowance {
   Allowance(std::size_t each, std::size_t all) : each_(each), left_(all) {}
 
   [[nodiscard]] bool take(Watcher& watcher, std::size_t bytes) {
-    if (bytes > left_ || watcher.watch_bytes + bytes > each_) return false;
+    const bool is_over_own_share = watcher.watch_bytes + bytes > each_;
+    if (is_over_own_share || bytes > left_) {
+      refusal_ = is_over_own_share ? Error::connection_watches_full : Error::watches_full;
+      return false;
+    }
     left_ -= bytes;
     watcher.watch_bytes += bytes;
     return true;
   }
+
+  /// Which of the two bounds the last `take` that failed has met.
+  Error refusal() const { return refusal_; }
 
   void give_back(Watcher& watcher, std::size_t bytes) {
     left_ += bytes;
@@ -86,6 +94,7 @@ class Allowance {
  private:
   std::size_t each_;
   std::size_t left_;
+  Error refusal_ = Error::watches_full;
 };
 
 inline void write_event(Buffer& out, Zxid zxid, EventType type, std::string_view path) {

@@ -15,6 +15,16 @@ bool belongs_in(OpCode multi, const Operation& part) {
 
 }  // namespace
 
+Error failure_of_multi(std::string_view results) {
+  // Every result of a multi that has failed is an error: `ok` up to the one at fault.
+  Reader reader(results);
+  for (;;) {
+    const auto header = reader.read<MultiHeader>();
+    if (!reader.ok() || header.done || header.op != OpCode::error) return Error::ok;
+    if (const auto error = reader.read<Error>(); error != Error::ok) return error;
+  }
+}
+
 Operation read_operation(Reader& reader, OpCode op) {
   switch (op) {
     case OpCode::create:

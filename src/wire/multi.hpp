@@ -24,6 +24,9 @@ inline constexpr MultiHeader end_of_multi{.done = true};
 /// A result that is an error, `ok` included: that is what the parts before a failed one get.
 inline void write_error_part(Buffer& out, Error error) { write(out, MultiHeader{OpCode::error, false, error}, error); }
 
+/// The error of the part at fault, given the results of a multi. It is `ok` if the multi has succeeded.
+Error failure_of_multi(std::string_view results);
+
 /// A request on one node, alone or as a part of a multi. A create without a time to live has -1 there.
 struct Operation {
   OpCode op{};

@@ -28,3 +28,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: zk, instance: a}
             exp_annotations: {summary: "a does not answer."}
+
+  # The alert about bounds names the one that is reached, and ends ten minutes after the last refusal.
+  - interval: 1m
+    input_series:
+      - {series: 'rookery_bound_reached_total{job="zk", instance="a", bound="maxTreeBytes"}', values: 0x4 1x20}
+      - {series: 'rookery_bound_reached_total{job="zk", instance="a", bound="maxWatchBytes"}', values: 0x25}
+    alert_rule_test:
+      - {eval_time: 4m, alertname: RookeryBoundReached}
+      - eval_time: 6m
+        alertname: RookeryBoundReached
+        exp_alerts:
+          - exp_labels: {severity: warning, job: zk, instance: a, bound: maxTreeBytes}
+            exp_annotations: {summary: "a refuses requests or connections at the bound maxTreeBytes."}
+      - {eval_time: 16m, alertname: RookeryBoundReached}

@@ -124,7 +124,8 @@ def test_an_observer_serves_and_makes_no_majority(new_ensemble):
 
     absent = ensemble.enlist("observer")
     assert members(first, "--add", absent.line)[4] == {
-        "id": 4, "line": absent.line, "role": "observer", "votes": False, "reachable": False, "zxid": "0", "lag": None}
+        "id": 4, "line": absent.line, "role": "observer", "votes": False, "reachable": False, "zxid": "0", "lag": None,
+        "bounds": []}
     second.kill()
     wait_until(lambda: mode(first) is None and mode(observer) is None, "both stop serving")
 

@@ -16,9 +16,9 @@ def admitted(server, source="127.0.0.1"):
 
 
 def until_refused(client, request):
-    """Sends request(0), request(1) and so on, and returns the first number that exceeds a quota."""
+    """Sends request(0), request(1) and so on, and returns the first number that is refused at a bound."""
     for n in range(20_000):
-        if (error := client.error(request(n))) == Error.QuotaExceeded:
+        if (error := client.error(request(n))) == Error.APIError:
             return n
         assert error in (Error.Ok, Error.NoNode)
     pytest.fail("the limit was never reached")
@@ -59,15 +59,15 @@ def test_max_tree_bytes_refuses_growth_alone(new_server):
     client = server.connect()
     count = until_refused(client, lambda n: wire.create(f"/{n}", bytes(10_000)))
     assert 80 <= count <= 100
-    assert client.error(wire.set_data("/0", bytes(30_000))) == Error.QuotaExceeded
-    assert client.call(wire.multi(wire.create("/more", bytes(30_000)))).value[0].error == Error.QuotaExceeded
+    assert client.error(wire.set_data("/0", bytes(30_000))) == Error.APIError
+    assert client.call(wire.multi(wire.create("/more", bytes(30_000)))).value[0].error == Error.APIError
     client.ok(wire.delete("/0"), wire.create("/0", bytes(10_000)))
 
     server.keys["maxTreeBytes"] = 100_000
     server.restart("kill")
     client = server.connect()
     assert client.ok(wire.exists("/")).children == count + 1
-    assert client.error(wire.create("/more")) == Error.QuotaExceeded
+    assert client.error(wire.create("/more")) == Error.APIError
     client.ok(wire.set_data("/1", bytes(10_000)), wire.set_data("/1", b"less"), wire.delete("/2"))
 
 
@@ -104,6 +104,6 @@ def test_max_reply_bytes_refuses_the_reply_and_keeps_the_connection(new_server):
         client.ok(wire.create(f"/p/{n:0100000}", mode=Mode.ephemeral))
     for request in (wire.get_children("/p", watch=True), wire.get_children2("/p"), wire.get_ephemerals("/"),
                     wire.multi_read(*[wire.get_data("/p")] * 3)):
-        assert client.error(request) == Error.MarshallingError, request
+        assert client.error(request) == Error.APIError, request
     assert client.error(wire.check_watches("/p", wire.WatchKind.any)) == Error.NoWatcher
     assert len(client.ok(wire.multi_read(*[wire.get_data("/p")] * 2))) == 2

@@ -19,6 +19,7 @@ class Named(enum.IntEnum):
 
 Error = Named("Error", dict(
     Ok=0, SystemError=-1, RuntimeInconsistency=-2, MarshallingError=-5, Unimplemented=-6, BadArguments=-8,
+    APIError=-100,
     NoNode=-101, NoAuth=-102, BadVersion=-103, NoChildrenForEphemerals=-108, NodeExists=-110, NotEmpty=-111,
     SessionExpired=-112, InvalidACL=-114, AuthFailed=-115, SessionMoved=-118, NotReadOnly=-119, NoWatcher=-121,
     ReconfigDisabled=-123, LoginRequired=-124, QuotaExceeded=-125, Compacted=-0x5200))

@@ -76,6 +76,12 @@ groups:
         annotations:
           summary: "The tree of {{ $labels.job }} is near maxTreeBytes, where writes that add to it are refused."
 
+      - alert: RookeryBoundReached
+        expr: increase(rookery_bound_reached_total[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refuses requests or connections at the bound {{ $labels.bound }}."
+
       - alert: RookeryDescriptorsNearlyUsed
         expr: process_open_fds / process_max_fds > 0.8 and on (job, instance) rookery_ready
         for: 5m

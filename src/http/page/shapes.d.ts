@@ -73,6 +73,7 @@ interface Member {
   reachable: boolean;
   zxid: Zxid;
   lag: number | null;
+  bounds: { name: string; count: number; age_ms: number; degrades: boolean }[];
 }
 
 interface HotPath {

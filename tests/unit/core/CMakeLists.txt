@@ -1,1 +1,1 @@
-rookery_test(core SOURCES member_test.cpp pipeline_test.cpp LINKS rookery_test_host)
+rookery_test(core SOURCES bounds_test.cpp member_test.cpp pipeline_test.cpp LINKS rookery_test_host)

@@ -277,7 +277,7 @@ TEST_F(Bounds, WatchesPastTheirAllowanceAreRefusedUntilSomeFire) {
   restart();
   for (int node = 0; node < 10; ++node)
     EXPECT_EQ(client.call(exists(fmt::format("/{}", node), true)).error, Error::no_node);
-  EXPECT_EQ(client.call(exists("/a", true)).error, Error::quota_exceeded);
+  EXPECT_EQ(client.call(exists("/a", true)).error, Error::api_error);
   EXPECT_EQ(other.call(exists("/a", true)).error, Error::no_node);
   must(create("/0"));
   EXPECT_EQ(client.call(exists("/a", true)).error, Error::no_node);

@@ -213,7 +213,7 @@ TEST_F(Applying, SequenceNumbersGoOnWhileTenDigitsHoldThem) {
   EXPECT_EQ(name(), "/n2147483648");
   created = 9'999'999'999;
   EXPECT_EQ(name(), "/n9999999999");
-  EXPECT_EQ(replica.run(next), Error::quota_exceeded);
+  EXPECT_EQ(replica.run(next), Error::sequence_exhausted);
   EXPECT_EQ(replica.run(create("/plain")), Error::ok);
 }
 
@@ -289,8 +289,8 @@ TEST_F(Applying, MadeAtWaitsUntilEveryMemberHasStartedAReleaseThatKnowsIt) {
 TEST_F(Applying, AFullTreeRefusesGrowthAndStillDeletes) {
   const std::string large(600'000, 'x');
   EXPECT_EQ(replica.run(create("/one", large)), Error::ok);
-  EXPECT_EQ(replica.run(create("/two", large)), Error::quota_exceeded);
-  EXPECT_EQ(replica.run(set_data("/zookeeper", large)), Error::quota_exceeded);
+  EXPECT_EQ(replica.run(create("/two", large)), Error::tree_full);
+  EXPECT_EQ(replica.run(set_data("/zookeeper", large)), Error::tree_full);
   EXPECT_EQ(replica.run(remove("/one")), Error::ok);
   EXPECT_EQ(replica.run(create("/two", large)), Error::ok);
 }

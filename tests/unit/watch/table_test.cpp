@@ -153,10 +153,10 @@ TEST_F(WatchAllowance, APathCountsOnlyIfTheWatchCanOutliveItsNode) {
   host.settings.max_connection_watch_bytes = 3 * limits::watch_overhead_bytes;
   restart();
   const std::string path = "/" + std::string(1'000, 'n');
-  EXPECT_EQ(client.call(exists(path, true)).error, Error::quota_exceeded);
+  EXPECT_EQ(client.call(exists(path, true)).error, Error::api_error);
   must(create(path));
   EXPECT_EQ(client.call(exists(path, true)).error, Error::ok);
-  EXPECT_EQ(client.call(add_watch(path, wire::AddWatchMode::persistent)).error, Error::quota_exceeded);
+  EXPECT_EQ(client.call(add_watch(path, wire::AddWatchMode::persistent)).error, Error::api_error);
   EXPECT_EQ(host.service().watches.count(), 1);
   must(remove(path));
   EXPECT_EQ(client.inbox.size(), 1);

@@ -22,6 +22,7 @@ export function showMembers(root, signal) {
           ["Votes", ({ votes }) => (votes ? "yes" : "no")],
           ["Zxid", ({ zxid, lag }) => (lag === null ? "–" : zxid), "number"],
           ["Lag", ({ lag }) => count(lag ?? NaN), "number"],
+          ["Bounds reached", ({ bounds }) => bounds.map((one) => badge(one.name, one.degrades ? "bad" : "warn"))],
           ["Server line", ({ line }) => code(line), "long"],
         ]),
       ),
