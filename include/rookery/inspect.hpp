@@ -115,7 +115,7 @@ std::string_view remedy_for(HotPaths::Flag flag);
 
 enum class Health {
   healthy,
-  degraded,    ///< It serves, but a member cannot be reached, has yet to get its vote, or is at a shared bound.
+  degraded,    ///< It serves, but a member cannot be reached, is sick, is not ready, or is at a shared bound.
   leaderless,  ///< The member that was asked knows no leader.
 };
 

@@ -30,6 +30,8 @@ struct Members {
     bool reachable = false;
     Zxid zxid{};  ///< The last that it is known to have applied.
     std::vector<Bound> bounds;
+    /// In words, why the member is not ready or what it is sick with. Empty if it is well, or cannot be reached.
+    std::string trouble;
   };
 
   std::uint64_t self = 0;

@@ -80,7 +80,7 @@ struct Command {
   bool needs_service = true;
 };
 
-constexpr std::array commands{Command{"ruok", "ruok", ruok}, Command{"monitor", "mntr", monitor, false},
+constexpr std::array commands{Command{"ruok", "ruok", ruok, false}, Command{"monitor", "mntr", monitor, false},
                               Command{"server_stats", "srvr", server_stats}, Command{"stats", "stat", stats},
                               Command{"leader", "lead", leader}};
 
@@ -90,8 +90,8 @@ std::optional<std::string> answer_command(const Subject& subject, std::string_vi
   const auto* const command =
       std::ranges::find_if(commands, [&](const Command& known) { return known.name == name || known.alias == name; });
   if (command == commands.end()) return std::nullopt;
-  object answer = command->needs_service && !subject.takes_clients() ? object{{"error", not_serving}}
-                                                                     : command->answer(subject, for_super_user);
+  object answer = command->needs_service && !subject.is_running() ? object{{"error", not_serving}}
+                                                                  : command->answer(subject, for_super_user);
   answer["command"] = command->name;
   answer.emplace("error", nullptr);
   return boost::json::serialize(answer);

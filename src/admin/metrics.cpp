@@ -112,8 +112,10 @@ void add_ensemble(const Subject& subject, Sheet& sheet) {
   const replica::Driver& driver = replica.driver();
   sheet.gauge("rookery_info", "The release, and this member's id.", 1,
               {{"version", ROOKERY_VERSION}, {"id", std::to_string(service.settings.member)}});
-  sheet.gauge("rookery_ready", "1 if this member has a quorum and serves.", subject.member.is_serving());
-  sheet.gauge("rookery_leader", "1 if this member leads.", driver.is_leader());
+  sheet.gauge("rookery_ensemble_info", "The random id of this member's ensemble, or 0 while it has no data.", 1,
+              {{"ensemble", fmt::format("{:x}", driver.log().membership().ensemble)}});
+  sheet.gauge("rookery_leader", "1 if this member leads.",
+              driver.is_leader() && subject.member.condition().has_leader());
   sheet.gauge("rookery_term", "Rises with each election.", driver.term());
   sheet.gauge("rookery_voters", "Members that have a vote.", driver.log().membership().voters());
 
@@ -128,6 +130,22 @@ void add_ensemble(const Subject& subject, Sheet& sheet) {
   }
   sheet.gauge("rookery_replication_lag_transactions", "How far this member is behind the furthest that it hears.",
               newest - own);
+}
+
+void add_health(const Subject& subject, Sheet& sheet) {
+  using replica::Ailment;
+  const replica::Condition& condition = subject.member.condition();
+  sheet.gauge("rookery_ready", "1 if this member serves, has caught up and has its vote.", condition.is_ready());
+  for (const Ailment ailment : {Ailment::log, Ailment::checkpoint, Ailment::behind}) {
+    sheet.gauge("rookery_sick", "1 while this member is sick for that cause.", condition.ailment == ailment,
+                {{"cause", std::string(name_of(ailment))}});
+  }
+  sheet.gauge("rookery_stepped_aside", "1 while this member leaves its clients to the healthier ones.",
+              condition.readiness == replica::Readiness::stepped_aside);
+  const std::chrono::duration<double> behind =
+      subject.member.replica().health().time_behind(subject.member.service().now.steady);
+  sheet.gauge("rookery_replication_lag_seconds",
+              "For how long this member has known of a committed write without applying it.", behind.count());
 }
 
 void add_process(const Subject& subject, Sheet& sheet) {
@@ -150,6 +168,7 @@ std::string metrics_text(const Subject& subject) {
   add_watches(subject.member.service(), sheet);
   add_storage(subject, sheet);
   add_ensemble(subject, sheet);
+  add_health(subject, sheet);
   add_process(subject, sheet);
   return sheet.text();
 }

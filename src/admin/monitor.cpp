@@ -20,15 +20,16 @@ void add_ensemble(const Subject& subject, std::vector<Figure>& figures) {
                                  {"quorum_size", membership.voters()},
                                  {"leader_id", replica.peers().leader()}});
   if (subject.mode() != "leader") return;
+  std::size_t learners = 0;
   std::size_t followers = 0;
   std::size_t observers = 0;
   for (const auto& holder : membership.holders) {
-    if (holder.disk != replica.driver().self() &&
-        replica.peers().is_reachable(holder, subject.member.service().now.steady)) {
-      ++(holder.votes ? followers : observers);
-    }
+    const replica::Peers::Peer* peer = replica.peers().reachable(holder, subject.member.service().now.steady);
+    if (peer == nullptr) continue;
+    ++learners;
+    if (peer->condition.is_ready() && !peer->condition.is_lagging) ++(holder.votes ? followers : observers);
   }
-  figures.insert(figures.end(), {{"learners", followers + observers},
+  figures.insert(figures.end(), {{"learners", learners},
                                  {"synced_followers", followers},
                                  {"synced_observers", observers},
                                  {"pending_syncs", std::uint64_t{0}}});

@@ -6,6 +6,7 @@ std::string_view Subject::mode() const {
   const core::Service& service = member.service();
   const ServerLine* own = find_line(service.machine.roster(), service.settings.member);
   if (member.is_read_only()) return "read-only";
+  if (!member.is_ready()) return "looking";
   if (service.machine.roster().empty()) return "standalone";
   if (member.replica().driver().is_leader()) return "leader";
   return own != nullptr && own->is_observer ? "observer" : "follower";

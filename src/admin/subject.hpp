@@ -30,8 +30,9 @@ struct Subject {
   std::function<std::uint64_t()> data_bytes;
   std::function<std::uint64_t()> log_bytes;
 
-  bool takes_clients() const { return member.is_serving() || member.is_read_only(); }
-  /// In ZooKeeper's words: "standalone", "leader", "follower", "observer" or "read-only".
+  /// Whether the words and commands answer with figures. Scripts take that as the sign to restart the next member.
+  bool is_running() const { return member.is_ready() || member.is_read_only(); }
+  /// In ZooKeeper's words: "standalone", "leader", "follower", "observer", "read-only" or "looking".
   std::string_view mode() const;
   /// ZooKeeper counts the root twice.
   std::size_t znode_count() const { return member.service().machine.tree().node_count() + 1; }

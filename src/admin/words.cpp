@@ -247,7 +247,7 @@ constexpr std::array words{
     Word{"ruok", false, [](const Subject& /*subject*/, Text& text) { text.add("imok"); }},
     Word{"isro", false,
          [](const Subject& subject, Text& text) {
-           text.add(subject.member.is_serving() ? "rw" : subject.member.is_read_only() ? "ro" : "null");
+           text.add(subject.member.is_ready() ? "rw" : subject.member.is_read_only() ? "ro" : "null");
          }},
     Word{"envi", false, envi},
     Word{"srvr", true, [](const Subject& subject, Text& text) { summary(subject, text, false); }},
@@ -277,7 +277,7 @@ std::optional<std::string> answer_word(const Subject& subject, std::string_view 
   const bool is_always_allowed = word == "srvr" || (word == "isro" && subject.config.settings.read_only_enabled);
   if (!is_always_allowed && std::ranges::none_of(subject.config.allowed_words, allows)) {
     text.line("{} is not executed because it is not in the whitelist.", word);
-  } else if (known->needs_service && !subject.takes_clients()) {
+  } else if (known->needs_service && !subject.is_running()) {
     text.line("{}", not_serving);
   } else {
     known->answer(subject, text);

@@ -258,6 +258,9 @@ void print_members(const Members& list, bool as_json) {
     fmt::print(row, member.id, role_of(member, list), word(member.votes), word(member.reachable),
                lag ? std::to_string(*lag) : "?", member.line.empty() ? "-" : shown(member.line));
   }
+  for (const Members::Member& member : list.members) {
+    if (!member.trouble.empty()) fmt::print("\nMember {}: {}.\n", member.id, shown(member.trouble));
+  }
 }
 
 Command status_command() {
@@ -265,7 +268,7 @@ Command status_command() {
                     .summary = "Show an ensemble's members, their roles and their lag",
                     .examples = {{"rookery status --config zoo.cfg", "Ask the member on this machine"},
                                  {"rookery status --json >/dev/null || echo unwell", "Check from a script"}},
-                    .details = "The exit status is 0 if the ensemble is healthy, 10 if a member is missing or still "
+                    .details = "The exit status is 0 if the ensemble is healthy, 10 if a member is missing, sick or "
                                "joining, and 6 if there is no leader or no answer."},
                    std::make_shared<Arguments>(), show_status);
 }

@@ -16,6 +16,8 @@ const char* notice_of(server::Phase phase) {
     // Ready all the same. A quorum needs other members, which may be started only once this start has returned.
     case server::Phase::without_quorum:
       return "READY=1\nSTATUS=Waiting for a quorum";
+    case server::Phase::stepped_aside:
+      return "READY=1\nSTATUS=Sick, and stepped aside";
     case server::Phase::serving:
       return "READY=1\nSTATUS=Serving";
     case server::Phase::stopping:

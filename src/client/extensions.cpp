@@ -130,7 +130,8 @@ std::optional<Members> parse_members(std::string_view body) {
   if (!parse(sent, body)) return std::nullopt;
   Members list{sent.self(), sent.leader(), Zxid{sent.version()}};
   for (const pb::Members::Member& member : sent.members()) {
-    list.members.push_back({member.id(), member.line(), member.votes(), member.reachable(), Zxid{member.zxid()}});
+    list.members.push_back(
+        {member.id(), member.line(), member.votes(), member.reachable(), Zxid{member.zxid()}, {}, member.trouble()});
     for (const pb::ReachedBounds::Bound& bound : member.reached().bounds())
       list.members.back().bounds.push_back({bound.name(), bound.count(), Millis(bound.age_ms()), bound.degrades()});
   }

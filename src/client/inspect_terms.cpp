@@ -49,7 +49,7 @@ std::string_view name_of(Health health) { return pick(health, {"healthy", "degra
 Health health_of(const Members& list) {
   if (list.leader == 0) return Health::leaderless;
   const auto is_well = [&](const Members::Member& member) {
-    return member.reachable && role_of(member, list) != "joining" &&
+    return member.reachable && member.trouble.empty() && role_of(member, list) != "joining" &&
            std::ranges::none_of(member.bounds, &Members::Bound::degrades);
   };
   return std::ranges::all_of(list.members, is_well) ? Health::healthy : Health::degraded;

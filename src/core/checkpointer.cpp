@@ -10,7 +10,15 @@ namespace {
 constexpr std::chrono::minutes longest_interval{1};
 /// After a burst of writes, an early checkpoint frees the memory that holds their log and history.
 constexpr Millis lull{500};
+/// A checkpoint that takes longer than this no longer holds writes back at once.
+constexpr Millis longest_wait{500};
 constexpr std::size_t slice_bytes = 512 * limits::kib;
+
+std::size_t bytes_of(const Checkpoint& checkpoint) {
+  std::size_t bytes = checkpoint.records.bytes();
+  for (const HistoryBlock& block : checkpoint.new_blocks) bytes += block.bytes->size();
+  return bytes;
+}
 
 }  // namespace
 
@@ -35,6 +43,16 @@ replica::Position load_checkpoint(Service& service, Host& host) {
 
 std::size_t Checkpointer::unsaved_bytes() const {
   return std::max({log_bytes_, service_.machine.tree().dirty().bytes(), service_.history.unsaved_bytes()});
+}
+
+/// Writes wait briefly for a checkpoint, which keeps memory low under a flood. When the disk stalls, they go on for as
+/// long as memory allows, so that clients feel nothing until the disk is back or the member has stepped aside.
+std::size_t Checkpointer::most_unsaved_bytes() const {
+  const Settings& settings = service_.settings;
+  const std::size_t usual = 2 * settings.checkpoint_bytes;
+  if (service_.now.steady - last_started_ < longest_wait) return usual;
+  return std::max<std::size_t>(usual,
+                               std::min<std::uint64_t>(16 * settings.checkpoint_bytes, settings.max_tree_bytes / 4));
 }
 
 void Checkpointer::start_if_due() {
@@ -67,11 +85,13 @@ void Checkpointer::gather() {
   // Entries can be committed, and applied, before our own disk has them. The log must never end before the checkpoint.
   if (!is_whole_ || replica_.driver().log().durable() < position_->index) return;
   is_whole_ = false;
+  replica_.health().on_checkpoint_started(bytes_of(checkpoint_), service_.now.steady);
   host_.save(std::exchange(checkpoint_, {}));
 }
 
 void Checkpointer::on_saved() {
   ROOKERY_CHECK(position_.has_value());
+  replica_.health().on_checkpoint_saved();
   service_.history.saved();
   service_.checkpoint_saved = position_->index;
   replica_.compact(*position_, service_.settings.checkpoint_bytes);

@@ -34,10 +34,11 @@ class Checkpointer {
 
   bool is_gathering() const { return writer_.has_value(); }
   /// Applying must wait, or what is held for the next checkpoint would grow without bound.
-  bool is_behind() const { return position_ && unsaved_bytes() >= 2 * service_.settings.checkpoint_bytes; }
+  bool is_behind() const { return position_ && unsaved_bytes() >= most_unsaved_bytes(); }
 
  private:
   std::size_t unsaved_bytes() const;
+  std::size_t most_unsaved_bytes() const;
 
   Service& service_;
   Host& host_;

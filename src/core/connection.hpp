@@ -75,8 +75,9 @@ struct Connection : watch::Watcher {
   Zxid made_at{};                      ///< For HTTP: the czxid that the node of its next write must have.
   std::unique_ptr<SaslExchange> sasl;  ///< While a login is under way.
 
-  Instant confirmed;           ///< Its session will not expire within a timeout of this.
-  bool has_new_reply = false;  ///< In `output`. It may leave only if `confirmed` is recent.
+  Instant confirmed;                ///< Its session will not expire within a timeout of this.
+  bool has_new_reply = false;       ///< In `output`. It may leave only if `confirmed` is recent.
+  std::uint64_t cleared_event = 0;  ///< The last event that may leave. A later one in `output` must be covered first.
   std::optional<Hold> hold;
 
   Buffer input;
@@ -111,6 +112,8 @@ struct Connection : watch::Watcher {
     std::chrono::nanoseconds latency{};
   } last_answer;
 
+  /// `output` holds a reply or an event that the session's lease does not cover yet.
+  bool awaits_clearance() const { return has_new_reply || cleared_event != last_event; }
   bool is_closed() const { return phase == Phase::closed; }
 };
 

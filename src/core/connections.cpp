@@ -11,6 +11,14 @@ using Wait = Connection::Wait;
 
 /// A reply that does not fit waits this long for the large ones before it to be read.
 constexpr Millis time_to_read{5'000};
+/// A member without a quorum keeps a client waiting for at most this long after its last contact with a leader, which
+/// is ZooKeeper's usual `syncLimit`. It leaves the client this much of its timeout to find another member.
+constexpr Millis longest_suspension{10'000};
+constexpr Millis time_to_move{4'000};
+
+bool has_ensemble_session(const Connection& connection) {
+  return !connection.is_local && (connection.phase == Phase::attaching || connection.caller.session != SessionId{});
+}
 
 std::array<Buffer*, 3> buffers_of(Connection& connection) {
   return {&connection.input, &connection.waiting, &connection.output};
@@ -61,13 +69,44 @@ const Connection* Connections::of(SessionId session) const {
 
 void Connections::close_sessions(bool local) {
   for (const auto& [age, connection] : all_) {
-    const bool has_session = connection->phase == Phase::attaching || connection->caller.session != SessionId{};
-    if ((has_session || connection->is_sessionless) && connection->is_local == local) pipeline_.close(*connection);
+    const bool is_client = has_ensemble_session(*connection) || connection->is_sessionless;
+    if (local ? connection->is_local : is_client && !connection->is_local) pipeline_.close(*connection);
   }
+  if (!local) is_suspended_ = false;
+}
+
+void Connections::suspend_sessions() {
+  is_suspended_ = true;
+  for (const auto& [age, connection] : all_) {
+    if (connection->is_sessionless && !connection->is_local) pipeline_.close(*connection);
+    close_if_out_of_time(*connection);
+  }
+}
+
+void Connections::resume_sessions() {
+  if (!is_suspended_) return;
+  is_suspended_ = false;
+  for (const auto& [age, connection] : all_) {
+    if (!connection->is_closed() && connection->wait == Wait::turn) schedule(*connection, runnable_);
+  }
+}
+
+bool Connections::is_suspended(const Connection& connection) const {
+  return is_suspended_ && has_ensemble_session(connection);
+}
+
+void Connections::close_if_out_of_time(Connection& connection) {
+  if (!is_suspended(connection)) return;
+  const Instant::duration cut_off_for = service_.now.steady - replica_.peers().last_contact();
+  if (cut_off_for > std::min(longest_suspension, connection.timeout - time_to_move)) pipeline_.close(connection);
 }
 
 void Connections::advance(Connection& connection) {
   if (connection.is_closed()) return;
+  if (is_suspended(connection)) {
+    connection.wait = Wait::turn;
+    return count_buffers(connection);
+  }
   const std::size_t bound = service_.settings.max_buffer_bytes;
   Pipeline::Room room{is_short_of_buffers(), bound - std::min(held_bytes_, bound)};
   connection.wait = pipeline_.advance(connection, room);
@@ -126,13 +165,13 @@ void Connections::on_confirmed(SessionId session, Instant time) {
   if (found == by_session_.end()) return;
   Connection& connection = *found->second;
   connection.confirmed = std::max(connection.confirmed, time);
-  if (connection.has_new_reply) service_.outbox.note(connection);
+  if (connection.awaits_clearance()) service_.outbox.note(connection);
 }
 
-/// A client gives up after two thirds of its timeout without a reply. If none leaves later than a quarter of it after
-/// the last confirmation, the client knows that it is cut off before its session can expire.
+/// Stock clients count both replies and events as contact with the server. Either may leave only if the session's lease
+/// is sure to outlast the client's patience, so that the client knows that it is cut off before its session expires.
 bool Connections::may_send(Connection& connection) {
-  if (!connection.has_new_reply) return true;
+  if (!connection.awaits_clearance()) return true;
   const Instant now = service_.now.steady;
   if (connection.hold) {
     const bool is_listed = find_line(service_.machine.roster(), service_.settings.member) != nullptr;
@@ -142,11 +181,18 @@ bool Connections::may_send(Connection& connection) {
     connection.hold.reset();
   }
   const SessionId session = connection.caller.session;
-  if (now - connection.confirmed > connection.timeout / 4 && service_.machine.find_session(session) != nullptr) {
-    if (!replica_.liveness().confirm(session, now)) return false;
-    connection.confirmed = now;
+  if (now - connection.confirmed > replica::reply_window(connection.timeout) &&
+      service_.machine.find_session(session) != nullptr) {
+    replica::Liveness& liveness = replica_.liveness();
+    if (connection.has_new_reply) {
+      if (!liveness.confirm(session, now)) return false;
+      connection.confirmed = now;
+    } else if (!liveness.cover_event(session, connection.confirmed, connection.timeout, now)) {
+      return false;
+    }
   }
   connection.has_new_reply = false;
+  connection.cleared_event = connection.last_event;
   return true;
 }
 
@@ -156,6 +202,7 @@ void Connections::send(Connection& connection) {
   Buffer& output = connection.output;
   const std::size_t sent = !output.empty() && may_send(connection) ? connection.link->send(output.view()) : 0;
   output.consume(sent);
+  if (output.empty()) connection.cleared_event = connection.last_event;  // An event that an ACL withholds has no bytes.
   connection.output_due -= std::min(sent, connection.output_due);
   // Its pings may be among the requests that we are not taking, so reading has to count as its sign of life.
   if (sent > 0 && connection.wait != Wait::input) pipeline_.hear(connection);
@@ -202,7 +249,8 @@ void Connections::sweep() {
     const bool waits_for_us = connection.wait != Wait::input && connection.output.empty();
     // Other clients can draw out a wait for buffers. A client that lives gives it up in time, as in a stalled network.
     if (waits_for_us && connection.wait != Wait::buffers) pipeline_.hear(connection);
-    if (connection.hold) service_.outbox.note(connection);
+    if (connection.hold || connection.cleared_event != connection.last_event) service_.outbox.note(connection);
+    close_if_out_of_time(connection);
     const bool has_local_session = connection.is_local && !connection.is_sessionless;
     if (has_local_session && now - connection.confirmed > connection.timeout) pipeline_.close(connection);
     const bool is_excused = waits_for_us && !(jammed && connection.wait == Wait::buffers);

@@ -23,8 +23,13 @@ class Connections {
 
   /// Makes `connection` the session's only one on this member; null leaves it none.
   void assign(SessionId session, Connection* connection);
-  /// Local sessions end when the member gains its quorum, and the connections of the others when it loses it.
+  /// Closes either the connections of local, read-only sessions, or those of all other sessions.
   void close_sessions(bool local);
+  /// Takes no more requests from sessions, while the member waits for its quorum to come back. A client that has too
+  /// little of its timeout left to wait any longer loses its connection.
+  void suspend_sessions();
+  void resume_sessions();
+  bool has_suspended_sessions() const { return is_suspended_; }
 
   /// Gives a turn to the connections that can go on without new input.
   void run_scheduled(bool log_has_room);
@@ -43,6 +48,8 @@ class Connections {
  private:
   bool is_short_of_buffers() const { return held_bytes_ > service_.settings.max_buffer_bytes / 4 * 3; }
   bool is_jammed() const;
+  bool is_suspended(const Connection& connection) const;
+  void close_if_out_of_time(Connection& connection);
   void advance(Connection& connection);
   void schedule(Connection& connection, std::deque<Connection*>& queue);
   void on_confirmed(SessionId session, Instant time);
@@ -66,6 +73,7 @@ class Connections {
   std::deque<Connection*> awaiting_room_;  ///< Each for one reply that would pass the bound by itself.
   std::size_t wanted_bytes_ = 0;           ///< By the largest of those.
   std::size_t held_bytes_ = 0;
+  bool is_suspended_ = false;
 };
 
 }  // namespace rookery::core

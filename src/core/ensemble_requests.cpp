@@ -82,10 +82,11 @@ Verdict list_members(const Service& service, const replica::Replica& replica) {
   reply.set_version(to_int(service.machine.roster_version()));
   for (const MemberId id : ids) {
     const auto peer = peers.all().find(id);
-    const replica::Peers::Peer known =
-        id == self ? replica::Peers::Peer{.disk = replica.driver().self(), .zxid = service.machine.last_zxid()}
-        : peer != peers.all().end() ? peer->second
-                                    : replica::Peers::Peer{};
+    const replica::Peers::Peer known = id == self ? replica::Peers::Peer{.disk = replica.driver().self(),
+                                                                         .zxid = service.machine.last_zxid(),
+                                                                         .condition = replica.condition()}
+                                       : peer != peers.all().end() ? peer->second
+                                                                   : replica::Peers::Peer{};
     pb::Members::Member& member = *reply.add_members();
     member.set_id(id);
     if (const ServerLine* line = find_line(roster, id)) member.set_line(line->text());
@@ -97,6 +98,8 @@ Verdict list_members(const Service& service, const replica::Replica& replica) {
     const Instant now = service.now.steady;
     const std::string report = id == self ? service.bounds.report(now) : std::string(service.bounds.report_of(id, now));
     if (!parse(*member.mutable_reached(), report)) member.clear_reached();
+    if (member.reachable() && (!known.condition.is_ready() || known.condition.ailment != replica::Ailment::none))
+      member.set_trouble(describe(known.condition));
   }
   return {Error::ok, reply.SerializeAsString()};
 }

@@ -29,6 +29,11 @@ void answer(Connection& connection, SessionId session, std::string_view password
 
 }  // namespace
 
+bool serves_read_only(const Service& service, const replica::Replica& replica) {
+  return service.settings.read_only_enabled && service.machine.ensemble() != 0 &&
+         replica.condition().readiness == replica::Readiness::no_quorum;
+}
+
 Greeting greet(Connection& connection, std::string_view frame, const Service& service, const replica::Replica& replica,
                Host& host) {
   wire::Reader reader(frame);
@@ -44,15 +49,19 @@ Greeting greet(Connection& connection, std::string_view frame, const Service& se
 
   // A member that may only be behind does not judge yet: the way through the log brings it up to date.
   std::string ahead = if_ahead(connection, service);
-  if (!ahead.empty() && (replica.is_alone() || !replica.is_ready())) return {.text = std::move(ahead)};
-  if (replica.is_ready()) {
+  if (!ahead.empty() && (replica.is_alone() || !replica.is_serving())) return {.text = std::move(ahead)};
+  if (replica.is_serving()) {
     if (connection.is_sessionless) {
       answer(connection, {}, {});
       return {Step::answered};
     }
     if (!is_new) {
-      return {Step::propose, state::command::attach_session,
-              state::command::attach_session_body(request.session, request.password, connection.timeout)};
+      const state::Session* session = service.machine.find_session(request.session);
+      const bool is_owner = session != nullptr && session->has_password(request.password);
+      return {.step = Step::propose,
+              .command = state::command::attach_session,
+              .text = state::command::attach_session_body(request.session, request.password, connection.timeout),
+              .resumes = is_owner ? request.session : SessionId{}};
     }
     if (service.machine.sessions().size() >= limits::sessions)
       return {.text = "there are too many sessions", .bound = Bound::sessions};
@@ -60,9 +69,8 @@ Greeting greet(Connection& connection, std::string_view frame, const Service& se
             state::command::open_session_body(host.random_bytes(wire::password_bytes), connection.timeout)};
   }
 
-  const bool has_data = service.machine.ensemble() != 0;
-  if (!settings.read_only_enabled || !has_data || !is_new || !reader.read<bool>())
-    return {.text = "this member has no quorum"};
+  if (!serves_read_only(service, replica) || !is_new || !reader.read<bool>())
+    return {.text = fmt::format("this member does not serve ({})", describe(replica.condition()))};
   connection.is_local = true;
   const SessionId local{static_cast<std::int64_t>(settings.member << 56 | host.random_id() >> 8)};
   answer(connection, connection.is_sessionless ? SessionId{} : local, host.random_bytes(wire::password_bytes));

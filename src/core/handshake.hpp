@@ -22,7 +22,11 @@ struct Greeting {
   wire::OpCode command{};
   std::string text;            ///< The command's body, or the reason for a refusal.
   std::optional<Bound> bound;  ///< The one that a refusal is due to, if any.
+  SessionId resumes{};         ///< The session whose password the client has shown.
 };
+
+/// Only a member without a quorum does. One that is sick or behind sends its clients to the members that serve.
+bool serves_read_only(const Service& service, const replica::Replica& replica);
 
 Greeting greet(Connection& connection, std::string_view frame, const Service& service, const replica::Replica& replica,
                Host& host);

@@ -81,7 +81,8 @@ class ExpiryInquiry final : public Inquiry {
     const state::Session* session = service_.machine.find_session(id_);
     if (session == nullptr && is_ordered_) return Reply{};
     if (id_ == SessionId{} || id_ == asker.caller.session) return refuse(asker, Error::bad_arguments);
-    if (!replica_.is_ready()) return is_ordered_ ? Reply{Error::request_timeout} : refuse(asker, Error::not_read_only);
+    if (!replica_.is_serving())
+      return is_ordered_ ? Reply{Error::request_timeout} : refuse(asker, Error::not_read_only);
     if (session == nullptr) {
       if (std::exchange(has_synced_, true)) return refuse(asker, Error::unknown_session);
       // This member may only be behind. No session has attach 0, so the command does no more than a sync.

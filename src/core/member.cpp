@@ -4,6 +4,7 @@
 
 #include "base/address.hpp"
 #include "core/audit.hpp"
+#include "core/handshake.hpp"
 #include "core/lookahead.hpp"
 #include "state/reconfig.hpp"
 
@@ -61,8 +62,24 @@ Member::Member(Settings settings, Host& host)
 }
 
 void Member::enter() {
-  service_.now = host_.now();
+  read_clock();
   host_.request_turn();
+}
+
+/// After a long pause the state may be far out of date, so the clients must go before any of them is answered.
+void Member::read_clock() {
+  service_.now = host_.now();
+  if (replica_.notice_pause()) follow_readiness();
+}
+
+bool Member::is_read_only() const { return serves_read_only(service_, replica_); }
+
+/// The changes in the history carry the leader's time. A follower whose own clock runs ahead must not age them by it.
+std::int64_t Member::ensemble_unix_ms() const {
+  const Now& now = service_.now;
+  if (replica_.driver().is_leader()) return now.unix_ms;
+  if (!last_stamp_) return 0;
+  return std::min(now.unix_ms, last_stamp_->unix_ms + (now.steady - last_stamp_->steady) / Millis(1));
 }
 
 Connection& Member::on_accepted(Link& link, Endpoint peer) {
@@ -121,12 +138,12 @@ void Member::reset_connection_traffic() {
 }
 
 Instant Member::turn() {
-  service_.now = host_.now();
+  read_clock();
   const Instant now = service_.now.steady;
   replica_.proposer().flush(service_.now);  // First, so that the disk and the others work while we do.
   apply_committed();
   connections_.flush();
-  service_.history.trim(service_.now.unix_ms);
+  service_.history.trim(ensemble_unix_ms());
   service_.streams.run(now);
   connections_.run_scheduled(log_has_room());
   inspector_.run();
@@ -137,7 +154,7 @@ Instant Member::turn() {
     next_sweep_ = now + sweep_interval;
   }
   replica_.tick();
-  note_quorum();
+  follow_readiness();
   if (replica_.driver().is_leader()) lead();
   connections_.flush();
   replica_.proposer().flush(service_.now);
@@ -145,31 +162,43 @@ Instant Member::turn() {
   if (can_apply() || checkpointer_.is_gathering() || service_.streams.has_ready() || inspector_.has_ready() ||
       connections_.has_scheduled(log_has_room()))
     return now;
-  const bool reaps = is_serving_ && replica_.driver().is_leader() && log_has_room();
+  const bool reaps = is_serving() && replica_.driver().is_leader() && log_has_room();
   return std::min({next_sweep_, replica_.next_tick(), reaps ? reaper_.due() : Instant::max(),
                    service_.streams.next_due().value_or(Instant::max())});
 }
 
-void Member::note_quorum() {
-  if (std::exchange(is_serving_, replica_.is_ready()) == replica_.is_ready()) return;
-  if (!is_serving_) {
-    log::warning("this member has lost its quorum, and closes its clients' connections");
-  } else if (!service_.machine.roster().empty()) {
+void Member::follow_readiness() {
+  const replica::Condition before = std::exchange(followed_, condition());
+  const bool has_quorum = condition().readiness != replica::Readiness::no_quorum;
+  if (has_quorum && before.readiness == replica::Readiness::no_quorum) connections_.close_sessions(/*local=*/true);
+  if (is_serving()) {
+    if (before.is_serving()) return;
+    connections_.resume_sessions();
+    if (service_.machine.roster().empty()) return;
     log::info("this member has its quorum, and serves clients");
-    name_founder(service_, pipeline_);
+    return name_founder(service_, pipeline_);
   }
-  connections_.close_sessions(is_serving_);
+  if (before.is_serving()) {
+    if (!has_quorum) log::warning("this member has lost its quorum");
+    connections_.suspend_sessions();
+  }
+  if (connections_.has_suspended_sessions() && !replica_.health().is_worth_waiting_for(service_.now.steady)) {
+    log::warning("this member closes its clients' connections ({})", describe(condition()));
+    connections_.close_sessions(/*local=*/false);
+  }
 }
 
 /// The commands that only the leader proposes.
 void Member::lead() {
   const replica::Driver& driver = replica_.driver();
-  if (!replica_.steward().is_founded() && replica_.proposer().is_registered() &&
-      !std::exchange(has_proposed_founding_, true)) {
+  const replica::Founding& founding = replica_.founding();
+  if (!has_proposed_founding_ && !founding.is_founded() && founding.may_found() &&
+      replica_.proposer().is_registered()) {
+    has_proposed_founding_ = true;
     pipeline_.propose(state::command::found,
                       state::command::found_body(driver.log().membership().ensemble, service_.settings.servers));
   }
-  if (is_serving_ && log_has_room()) reaper_.run();
+  if (is_serving() && log_has_room()) reaper_.run();
   while (const std::optional<SessionId> id = replica_.liveness().take_expired(service_.now.steady)) {
     const state::Session& session = *service_.machine.find_session(*id);
     if (expiries_.allows(service_.now.steady)) {
@@ -203,6 +232,7 @@ void Member::begin_entry() {
   checkpointer_.note_entry(entry->payload->size());
   const state::Batch& batch = batch_.emplace(*entry);
   if (!service_.machine.admit(batch)) return batch_.reset();
+  if (batch.unix_ms != 0) last_stamp_ = {service_.now.steady, batch.unix_ms};
   batch_is_ours_ = replica_.proposer().claim(batch, service_.now.steady);
 }
 
@@ -224,7 +254,7 @@ void Member::execute(const state::Command& command) {
     replica_.liveness().on_session_changed(outcome.session, service_.now.steady);
   }
   // What is replayed at a start has been counted before.
-  if (is_serving_ && outcome.effect == Effect::ended && command.op != wire::OpCode::close_session)
+  if (is_serving() && outcome.effect == Effect::ended && command.op != wire::OpCode::close_session)
     ++service_.totals.expired_sessions;
   for (const state::Change& change : machine.changes()) publish(change, {machine.last_zxid(), batch_->unix_ms});
   if (proposer != nullptr) pipeline_.complete(*proposer, outcome, reply_.view());

@@ -40,11 +40,12 @@ class Member {
   /// Before a planned stop: if this member leads, starts handing that over. False if there is nothing to wait for.
   bool hand_over();
 
-  /// It has caught up, has a quorum, and takes clients.
-  bool is_serving() const { return is_serving_; }
-  bool is_read_only() const {
-    return !is_serving_ && service_.settings.read_only_enabled && service_.machine.ensemble() != 0;
-  }
+  const replica::Condition& condition() const { return replica_.condition(); }
+  /// It takes clients: it has a quorum, has caught up and has not stepped aside.
+  bool is_serving() const { return replica_.is_serving(); }
+  /// It serves and has its vote, so an operator may go on to restart the next member.
+  bool is_ready() const { return condition().is_ready(); }
+  bool is_read_only() const;
 
   const Service& service() const { return service_; }
   const Connections::ByAge& connections() const { return connections_.all(); }
@@ -56,14 +57,16 @@ class Member {
 
  private:
   void enter();
+  void read_clock();
+  std::int64_t ensemble_unix_ms() const;
   bool can_apply() const { return batch_ || (replica_.driver().has_committed() && !checkpointer_.is_behind()); }
   void apply_committed();
   void begin_entry();
   void execute(const state::Command& command);
   void publish(const state::Change& change, state::Stamp stamp);
-  void note_quorum();
+  void follow_readiness();
   void lead();
-  bool log_has_room() const { return !is_serving_ || replica_.proposer().has_room(); }
+  bool log_has_room() const { return !is_serving() || replica_.proposer().has_room(); }
 
   Host& host_;
   Service service_;
@@ -77,7 +80,8 @@ class Member {
   std::optional<state::Batch> batch_;  ///< Being applied.
   bool batch_is_ours_ = false;
   Buffer reply_;
-  bool is_serving_ = false;
+  replica::Condition followed_{replica::Readiness::no_quorum};  ///< The condition that the connections last followed.
+  std::optional<Now> last_stamp_;  ///< The leader's time in the last entry, and when that entry was applied here.
   bool has_proposed_founding_ = false;
   Instant next_sweep_;
   LogLimit expiries_;

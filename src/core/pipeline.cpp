@@ -41,7 +41,7 @@ bool is_write(OpCode op) {
 /// A member that has left may have acknowledged any write from before its leaving, so that must be applied here too.
 bool knows_all_writes_of_others(const replica::Replica& replica) {
   const replica::Log& log = replica.driver().log();
-  return replica.is_alone() && replica.is_ready() &&
+  return replica.is_alone() && replica.is_serving() &&
          log.membership_at(log.last()).first <= replica.driver().applied().index;
 }
 
@@ -129,7 +129,7 @@ Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, Room
 }
 
 Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_view frame) {
-  if (!connection.is_sessionless && replica_.is_ready() && !replica_.proposer().has_room()) return Wait::log;
+  if (!connection.is_sessionless && replica_.is_serving() && !replica_.proposer().has_room()) return Wait::log;
   if (const std::string subject = connection.link->certified_subject();
       !subject.empty() && !log_in_as(connection.caller, {"x509", subject}, service_.settings)) {
     close_at(Bound::identity_bytes, connection, "the subject of its certificate is too long");
@@ -139,6 +139,8 @@ Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_v
   if (greeting.step == Greeting::Step::refuse)
     greeting.bound ? close_at(*greeting.bound, connection, greeting.text) : close(connection, greeting.text);
   if (greeting.step != Greeting::Step::propose) return {};
+  // The attach may wait long for slow disks, and the session must not expire meanwhile.
+  replica_.liveness().hear(greeting.resumes, service_.now.steady);
   propose(greeting.command, greeting.text);
   proposers_.back() = &connection;
   ++connection.writes_in_flight;
@@ -292,11 +294,8 @@ void Pipeline::answer_write(Connection& connection, const Waiting& write, const 
 }
 
 void Pipeline::hear(Connection& connection) {
-  if (connection.is_local) {
-    connection.confirmed = service_.now.steady;
-  } else {
-    replica_.liveness().hear(connection.caller.session, service_.now.steady);
-  }
+  const Instant now = service_.now.steady;
+  if (connection.is_local || replica_.liveness().hear(connection.caller.session, now)) connection.confirmed = now;
 }
 
 void Pipeline::close(Connection& connection, std::string_view reason) {

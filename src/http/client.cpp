@@ -23,7 +23,7 @@ std::optional<Credentials> credentials_in(std::string_view authorization) {
 Task<Done> Client::log_in() {
   const bool may_be_stale = request.flag("read_only");
   if (!site.member->is_serving() && !(may_be_stale && site.member->is_read_only()))
-    throw Refusal(503, "NoQuorum", "this member has no quorum, or has not caught up");
+    throw Refusal(503, "NoQuorum", fmt::format("this member does not serve ({})", describe(site.member->condition())));
 
   if (const std::string_view authorization = request.header("Authorization"); authorization != authorization_) {
     login_ = credentials_in(authorization);

@@ -141,8 +141,10 @@ Task<Response> answer_command(Client& client, std::string_view name) {
 /// The routes that need no login.
 Response answer_anyone(const Site& site, std::string_view path) {
   if (path == "/healthz") return {200, text_type, "ok\n"};
-  if (path == "/readyz")
-    return site.member->is_serving() ? Response{200, text_type, "ok\n"} : Response{503, text_type, "no quorum\n"};
+  if (path == "/readyz") {
+    if (site.member->is_ready()) return {200, text_type, "ok\n"};
+    return {503, text_type, describe(site.member->condition()) + '\n'};
+  }
   if (path == "/metrics") return {200, metrics_type, admin::metrics_text(site.subject())};
   const std::optional<Asset> asset = find_asset(path);
   if (!asset) throw not_found();

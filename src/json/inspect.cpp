@@ -59,7 +59,8 @@ object value_of(const Members& list) {
                   {"reachable", member.reachable},
                   {"zxid", value_of(member.zxid)},
                   {"lag", lag ? value(*lag) : value()},
-                  {"bounds", array_of(member.bounds, show_bound)}};
+                  {"bounds", array_of(member.bounds, show_bound)},
+                  {"trouble", member.trouble.empty() ? value() : text(member.trouble)}};
   };
   return {{"health", rookery::name_of(health_of(list))},
           {"self", list.self},

@@ -21,6 +21,10 @@ constexpr std::size_t most_queued_writes = 256;
 constexpr Millis snapshot_patience = 300ms;
 /// No early campaign starts sooner after the last word from a leader: libraft draws its least timeout from 1 to 2 ms.
 constexpr Millis shortest_silence = 2ms;
+/// The longest that a candidate waits for the others' disks, beyond the election timeout.
+constexpr Millis longest_wait_for_votes = 6s;
+/// After a pause, the others get this long to be heard from again.
+constexpr Millis time_to_wake = 300ms;
 
 unsigned in_ms(Millis time) { return static_cast<unsigned>(time.count()); }
 
@@ -69,7 +73,7 @@ void Driver::start(Instant now) {
   raft_->tracer = nullptr;  // The default one formats every message, even to print nothing.
   raft_seed(raft_.get(), seed_);
   raft_set_pre_vote(raft_.get(), true);
-  raft_set_election_timeout(raft_.get(), in_ms(election_timeout));
+  raft_set_election_timeout(raft_.get(), in_ms(current_election_timeout()));
   raft_set_install_snapshot_timeout(raft_.get(), in_ms(snapshot_patience));
   raft_set_max_inflight_entries(raft_.get(), entries_in_flight);
 
@@ -148,6 +152,7 @@ void Driver::store_entries(const raft_update& update, const raft_event& event, c
 void Driver::after_step(Instant now) {
   if (!is_leader()) {
     heir_ = 0;
+    in_flight_.clear();
     return;
   }
   if (std::exchange(led_term_, term()) != term()) {
@@ -166,6 +171,11 @@ void Driver::after_step(Instant now) {
 }
 
 void Driver::on_log_written(std::size_t writes, Instant now) {
+  if (log_.is_silenced()) {
+    // The others' disks may be as slow as ours, and their votes may have to wait for an earlier write too.
+    const Instant::duration took = now - log_.oldest_write().value_or(now);
+    slow_vote_allowance_ = took + std::min<Instant::duration>(2 * took, longest_wait_for_votes);
+  }
   log_.on_written(writes);
   if (!log_.is_silenced()) {
     for (auto& [to, message] : std::exchange(held_, {})) transport_.send(to, *message);
@@ -182,33 +192,79 @@ void Driver::on_log_written(std::size_t writes, Instant now) {
 void Driver::on_link_closed(DiskId peer, Instant now) {
   if (peer != leader() || is_leader()) return;
   heard_leader_ = {};
+  plan_early_campaign(peer, now);
+}
+
+void Driver::set_hears_majority(bool hears, Instant now) {
+  if (hears && !hears_majority_ && leader() == 0 && early_campaign_.times.empty()) plan_early_campaign(0, now);
+  hears_majority_ = hears;
+}
+
+void Driver::on_resumed(Instant now) {
+  // A follower that is paused again and again must still campaign in the end, so it waits once for each word heard.
+  if (is_leader() || (leader() != 0 && heard_leader_ + time_to_wake >= waking_until_))
+    waking_until_ = now + time_to_wake;
+}
+
+void Driver::plan_early_campaign(DiskId lost_leader, Instant now) {
   // The survivors take turns, so that they do not split the vote.
   constexpr int rounds = 6;
   constexpr Millis gap = 15ms;
-  early_campaign_ = {term(), peer, {}};
+  early_campaign_ = {term(), lost_leader, {}};
   Instant time = now + shortest_silence;
   for (int round = 0; round < rounds; ++round) {
     for (const Membership::Holder& holder : log_.membership().holders) {
-      if (!holder.votes || holder.disk == peer) continue;
+      if (!holder.votes || holder.disk == lost_leader) continue;
       if (holder.disk == self_) early_campaign_.times.push_back(time);
       time += gap;
     }
   }
 }
 
+void Driver::allow_for_slow_links(Millis allowance) {
+  if (allowance == slow_link_allowance_) return;
+  slow_link_allowance_ = allowance;
+  raft_set_election_timeout(raft_.get(), in_ms(current_election_timeout()));
+}
+
 Instant Driver::next_tick() const {
   // On a leader libraft's own timer can stay in the past.
   if (is_leader()) return next_heartbeat_;
-  const Instant timeout{Millis(raft_timeout(raft_.get()))};
-  return early_campaign_.times.empty() ? timeout : std::min(timeout, early_campaign_.times.front());
+  return early_campaign_.times.empty() ? election_due() : std::min(election_due(), early_campaign_.times.front());
+}
+
+/// An election needs two syncs in a row: the candidate's and a voter's. If those take longer than the election timeout,
+/// each new campaign would void the votes that are still on their way to the disk, and nobody would ever win.
+Instant Driver::election_due() const {
+  const Instant timeout = std::max(Instant(Millis(raft_timeout(raft_.get()))), waking_until_);
+  if (!safeguards_.keep(Safeguard::wait_for_slow_votes)) return timeout;
+  return log_.is_silenced() ? Instant::max() : timeout + slow_vote_allowance_;
 }
 
 void Driver::tick(Instant now) {
   if (!early_campaign_.times.empty() && now >= early_campaign_.times.front()) campaign_early(now);
   if (now < next_tick()) return;
   next_heartbeat_ = now + heartbeat_interval;
+  slow_vote_allowance_ = {};
+  step_timeout(is_leader() ? leader_patience(now) : current_election_timeout(), now);
+}
+
+/// For how long a leader goes on without answers from a majority. Going on is always safe, since `Peers::leads` decides
+/// what the leader may confirm, and a leader that the others cannot hear is replaced in any case.
+Millis Driver::leader_patience(Instant now) const {
+  if (now < waking_until_) return 24h;
+  // When the links slow down all at once, the answers are late by a whole round trip before that can be measured.
+  return hears_majority_ ? 3 * current_election_timeout() : current_election_timeout();
+}
+
+/// Has libraft check its timers as if the election timeout were `timeout`.
+void Driver::step_timeout(Millis timeout, Instant now) {
+  // Setting the timeout also draws a follower's random share of it anew, so it is set only if it differs.
+  const bool differs = timeout != current_election_timeout();
+  if (differs) raft_set_election_timeout(raft_.get(), in_ms(timeout));
   raft_event event{.type = RAFT_TIMEOUT};
   step(event, {}, now);
+  if (differs) raft_set_election_timeout(raft_.get(), in_ms(current_election_timeout()));
   after_step(now);
 }
 
@@ -218,11 +274,7 @@ void Driver::campaign_early(Instant now) {
   if (term() != early_campaign_.term || (leader() != 0 && leader() != early_campaign_.lost_leader)) {
     return early_campaign_.times.clear();
   }
-  raft_set_election_timeout(raft_.get(), 1);
-  raft_event event{.type = RAFT_TIMEOUT};
-  step(event, {}, now);
-  raft_set_election_timeout(raft_.get(), in_ms(election_timeout));
-  after_step(now);
+  step_timeout(1ms, now);
 }
 
 bool Driver::is_handing_over() const { return is_leader() && (heir_ != 0 || raft_transferee(raft_.get()) != 0); }
@@ -261,7 +313,7 @@ bool Driver::change(const Membership& next, Instant now) {
 void Driver::hand_over(DiskId heir, Instant now) {
   if (!is_leader() || is_handing_over() || heir == self_ || !log_.membership().votes(heir)) return;
   heir_ = heir;
-  heir_deadline_ = now + election_timeout;
+  heir_deadline_ = now + current_election_timeout();
   after_step(now);
 }
 

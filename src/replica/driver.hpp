@@ -1,12 +1,14 @@
 #pragma once
 
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "replica/in_flight.hpp"
 #include "replica/log.hpp"
 
 struct raft;
@@ -21,6 +23,7 @@ class Raft;
 }
 
 inline constexpr Millis heartbeat_interval{100};
+/// Slow links between the members lengthen it: see `Driver::allow_for_slow_links`.
 inline constexpr Millis election_timeout{1'000};
 
 /// Runs libraft, which only decides, over our log, our clock and our network.
@@ -57,6 +60,16 @@ class Driver {
   /// If it was the leader's, an election starts at once.
   void on_link_closed(DiskId peer, Instant now);
   void on_log_written(std::size_t writes, Instant now);
+  /// Lengthens the election timeout by that much, from now on.
+  void allow_for_slow_links(Millis allowance);
+  Millis slow_link_allowance() const { return slow_link_allowance_; }
+  Millis current_election_timeout() const { return election_timeout + slow_link_allowance_; }
+  /// Whether messages of any kind keep arriving from a majority. A leader then waits longer for their answers. When
+  /// they begin to arrive again and there is no leader, an election starts at once.
+  void set_hears_majority(bool hears, Instant now);
+  /// The process has just come back from a pause. The others may have been paused too, so their silence meanwhile is
+  /// no reason yet for an election.
+  void on_resumed(Instant now);
   void tick(Instant now);
   Instant next_tick() const;
 
@@ -98,7 +111,11 @@ class Driver {
   void after_step(Instant now);
   void append(EntryKind kind, std::shared_ptr<const std::string> payload, Instant now);
   void settle_membership(LogIndex up_to, Instant now);
+  void plan_early_campaign(DiskId lost_leader, Instant now);
   void campaign_early(Instant now);
+  void step_timeout(Millis timeout, Instant now);
+  Instant election_due() const;
+  Millis leader_patience(Instant now) const;
 
   // In driver_messages.cpp.
   void receive_vote_request(DiskId from, const pb::Raft& message, Instant now);
@@ -124,10 +141,15 @@ class Driver {
   std::vector<std::pair<DiskId, std::unique_ptr<pb::Raft>>> held_;  ///< While the log is silenced.
 
   Term led_term_ = 0;
+  std::map<DiskId, InFlight> in_flight_;  ///< Only while this member leads.
   Instant next_heartbeat_;
   DiskId heir_ = 0;
   Instant heir_deadline_;
 
+  Millis slow_link_allowance_{};
+  bool hears_majority_ = false;
+  Instant waking_until_;
+  Instant::duration slow_vote_allowance_{};  ///< Added to the next election timeout.
   Instant heard_leader_;
   Term followed_term_ = 0;
   struct {

@@ -12,6 +12,11 @@ namespace {
 
 /// A disk that hangs must not make us hold messages without end. Raft gets over losing some.
 constexpr std::size_t most_held = 256;
+/// A follower holds in memory what it has been sent and has not yet synced.
+constexpr std::size_t most_bytes_in_flight = 32 * limits::mib;
+constexpr std::size_t entry_overhead_bytes = 256;
+/// Old entries are read from the disk, so one step sends only so many more than libraft has asked for.
+constexpr LogIndex most_further_entries = 256;
 
 unsigned char version_of(const pb::Raft& message) { return static_cast<unsigned char>(message.version()); }
 unsigned short features_of(const pb::Raft& message) { return static_cast<unsigned short>(message.features()); }
@@ -45,8 +50,9 @@ void Driver::receive_vote_request(DiskId from, const pb::Raft& message, Instant 
                           message.disrupt_leader(), message.pre_vote()};
   if (raft_state(raft_.get()) != RAFT_FOLLOWER) return step_message(from, request, {}, now);
 
+  if (from == leader()) heard_leader_ = {};  // A leader that asks for votes has stepped down.
   // A follower would refuse its vote until it campaigns itself, and one that cannot campaign, for ever.
-  if (now - heard_leader_ >= election_timeout && safeguards_.keep(Safeguard::end_loyalty))
+  if (now - heard_leader_ >= current_election_timeout() && safeguards_.keep(Safeguard::end_loyalty))
     request.request_vote.disrupt_leader = true;
 
   // A member that has missed its own promotion would refuse too, which can deadlock an ensemble that is all there.
@@ -75,12 +81,14 @@ void Driver::receive_append_result(DiskId from, const pb::Raft& message, Instant
   // But a rejection names an entry that is durable there. If we hold it too, the logs match that far.
   if (is_rejection && match_index(from) < log_.first() && log_.holds(message.index(), message.log_term()))
     step_result(0, message.index());
+  if (is_rejection) in_flight_.erase(from);
   step_result(message.rejected(), last);
 }
 
 void Driver::receive_append(DiskId from, pb::Raft& message, Instant now) {
   if (message.term() < term()) return step_append(from, message, {}, now);
   heard_leader_ = now;
+  slow_vote_allowance_ = {};
   early_campaign_.times.clear();
   const auto matches = [&] { return log_.holds(message.index(), message.log_term()); };
   if (message.is_notice()) {
@@ -198,26 +206,44 @@ void Driver::emit(const raft_message& message, const Step& context) {
 
 /// In messages of bounded size, for as long as there is room. A silent peer is offered its backlog at every submit,
 /// so nothing is loaded before that is known.
+///
+/// libraft stops at 64 entries that a follower has not synced, and sends those again and again if the follower misses a
+/// heartbeat. The driver instead goes on from the last entry that it has sent, up to a bound in bytes. A follower
+/// applies committed entries from memory, so it stays up to date while its disk is slow or stalls.
 void Driver::emit_append(DiskId to, pb::Raft& header, std::size_t entries) {
   const Transport::Room room = transport_.room_to(to);
   if (room == Transport::Room::none) return;
-  if (room == Transport::Room::for_heartbeats || entries == 0) return post(to, header);
 
-  const LogIndex last = header.index() + entries;
+  LogIndex last = header.index() + entries;
+  const LogIndex match = match_index(to);
+  InFlight& in_flight = in_flight_[to];
+  in_flight.on_acknowledged(match);
+  // Until a follower has acknowledged an entry that the log still has, libraft is searching for where to go on.
+  const bool follows = log_.term_at(match) != 0;
+  if (const std::optional<LogIndex> sent = in_flight.last(); sent && follows) {
+    header.set_index(*sent);
+    header.set_log_term(log_.term_at(*sent));
+    if (in_flight.bytes() < most_bytes_in_flight) last = std::min(log_.last(), *sent + most_further_entries);
+  }
+  if (room == Transport::Room::for_heartbeats || last <= header.index()) return post(to, header);
+
   do {
     pb::Raft part = header;
-    for (std::size_t bytes = 0; header.index() < last && bytes < limits::batch_bytes;) {
+    std::size_t bytes = 0;
+    while (header.index() < last && bytes < limits::batch_bytes) {
       const LogEntry entry = log_.read(header.index() + 1);
       pb::Raft::Entry& added = *part.add_entries();
       added.set_term(entry.term);
       added.set_kind(static_cast<std::uint32_t>(entry.kind));
       added.set_payload(*entry.payload);
-      bytes += entry.payload->size();
+      bytes += entry.payload->size() + entry_overhead_bytes;
       header.set_index(header.index() + 1);
       header.set_log_term(entry.term);
     }
     post(to, part);
-  } while (header.index() < last && !log_.is_silenced() && transport_.room_to(to) == Transport::Room::for_entries);
+    if (follows) in_flight.on_sent(header.index(), bytes);
+  } while (header.index() < last && in_flight.bytes() < most_bytes_in_flight && !log_.is_silenced() &&
+           transport_.room_to(to) == Transport::Room::for_entries);
 }
 
 /// Otherwise followers learn of a commit only from the next entry or heartbeat.

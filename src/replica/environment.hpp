@@ -7,6 +7,7 @@
 #include "base/durable.hpp"
 #include "replica/membership.hpp"
 #include "replica/network.hpp"
+#include "replica/safeguards.hpp"
 
 namespace rookery::replica {
 
@@ -30,6 +31,10 @@ class Environment : public LogDisk {
   virtual Network& network() = 0;
   virtual std::unique_ptr<SnapshotReader> read_snapshot() = 0;
   virtual std::unique_ptr<SnapshotWriter> write_snapshot() = 0;
+  /// The free space on the log's volume when the last checkpoint was saved.
+  virtual std::uint64_t free_log_bytes() = 0;
+  /// Only a simulation waives one.
+  virtual Safeguards safeguards() { return {}; }
 
   /// Never 0.
   std::uint64_t random_id() {

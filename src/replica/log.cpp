@@ -90,9 +90,9 @@ void Log::on_written(std::size_t writes) {
   }
 }
 
-LogIndex Log::reach(LogIndex end, std::size_t bytes) const {
+LogIndex Log::reach(LogIndex end, std::size_t bytes, LogIndex lowest) const {
   LogIndex from = end + 1;
-  for (std::size_t total = 0; from > first_; --from) {
+  for (std::size_t total = 0; from > std::max(first_, lowest); --from) {
     total += slots_[from - 1 - first_].bytes + entry_overhead_bytes;
     if (total > bytes) break;
   }

@@ -41,8 +41,8 @@ class Log {
   void compact(const Position& checkpoint, LogIndex keep_from, Instant now);
   void on_written(std::size_t writes);
 
-  /// The lowest index from which the entries up to `end` come to at most `bytes`.
-  LogIndex reach(LogIndex end, std::size_t bytes) const;
+  /// The lowest index, down to `lowest`, from which the entries up to `end` come to at most `bytes`.
+  LogIndex reach(LogIndex end, std::size_t bytes, LogIndex lowest = 0) const;
   /// Frees durable payloads: those up to `unneeded`, and others if there are too many.
   void release_payloads(LogIndex unneeded);
 

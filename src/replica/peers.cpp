@@ -1,5 +1,7 @@
 #include "replica/peers.hpp"
 
+#include <absl/container/inlined_vector.h>
+
 #include <algorithm>
 
 #include "base/log.hpp"
@@ -10,15 +12,44 @@ namespace {
 
 /// Clients stay through an election by timeout, which can take two of them.
 constexpr Millis election_grace = 3 * election_timeout;
+/// A measured round trip up to this long leaves the election timeout as it is.
+constexpr Millis usual_round_trip{300};
+constexpr Millis longest_slow_link_allowance{4'000};
+/// One late stamp, as after a pause, says nothing about the link, so the estimate grows by at most this much a stamp.
+constexpr Millis round_trip_step{150};
+
+Condition condition_in(const pb::Status& status) {
+  const pb::Status::Condition& sent = status.condition();
+  return {static_cast<Readiness>(sent.readiness()),
+          static_cast<Ailment>(sent.ailment()),
+          sent.is_strained(),
+          sent.has_slow_log(),
+          sent.is_lagging(),
+          sent.is_in_touch()};
+}
+
+void put(const Condition& condition, pb::Status::Condition& sent) {
+  sent.set_readiness(static_cast<std::uint32_t>(condition.readiness));
+  sent.set_ailment(static_cast<std::uint32_t>(condition.ailment));
+  sent.set_is_strained(condition.is_strained);
+  sent.set_has_slow_log(condition.has_slow_log);
+  sent.set_is_lagging(condition.is_lagging);
+  sent.set_is_in_touch(condition.is_in_touch);
+}
 
 }  // namespace
+
+Instant vouched_time(const pb::Status& status, Instant now) {
+  return std::min(time_of(status.echo()), now) - Instant::duration(status.unvouched_ns());
+}
 
 bool Peers::admit(MemberId from, const pb::Envelope& envelope, Instant now) {
   Peer& peer = peers_[from];
   const bool is_new_disk = peer.disk != envelope.disk();
   if (is_new_disk) peer = {.disk = envelope.disk()};
-  const std::uint64_t ours = driver_.log().membership().ensemble;
-  const bool is_foreign = ours != 0 && envelope.ensemble() != 0 && envelope.ensemble() != ours;
+  const bool was_known = peer.ensemble == envelope.ensemble() && peer.heard == Instant();
+  peer.ensemble = envelope.ensemble();
+  const bool is_foreign = Peers::is_foreign(peer);
   // Raft would take two members with copies of one folder for one, and count the votes of either.
   const Membership::Holder* holder = driver_.log().membership().find(peer.disk);
   const MemberId owner = peer.disk == driver_.self() ? self_
@@ -34,15 +65,19 @@ bool Peers::admit(MemberId from, const pb::Envelope& envelope, Instant now) {
     peer = {.disk = envelope.disk()};
     return false;
   }
-  if (is_foreign && (peer.ensemble != envelope.ensemble() || peer.heard != Instant())) {
+  if (is_foreign && !was_known) {
     log::error(
         "member {} belongs to another ensemble ({:016x}, and ours is {:016x}), and is ignored. Correct the "
         "server lines, or start the one whose data is not wanted on an empty dataDir",
-        from, envelope.ensemble(), ours);
+        from, envelope.ensemble(), driver_.log().membership().ensemble);
   }
-  peer.ensemble = envelope.ensemble();
   peer.is_linked = true;
   peer.heard = is_foreign ? Instant() : now;
+  if (is_foreign && envelope.has_status()) {
+    const pb::Status& status = envelope.status();
+    peer.condition = condition_in(status);
+    peer.has_had_leader |= status.has_condition() ? peer.condition.has_leader() : status.leads();
+  }
   return !is_foreign;
 }
 
@@ -50,15 +85,28 @@ void Peers::on_status(MemberId from, const pb::Status& status, Instant now) {
   Peer& peer = peers_.at(from);
   if (status.stamp() < peer.stamp) return;
   const bool is_first = std::exchange(peer.stamp, status.stamp()) == 0;
-  peer.echo = std::min(time_of(status.echo()), now);
+  const Instant echo = std::min(time_of(status.echo()), now);
+  if (status.echo() != 0 && echo > peer.echo) peer.round_trip = std::min(now - echo, peer.round_trip + round_trip_step);
+  peer.echo = echo;
   peer.term = status.term();
+  // A member that is up to date needs nothing kept for it, and must not seem to once it has gone down.
+  if (status.applied() >= driver_.log().checkpoint().index) {
+    peer.progressed.reset();
+  } else if (status.applied() > peer.applied) {
+    peer.progressed = now;
+  }
   peer.applied = status.applied();
   peer.zxid = Zxid{status.zxid()};
   peer.sees_data = status.sees_data();
+  peer.condition = condition_in(status);
+  peer.supports = status.supports();
+  if (peer.condition.is_serving()) peer.served = now;
+  peer.events_reported = peer.echo - Instant::duration(status.unreported_ns());
   if (is_first) send_status(from, now);
   if (!status.leads() || status.term() < driver_.term()) return;
 
-  if (status.replicates_to() && status.echo() != 0) contact_ = std::max(contact_.value_or(peer.echo), peer.echo);
+  if (status.replicates_to() && status.echo() != 0)
+    contact_ = std::max(contact_.value_or(Instant::min()), vouched_time(status, now));
   const bool is_unlisted = !status.lists() && !status.replicates_to();
   if (std::exchange(was_told_unlisted_, is_unlisted) != is_unlisted && is_unlisted) {
     log::warning(
@@ -79,12 +127,18 @@ void Peers::on_link_down(MemberId peer) {
   peers_[peer].stamp = 0;
 }
 
-void Peers::tick(Instant now) {
-  const std::pair status(driver_.term(), leads(now));
-  if (status.second) contact_ = majority_echo(now);
+void Peers::review_contact(Instant now) {
+  if (leads(now)) contact_ = majority_echo(now);
+  last_contact_ = contact_.value_or(last_contact_);
   // A link that comes back must not revive a quorum that has lapsed: only a leader can.
   if (!has_quorum(now)) contact_.reset();
-  if (std::exchange(announced_, status) == status && now < next_status_) return;
+}
+
+void Peers::tick(const Condition& condition, Instant now) {
+  condition_ = condition;
+  const std::tuple status(driver_.term(), leads(now), condition, supported_);
+  if (status == announced_ && now < next_status_) return;
+  announced_ = status;
   next_status_ = now + heartbeat_interval;
   // After installing a snapshot we know nothing of the links that are up, and the other end may be in the same case.
   for (const Membership::Holder& holder : driver_.log().membership().holders) {
@@ -101,12 +155,17 @@ void Peers::send_status(MemberId to, Instant now) {
   status.set_echo(peer.stamp);
   status.set_term(driver_.term());
   status.set_leads(leads(now));
+  if (status.leads()) status.set_unvouched_ns((now - std::min(now, vouches_until(now))).count());
   status.set_replicates_to(driver_.log().membership().find(peer.disk) != nullptr);
   status.set_lists(find_line(machine_.roster(), to) != nullptr || driver_.applied().term != driver_.term() ||
                    machine_.ensemble() != driver_.log().membership().ensemble);  // It may be, for all we know yet.
   status.set_applied(std::min(driver_.applied().index, driver_.log().durable()));
   status.set_zxid(to_int(machine_.last_zxid()));
   status.set_sees_data(member_with_data(now) != 0);
+  put(condition_, *status.mutable_condition());
+  status.set_commit(driver_.committed());
+  status.set_supports(supported_);
+  status.set_unreported_ns((now - unreported_since_.value_or(now)).count());
   send(to, envelope);
 }
 
@@ -123,9 +182,14 @@ const Peers::Peer* Peers::reachable(MemberId member, Instant now) const {
   return peer.is_linked && peer.heard != Instant() && now - peer.heard < election_timeout ? &peer : nullptr;
 }
 
-bool Peers::is_reachable(const Membership::Holder& holder, Instant now) const {
+const Peers::Peer* Peers::reachable(const Membership::Holder& holder, Instant now) const {
   const Peer* peer = reachable(holder.member, now);
-  return holder.disk == driver_.self() || (peer != nullptr && peer->disk == holder.disk);
+  return peer != nullptr && peer->disk == holder.disk ? peer : nullptr;
+}
+
+bool Peers::is_foreign(const Peer& peer) const {
+  const std::uint64_t ours = driver_.log().membership().ensemble;
+  return ours != 0 && peer.ensemble != 0 && peer.ensemble != ours;
 }
 
 MemberId Peers::member_with_data(Instant now) const {
@@ -162,17 +226,53 @@ Instant Peers::majority_echo(Instant now) const {
   return best;
 }
 
-bool Peers::leads(Instant now) const { return driver_.is_leader() && majority_echo(now) > now - election_timeout; }
+bool Peers::leads(Instant now) const {
+  return driver_.is_leader() && majority_echo(now) > now - driver_.current_election_timeout();
+}
 
-bool Peers::has_quorum(Instant now) const {
-  if (leads(now)) return true;
-  if (!contact_) return false;
+Instant Peers::vouches_until(Instant now) const { return majority_echo(now) + leader_lease; }
+
+bool Peers::is_linked_to_majority() const {
   const Membership& membership = driver_.log().membership();
   const std::size_t linked = std::ranges::count_if(membership.holders, [this](const Membership::Holder& holder) {
     return holder.votes && (holder.disk == driver_.self() || member_with(holder.disk) != 0);
   });
+  return linked >= membership.majority();
+}
+
+bool Peers::hears_majority(Instant now) const {
+  const Membership& membership = driver_.log().membership();
+  const std::size_t heard = std::ranges::count_if(
+      membership.holders, [&](const Membership::Holder& holder) { return holder.votes && is_reachable(holder, now); });
+  return heard >= membership.majority();
+}
+
+/// Only the quickest majority counts, so one member on a slow link does not delay the failover of the others.
+Millis Peers::slow_link_allowance() const {
+  const Membership& membership = driver_.log().membership();
+  absl::InlinedVector<Instant::duration, 8> round_trips;
+  for (const Membership::Holder& holder : membership.holders) {
+    if (!holder.votes) continue;
+    if (holder.disk == driver_.self()) {
+      round_trips.emplace_back();
+    } else if (const MemberId member = member_with(holder.disk); member != 0) {
+      round_trips.push_back(peers_.at(member).round_trip);
+    }
+  }
+  if (round_trips.size() < membership.majority()) return {};
+  std::ranges::sort(round_trips);
+  // Whole heartbeat intervals keep the timeout from changing with every stamp.
+  const Millis excess =
+      (round_trips[membership.majority() - 1] - usual_round_trip) / heartbeat_interval * heartbeat_interval;
+  return std::clamp(2 * excess, Millis(0), longest_slow_link_allowance);
+}
+
+bool Peers::has_quorum(Instant now) const {
+  if (leads(now)) return true;
+  if (!contact_) return false;
   // With most links closed there is no election to wait for.
-  return now - *contact_ < (linked >= membership.majority() ? election_grace : election_timeout);
+  return now - *contact_ <
+         (is_linked_to_majority() ? election_grace : election_timeout) + driver_.slow_link_allowance();
 }
 
 }  // namespace rookery::replica

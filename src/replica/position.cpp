@@ -7,8 +7,12 @@ namespace rookery::replica {
 
 Position Position::decode(std::string_view record) {
   const auto stored = parse_own<pb::PositionRecord>(record);
-  return {stored.index(), stored.term(), stored.membership_index(), Membership::decode(stored.membership()),
-          stored.replaces_log()};
+  return {stored.index(),
+          stored.term(),
+          stored.membership_index(),
+          Membership::decode(stored.membership()),
+          stored.replaces_log(),
+          stored.awaits_majority()};
 }
 
 std::string Position::encode() const {
@@ -18,6 +22,7 @@ std::string Position::encode() const {
   stored.set_membership_index(membership_index);
   stored.set_membership(membership.encode());
   stored.set_replaces_log(replaces_log);
+  stored.set_awaits_majority(awaits_majority);
   return stored.SerializeAsString();
 }
 

@@ -16,6 +16,8 @@ struct Position {
   Membership membership;
   /// The checkpoint came from elsewhere, so a log that does not lead to it is void rather than damaged.
   bool replaces_log = false;
+  /// The data was imported or restored, so the ensemble is founded only once a majority of its voters is there.
+  bool awaits_majority = false;
 
   static Position decode(std::string_view record);
   std::string encode() const;

@@ -38,7 +38,7 @@ void Proposer::seal(const Now& now) {
 void Proposer::flush(const Now& now) {
   if (peers_.leader() == 0) return;
   // A leader drops what it has no room for. What we put into our own log is lost only with our term.
-  const bool is_overdue = !driver_.is_leader() && now.steady - last_progress_ > election_timeout;
+  const bool is_overdue = !driver_.is_leader() && now.steady - last_progress_ > driver_.current_election_timeout();
   if (std::exchange(route_, peers_.route()) != peers_.route() || is_overdue) {
     in_flight_ = 0;
     replacing_.reset();

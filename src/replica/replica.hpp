@@ -4,6 +4,8 @@
 #include <memory>
 #include <string_view>
 
+#include "replica/founding.hpp"
+#include "replica/health.hpp"
 #include "replica/liveness.hpp"
 #include "replica/proposer.hpp"
 #include "replica/steward.hpp"
@@ -29,6 +31,9 @@ class Replica final : private Driver::Transport {
   void on_link_up(MemberId peer) { peers_.on_link_up(peer, now_.steady); }
   void on_link_down(MemberId peer);
 
+  /// Must be called whenever `now` has been read anew. True if the process has been paused since the last call, in
+  /// which case its condition is already up to date.
+  bool notice_pause();
   void tick();
   Instant next_tick() const;
 
@@ -43,8 +48,8 @@ class Replica final : private Driver::Transport {
     take_inquiry_ = std::move(take);
   }
 
-  /// It has applied all that was committed when it started, and has been in touch with a leader lately.
-  bool is_ready() const { return proposer_.is_registered() && steward_.is_founded() && peers_.has_quorum(now_.steady); }
+  const Condition& condition() const { return health_.condition(); }
+  bool is_serving() const { return condition().is_serving(); }
   /// Nobody else holds the log.
   bool is_alone() const { return driver_.is_leader() && driver_.log().membership().holders.size() == 1; }
 
@@ -52,10 +57,13 @@ class Replica final : private Driver::Transport {
   Proposer& proposer() { return proposer_; }
   Liveness& liveness() { return liveness_; }
   Steward& steward() { return steward_; }
+  Health& health() { return health_; }
   const Driver& driver() const { return driver_; }
   const Proposer& proposer() const { return proposer_; }
   const Liveness& liveness() const { return liveness_; }
   const Steward& steward() const { return steward_; }
+  const Founding& founding() const { return founding_; }
+  const Health& health() const { return health_; }
   const Peers& peers() const { return peers_; }
 
  private:
@@ -63,15 +71,25 @@ class Replica final : private Driver::Transport {
   void send(DiskId to, pb::Raft& message) override;
   void send_snapshot(DiskId to) override;
 
+  void on_status(MemberId from, const pb::Envelope& envelope);
+  void review_health();
+  std::uint64_t log_bytes_kept_for(const Peers::Peer& peer, std::size_t checkpoint_bytes) const;
+
   const Now& now_;
+  Environment& environment_;
   Network& network_;
+  const state::Machine& machine_;
   // These two come before the driver, which may send as it starts, and do not use it until there are peers.
   Peers peers_;
   Transfers transfers_;
   Driver driver_;
   Proposer proposer_;
   Liveness liveness_;
+  Founding founding_;
   Steward steward_;
+  Health health_;
+  Instant last_awake_;
+  Instant next_hand_over_;
   std::pair<Term, MemberId> logged_leader_;
   std::function<void(MemberId, std::string_view)> take_inquiry_;
 };

@@ -4,9 +4,9 @@
 
 namespace rookery::replica {
 
-/// Used as its header suggests, libraft 0.22.1 can diverge, deadlock or crash. The driver keeps these rules against
-/// that; each is explained where it is kept.
+/// Rules whose absence shows only under rare faults. Each is explained where it is kept.
 enum class Safeguard {
+  // Used as its header suggests, libraft 0.22.1 can diverge, deadlock or crash. The driver keeps these against that.
   void_stale_writes,
   skip_checkpointed_entries,
   drop_stale_rejections,
@@ -19,6 +19,13 @@ enum class Safeguard {
   vote_in_any_role,
   end_loyalty,
   tell_term_in_refusals,
+
+  // These keep the healthy members making progress, and the sessions' promise, while a fault lasts.
+  wait_for_slow_votes,
+  notice_sickness,
+  extend_leases_by_pause,
+  keep_log_for_returning_member,
+  count_events_as_contact,
 };
 
 /// A simulation waives one, to show that it is needed.

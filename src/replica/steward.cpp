@@ -11,20 +11,25 @@ namespace {
 using namespace std::chrono_literals;
 using Holder = Membership::Holder;
 
-/// libraft lets a leader whose disk hangs stay leader.
-constexpr Millis disk_patience = 2s;
 /// A member this close behind keeps up.
 constexpr LogIndex caught_up_entries = 64;
+
+/// It is 2 from when a member's new disk gets a vote until the lost disk is struck out.
+std::size_t votes_of(const Membership& membership, MemberId member) {
+  return std::ranges::count_if(membership.holders,
+                               [member](const Holder& holder) { return holder.member == member && holder.votes; });
+}
 
 }  // namespace
 
 Steward::Steward(MemberId self, Roster configured, Environment& environment, Driver& driver, const Peers& peers,
-                 const state::Machine& machine)
+                 const Founding& founding, const state::Machine& machine)
     : self_(self),
       configured_(std::move(configured)),
       environment_(environment),
       driver_(driver),
       peers_(peers),
+      founding_(founding),
       machine_(machine) {
   const Holder* own = driver.log().membership().find(driver.self());
   if (own != nullptr && own->member != self) {
@@ -36,8 +41,10 @@ Steward::Steward(MemberId self, Roster configured, Environment& environment, Dri
 }
 
 void Steward::tick(Instant now) {
-  if (driver_.log().last() == 0) found_if_all_empty(now);
-  if (std::exchange(dialled_version_, machine_.roster_version()) != machine_.roster_version()) update_network();
+  if (const std::pair roster(is_founded(), machine_.roster_version()); roster != dialled_roster_) {
+    dialled_roster_ = roster;
+    update_network();
+  }
   if (!has_compared_ && is_founded() && driver_.leader() != 0 && driver_.applied().term == driver_.term()) {
     has_compared_ = true;
     compare_with_configured();
@@ -49,62 +56,14 @@ void Steward::tick(Instant now) {
       compare_with_configured();
     }
   }
-  if (!driver_.is_leader()) return;
-  if (now - driver_.log().oldest_write().value_or(now) > disk_patience && !driver_.is_handing_over() &&
-      hand_over(0, now)) {
-    log::warning("the disk has not synced for {} ms: handing over the lead", disk_patience.count());
-  }
-  if (is_founded() && !machine_.roster().empty() && driver_.can_change()) reconcile(now);
-}
-
-/// An empty disk may be a wiped one, so only all the voters together can tell that there is no ensemble yet. Even they
-/// may have an outdated zoo.cfg, so members that were added since get the time to call on any of them.
-void Steward::found_if_all_empty(Instant now) {
-  Membership founders;
-  std::string missing;
-  bool sees_data = peers_.member_with_data(now) != 0;
-  if (configured_.empty()) founders.holders.push_back({driver_.self(), self_, true});
-  for (const ServerLine& server : configured_) {
-    const Peers::Peer* peer = peers_.reachable(server.id, now);
-    sees_data |= peer != nullptr && peer->sees_data;
-    if (server.is_observer) continue;
-    if (server.id == self_ || peer != nullptr) {
-      founders.holders.push_back({server.id == self_ ? driver_.self() : peer->disk, server.id, true});
-    } else {
-      missing += fmt::format(" {}", server.id);
-    }
-  }
-  if (sees_data || !missing.empty()) {
-    found_at_.reset();
-    return explain_wait(missing, now);
-  }
-  if (!found_at_) found_at_ = now + (configured_.empty() ? Millis(0) : environment_.network().time_to_be_found());
-  if (now < *found_at_ || founders.holders.empty() || founders.holders.front().member != self_) return;
-  founders.ensemble = environment_.random_id();
-  if (founders.holders.size() > 1) log::info("founding ensemble {:016x}", founders.ensemble);
-  driver_.found(founders, now);
-}
-
-void Steward::explain_wait(std::string_view missing, Instant now) {
-  if (next_complaint_ == Instant()) next_complaint_ = now + 3s;
-  if (now < next_complaint_) return;
-  next_complaint_ = now + 30s;
-  if (const MemberId holder = peers_.member_with_data(now); holder != 0) {
-    log::info(
-        "this member has no data, and waits to be let into the ensemble of member {0}. If that has lost its majority "
-        "for good, run `rookery recover` on a member with data; if its data is not wanted, stop member {0}",
-        holder);
-  } else if (!missing.empty()) {
-    log::info(
-        "this member has no data, and cannot reach member{}. A new ensemble needs all its voters at its first "
-        "start; to found one without them, stop this member and run `rookery recover`",
-        missing);
-  }
+  if (is_founded() && !machine_.roster().empty() && driver_.can_change() && !founding_.has_active_rival())
+    reconcile(now);
 }
 
 void Steward::update_network() {
-  // The stored roster wins. Others that zoo.cfg lists are dialled too, as they may know a newer one.
-  Roster known = machine_.roster();
+  // The stored roster wins, unless it came with data from another ensemble. Others that zoo.cfg lists are dialled too,
+  // as they may know a newer one.
+  Roster known = is_founded() ? machine_.roster() : Roster();
   std::erase_if(known,
                 [this](const ServerLine& server) { return server.id != self_ && is_every_interface(server.host); });
   for (const ServerLine& server : configured_) {
@@ -138,11 +97,14 @@ void Steward::compare_with_configured() const {
 }
 
 bool Steward::hand_over(MemberId heir, Instant now) {
+  const auto fitness = [&](const Holder& holder) {
+    return std::pair(peers_.reachable(holder, now)->condition.is_well(), driver_.match_index(holder.disk));
+  };
   const Holder* best = nullptr;
   for (const Holder& holder : driver_.log().membership().holders) {
-    const bool may_lead = holder.votes && wish_for(holder) == Wish::voter && peers_.is_reachable(holder, now);
-    if (!may_lead || holder.disk == driver_.self() || (heir != 0 && holder.member != heir)) continue;
-    if (best == nullptr || driver_.match_index(holder.disk) > driver_.match_index(best->disk)) best = &holder;
+    const bool may_lead = holder.votes && wish_for(holder) == Wish::voter && peers_.reachable(holder, now) != nullptr;
+    if (!may_lead || (heir != 0 && holder.member != heir)) continue;
+    if (best == nullptr || fitness(holder) > fitness(*best)) best = &holder;
   }
   if (best == nullptr || !driver_.is_leader()) return false;
   driver_.hand_over(best->disk, now);
@@ -156,6 +118,14 @@ bool Steward::is_settled() const {
   return std::ranges::all_of(membership.holders, is_as_wished) && membership.voters() == participants;
 }
 
+/// While the vote of a lost disk still counts, the majority is larger, and losing one more member could end it.
+bool Steward::has_own_vote() const {
+  const ServerLine* line = find_line(machine_.roster(), self_);
+  if (line == nullptr || line->is_observer) return true;
+  const Membership& membership = driver_.applied().membership;
+  return membership.votes(driver_.self()) && votes_of(membership, self_) == 1;
+}
+
 /// Grows before it shrinks.
 void Steward::reconcile(Instant now) {
   if (const auto next = with_newcomer(now))
@@ -165,7 +135,9 @@ void Steward::reconcile(Instant now) {
   bool awaits_promotion = false;
   for (std::size_t place = 0; place < current.holders.size(); ++place) {
     const Holder& holder = current.holders[place];
-    if (holder.votes || wish_for(holder) != Wish::voter || !peers_.is_reachable(holder, now)) continue;
+    const Peers::Peer* peer = peers_.reachable(holder, now);
+    if (holder.votes || wish_for(holder) != Wish::voter || peer == nullptr) continue;
+    if (peer->condition.ailment == Ailment::log) continue;  // Its vote would raise the majority and add nothing to it.
     awaits_promotion = true;
     if (!has_caught_up(holder)) continue;
     Membership next = current;
@@ -176,8 +148,9 @@ void Steward::reconcile(Instant now) {
   for (std::size_t place = 0; place < current.holders.size(); ++place) {
     const Holder& holder = current.holders[place];
     const Wish wish = wish_for(holder);
-    if (wish == Wish::voter || (wish == Wish::observer && !holder.votes) || (holder.votes && awaits_promotion))
-      continue;
+    if (wish == Wish::voter || (wish == Wish::observer && !holder.votes)) continue;
+    const bool is_last_vote = holder.votes && votes_of(current, holder.member) == 1;
+    if (is_last_vote && awaits_promotion) continue;
     Membership next = current;
     next.holders[place].votes = false;
     const auto is_there = [&](const Holder& other) { return other.votes && peers_.is_reachable(other, now); };

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "replica/founding.hpp"
 #include "replica/peers.hpp"
 
 namespace rookery::replica {
@@ -14,17 +15,15 @@ class Steward {
  public:
   /// `configured` is what zoo.cfg lists.
   Steward(MemberId self, Roster configured, Environment& environment, Driver& driver, const Peers& peers,
-          const state::Machine& machine);
+          const Founding& founding, const state::Machine& machine);
 
   void tick(Instant now);
 
-  /// On the leader. With 0 it picks the voter that is furthest along. False if there is none to take over.
+  /// On the leader. With 0 it picks a voter that is well and furthest along. False if there is none to take over.
   bool hand_over(MemberId heir, Instant now);
 
-  /// The state has its roster from this ensemble.
-  bool is_founded() const {
-    return machine_.ensemble() != 0 && machine_.ensemble() == driver_.log().membership().ensemble;
-  }
+  /// This member has exactly the vote that the roster gives it.
+  bool has_own_vote() const;
   /// Those who vote are the roster's participants.
   bool is_settled() const;
   const Roster& configured() const { return configured_; }
@@ -32,8 +31,7 @@ class Steward {
  private:
   enum class Wish { gone, observer, voter };
 
-  void found_if_all_empty(Instant now);
-  void explain_wait(std::string_view missing, Instant now);
+  bool is_founded() const { return founding_.is_founded(); }
   void update_network();
   void compare_with_configured() const;
   void reconcile(Instant now);
@@ -47,12 +45,12 @@ class Steward {
   Environment& environment_;
   Driver& driver_;
   const Peers& peers_;
+  const Founding& founding_;
   const state::Machine& machine_;
 
-  std::optional<Zxid> dialled_version_;
+  std::optional<std::pair<bool, Zxid>> dialled_roster_;  ///< Whether it was founded, and its version.
   bool has_compared_ = false;
   Instant next_complaint_;
-  std::optional<Instant> found_at_;  ///< While all the voters are there, and empty.
 };
 
 }  // namespace rookery::replica

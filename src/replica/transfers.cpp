@@ -12,8 +12,6 @@ using namespace std::chrono_literals;
 constexpr std::size_t chunk_bytes = 256 * limits::kib;
 constexpr std::uint64_t chunks_in_flight = 8;
 constexpr Millis probe_interval = 300ms;
-/// The receiver is silent while it loads what it got.
-constexpr Millis patience = 60s;
 
 }  // namespace
 
@@ -22,6 +20,7 @@ void Transfers::start(MemberId to, Instant now) {
   Outgoing& transfer = outgoing_[to];
   transfer = {
       .id = environment_.random_id(), .reader = environment_.read_snapshot(), .last_answer = now, .last_probe = now};
+  peers_.on_progress(to, now);
   send_chunks(to, transfer);
   log::info("sending member {} the snapshot at index {}", to, transfer.index);
 }
@@ -54,6 +53,7 @@ void Transfers::on_ack(MemberId from, const pb::ChunkAck& ack, Instant now) {
     return;
   }
   Outgoing& transfer = found->second;
+  if (ack.received() > transfer.acknowledged) peers_.on_progress(from, now);
   transfer.acknowledged = std::max(transfer.acknowledged, ack.received());
   transfer.last_answer = transfer.last_probe = now;
   send_chunks(from, transfer);
@@ -104,10 +104,10 @@ bool Transfers::take(const pb::Chunk& chunk, Instant now) {
 }
 
 void Transfers::tick(Instant now) {
-  if (incoming_ && now - incoming_->last_chunk > patience) incoming_.reset();
+  if (incoming_ && now - incoming_->last_chunk > transfer_patience) incoming_.reset();
   std::erase_if(outgoing_, [&](const auto& entry) {
     const auto& [to, transfer] = entry;
-    return !driver_.is_leader() || now - transfer.last_answer > patience ||
+    return !driver_.is_leader() || now - transfer.last_answer > transfer_patience ||
            peers_.all().at(to).applied >= transfer.index;
   });
   for (auto& [to, transfer] : outgoing_) {

@@ -13,6 +13,9 @@ class Chunk;
 class ChunkAck;
 }  // namespace pb
 
+/// A member that catches up may be silent for this long, since it says nothing while it loads a snapshot.
+inline constexpr Millis transfer_patience{60'000};
+
 /// Streams the stored checkpoint to members that the log no longer reaches, a few chunks at a time.
 ///
 /// libraft takes no part in the install. The receiver replaces its checkpoint and starts anew from it, as it would

@@ -80,7 +80,9 @@ void start_new_ensemble(store::Store& store, state::Machine& machine, LogEnd end
 void make_store(const store::Location& location, MemberId self, const std::function<void(const WriteRecord&)>& fill) {
   const store::Store made(location, [&](store::Store& store) {
     const std::unique_ptr<SnapshotWriter> writer = store.write_snapshot();
-    writer->write(Table::position, 0, founding_position(store, {}, self).encode());
+    replica::Position position = founding_position(store, {}, self);
+    position.awaits_majority = true;
+    writer->write(Table::position, 0, position.encode());
     fill(std::bind_front(&SnapshotWriter::write, writer.get()));
     writer->commit();
   });

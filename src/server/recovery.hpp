@@ -34,7 +34,8 @@ void start_new_ensemble(store::Store& store, state::Machine& machine, LogEnd end
 
 using WriteRecord = std::function<void(Table, std::uint64_t id, std::string_view value)>;
 
-/// The same for a store that does not exist yet, and a state whose records `fill` writes, by table and id.
+/// The same for a store that does not exist yet, and a state whose records `fill` writes, by table and id. If its
+/// zoo.cfg lists other voters, the member serves only once a majority of them has linked to it.
 void make_store(const store::Location& location, MemberId self, const std::function<void(const WriteRecord&)>& fill);
 
 }  // namespace rookery::server

@@ -2,6 +2,7 @@
 
 #include <openssl/rand.h>
 
+#include <atomic>
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
@@ -30,6 +31,11 @@ constexpr Millis hand_over_time{2'000};
 config::Config completed(config::Config config) {
   if (config.log_dir.empty()) config.log_dir = config.data_dir;
   return config;
+}
+
+Phase phase_of(const replica::Condition& condition) {
+  if (condition.is_ready()) return Phase::serving;
+  return condition.readiness == replica::Readiness::stepped_aside ? Phase::stepped_aside : Phase::without_quorum;
 }
 
 }  // namespace
@@ -106,6 +112,7 @@ class Server::Loop final : public core::Host {
   Buffer read_block(BlockNumber number) override { return store_.read_block(number); }
   std::unique_ptr<SnapshotReader> read_snapshot() override { return store_.read_snapshot(); }
   std::unique_ptr<SnapshotWriter> write_snapshot() override { return store_.write_snapshot(); }
+  std::uint64_t free_log_bytes() override { return free_log_bytes_; }
   void write_log(LogWrite write) override { log_writer_->push(std::move(write)); }
   void save(Checkpoint checkpoint) override { saver_->push(std::move(checkpoint)); }
 
@@ -127,7 +134,11 @@ class Server::Loop final : public core::Host {
     });
     saver_.emplace([this, generation = generation_](std::vector<Checkpoint>& checkpoints) {
       return report(
-          generation, times_.checkpoints, [&] { store_.save(std::move(checkpoints.front())); },
+          generation, times_.checkpoints,
+          [&] {
+            store_.save(std::move(checkpoints.front()));
+            free_log_bytes_ = std::filesystem::space(config_.log_dir).available;
+          },
           [this] { member_->on_checkpoint_saved(); });
     });
     http_port_.start(member_.emplace(config_.settings, *this));
@@ -169,9 +180,9 @@ class Server::Loop final : public core::Host {
     const Instant turn_time = member_->service().now.steady;
     const MemberId leader = member_->replica().peers().leader();
     const bool has_successor = leader != 0 && leader != config_.settings.member;
-    if (stop_by_ && (has_successor || !member_->is_serving() || turn_time >= *stop_by_)) return io_.stop();
+    if (stop_by_ && (has_successor || !member_->condition().has_leader() || turn_time >= *stop_by_)) return io_.stop();
     if (!listening_) listen_if_due();
-    if (listening_ && !stop_by_) enter(member_->is_serving() ? Phase::serving : Phase::without_quorum);
+    if (listening_ && !stop_by_) enter(phase_of(member_->condition()));
     if (next <= turn_time) return request_turn();
     if (next >= alarm_) return;  // Setting the timer is a system call, and a turn too early does no harm.
     timer_.expires_at(on_steady_clock(alarm_ = next));
@@ -188,7 +199,10 @@ class Server::Loop final : public core::Host {
 
   /// A single server lets its first clients wait while it replays its log. With others to turn to, they are refused.
   void listen_if_due() {
-    if (member_->replica().is_alone() && !member_->is_serving()) return;
+    const replica::Readiness readiness = member_->condition().readiness;
+    const bool is_replaying =
+        readiness == replica::Readiness::no_quorum || readiness == replica::Readiness::catching_up;
+    if (member_->replica().is_alone() && is_replaying) return;
     listening_ = true;
     listener_.start(*member_);
     log::info("Rookery {} is listening on {}, with {} nodes in {}", ROOKERY_VERSION, listener_.address(),
@@ -207,6 +221,8 @@ class Server::Loop final : public core::Host {
   bool listening_ = false;
   Phase phase_ = Phase::loading;
   std::function<void(Phase)> phase_observer_;
+
+  std::atomic<std::uint64_t> free_log_bytes_ = 0;  ///< Set by the checkpoint thread, which may wait for a disk.
 
   std::optional<security::SaslServer> sasl_;
   store::Store store_;

@@ -12,8 +12,8 @@ class Env;
 
 namespace rookery::server {
 
-/// The client port takes connections in the middle two.
-enum class Phase : std::uint8_t { loading, without_quorum, serving, stopping };
+/// The client port takes connections in all but the first and the last.
+enum class Phase : std::uint8_t { loading, without_quorum, stepped_aside, serving, stopping };
 
 /// One running member: its store, its listener and its core loop.
 class Server {

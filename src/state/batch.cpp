@@ -74,6 +74,13 @@ std::string registration(BatchId id, std::uint64_t replaces) {
   return batch.SerializeAsString();
 }
 
+/// Where a protobuf message has a field twice, the last value counts, so the batch need not be parsed.
+void set_time(std::string& payload, std::int64_t unix_ms) {
+  pb::Batch time;
+  time.set_unix_ms(unix_ms);
+  time.AppendToString(&payload);
+}
+
 BatchBuilder::BatchBuilder(const Rules& rules) : batch_(std::make_unique<pb::Batch>()) {
   pb::Batch::Rules& stored = *batch_->mutable_rules();
   stored.set_extended_types(rules.extended_types);

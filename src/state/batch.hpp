@@ -75,6 +75,9 @@ bool knows_made_at(std::uint64_t origin);
 /// The entry that makes `id.origin` the member's origin, if `replaces` is that when it is applied.
 std::string registration(BatchId id, std::uint64_t replaces);
 
+/// Replaces the time in the payload of a batch.
+void set_time(std::string& payload, std::int64_t unix_ms);
+
 class BatchBuilder {
  public:
   explicit BatchBuilder(const Rules& rules);

@@ -16,7 +16,7 @@ tests:
         alertname: RookeryMemberNotReady
         exp_alerts:
           - exp_labels: {severity: warning, job: zk, instance: b}
-            exp_annotations: {summary: "b is cut off from the others, or still catching up."}
+            exp_annotations: {summary: "b is cut off from the others, sick, or still catching up."}
       - {eval_time: 15m, alertname: RookeryMemberNotReady}
       - eval_time: 15m
         alertname: RookeryNoQuorum
@@ -42,3 +42,34 @@ tests:
           - exp_labels: {severity: warning, job: zk, instance: a, bound: maxTreeBytes}
             exp_annotations: {summary: "a refuses requests or connections at the bound maxTreeBytes."}
       - {eval_time: 16m, alertname: RookeryBoundReached}
+
+  # A change of leader and an empty member raise nothing. No leader, two ensembles and a passing sickness do.
+  - interval: 1m
+    input_series:
+      - {series: 'rookery_leader{job="zk", instance="a"}', values: 1x4 0x15}
+      - {series: 'rookery_leader{job="zk", instance="b"}', values: 0x4 1x4 0x10}
+      - {series: 'rookery_ensemble_info{job="zk", instance="a", ensemble="a1"}', values: 1x20}
+      - {series: 'rookery_ensemble_info{job="zk", instance="b", ensemble="a1"}', values: 1x20}
+      - {series: 'rookery_ensemble_info{job="zk", instance="c", ensemble="0"}', values: 1x9 stale}
+      - {series: 'rookery_ensemble_info{job="zk", instance="c", ensemble="b2"}', values: _x10 1x10}
+      - {series: 'rookery_sick{job="zk", instance="a", cause="log"}', values: 0x13 1 0x5}
+      - {series: 'rookery_sick{job="zk", instance="a", cause="behind"}', values: 0x20}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: RookeryNoLeader}
+      - {eval_time: 9m, alertname: RookeryTwoEnsembles}
+      - {eval_time: 9m, alertname: RookeryMemberSick}
+      - eval_time: 15m
+        alertname: RookeryNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical, job: zk}
+            exp_annotations: {summary: "zk has no leader, so it takes no writes."}
+      - eval_time: 15m
+        alertname: RookeryTwoEnsembles
+        exp_alerts:
+          - exp_labels: {severity: critical, job: zk}
+            exp_annotations: {summary: "The members of zk hold the data of different ensembles. Their logs say what to do."}
+      - eval_time: 15m
+        alertname: RookeryMemberSick
+        exp_alerts:
+          - exp_labels: {severity: warning, job: zk, instance: a, cause: log}
+            exp_annotations: {summary: "a is sick (log). Look at its disks and its load."}

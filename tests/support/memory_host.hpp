@@ -78,6 +78,8 @@ class MemoryHost : public core::Host, public replica::Network {
   LogEntry read_entry(LogIndex index) override { return disk_.read_entry(index); }
   std::unique_ptr<SnapshotReader> read_snapshot() override { return disk_.read_snapshot(); }
   std::unique_ptr<SnapshotWriter> write_snapshot() override { return disk_.write_snapshot(); }
+  std::uint64_t free_log_bytes() override { return free_bytes; }
+  replica::Safeguards safeguards() override { return {waived}; }
 
   Network& network() override { return *this; }
   void set_peers(const Roster& /*peers*/) override {}
@@ -86,7 +88,9 @@ class MemoryHost : public core::Host, public replica::Network {
   void send(MemberId /*to*/, std::string /*message*/) override {}
   std::size_t backlog(MemberId /*to*/) override { return 0; }
 
-  core::Settings settings;  ///< For the next start.
+  core::Settings settings;                   ///< For the next start.
+  std::optional<replica::Safeguard> waived;  ///< For the next start.
+  std::uint64_t free_bytes = std::uint64_t{1} << 40;
   bool holds_log = false;
   bool holds_checkpoints = false;
 

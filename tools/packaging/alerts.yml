@@ -16,12 +16,32 @@ groups:
         annotations:
           summary: "No member of {{ $labels.job }} serves. Run rookery status."
 
+      - alert: RookeryNoLeader
+        expr: max by (job) (rookery_leader) == 0
+        for: 30s
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.job }} has no leader, so it takes no writes."
+
+      - alert: RookeryTwoEnsembles
+        expr: count by (job) (count by (job, ensemble) (rookery_ensemble_info{ensemble!="0"})) > 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "The members of {{ $labels.job }} hold the data of different ensembles. Their logs say what to do."
+
+      - alert: RookeryMemberSick
+        expr: max_over_time(rookery_sick[2m]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is sick ({{ $labels.cause }}). Look at its disks and its load."
+
       - alert: RookeryMemberNotReady
         expr: rookery_ready == 0 and on (job) max by (job) (rookery_ready) == 1
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} is cut off from the others, or still catching up."
+          summary: "{{ $labels.instance }} is cut off from the others, sick, or still catching up."
 
       - alert: RookeryFrequentElections
         expr: max by (job) (changes(rookery_term[15m])) > 3

@@ -74,6 +74,7 @@ interface Member {
   zxid: Zxid;
   lag: number | null;
   bounds: { name: string; count: number; age_ms: number; degrades: boolean }[];
+  trouble: string | null;
 }
 
 interface HotPath {

@@ -29,13 +29,13 @@ TEST_F(Sessions, ExpireNeverEarlyAndAtMostATenthOfASecondLate) {
   }
 }
 
-TEST_F(Sessions, GetAFullTimeoutAfterARestartOrAFreeze) {
+TEST_F(Sessions, GetAFullTimeoutAfterARestartAndKeepTheRestOfItThroughAFreeze) {
   must(create("/e", "", CreateMode::ephemeral));
   host.run_for(59s);
   host.restart();
   host.run_for(59s);
   clock.advance(10min);
-  host.run_for(60s - 1ms);
+  host.run_for(900ms - 1ms);  // The server cannot tell a freeze from up to 100 ms of its usual idle time.
   EXPECT_NE(tree().find("/e"), nullptr);
   host.run_for(101ms);
   EXPECT_EQ(tree().find("/e"), nullptr);

@@ -17,7 +17,10 @@ export function showMembers(root, signal) {
         badge(health, TONES[health]),
         table(members, ({ id }) => String(id), [
           ["Id", ({ id }) => [String(id), id === self && muted(" (this one)")]],
-          ["Role", ({ role }) => badge(role, role === "leader" ? "accent" : "")],
+          ["Role", ({ role, trouble }) => [
+            badge(role, role === "leader" ? "accent" : ""),
+            trouble !== null && badge(trouble, "warn"),
+          ]],
           ["Reachable", ({ reachable }) => (reachable ? "yes" : badge("no", "bad"))],
           ["Votes", ({ votes }) => (votes ? "yes" : "no")],
           ["Zxid", ({ zxid, lag }) => (lag === null ? "–" : zxid), "number"],

@@ -38,7 +38,7 @@ function showState(reading) {
   if (id === undefined) {
     show(badge("Offline", "bad"), "The server does not answer, so what you see may be out of date. Trying again…");
   } else if (!total(reading, "rookery_ready")) {
-    show(badge(`Member ${id}, not ready`, "bad"), "This member has no quorum, so what you see may be out of date.");
+    show(badge(`Member ${id}, not ready`, "bad"), "This member has no quorum or is sick, so this may be out of date.");
   } else {
     const leads = total(reading, "rookery_leader") && total(reading, "rookery_voters") > 1;
     show(badge(`Member ${id}${leads ? ", leader" : ""}`, "good"));

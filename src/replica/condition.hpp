@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace rookery::replica {
+
+/// Whether a member serves clients, and if not, why. The numbers are sent to the other members.
+enum class Readiness : std::uint8_t {
+  unknown = 0,  ///< The member runs release 0.2.0, which does not say.
+  ready = 1,
+  awaiting_vote = 2,  ///< It serves, but the ensemble cannot yet afford to lose another member.
+  no_quorum = 3,
+  catching_up = 4,
+  stepped_aside = 5,
+  awaiting_members = 6,  ///< Its data was imported, restored or recovered, and it must first meet the listed members.
+  giving_way = 7,        ///< The listed members have another ensemble, which serves in its place.
+};
+
+/// What a sick member fails to get done in time. The numbers are sent to the other members.
+enum class Ailment : std::uint8_t { none = 0, log = 1, checkpoint = 2, behind = 3 };
+
+/// A member's own view of its health. Each member tells the others its condition ten times a second.
+struct Condition {
+  Readiness readiness = Readiness::unknown;
+  Ailment ailment = Ailment::none;
+  /// The member has lately come at least halfway to being sick. When all members slow down together, the first one to
+  /// fall sick sees from this flag that the others are no better.
+  bool is_strained = false;
+  /// The strain is on the log, so this member could not store a vote in time for an election.
+  bool has_slow_log = false;
+  /// The member's state is at least halfway to the lag at which it counts as behind.
+  bool is_lagging = false;
+  /// A leader has just answered the member. Otherwise it serves only for as long as an election may take.
+  bool is_in_touch = false;
+
+  bool is_ready() const { return readiness == Readiness::ready || readiness == Readiness::unknown; }
+  bool is_serving() const { return is_ready() || readiness == Readiness::awaiting_vote; }
+  bool is_well() const { return is_serving() && !is_strained; }
+  /// The member is in touch with a leader that takes writes.
+  bool has_leader() const {
+    return is_serving() || readiness == Readiness::catching_up || readiness == Readiness::stepped_aside;
+  }
+
+  bool operator==(const Condition&) const = default;
+};
+
+/// A few words for operators, such as "no quorum".
+std::string_view name_of(Readiness readiness);
+/// One word, for the label of a metric.
+std::string_view name_of(Ailment ailment);
+/// A clause about a member, such as "its log does not sync in time".
+std::string_view describe(Ailment ailment);
+/// The readiness, followed by the ailment if there is one.
+std::string describe(const Condition& condition);
+
+}  // namespace rookery::replica

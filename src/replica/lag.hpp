@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "base/durable.hpp"
+#include "base/time.hpp"
+
+namespace rookery::replica {
+
+/// Measures in time how far a member's applied state is behind the leader's commit index.
+///
+/// A count of entries would say little, because an entry holds anything from one write to a megabyte of them.
+class Lag {
+ public:
+  /// The leader had committed up to `index` at some moment no earlier than `as_of`.
+  void on_commit(LogIndex index, Instant as_of, Instant now);
+  void on_applied(LogIndex index);
+
+  /// For how long this member has known of a committed entry without applying it.
+  Instant::duration time_behind(Instant now) const {
+    return unapplied_.empty() ? Instant::duration() : now - unapplied_.front().learnt;
+  }
+  /// The state holds every write that was committed before this time.
+  std::optional<Instant> complete_as_of() const { return complete_as_of_; }
+
+ private:
+  struct Commit {
+    LogIndex index = 0;
+    Instant as_of;
+    Instant learnt;
+  };
+
+  std::deque<Commit> unapplied_;
+  std::optional<Instant> complete_as_of_;
+};
+
+}  // namespace rookery::replica
