@@ -27,9 +27,9 @@ void Client::tick() {
   const Instant now = timeline_.now();
   if (wire_ == nullptr) {
     if (now >= away_until_) dial();
-  } else if (is_attached_ ? now - last_reply_ > timeout_ * 2 / 3 : now - dialled_ > timeout_ / 3) {
-    hang_up(dice_.percent(50) ? 0s : dice_.between(0s, 5s));
-  } else if (is_attached_) {
+  } else if (is_attached_ ? now - last_heard_ > timeout_ * 2 / 3 : now - dialled_ > timeout_ / 3) {
+    hang_up(dice_.percent(50) && !is_muted_ ? 0s : dice_.between(0s, 5s));
+  } else if (is_attached_ && !is_muted_) {
     if (is_busy && pending_.size() < 16) act();
     if (now - last_sent_ >= timeout_ / 3 - 2 * think_time_) post(ping());
   }
@@ -81,7 +81,7 @@ void Client::on_greeted() {
           number_);
   password_ = wire_->password;
   is_attached_ = true;
-  last_reply_ = timeline_.now();
+  last_heard_ = timeline_.now();
   if (!watches_.empty()) {
     std::vector<std::string> paths;
     paths.reserve(watches_.size());
@@ -95,7 +95,7 @@ void Client::on_greeted() {
 void Client::hang_up(Duration unnoticed) {
   timeline_.after(unnoticed, [node = node_, wire = wire_] { node->run([wire] { wire->cut(); }); });
   wire_ = nullptr;
-  is_attached_ = false;
+  is_attached_ = is_muted_ = false;
   pending_.clear();
 }
 
@@ -105,8 +105,8 @@ void Client::vanish(Duration time) {
 }
 
 bool Client::administer(const Request& request, Timeline::Action on_reply) {
-  if (is_attached_) post(request).on_reply = std::move(on_reply);
-  return is_attached_;
+  if (node() != nullptr) post(request).on_reply = std::move(on_reply);
+  return node() != nullptr;
 }
 
 void Client::act() {

@@ -21,11 +21,13 @@ class Client {
 
   /// Sends nothing more on its connection, and does not close it. It dials again after `time`.
   void vanish(Duration time);
+  /// Nothing more that it sends on this connection arrives, while it goes on hearing from its member.
+  void mute() { is_muted_ = is_attached_; }
   /// Sends a request about the members if it is connected, and calls `on_reply` if that is ever answered.
   bool administer(const Request& request, Timeline::Action on_reply = {});
 
-  /// Null unless it is attached.
-  Node* node() { return wire_ != nullptr && is_attached_ ? node_ : nullptr; }
+  /// Null unless it is attached, and heard.
+  Node* node() { return wire_ != nullptr && is_attached_ && !is_muted_ ? node_ : nullptr; }
   SessionId session() const { return session_; }
   Millis timeout() const { return timeout_; }
   std::uint64_t connection() const { return connection_; }
@@ -89,11 +91,12 @@ class Client {
   Node* node_ = nullptr;
   std::uint64_t connection_;
   bool is_attached_ = false;
+  bool is_muted_ = false;
   std::deque<Pending> pending_;
   Instant dialled_;
   Instant away_until_;
   Instant last_sent_;
-  Instant last_reply_;
+  Instant last_heard_;  ///< Stock clients count an event as contact, just as they do a reply.
 };
 
 }  // namespace rookery::test

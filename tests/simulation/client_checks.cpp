@@ -9,10 +9,11 @@ namespace rookery::test {
 void Client::on_expiry(SessionId session) {
   if (session != session_) return;
   has_expired_ = true;
-  const Duration silence = timeline_.now() - last_reply_;
+  const Duration silence = timeline_.now() - last_heard_;
   timeline_.note("the session of client {} expires", number_);
-  require(silence > timeout_ * 2 / 3, "P6: the session of client {} expires {} ms after a reply, of a timeout of {}",
-          number_, silence / Millis(1), timeout_.count());
+  require(silence > timeout_ * 2 / 3,
+          "P6: the session of client {} expires {} ms after it last heard, of a timeout of {}", number_,
+          silence / Millis(1), timeout_.count());
 }
 
 void Client::take_reply(const Message& reply) {
@@ -21,8 +22,8 @@ void Client::take_reply(const Message& reply) {
   const Pending request = std::move(pending_.front());
   pending_.pop_front();
   require(!has_expired_, "P6: client {} gets a reply after its session has expired", number_);
-  last_reply_ = timeline_.now();
-  longest_wait = std::max(longest_wait, last_reply_ - request.sent);
+  last_heard_ = timeline_.now();
+  longest_wait = std::max(longest_wait, last_heard_ - request.sent);
 
   require(reply.zxid <= oracle_.machine().last_zxid(), "P2: client {} sees zxid {}, which is not committed", number_,
           to_int(reply.zxid));
@@ -65,6 +66,7 @@ void Client::check_read(const Pending& read, const Message& reply) {
 
 void Client::take_event(const Message& event) {
   const std::string path(event.as<wire::WatchEvent>().path);
+  last_heard_ = timeline_.now();
   const auto watch = watches_.extract(path);
   require(watch && oracle_.last_change(path, oracle_.machine().last_zxid())->zxid > watch.mapped(),
           "P4: client {} gets an event for {} without a cause", number_, path);

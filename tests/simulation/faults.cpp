@@ -7,10 +7,11 @@ using namespace std::chrono_literals;
 Faults::Faults(Ensemble& ensemble, std::deque<Client>& clients)
     : ensemble_(ensemble), clients_(clients), dice_(ensemble.dice.roll()) {
   while (kinds_.empty()) {
-    for (const Fault kind : {&Faults::crash, &Faults::crash, &Faults::cut_power, &Faults::wipe, &Faults::wipe,
-                             &Faults::pause, &Faults::stall_disk, &Faults::slow_disk, &Faults::partition,
-                             &Faults::partition, &Faults::close_link, &Faults::change_weather, &Faults::hand_over_lead,
-                             &Faults::change_roster, &Faults::change_roster, &Faults::lose_client}) {
+    for (const Fault kind :
+         {&Faults::crash, &Faults::crash, &Faults::cut_power, &Faults::wipe, &Faults::wipe, &Faults::pause,
+          &Faults::stall_disk, &Faults::slow_disk, &Faults::partition, &Faults::partition, &Faults::close_link,
+          &Faults::change_weather, &Faults::hand_over_lead, &Faults::change_roster, &Faults::change_roster,
+          &Faults::lose_client, &Faults::mute_client, &Faults::throttle, &Faults::set_wall_clock}) {
       if (dice_.percent(45)) kinds_.push_back(kind);
     }
   }
@@ -24,6 +25,9 @@ void Faults::heal() {
   ensemble_.links.weather = {};
   for (Node& node : ensemble_.nodes) {
     node.sync_time = 1ms;
+    node.save_time = 5ms;
+    node.load_time = 0s;
+    node.wall_clock_error = 0s;
     node.stall_disk(0s);
     node.resume();
     boot(node);
@@ -43,11 +47,16 @@ void Faults::later(Timeline::Action undo) {
   });
 }
 
-/// The operator keeps zoo.cfg up to date, and strikes out a member only once it has left.
+/// The operator keeps zoo.cfg up to date, but strikes out a member, or its vote, only once that has taken effect.
 void Faults::boot(Node& node) {
   Roster servers = ensemble_.oracle.machine().roster();
   for (const auto& holder : ensemble_.oracle.membership().second.holders) {
-    if (find_line(servers, holder.member) == nullptr) servers.push_back(line_of(holder.member));
+    const auto line = std::ranges::find(servers, holder.member, &ServerLine::id);
+    if (line == servers.end()) {
+      servers.push_back(line_of(holder.member));
+    } else if (holder.votes) {
+      line->is_observer = false;
+    }
   }
   std::ranges::sort(servers, {}, &ServerLine::id);
   if (ensemble_.oracle.machine().ensemble() != 0) node.settings.servers = servers;
@@ -107,14 +116,35 @@ void Faults::pause() {
   later([&node] { node.resume(); });
 }
 
-void Faults::stall_disk() {
+/// A container that has used up its share of the processor is paused again and again.
+void Faults::throttle() {
   Node& node = victim();
-  node.stall_disk(a_while());
+  const Duration pause = dice_.between(100ms, 900ms);
+  for (int round = 0; round < 4; ++round) {
+    ensemble_.timeline.after(round * 2 * pause, [this, &node] {
+      if (!is_healed_) node.pause();
+    });
+    ensemble_.timeline.after(round * 2 * pause + pause, [this, &node] {
+      if (!is_healed_) node.resume();
+    });
+  }
+}
+
+void Faults::stall_disk() {
+  const auto stall = dice_.one_of({&Node::stall_disk, &Node::stall_log, &Node::stall_checkpoints});
+  Node& node = victim();
+  (node.*stall)(a_while());
 }
 
 void Faults::slow_disk() {
   Node& node = victim();
   node.sync_time = dice_.one_of<Duration>({100us, 1ms, 20ms, 150ms});
+  node.save_time = dice_.one_of<Duration>({500us, 5ms, 100ms, 750ms, 3s});
+}
+
+void Faults::set_wall_clock() {
+  Node& node = victim();
+  node.wall_clock_error = dice_.one_of<Millis>({-2h, -1s, 0s, 1s, 2h});
 }
 
 void Faults::partition() {
@@ -171,5 +201,7 @@ void Faults::lose_client() {
   Client& client = any_client();
   client.vanish(a_while());
 }
+
+void Faults::mute_client() { any_client().mute(); }
 
 }  // namespace rookery::test

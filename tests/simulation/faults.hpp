@@ -15,6 +15,7 @@ class Faults {
   void strike();
   /// Undoes all that can be undone.
   void heal();
+  void boot(Node& node);
 
   std::size_t wipes = 0;
 
@@ -25,14 +26,17 @@ class Faults {
   void cut_power();
   void wipe();
   void pause();
+  void throttle();
   void stall_disk();
   void slow_disk();
+  void set_wall_clock();
   void partition();
   void close_link();
   void change_weather();
   void hand_over_lead();
   void change_roster();
   void lose_client();
+  void mute_client();
 
   /// Often the leader.
   Node& victim();
@@ -40,7 +44,6 @@ class Faults {
   Client& any_client() { return clients_[dice_.below(clients_.size())]; }
   Duration a_while();
   void later(Timeline::Action undo);
-  void boot(Node& node);
   std::vector<replica::Membership> possible_memberships();
   std::size_t lost_disks(const replica::Membership& membership);
 

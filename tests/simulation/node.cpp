@@ -68,8 +68,18 @@ void Node::resume() {
 }
 
 void Node::stall_disk(Duration time) {
-  if (time > 0s) timeline_.note("the disk of member {} stalls for {} ms", id(), time / 1ms);
-  stalled_until_ = timeline_.now() + time;
+  stall_log(time);
+  stall_checkpoints(time);
+}
+
+void Node::stall_log(Duration time) {
+  if (time > 0s) timeline_.note("the log of member {} stalls for {} ms", id(), time / 1ms);
+  log_stalled_until_ = timeline_.now() + time;
+}
+
+void Node::stall_checkpoints(Duration time) {
+  if (time > 0s) timeline_.note("the checkpoints of member {} stall for {} ms", id(), time / 1ms);
+  checkpoints_stalled_until_ = timeline_.now() + time;
 }
 
 void Node::run(Timeline::Action call) {
@@ -87,12 +97,16 @@ void Node::deliver(MemberId from, std::string_view message) {
   stop_member();
   snapshot->commit();
   start_member();
+  if (load_time == 0s) return;
+  pause();
+  timeline_.after(load_time, [this] { resume(); });
 }
 
 Now Node::now() {
   const Duration passed = timeline_.now() - std::exchange(clock_read_, timeline_.now());
   FakeClock::now.steady += std::chrono::ceil<Duration>(passed * clock_rate);
-  return {FakeClock::now.steady, FakeClock::now.unix_ms + timeline_.now().time_since_epoch() / 1ms};
+  return {FakeClock::now.steady,
+          FakeClock::now.unix_ms + (timeline_.now().time_since_epoch() + wall_clock_error) / 1ms};
 }
 
 /// Not at once, so that several calls can come between two turns.
@@ -132,11 +146,11 @@ void Node::write_log(LogWrite write) {
 
 void Node::schedule_sync() {
   if (unsynced_ == 0 || std::exchange(is_syncing_, true)) return;
-  on_disk(sync_time, [this, writes = std::exchange(unsynced_, 0)] {
+  on_disk(log_stalled_until_, sync_time, [this, writes = std::exchange(unsynced_, 0)] {
     is_syncing_ = false;
     if (lies_about_syncs) {
       member().on_log_written(writes);
-      on_disk(20ms, [this, writes] { disk().finish_log_writes(writes); });
+      on_disk(log_stalled_until_, 20ms, [this, writes] { disk().finish_log_writes(writes); });
     } else {
       finish_log_writes(writes);
     }
@@ -146,13 +160,13 @@ void Node::schedule_sync() {
 
 void Node::save(Checkpoint checkpoint) {
   MemoryHost::save(std::move(checkpoint));
-  on_disk(5 * sync_time, [this] { finish_save(); });
+  on_disk(checkpoints_stalled_until_, save_time, [this] { finish_save(); });
 }
 
-void Node::on_disk(Duration time, const Timeline::Action& finish) {
-  timeline_.after(dice_.between(time / 2, time), [this, life = life_, finish] {
+void Node::on_disk(const Instant& stalled_until, Duration time, const Timeline::Action& finish) {
+  timeline_.after(dice_.between(time / 2, time), [this, life = life_, &stalled_until, finish] {
     if (life != life_) return;
-    if (timeline_.now() < stalled_until_) return on_disk(50ms, finish);
+    if (timeline_.now() < stalled_until) return on_disk(stalled_until, 50ms, finish);
     run([this, life, finish] {
       if (life == life_) finish();
     });

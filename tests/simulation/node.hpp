@@ -34,12 +34,18 @@ class Node final : private FakeClock, public MemoryHost {
   void resume();
   /// Nothing becomes durable for so long. With 0, a stall ends.
   void stall_disk(Duration time);
+  /// The same for one of its two volumes.
+  void stall_log(Duration time);
+  void stall_checkpoints(Duration time);
 
   /// Calls into the member: now, or when it is resumed, unless it is killed first.
   void run(Timeline::Action call);
   void deliver(MemberId from, std::string_view message);
 
   Duration sync_time = std::chrono::milliseconds(1);
+  Duration save_time = std::chrono::milliseconds(5);
+  Duration load_time{};  ///< Of a snapshot, during which the member is silent.
+  Millis wall_clock_error{};
   double clock_rate = 1;
   bool lies_about_syncs = false;
   bool keeps_disk_id = false;  ///< Even on a new disk.
@@ -61,7 +67,7 @@ class Node final : private FakeClock, public MemoryHost {
   void turn();
   void schedule_sync();
   /// Runs `finish` once the disk has had its time, unless the member has been replaced.
-  void on_disk(Duration time, const Timeline::Action& finish);
+  void on_disk(const Instant& stalled_until, Duration time, const Timeline::Action& finish);
 
   Ensemble& ensemble_;
   Timeline& timeline_;
@@ -79,7 +85,8 @@ class Node final : private FakeClock, public MemoryHost {
 
   bool is_syncing_ = false;
   std::size_t unsynced_ = 0;  ///< Log writes for which no sync has begun.
-  Instant stalled_until_;
+  Instant log_stalled_until_;
+  Instant checkpoints_stalled_until_;
 };
 
 }  // namespace rookery::test

@@ -80,7 +80,7 @@ void Oracle::apply(const LogEntry& entry) {
       while (!batch.at_end()) execute(batch, batch.next());
     }
   }
-  entries_.push_back({entry, digest_of(machine_)});
+  entries_.push_back({entry, digest_of(machine_), ensemble_.timeline.now()});
 }
 
 void Oracle::execute(const state::Batch& batch, const state::Command& command) {

@@ -55,6 +55,7 @@ class Oracle {
 
   const state::Machine& machine() const { return machine_; }
   LogIndex committed() const { return entries_.size() - 1; }
+  Instant committed_at(LogIndex index) const { return entries_.at(index).time; }
   const std::pair<LogIndex, replica::Membership>& membership() const { return membership_; }
   std::span<const Change> changes(Zxid after, Zxid up_to) const;
   /// The last change of that path up to that zxid, or null.
@@ -68,6 +69,7 @@ class Oracle {
   struct Committed {
     LogEntry entry;
     std::uint64_t digest = 0;  ///< Of the state after it.
+    Instant time;
   };
   struct Counts {
     std::size_t sent = 0;

@@ -1,6 +1,7 @@
 #include "simulation/simulation.hpp"
 
 #include "simulation/faults.hpp"
+#include "simulation/trial.hpp"
 
 namespace rookery::test {
 namespace {
@@ -9,8 +10,8 @@ using namespace std::chrono_literals;
 
 class Simulation {
  public:
-  Simulation(std::uint64_t seed, Plant plant) : ensemble_(seed) {
-    add_members(plant);
+  Simulation(std::uint64_t seed, Plant plant, std::optional<replica::Safeguard> waived) : ensemble_(seed) {
+    add_members(plant, waived);
     add_clients();
   }
 
@@ -20,6 +21,9 @@ class Simulation {
       do_harm();
       recover();
       dice_.percent(50) ? change_leader() : let_a_session_expire();
+      compare_replicas();
+      endure_trouble();
+      recover();
       compare_replicas();
       report.terms = ensemble_.leader()->replica().driver().term();
     } catch (const std::runtime_error& error) {  // A member that stops with a Failure counts too.
@@ -35,7 +39,7 @@ class Simulation {
   }
 
  private:
-  void add_members(Plant plant) {
+  void add_members(Plant plant, std::optional<replica::Safeguard> waived) {
     const std::size_t voters = dice_.one_of({1, 2, 3, 3, 3, 3, 4, 5, 5});
     const std::size_t observers = dice_.one_of({0, 0, 1});
     const std::size_t spares = dice_.one_of({0, 0, 1});
@@ -45,6 +49,7 @@ class Simulation {
     while (ensemble_.nodes.size() < voters + observers + spares) {
       Node& node = ensemble_.add(roster_of(voters, observers), settings);
       node.clock_rate = 0.995 + 0.001 * static_cast<double>(dice_.below(11));
+      node.waived = waived;
       node.lies_about_syncs = plant == Plant::disks_lie_about_syncs;
       node.keeps_disk_id = plant == Plant::wiped_disks_keep_their_ids;
     }
@@ -77,6 +82,17 @@ class Simulation {
       ensemble_.run_for(dice_.between(0ms, dice_.percent(25) ? 10ms : longest_gap));
       check_states();
     }
+    faults_.heal();
+  }
+
+  void endure_trouble() {
+    await("no health", [this] {
+      return is_calm() && are_all_linked() && std::ranges::all_of(roster(), [this](const ServerLine& line) {
+               return ensemble_[line.id].member().condition().is_well();
+             });
+    });
+    for (Client& client : clients_) client.is_busy = dice_.percent(30);
+    Trial(ensemble_, faults_).run();
     faults_.heal();
   }
 
@@ -188,10 +204,19 @@ class Simulation {
   void await(std::string_view otherwise, const std::function<bool()>& condition) {
     const Instant end = ensemble_.timeline.now() + 20s;
     while (!condition()) {
-      require(ensemble_.timeline.now() < end, "{} in 20 s without faults", otherwise);
+      require(ensemble_.timeline.now() < end + longest_probation(), "{} in 20 s without faults", otherwise);
       for (const Instant next = ensemble_.timeline.now() + 10ms; ensemble_.timeline.step(next);) {
       }
     }
+  }
+
+  /// A member that has relapsed stays aside for longer on purpose.
+  Duration longest_probation() {
+    Millis longest = replica::stable_period;
+    for (Node& node : ensemble_.nodes) {
+      if (node.is_running()) longest = std::max(longest, node.replica().health().probation());
+    }
+    return longest - replica::stable_period;
   }
 
   const Roster& roster() const { return ensemble_.oracle.machine().roster(); }
@@ -207,6 +232,8 @@ class Simulation {
 
 }  // namespace
 
-Report simulate(std::uint64_t seed, Plant plant) { return Simulation(seed, plant).run(); }
+Report simulate(std::uint64_t seed, Plant plant, std::optional<replica::Safeguard> waived) {
+  return Simulation(seed, plant, waived).run();
+}
 
 }  // namespace rookery::test

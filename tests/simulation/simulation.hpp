@@ -1,7 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
+
+#include "replica/safeguards.hpp"
 
 namespace rookery::test {
 
@@ -19,7 +22,8 @@ struct Report {
   std::size_t expiries = 0;
 };
 
-/// Makes an ensemble and its clients from the seed, does it harm for a while, and then sees that it recovers.
-Report simulate(std::uint64_t seed, Plant plant = Plant::none);
+/// Makes an ensemble and its clients from the seed, does it harm for a while, and then sees that it recovers. It then
+/// puts the ensemble through one lasting trouble, during which the healthy members must make progress.
+Report simulate(std::uint64_t seed, Plant plant = Plant::none, std::optional<replica::Safeguard> waived = {});
 
 }  // namespace rookery::test

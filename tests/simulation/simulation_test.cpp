@@ -13,6 +13,8 @@
 namespace rookery::test {
 namespace {
 
+using replica::Safeguard;
+using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
 
 #ifdef NDEBUG
@@ -35,6 +37,14 @@ class Simulation : public ::testing::Test {
       if (const Report report = simulate(seed, plant); !report.violation.empty()) return report.violation;
     }
     return "";
+  }
+
+  /// Whether some seed breaks a promise in the way that `pattern` describes, once that safeguard is taken out.
+  static bool finds(const std::string& pattern, Safeguard waived) {
+    for (std::uint64_t seed = 0; seed < 1'000; ++seed) {
+      if (::testing::Value(simulate(seed, Plant::none, waived).violation, ContainsRegex(pattern))) return true;
+    }
+    return false;
   }
 };
 
@@ -73,6 +83,30 @@ TEST_F(Simulation, CatchesWipedMembersThatPassForTheirFormerSelves) {
 }
 
 TEST_F(Simulation, CatchesAClockThatRaces) { EXPECT_THAT(first_violation(Plant::one_clock_races), HasSubstr("P6")); }
+
+TEST_F(Simulation, CatchesAMemberThatIgnoresItsHungLog) {
+  EXPECT_TRUE(finds("a hung log disk .* serves without a write", Safeguard::notice_sickness));
+}
+
+TEST_F(Simulation, CatchesAMemberThatIgnoresItsHungCheckpoints) {
+  EXPECT_TRUE(finds("a hung checkpoint disk .* P10", Safeguard::notice_sickness));
+}
+
+TEST_F(Simulation, CatchesPausesThatGrantEveryLeaseAnew) {
+  EXPECT_TRUE(finds("repeated pauses .* a dead session", Safeguard::extend_leases_by_pause));
+}
+
+TEST_F(Simulation, CatchesALoopOfSnapshots) {
+  EXPECT_TRUE(finds("a second snapshot", Safeguard::keep_log_for_returning_member));
+}
+
+TEST_F(Simulation, CatchesElectionsThatOutrunTheDisks) {
+  EXPECT_TRUE(finds("no new leader is elected", Safeguard::wait_for_slow_votes));
+}
+
+TEST_F(Simulation, CatchesEventsThatOutlastTheLease) {
+  EXPECT_TRUE(finds("P6: the session of client", Safeguard::count_events_as_contact));
+}
 
 }  // namespace
 }  // namespace rookery::test

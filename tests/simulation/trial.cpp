@@ -1,0 +1,238 @@
+#include "simulation/trial.hpp"
+
+namespace rookery::test {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr Duration step_time = 20ms;
+constexpr Duration for_good = 1h;
+constexpr Millis probe_timeout = 4s;
+constexpr Duration probe_interval = 1500ms;
+/// A probe waits this long before its write. That is over a quarter of its timeout, so the leader must confirm it.
+constexpr Duration probe_pace = 1100ms;
+
+// The stated times.
+
+/// From a new client's first attempt on a healthy member until its write is answered.
+constexpr Duration time_to_be_served = 8s;
+/// A leader is found sick or lost, its successor allows for the old one's lease, and unreported events are allowed for.
+constexpr Duration time_to_fail_over = replica::lag_patience + 2 * replica::election_timeout + probe_timeout / 4;
+/// A member learns of a commit, or of its lost contact, within a heartbeat or two.
+constexpr Duration most_staleness = replica::lag_patience + 500ms;
+/// From the moment that a returning member has loaded its snapshot until it serves.
+constexpr Duration time_to_catch_up = 8s;
+
+}  // namespace
+
+Trial::Trial(Ensemble& ensemble, Faults& faults)
+    : ensemble_(ensemble),
+      timeline_(ensemble.timeline),
+      faults_(faults),
+      dice_(ensemble.dice.roll()),
+      failover_allowance_(time_to_fail_over) {}
+
+void Trial::run() {
+  using Trouble = std::pair<void (Trial::*)(), std::string_view>;
+  std::vector<Trouble> troubles{{&Trial::pause_repeatedly, "repeated pauses"},
+                                {&Trial::jump_wall_clock, "a jumping wall clock"},
+                                {&Trial::slow_all_disks, "slow disks everywhere"}};
+  if (ensemble_.oracle.membership().second.voters() >= 3) {
+    troubles.insert(troubles.end(), {{&Trial::hang_log, "a hung log disk"},
+                                     {&Trial::slow_log, "a slow log disk"},
+                                     {&Trial::hang_checkpoints, "a hung checkpoint disk"},
+                                     {&Trial::slow_checkpoints, "a slow checkpoint disk"},
+                                     {&Trial::slow_all_links, "slow links everywhere"},
+                                     {&Trial::cut_one_way, "a one-way link"},
+                                     {&Trial::return_far_behind, "a member that returns far behind"},
+                                     {&Trial::lose_leader_on_slow_disks, "a lost leader on slow disks"}});
+  }
+  const auto [trouble, name] = dice_.pick(troubles);
+  victim_ = dice_.percent(50) ? ensemble_.leader() : dice_.pick(members());
+  timeline_.note("the trial begins: {}, on member {}", name, victim_->id());
+  Node& busy = healthy_node();
+  writers_.emplace_back(ensemble_, busy, 30s, 2 * step_time,
+                        std::min<std::size_t>(busy.settings.checkpoint_bytes / 4, 1'000));
+  try {
+    (this->*trouble)();
+  } catch (const Violation& violation) {
+    throw Violation(fmt::format("with {} on member {}: {}", name, victim_->id(), violation.what()));
+  }
+}
+
+void Trial::hang_log() {
+  victim_->stall_log(for_good);
+  observe(5s);
+}
+
+void Trial::slow_log() {
+  victim_->sync_time = dice_.between(200ms, 4s);
+  observe(5s);
+}
+
+void Trial::hang_checkpoints() {
+  victim_->stall_checkpoints(for_good);
+  observe(5s);
+}
+
+void Trial::slow_checkpoints() {
+  victim_->save_time = dice_.between(200ms, 8s);
+  observe(5s);
+}
+
+/// The pauses are too short for an election, so a dead session may outlive its timeout by no more than they last.
+void Trial::pause_repeatedly() {
+  const Duration pause = dice_.between(300ms, 750ms);
+  const Duration period = dice_.between(1500ms, 3s);
+  failover_allowance_ = 0s;
+  each_step_ = [=, this, began = timeline_.now()] {
+    if ((timeline_.now() - began) % period >= pause) return victim_->resume();
+    if (victim_->is_awake()) victim_->pause();
+    paused_ += step_time;
+  };
+  observe(3s);
+}
+
+void Trial::jump_wall_clock() {
+  failover_allowance_ = 0s;
+  each_step_ = [this, jumped = Instant()]() mutable {
+    const Instant now = timeline_.now();
+    if (now - jumped > 2s) {
+      victim_->wall_clock_error = dice_.one_of<Millis>({-48h, -2h, -30s, 30s, 2h, 48h});
+      jumped = now;
+    }
+    if (now - jumped < 500ms) return;  // The last write may be from before the jump.
+    const std::int64_t off_by = ensemble_.oracle.machine().tree().find("/")->mtime - ensemble_.leader()->now().unix_ms;
+    require(std::abs(off_by) < 500, "a write has a time that is {} ms from the leader's", off_by);
+  };
+  observe(3s);
+}
+
+void Trial::cut_one_way() {
+  const auto blockage = dice_.one_of({Links::Blockage::delays, Links::Blockage::loses});
+  const bool is_outward = dice_.percent(50);
+  const bool is_with_all = victim_ == ensemble_.leader() || dice_.percent(50);
+  for (const Node* other : members()) {
+    if (!is_with_all && other != ensemble_.leader()) continue;
+    ensemble_.links.block(is_outward ? victim_->id() : other->id(), is_outward ? other->id() : victim_->id(), blockage);
+  }
+  observe(5s);
+}
+
+void Trial::return_far_behind() {
+  victim_->kill();
+  if (dice_.percent(50)) victim_->replace_disk();
+  observe(2s);
+  const std::size_t installed = ensemble_.snapshots_installed;
+  victim_->load_time = dice_.between(0s, 4s);
+  faults_.boot(*victim_);
+  const Instant deadline = timeline_.now() + victim_->load_time + time_to_catch_up;
+  while (!victim_->is_awake() || !victim_->member().is_ready()) {
+    require(ensemble_.snapshots_installed <= installed + 1, "it needs a second snapshot");
+    require(timeline_.now() < deadline, "it has not caught up in time");
+    step();
+  }
+}
+
+void Trial::slow_all_disks() {
+  keep_all_clients([this] {
+    const Duration sync_time = dice_.between(2s, 3s);  // Each sync takes between half of this and all of it.
+    for (Node* node : members()) node->sync_time = sync_time;
+  });
+}
+
+void Trial::slow_all_links() {
+  keep_all_clients([this] { ensemble_.links.weather.latency = dice_.between(300ms, 800ms); });
+}
+
+/// Stepping aside must not make things worse: with nobody any healthier, every member keeps its clients.
+void Trial::keep_all_clients(const std::function<void()>& trouble) {
+  for (Node* node : members()) writers_.emplace_back(ensemble_, *node, 60s, step_time, 100);
+  const auto each_has_written = [this](std::size_t writes) {
+    return std::ranges::all_of(writers_, [=](const Visitor& writer) { return writer.writes >= writes; });
+  };
+  while (!each_has_written(1)) step();
+  trouble();
+  for (Visitor& writer : writers_) writer.writes = 0;
+  for (const Instant deadline = timeline_.now() + 60s; !each_has_written(3);) {
+    require(timeline_.now() < deadline, "writes have stopped");
+    step();
+    for (const Visitor& writer : writers_) require(writer.dials == 1, "member {} has let a client go", writer.member());
+  }
+}
+
+void Trial::lose_leader_on_slow_disks() {
+  victim_ = ensemble_.leader();
+  const Duration sync_time = dice_.between(500ms, 2500ms);
+  for (Node* node : members()) node->sync_time = sync_time;
+  victim_->kill();
+  const Instant deadline = timeline_.now() + 10s + 20 * sync_time;
+  while (ensemble_.leader() == nullptr) {
+    require(timeline_.now() < deadline, "no new leader is elected");
+    step();
+  }
+}
+
+void Trial::observe(Duration time) {
+  const Instant end = timeline_.now() + time;
+  for (Instant next_probe = timeline_.now(); timeline_.now() < end || !probes_.empty(); step()) {
+    if (timeline_.now() < next_probe || timeline_.now() >= end) continue;
+    next_probe += probe_interval;
+    probes_.emplace_back(ensemble_, healthy_node(), timeline_.now());
+  }
+}
+
+void Trial::step() {
+  if (each_step_) each_step_();
+  for (Visitor& writer : writers_) writer.step();
+  probes_.remove_if([this](Probe& probe) { return is_through(probe); });
+  check_staleness();
+  for (const Instant next = timeline_.now() + step_time; timeline_.step(next);) {
+  }
+}
+
+Trial::Probe::Probe(Ensemble& ensemble, Node& node, Instant now)
+    : visitor(ensemble, node, probe_timeout, probe_pace, 10), started(now) {}
+
+bool Trial::is_through(Probe& probe) {
+  Visitor& visitor = probe.visitor;
+  const Instant now = timeline_.now();
+  if (visitor.writes == 0) {
+    require(now - probe.started < time_to_be_served, "P10: member {} serves no new session", visitor.member());
+    const Instant sent = visitor.last_sent();
+    visitor.step();
+    if (visitor.last_sent() != sent) probe.paused_before_silence = paused_;
+    return false;
+  }
+  if (ensemble_.oracle.machine().find_session(visitor.session()) == nullptr) return true;
+  const Duration silence = now - visitor.last_sent();
+  const Duration allowed = probe_timeout + paused_ - probe.paused_before_silence + failover_allowance_ + 200ms;
+  require(silence < allowed, "P10: a dead session of {} ms lives for {} ms", probe_timeout.count(), silence / 1ms);
+  return false;
+}
+
+void Trial::check_staleness() {
+  for (Node* node : members()) {
+    const bool is_behind =
+        node->is_serving() && node->replica().driver().applied().index < ensemble_.oracle.committed();
+    if (!is_behind) continue;
+    const Duration age = timeline_.now() - ensemble_.oracle.committed_at(node->replica().driver().applied().index + 1);
+    require(age < most_staleness + 2 * ensemble_.links.weather.latency,
+            "P10: member {} serves without a write that was committed {} ms ago", node->id(), age / 1ms);
+  }
+}
+
+/// A single server has only the victim to offer.
+Node& Trial::healthy_node() {
+  std::vector<Node*> healthy = members();
+  if (healthy.size() > 1) std::erase(healthy, victim_);
+  return *dice_.pick(healthy);
+}
+
+std::vector<Node*> Trial::members() {
+  std::vector<Node*> nodes;
+  for (const auto& holder : ensemble_.oracle.membership().second.holders) nodes.push_back(&ensemble_[holder.member]);
+  return nodes;
+}
+
+}  // namespace rookery::test
