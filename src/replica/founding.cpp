@@ -26,6 +26,8 @@ Founding::Founding(MemberId self, Roster configured, Environment& environment, D
       found_by_all_(now + environment.network().time_to_be_found()) {}
 
 void Founding::tick(Instant now) {
+  // A single server that is grown right after its start also lacks a majority for a moment, but it has no rival to fear.
+  if (is_founded() && !lacks_majority()) found_by_all_ = {};
   if (driver_.log().last() == 0) {
     choose_whom_to_support(now);
     found_if_all_empty(now);

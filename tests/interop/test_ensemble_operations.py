@@ -125,7 +125,7 @@ def test_an_observer_serves_and_makes_no_majority(new_ensemble):
     absent = ensemble.enlist("observer")
     assert members(first, "--add", absent.line)[4] == {
         "id": 4, "line": absent.line, "role": "observer", "votes": False, "reachable": False, "zxid": "0", "lag": None,
-        "bounds": []}
+        "bounds": [], "trouble": None}
     second.kill()
     wait_until(lambda: mode(first) is None and mode(observer) is None, "both stop serving")
 
@@ -208,10 +208,12 @@ def test_a_member_of_another_ensemble_is_ignored(ensemble):
     first, _, foreign = ensemble
     foreign.stop()
     rookery("recover", foreign.folder / "zoo.cfg", "--yes")
-    foreign.start().connect().ok(wire.create("/theirs"))
+    foreign.launch()
     wait_for_log(first, "member 3 belongs to another ensemble")
     wait_for_log(foreign, "member 1 belongs to another ensemble")
-    assert not first.connect().has("/theirs")
+    wait_for_log(foreign, "serves no clients")
+    assert mode(foreign) is None
+    first.connect().ok(wire.create("/ours"))
     assert not members(first)[3]["reachable"]
 
 
