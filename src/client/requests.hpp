@@ -23,8 +23,8 @@ std::string request_frame(wire::OpCode op, const Fields&... fields) {
   return wire::encode(static_cast<std::int32_t>(wire::encoded_size(header, fields...)), header, fields...);
 }
 
-/// What a set_watches2 request holds besides its paths: a header, a zxid and five counts.
-inline constexpr std::size_t restoring_overhead = 36;
+/// What a set_watches2 request holds besides its paths: a header, a zxid, five counts and a flag.
+inline constexpr std::size_t restoring_overhead = 37;
 
 struct Request {
   std::string frame;

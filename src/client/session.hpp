@@ -107,6 +107,7 @@ class Session {
   /// live events run ahead of the catch-up, so that another cut makes the catch-up start over.
   Zxid heard_zxid_{};
   std::size_t restoring_ = 0;  ///< Unanswered set_watches requests.
+  Instant restoring_since_;
 
   Instant close_by_ = never;
   bool sent_close_ = false;

@@ -63,6 +63,10 @@ std::size_t Session::receive_frame(std::string_view bytes, Instant now) {
   const std::string_view body = frame.body.substr(reply_header_bytes);
   if (header->xid == wire::xid::event) {
     on_event(*header, wire::Reader(body), now);
+  } else if (header->xid == wire::xid::ping && restoring_ > 0 && body.size() == sizeof(std::int64_t)) {
+    // A heartbeat in a long catch-up, which says how long after our first set_watches the server made it.
+    note_answered(restoring_since_ + Millis(std::clamp<std::int64_t>(wire::load<std::int64_t>(body.data()), 0,
+                                                                     (now - restoring_since_) / Millis(1))));
   } else if (header->xid != wire::xid::stream) {
     on_reply(*header, body, now);
   } else if (!streams_.receive(*header, wire::Reader(body), frame.size, status_.generation)) {
@@ -112,7 +116,7 @@ void Session::greet(Instant now) {
 }
 
 void Session::note_answered(Instant sent) {
-  if (alive_at_ == sent) return;
+  if (alive_at_ >= sent) return;
   alive_at_ = sent;
   board_.certain_until = hang_up_at();
 }
@@ -124,6 +128,7 @@ void Session::open(Features features, Instant now) {
   status_.problem.clear();
   enter(State::connected, now);
 
+  restoring_since_ = now;
   const std::size_t max_bytes = std::min(max_restoring_bytes, options_.max_request_bytes);
   for (const std::string& frame : watches_.restoring_requests(heard_zxid_, max_bytes)) {
     send(frame, {Purpose::restore_watches}, now);

@@ -42,11 +42,14 @@ class Restoring {
   }
 
   std::string frame(Zxid since) const {
+    // ZooKeeper ignores this flag after the lists.
+    constexpr bool wants_timed_heartbeats = true;
     // Servers before 3.6 hang up on set_watches2.
     if (persistent_.empty() && recursive_.empty()) {
-      return request_frame(wire::OpCode::set_watches, since, data_, exists_, children_);
+      return request_frame(wire::OpCode::set_watches, since, data_, exists_, children_, wants_timed_heartbeats);
     }
-    return request_frame(wire::OpCode::set_watches2, since, data_, exists_, children_, persistent_, recursive_);
+    return request_frame(wire::OpCode::set_watches2, since, data_, exists_, children_, persistent_, recursive_,
+                         wants_timed_heartbeats);
   }
 
  private:
