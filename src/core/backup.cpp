@@ -40,6 +40,9 @@ Error read_checkpoint(Connection& connection, std::string_view body, LogIndex ap
 
   if (!backup.reader) backup.reader = host.read_snapshot();
   RecordSet records = backup.reader->read(limits::page_bytes);
+  // A backup has no history, so it needs no index of it. Those records come last.
+  std::erase_if(records.records(),
+                [](const RecordSet::Record& record) { return record.table == Table::history_index; });
   ++backup.next_page;
   wire::write(reply, records.records().empty() ? wire::CheckpointPart::end : wire::CheckpointPart::records);
   for (const RecordSet::Record& record : records.records())

@@ -89,6 +89,8 @@ struct Connection : watch::Watcher {
   replica::Proposer::Seat seat;
   std::unique_ptr<watch::CatchUp> catch_up;
   std::int32_t catch_up_xid = 0;
+  std::optional<Instant> first_catch_up_began;
+  Instant heartbeat_due;  ///< While it catches up.
 
   struct Backup {
     LogIndex covers = 0;

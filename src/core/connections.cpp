@@ -249,6 +249,7 @@ void Connections::sweep() {
     const bool waits_for_us = connection.wait != Wait::input && connection.output.empty();
     // Other clients can draw out a wait for buffers. A client that lives gives it up in time, as in a stalled network.
     if (waits_for_us && connection.wait != Wait::buffers) pipeline_.hear(connection);
+    if (connection.catch_up && !is_suspended(connection)) pipeline_.keep_alive(connection);
     if (connection.hold || connection.cleared_event != connection.last_event) service_.outbox.note(connection);
     close_if_out_of_time(connection);
     const bool has_local_session = connection.is_local && !connection.is_sessionless;

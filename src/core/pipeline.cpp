@@ -1,4 +1,4 @@
-// Frames, reads and writes, and their order. The rarer requests are in pipeline_exclusive.cpp.
+// Frames, reads and writes, and their order. The rarer requests are in the other pipeline_*.cpp files.
 
 #include "core/pipeline.hpp"
 
@@ -167,6 +167,8 @@ Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_vie
   if (is_write(header.op) && is_well_formed(header.op, body)) return take_write(connection, header, header.op, body);
   if (!connection.waiting.empty()) return Wait::replies;
   if (is_about_members(header.op)) return take_about_members(connection, header, body);
+  if (header.op == OpCode::set_watches || header.op == OpCode::set_watches2)
+    return begin_catch_up(connection, header, body, room);
   if (is_write(header.op)) {
     reply(connection, header, Error::marshalling_error);
   } else {

@@ -54,6 +54,9 @@ class Pipeline {
   /// Notes a sign of life.
   void hear(Connection& connection);
 
+  /// For a connection that is catching up. Sends a heartbeat if its client might otherwise time out.
+  void keep_alive(Connection& connection);
+
   /// Marks the connection as closed; its socket goes at the next flush. A `reason` is logged.
   void close(Connection& connection, std::string_view reason = {});
   /// The same, and counts that the connection has reached `bound`.
@@ -84,6 +87,7 @@ class Pipeline {
   void reply_outside_order(Connection& connection, wire::RequestHeader header, Zxid zxid, Error error,
                            std::string_view body = {});
   bool is_well_formed(wire::OpCode op, std::string_view body);
+  Refusal begin_catch_up(Connection& connection, wire::RequestHeader header, std::string_view body, const Room& room);
   Refusal catch_up(Connection& connection);
 
   void enqueue(Connection& connection, const Waiting& request);
@@ -100,6 +104,7 @@ class Pipeline {
   std::uint64_t applied_ = 0;
   std::deque<Deferred> deferred_;
   std::vector<wire::Operation> parts_;
+  watch::CatchUp::Permits catch_up_permits_;
   Traffic traffic_;
   std::uint64_t untimed_reads_ = 0;  ///< One look at the clock times all the reads of a burst.
   bool is_overtime_ = false;         ///< The last request has used up its connection's turn.

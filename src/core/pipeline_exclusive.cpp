@@ -1,8 +1,7 @@
-// The rare requests that are taken only when all before them are answered: logins, setWatches and operators' requests.
+// The rare requests that are taken only when all before them are answered: logins and operators' requests.
 
 #include "core/audit.hpp"
 #include "core/backup.hpp"
-#include "core/bound_replies.hpp"
 #include "core/ensemble_requests.hpp"
 #include "core/inspector.hpp"
 #include "core/login.hpp"
@@ -12,7 +11,6 @@
 namespace rookery::core {
 namespace {
 
-using Wait = Connection::Wait;
 using wire::OpCode;
 
 /// Slows the guessing of passwords. It also lets kazoo, which reports a session before it logs in, see the two apart.
@@ -42,10 +40,6 @@ void Pipeline::take_exclusive(Connection& connection, wire::RequestHeader header
     reply_outside_order(connection, header, {}, error);
   } else if (header.op == OpCode::sasl) {
     take_sasl(connection, header, body);
-  } else if (header.op == OpCode::set_watches || header.op == OpCode::set_watches2) {
-    connection.catch_up = watch::CatchUp::make(header.op, body, connection, service_.machine.tree(), service_.history);
-    connection.catch_up_xid = header.xid;
-    if (!connection.catch_up) reply(connection, header, Error::marshalling_error);
   } else if (is_inquiry(header.op)) {
     defer(connection, header, body);
   } else if (header.op == OpCode::read_checkpoint) {
@@ -106,20 +100,6 @@ void Pipeline::take_sasl(Connection& connection, wire::RequestHeader header, std
   connection.hold = {service_.now.steady + failed_login_delay};
   const bool is_required = std::ranges::count(settings.required_schemes, "sasl") > 0;
   answer(is_required ? Error::session_closed_require_auth : Error::auth_failed);
-}
-
-Pipeline::Refusal Pipeline::catch_up(Connection& connection) {
-  if (connection.output.size() >= limits::paced_output_bytes) return Wait::replies;
-  const auto progress = connection.catch_up->run(service_.watches);
-  if (progress == watch::CatchUp::Progress::unfinished) return Wait::turn;
-  connection.catch_up.reset();
-  if (progress == watch::CatchUp::Progress::finished) {
-    reply(connection, {connection.catch_up_xid, OpCode::set_watches}, Error::ok);
-    return Wait::turn;
-  }
-  // Clients ignore an error here, and would go on without their watches.
-  close_at(bound_of(service_.allowance.refusal()).value_or(Bound::watch_bytes), connection, "its watches do not fit");
-  return {};
 }
 
 }  // namespace rookery::core

@@ -174,7 +174,10 @@ Error check_watches(const Request& request, wire::WatchesRequest check) {
   watch::Table& table = request.service.watches;
   const bool found =
       removes ? table.remove(request.watcher, check.path, kinds) : table.has(request.watcher, check.path, kinds);
-  return found ? Error::ok : Error::no_watcher;
+  // A change uses up a one-shot watch even when its event is withheld. On a node that the client cannot read, a true
+  // answer would tell the client when that node changed.
+  const bool is_hidden = (kinds & once) != 0 && request.open(check.path).error() == Error::no_auth;
+  return found || is_hidden ? Error::ok : Error::no_watcher;
 }
 
 /// Gives a handler its decoded body.

@@ -1,34 +1,6 @@
 #include "watch/block.hpp"
 
-#include <absl/hash/hash.h>
-
-#include <algorithm>
-
 namespace rookery::watch {
-namespace {
-
-/// A summary tells paths apart by this many components, which bounds the work for a deep one.
-constexpr int summary_depth = 12;
-constexpr std::size_t summary_probes = 6;
-
-/// Calls `visit` with each ancestor of `path` but the root, and last with `path`, down to the summary's depth.
-template <class Visit>
-void for_each_prefix(std::string_view path, Visit&& visit) {
-  std::size_t end = 0;
-  for (int depth = 0; depth < summary_depth && end < path.size(); ++depth) {
-    end = std::min(path.find('/', end + 1), path.size());
-    visit(path.substr(0, end));
-  }
-}
-
-Summary::Key hash(std::string_view prefix) { return Summary::Key{absl::Hash<std::string_view>()(prefix)}; }
-
-std::size_t probe(Summary::Key key, std::size_t number) {
-  const auto bits = static_cast<std::size_t>(key);
-  return bits + number * (bits >> 32 | 1);
-}
-
-}  // namespace
 
 const state::Node* Record::node_in(const state::Tree& tree) const {
   if (type == ChangeType::removed) return nullptr;  // A multi can make its successor, with the same czxid.
@@ -44,6 +16,14 @@ Block::Block(Buffer stored) : bytes_(std::move(stored)) {
   trailer(acls_);
   ROOKERY_CHECK(trailer.ok());
   for (const std::string& acl : acls_) acl_bytes_ += acl.size();
+  page_contents_ = trailer.rest().substr(0, trailer.rest().size() - sizeof(std::uint32_t));
+}
+
+std::shared_ptr<Block> Block::make_page(const std::vector<std::string>& acls, std::string_view contents) {
+  Buffer stored;
+  wire::write(stored, acls, wire::Raw{contents}, std::uint32_t{0});
+  stored.shrink();
+  return std::make_shared<Block>(std::move(stored));
 }
 
 void Block::append(const state::Change& change, Zxid zxid) {
@@ -67,32 +47,6 @@ std::int32_t Block::index_of(const state::SharedAcl* acl) {
     acl_bytes_ += acl->encoded.size();
   }
   return entry->second;
-}
-
-Summary::Summary(const Block& block) {
-  const auto add = [this](std::string_view prefix) {
-    const Key key = hash(prefix);
-    for (std::size_t number = 0; number < summary_probes; ++number) bits_.set(probe(key, number) % bits_.size());
-  };
-  add("/");
-  Record record;
-  for (std::size_t offset = 0; offset < block.record_bytes();) {
-    offset += block.read(offset, record);
-    for_each_prefix(record.path, add);
-  }
-}
-
-Summary::Key Summary::key_of(std::string_view root) {
-  std::string_view deepest;
-  for_each_prefix(root, [&](std::string_view prefix) { deepest = prefix; });
-  return hash(deepest);
-}
-
-bool Summary::may_hold(Key key) const {
-  for (std::size_t number = 0; number < summary_probes; ++number) {
-    if (!bits_.test(probe(key, number) % bits_.size())) return false;
-  }
-  return true;
 }
 
 }  // namespace rookery::watch

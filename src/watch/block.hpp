@@ -2,8 +2,9 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include <bitset>
 #include <cstdint>
+#include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -16,6 +17,15 @@
 namespace rookery::watch {
 
 class Block;
+
+/// The zxids above `after`, up to and including `last`.
+struct ZxidRange {
+  Zxid after{};
+  Zxid last{};
+
+  bool contains(Zxid zxid) const { return zxid > after && zxid <= last; }
+  bool is_empty() const { return last <= after; }
+};
 
 /// One change in the history. It points into its block.
 struct Record {
@@ -43,12 +53,15 @@ struct Record {
 ///
 /// Stored, in jute: the records, the list of ACLs, and an int with the size of the records. A record is two indexes
 /// into that list, for the ACL and the one it replaced, and a buffer that holds a wire::Change.
+///
+/// A page of the index of removals is a block without records, whose contents follow the list of ACLs.
 class Block {
  public:
   static constexpr std::int32_t public_acl = -1;  ///< As an index: anyone could read the node.
 
   explicit Block(std::size_t expected_bytes) { bytes_.reserve(expected_bytes); }
   explicit Block(Buffer stored);
+  static std::shared_ptr<Block> make_page(const std::vector<std::string>& acls, std::string_view contents);
 
   void append(const state::Change& change, Zxid zxid);
   /// Nothing may be appended afterwards.
@@ -57,6 +70,8 @@ class Block {
   std::size_t record_bytes() const { return record_bytes_; }
   std::size_t size() const { return record_bytes_ + acl_bytes_; }
   const Buffer& stored() const { return bytes_; }
+  const std::vector<std::string>& acls() const { return acls_; }
+  std::string_view page_contents() const { return page_contents_; }
 
   /// Reads the record at `offset`, and returns its size.
   std::size_t read(std::size_t offset, Record& record) const {
@@ -67,9 +82,19 @@ class Block {
     return wire::encoded_size(record.acl, record.old_acl, record.encoded);
   }
 
-  bool lets_read(std::int32_t acl, const state::Caller& reader) const {
-    return acl == public_acl || state::permits(wire::AclList(acls_[acl]), reader, permission::read);
+  template <class Visit>
+  void for_each(Visit&& visit) const {
+    Record record;
+    for (std::size_t offset = 0; offset < record_bytes_;) {
+      offset += read(offset, record);
+      visit(record);
+    }
   }
+
+  static bool lets_read(std::span<const std::string> acls, std::int32_t acl, const state::Caller& reader) {
+    return acl == public_acl || state::permits(wire::AclList(acls[acl]), reader, permission::read);
+  }
+  bool lets_read(std::int32_t acl, const state::Caller& reader) const { return lets_read(acls_, acl, reader); }
 
  private:
   std::int32_t index_of(const state::SharedAcl* acl);
@@ -78,23 +103,8 @@ class Block {
   std::size_t record_bytes_ = 0;
   std::vector<std::string> acls_;
   std::size_t acl_bytes_ = 0;
+  std::string_view page_contents_;
   absl::flat_hash_map<std::uint64_t, std::int32_t> acl_indexes_;  ///< By id, until sealed.
-};
-
-/// A Bloom filter over the paths in a block and their ancestors. It lets a reader of a quiet subtree pass over an
-/// hour of other people's changes without loading them.
-class Summary {
- public:
-  enum class Key : std::size_t {};
-
-  explicit Summary(const Block& block);
-
-  static Key key_of(std::string_view root);
-  /// False only if nothing changed at or below the key's path.
-  bool may_hold(Key key) const;
-
- private:
-  std::bitset<32'768> bits_;
 };
 
 inline bool Record::is_readable(const state::Caller& reader, const state::Tree& tree) const {

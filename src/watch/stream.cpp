@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/limits.hpp"
+#include "watch/descendants.hpp"
 
 namespace rookery::watch {
 namespace {
@@ -15,6 +16,7 @@ using wire::BatchKind;
 /// A stream with a rate limit sends this long a share at once.
 constexpr Millis rate_burst = 50ms;
 constexpr std::size_t contents_slice_nodes = 4'096;
+constexpr std::size_t quick_look_nodes = 512;
 /// What passing a node in the tree and sending a batch cost, in records.
 constexpr std::size_t node_work = 8;
 constexpr std::size_t batch_work = 32;
@@ -23,6 +25,31 @@ constexpr std::size_t batch_work = 32;
 ChangeType merged(ChangeType earlier, ChangeType later) {
   if (later == ChangeType::added || later == ChangeType::removed) return later;
   return earlier == ChangeType::acl_changed || earlier == ChangeType::removed ? later : earlier;
+}
+
+/// Whether a quick look at the tree and the index of removals shows that nothing in scope has changed since
+/// `request.after`. If it does not, the stream asks the summary of each block.
+bool is_plainly_unchanged(const StreamRequest& request, const state::Tree& tree, const History& history) {
+  const Zxid after = *request.after;
+  if (!history.is_indexed_back_to(after)) return false;
+  // The tree does not record when an ACL was set.
+  const auto is_unchanged = [after](const state::Node& node) { return node.mzxid <= after && node.aversion == 0; };
+  const state::Node* root = tree.find(request.path);
+  if (request.scope != Scope::children) {
+    if (root != nullptr && !is_unchanged(*root)) return false;
+    if (history.removals().may_find(Removals::Search::at(request.path), after)) return false;
+    if (request.scope == Scope::node) return true;
+  }
+  if (history.removals().may_find(Removals::Search::below(request.path), after)) return false;
+
+  Work work;
+  work.begin_slice(quick_look_nodes);
+  bool are_unchanged = true;
+  const bool has_seen_all = Descendants(request.path).resume(tree, work, [&](const state::Node& node) {
+    are_unchanged = are_unchanged && is_unchanged(node);
+    return request.scope == Scope::subtree;
+  });
+  return has_seen_all && are_unchanged;
 }
 
 }  // namespace
@@ -88,13 +115,15 @@ Stream::Stream(StreamRequest request, Watcher& watcher, const state::Machine& ma
       watcher_(watcher),
       machine_(machine),
       history_(history),
-      interest_(Summary::key_of(request_.path)),
-      cursor_(request_.after ? history.block_after(*request_.after) : history.head()),
+      interests_(Summary::keys_of(request_.path, request_.scope)),
+      cursor_(history.head()),
       position_(request_.after.value_or(machine.last_zxid())),
       is_resuming_(request_.after.has_value()),
       last_sent_(now),
       window_ends_(now),
       rate_paid_until_(now) {
+  if (request_.after && !is_plainly_unchanged(request_, machine.tree(), history))
+    cursor_ = history.block_after(*request_.after);
   if (request_.contents) contents_.emplace(request_.path, request_.scope);
   grant(request_.credit);
 }
@@ -140,7 +169,7 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   const std::size_t most_changes = rate == 0 ? std::numeric_limits<std::size_t>::max() : rate * rate_burst / 1s + 1;
   const bool signals = request_.delivery == Delivery::signal && !contents_;
 
-  Scan scan(history_, *cursor_, {&interest_, 1});
+  Scan scan(history_, *cursor_, interests_);
   Selection selection(request_.delivery == Delivery::latest, request_.with_data);
   // A signal needs only one change, and then covers all the rest.
   const bool at_head = select(scan, selection, signals ? 1 : most_changes) || (signals && selection.count() > 0);

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "base/time.hpp"
 #include "state/machine.hpp"
@@ -69,7 +70,7 @@ class Stream {
   Watcher& watcher_;
   const state::Machine& machine_;
   History& history_;
-  Summary::Key interest_;
+  std::vector<Summary::Key> interests_;
 
   std::optional<Cursor> cursor_;  ///< None once caught up: it then moves with the head for free.
   Zxid position_;                 ///< Everything up to here has been sent.

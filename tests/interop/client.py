@@ -99,6 +99,8 @@ class Client:
             message = Event(zxid, wire.Change(change), reader.string())
         elif xid == wire.STREAM_XID:
             message = reader.batch(error)
+        elif xid == -2 and self.unanswered and self.unanswered[0][0] == -8:
+            return self.receive()  # A heartbeat in a long catch-up.
         else:
             expected, request = self.unanswered.popleft()
             assert xid == expected, f"the reply to {request} has xid {xid}"

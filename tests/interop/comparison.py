@@ -17,6 +17,10 @@ def took_effect(request, reply):
     return request.op != 14 or (any(part.op != 13 for part in reply.value) and reply.value[0].op != -1)
 
 
+def asks_about_one_shot_watch(request):
+    return request.op in (17, 18) and request.call and request.call[1][1] in list(wire.WatchKind)[:3]
+
+
 class Side:
     """One server. Restates its messages without what it is free to choose: zxids, times and session ids."""
 
@@ -43,12 +47,33 @@ class Side:
         return client.timeout
 
     def exchange(self, name, requests):
-        messages = self.clients[name].exchange(*requests)
+        messages = self.exchange_alike(self.clients[name], requests)
         for request, reply in zip(requests, (message for message in messages if isinstance(message, Reply))):
             if took_effect(request, reply):
                 assert reply.zxid > self.zxids[-1], f"{request} reuses a zxid"
                 self.zxids.append(reply.zxid)
         return self.restate(messages)
+
+    def exchange_alike(self, client, requests):
+        """Leaves out two things that Rookery answers differently on purpose, and that test_catch_up.py covers: the zxid
+        in the reply to setWatches, and whether a node that the client may not read has a one-shot watch."""
+        probes = [wire.exists(request.call[1][0]) if asks_about_one_shot_watch(request) else None
+                  for request in requests]
+        sent = [each for pair in zip(probes, requests) for each in pair if each]
+        messages, answered, is_closed = [], iter(sent), False
+        for message in client.exchange(*sent):
+            if isinstance(message, Reply):
+                request = next(answered)
+                if any(request is probe for probe in probes):
+                    is_closed = message.error == wire.Error.NoAuth
+                    continue
+                if request.op in (101, 105):
+                    message = message._replace(zxid=0)
+                if is_closed and message.error == wire.Error.NoWatcher:
+                    message = message._replace(error=wire.Error.Ok)
+                is_closed = False
+            messages.append(message)
+        return messages
 
     def place(self, zxid):
         if zxid == -1:

@@ -6,7 +6,11 @@ import random
 import pytest
 
 import wire
-from client import Client, changes, wait_until
+from client import PATIENCE, Client, changes, wait_until
+from scenarios.measures import SESSIONS_LOST
+from scenarios.trial import Trial
+from scenarios.troubles import catch_up
+from servers import Rookery
 from wire import ALL, CHILDREN_CHANGED, CREATED, DATA_CHANGED, DELETED, Acl, Event, Mode
 
 pytestmark = pytest.mark.rookery_only
@@ -86,6 +90,46 @@ def test_unreadable_nodes_are_withheld(server):
     watches = dict(recursive=["/r"], persistent=["/r/parent"], exist=["/brief"])
     assert changes(missed(server.connect(), since, **watches)) == [(CREATED, "/r/parent/open")]
     assert len(missed(server.connect("ann:pw"), since, **watches)) == 7
+
+
+@pytest.mark.parametrize("ask", [wire.check_watches, wire.remove_watches])
+@pytest.mark.parametrize("kind", ["data", "child"])
+def test_watches_reveal_no_zxid_of_an_unreadable_node(server, kind, ask):
+    ann = server.connect("ann:pw")
+    ann.ok(wire.create("/secret", acl=PRIVATE))
+    changed = write(ann, wire.multi(wire.set_data("/secret"), wire.create("/secret/a")))
+
+    def answers(since, meanwhile):
+        spy = server.connect()
+        others = server.metric("watch_count")
+        assert missed(spy, since, **{kind: ["/secret"]}) == []
+        added = server.metric("watch_count") - others
+        ann.ok(meanwhile)
+        return added, spy.error(ask("/secret", wire.WatchKind[kind])), spy.take_events()
+
+    change = wire.multi(wire.set_data("/secret"), wire.create("/secret/b"))
+    assert answers(changed - 1, wire.ping()) == answers(changed, wire.ping()) == answers(changed, change)
+
+
+def test_a_cut_between_two_requests_loses_no_event(server, client):
+    """Java sends its watches in several requests, and returns with the zxid of the last reply that it got."""
+    watcher = server.connect()
+    watcher.ok(wire.create("/first"), wire.create("/second"))
+    client.ok(wire.set_data("/second"))
+    watcher = server.resume(watcher)
+    watcher.ok(wire.set_watches(watcher.last_zxid, data=["/first"]))
+    watcher = server.resume(watcher)
+    assert changes(missed(watcher, watcher.last_zxid, data=["/first", "/second"])) == [(DATA_CHANGED, "/second")]
+
+
+@pytest.mark.parametrize("scenario, sizes", [
+    (catch_up.idle_java_clients_return, dict(clients=50, changes=1_000_000)),
+    (catch_up.mixed_watchers_return, dict(clients=400, changes=500_000, large_nodes=10_000))], ids=["java", "mixed"])
+def test_a_crowd_far_behind_costs_little(tmp_path, scenario, sizes):
+    with Trial(Rookery, tmp_path, tmp_path) as trial:
+        scenario(trial, **sizes)
+    assert trial[catch_up.ALL_SERVED] < PATIENCE and trial[catch_up.PROCESSOR_TIME] < 1.5
+    assert trial[SESSIONS_LOST] == trial.outcome.get(catch_up.MISINFORMED.name, 0) == 0
 
 
 def test_beyond_the_history_the_tree_answers(new_server):

@@ -3,33 +3,11 @@
 #include <set>
 
 #include "support/served.hpp"
+#include "unit/watch/events.hpp"
 #include "unit/watch/model.hpp"
 
 namespace rookery::test {
 namespace {
-
-using Paths = std::vector<std::string>;
-
-struct Event {
-  Zxid zxid;
-  EventType type;
-  std::string path;
-};
-
-Request set_watches(Zxid since, const Paths& exists, const Paths& persistent, const Paths& recursive) {
-  return {wire::OpCode::set_watches2, wire::encode(since, Paths{}, exists, Paths{}, persistent, recursive)};
-}
-
-/// Those that came before the reply.
-std::vector<Event> events_of(const WireClient& client) {
-  std::vector<Event> events;
-  for (const Message& message : client.inbox) {
-    if (message.xid != wire::xid::event) break;
-    const auto event = message.as<wire::WatchEvent>();
-    events.push_back({message.zxid, event.type, std::string(event.path)});
-  }
-  return events;
-}
 
 /// One client that comes back, and the checks of what it hears.
 class Return {
@@ -45,15 +23,22 @@ class Return {
     model.host.settle();
     began_ = model.last_zxid();
     client.room = 0;
-    client.post(scope_ == Scope::node ? set_watches(since_, {}, {root_}, {}) : set_watches(since_, {}, {}, {root_}));
+    // With many watches a lookup takes several slices, so the tree changes under it, and a scan may take over.
+    Paths idle(model.one_in(2) ? 0 : model.below(3'000));
+    for (std::size_t number = 0; number < idle.size(); ++number) idle[number] = "/idle" + std::to_string(number);
+    client.post(scope_ == Scope::node ? set_watches(since_, idle, {root_}, {})
+                                      : set_watches(since_, idle, {}, {root_}));
+    // The reply has the zxid of the request. The reply to a ping shows how far the events must reach.
+    client.post(request::ping());
     for (std::size_t writes = model.below(10); writes > 0; --writes) model.write();
     client.room = WireClient::unlimited;
     model.host.settle();
 
     const auto reply = std::ranges::find(client.inbox, 1, &Message::xid);
-    ROOKERY_CHECK(reply != client.inbox.end() && reply->error == Error::ok);
-    ended_ = reply->zxid;
+    ROOKERY_CHECK(reply != client.inbox.end() && reply->error == Error::ok && reply->zxid == since_);
+    client.inbox.erase(reply);
     events_ = events_of(client);
+    ended_ = client.inbox.at(events_.size()).zxid;
     floor_ = model.host.service().history.floor();
   }
 

@@ -48,9 +48,9 @@ TEST_F(Streaming, ResumingAtTheOldestKeptDeleteGivesItOrCompacted) {
     must(multi({create("/a"), create("/b")}));
     deletes.push_back(must(multi({remove("/a"), remove("/b")})).zxid);
     if (round % 7 == 0) restart();
-    const Zxid floor = host.service().history.floor();
     for (const Zxid zxid : deletes) {
       ASSERT_TRUE(client.connect(host));
+      const Zxid floor = host.service().history.floor();
       client.inbox.clear();
       const Error error = open({.path = "/", .scope = Scope::subtree, .after = Zxid{to_int(zxid) - 1}});
       ASSERT_EQ(error, zxid > floor ? Error::ok : Error::compacted);
