@@ -52,8 +52,8 @@ def test_a_time_is_judged_with_its_tolerance(ours, theirs, verdict):
 
 
 @pytest.mark.parametrize("rookery, status, text", [
-    ({WRITES_LOST.name: 0, READ_PAUSE.name: 1}, 0, "| `power_cut` | better | 0 / 0 |"),
-    ({WRITES_LOST.name: 1, READ_PAUSE.name: 1}, 1, "| `power_cut` | WORSE | **1 / 0** |"),
+    ({WRITES_LOST.name: 0, READ_PAUSE.name: 1}, 0, "| `power_cut` | better |"),
+    ({WRITES_LOST.name: 1, READ_PAUSE.name: 1}, 1, "| `power_cut` | **1 / 0** |"),
     ("no leader", 1, "Rookery failed: no leader")])
 def test_the_exit_status_follows_the_verdict(tmp_path, rookery, status, text):
     zookeeper = {WRITES_LOST.name: 0, READ_PAUSE.name: 9}

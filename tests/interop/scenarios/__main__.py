@@ -28,7 +28,7 @@ def parse_arguments(scenarios):
     parser.add_argument("--only", choices=[*KINDS, "neither"], help="run only this server")
     parser.add_argument("--outcomes", type=Path, metavar="FILE",
                         help="save outcomes in this file, and take from it those of a server that is not run")
-    parser.add_argument("--markdown", action="store_true", help="end with a table of all outcomes")
+    parser.add_argument("--markdown", action="store_true", help="end with tables of all outcomes")
     parser.add_argument("--logs", type=Path, metavar="DIR", help="keep the members' logs in this folder")
     options = parser.parse_args()
     for pattern in options.patterns:

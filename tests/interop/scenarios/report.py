@@ -53,17 +53,23 @@ def as_text(comparison):
     return "\n".join([*lines, f"  Verdict: {comparison.verdict()}", ""])
 
 
+def markdown_table(header, rows):
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
+
+
 def as_markdown(comparisons):
-    """Each cell has Rookery's figure and then ZooKeeper's, in bold where Rookery is worse."""
+    """A table of verdicts, and one of figures: Rookery's and then ZooKeeper's, in bold where Rookery is worse."""
     usual = [measure.name for measure in USUAL]
 
     def cell(comparison, name):
         text = " / ".join(comparison.cells(name)).replace(" s /", " /")
         return f"**{text}**" if name in comparison.worse() else text
 
-    rows = [["Scenario", "Verdict", *usual, "Other"], ["---"] * (len(usual) + 3)]
+    verdicts, figures = [], []
     for comparison in comparisons:
+        title = f"`{comparison.name}`"
         others = [f"{name}: {cell(comparison, name)}" for name in comparison.measured() if name not in usual]
-        rows.append([f"`{comparison.name}`", comparison.verdict(), *(cell(comparison, name) for name in usual),
-                     "; ".join(others)])
-    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+        verdicts.append([title, comparison.verdict(), summary(comparison.name)])
+        figures.append([title, *(cell(comparison, name) for name in usual), "; ".join(others)])
+    return (markdown_table(["Scenario", "Verdict", "Trouble"], verdicts) + "\n\n" +
+            markdown_table(["Scenario", *usual, "Other"], figures))
