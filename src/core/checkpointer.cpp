@@ -66,7 +66,7 @@ void Checkpointer::start_if_due() {
       machine.roster() != service_.settings.servers;
   const bool is_wanted = service_.checkpoint_saved < service_.checkpoint_wanted;
   const std::size_t enough = service_.settings.checkpoint_bytes / (service_.now.steady - last_entry_ >= lull ? 4 : 1);
-  if (!is_stale && !has_new_roster && !is_wanted && unsaved_bytes() < enough) return;
+  if (!is_stale && !has_new_roster && !is_wanted && !was_slow_ && unsaved_bytes() < enough) return;
 
   last_started_ = service_.now.steady;
   log_bytes_ = 0;
@@ -92,6 +92,7 @@ void Checkpointer::gather() {
 void Checkpointer::on_saved() {
   ROOKERY_CHECK(position_.has_value());
   replica_.health().on_checkpoint_saved();
+  was_slow_ = service_.now.steady - last_started_ >= replica::checkpoint_time_limit / 2;
   service_.history.saved();
   service_.checkpoint_saved = position_->index;
   replica_.compact(*position_, service_.settings.checkpoint_bytes);

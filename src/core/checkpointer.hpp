@@ -47,6 +47,9 @@ class Checkpointer {
   Instant last_started_;
   Instant last_entry_;
   Zxid saved_roster_version_;
+  /// A slow checkpoint is followed by another at once, which tests the disk again. Otherwise members with equally slow
+  /// disks would each seem well between their checkpoints, and would step aside for each other in turn.
+  bool was_slow_ = false;
 
   std::optional<replica::Position> position_;  ///< Of the checkpoint under way.
   Checkpoint checkpoint_;

@@ -35,6 +35,7 @@ struct Condition {
   /// A leader has just answered the member. Otherwise it serves only for as long as an election may take.
   bool is_in_touch = false;
 
+  /// A member of release 0.2.0 is taken to be ready and well, so that the others count on it during an upgrade.
   bool is_ready() const { return readiness == Readiness::ready || readiness == Readiness::unknown; }
   bool is_serving() const { return is_ready() || readiness == Readiness::awaiting_vote; }
   bool is_well() const { return is_serving() && !is_strained; }

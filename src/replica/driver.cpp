@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/limits.hpp"
 #include "replica/libraft.hpp"
 #include "replica/replica.pb.h"
 
@@ -13,8 +14,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr unsigned entries_in_flight = 64;
-/// Below that, since each submit past it sends an empty message; and above what seven members have on their way.
+/// Must be below `entries_in_flight`: past that, libraft sends a new follower an empty message for each submit. Must be
+/// above the batches that seven members can have on their way.
 constexpr LogIndex most_uncommitted = 48;
+static_assert(most_uncommitted < entries_in_flight && most_uncommitted > 7 * limits::batches_in_flight);
 /// The leader can commit without its own disk, so nothing else bounds what waits for that.
 constexpr std::size_t most_queued_writes = 256;
 /// libraft only tells us to send a snapshot. Until this runs out, it may ignore that the member has one.
@@ -24,7 +27,7 @@ constexpr Millis shortest_silence = 2ms;
 /// The longest that a candidate waits for the others' disks, beyond the election timeout.
 constexpr Millis longest_wait_for_votes = 6s;
 /// After a pause, the others get this long to be heard from again.
-constexpr Millis time_to_wake = 300ms;
+constexpr Millis time_to_be_heard = 300ms;
 
 unsigned in_ms(Millis time) { return static_cast<unsigned>(time.count()); }
 
@@ -174,7 +177,9 @@ void Driver::on_log_written(std::size_t writes, Instant now) {
   if (log_.is_silenced()) {
     // The others' disks may be as slow as ours, and their votes may have to wait for an earlier write too.
     const Instant::duration took = now - log_.oldest_write().value_or(now);
-    slow_vote_allowance_ = took + std::min<Instant::duration>(2 * took, longest_wait_for_votes);
+    // The random share of libraft's timeout keeps the members from campaigning at the same moment afterwards.
+    const Millis timeout = is_leader() ? Millis() : Millis(raft_timeout(raft_.get()) - raft_->election_timer_start);
+    votes_due_ = now + timeout + std::min<Instant::duration>(2 * took, longest_wait_for_votes);
   }
   log_.on_written(writes);
   if (!log_.is_silenced()) {
@@ -201,9 +206,10 @@ void Driver::set_hears_majority(bool hears, Instant now) {
 }
 
 void Driver::on_resumed(Instant now) {
-  // A follower that is paused again and again must still campaign in the end, so it waits once for each word heard.
-  if (is_leader() || (leader() != 0 && heard_leader_ + time_to_wake >= waking_until_))
-    waking_until_ = now + time_to_wake;
+  // A follower that is paused again and again must still campaign in the end. So it waits only if it has heard from
+  // the leader since it last woke.
+  if (is_leader() || (leader() != 0 && heard_leader_ + time_to_be_heard >= waking_until_))
+    waking_until_ = now + time_to_be_heard;
 }
 
 void Driver::plan_early_campaign(DiskId lost_leader, Instant now) {
@@ -238,20 +244,19 @@ Instant Driver::next_tick() const {
 Instant Driver::election_due() const {
   const Instant timeout = std::max(Instant(Millis(raft_timeout(raft_.get()))), waking_until_);
   if (!safeguards_.keep(Safeguard::wait_for_slow_votes)) return timeout;
-  return log_.is_silenced() ? Instant::max() : timeout + slow_vote_allowance_;
+  return log_.is_silenced() ? Instant::max() : std::max(timeout, votes_due_);
 }
 
 void Driver::tick(Instant now) {
   if (!early_campaign_.times.empty() && now >= early_campaign_.times.front()) campaign_early(now);
   if (now < next_tick()) return;
   next_heartbeat_ = now + heartbeat_interval;
-  slow_vote_allowance_ = {};
-  step_timeout(is_leader() ? leader_patience(now) : current_election_timeout(), now);
+  step_timeout(is_leader() ? quorum_timeout(now) : current_election_timeout(), now);
 }
 
 /// For how long a leader goes on without answers from a majority. Going on is always safe, since `Peers::leads` decides
 /// what the leader may confirm, and a leader that the others cannot hear is replaced in any case.
-Millis Driver::leader_patience(Instant now) const {
+Millis Driver::quorum_timeout(Instant now) const {
   if (now < waking_until_) return 24h;
   // When the links slow down all at once, the answers are late by a whole round trip before that can be measured.
   return hears_majority_ ? 3 * current_election_timeout() : current_election_timeout();

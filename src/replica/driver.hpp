@@ -93,6 +93,8 @@ class Driver {
   bool is_handing_over() const;
 
   LogIndex committed() const { return committed_; }
+  /// Until then a new leader's commit index may lack entries that its predecessor has committed.
+  bool has_committed_own_term() const { return log_.term_at(committed_) == term(); }
   bool has_committed() const { return applied_.index < committed_; }
   /// Moves on by one committed entry, and returns it if it is one for the state machine.
   std::optional<LogEntry> take_committed(Instant now);
@@ -115,7 +117,7 @@ class Driver {
   void campaign_early(Instant now);
   void step_timeout(Millis timeout, Instant now);
   Instant election_due() const;
-  Millis leader_patience(Instant now) const;
+  Millis quorum_timeout(Instant now) const;
 
   // In driver_messages.cpp.
   void receive_vote_request(DiskId from, const pb::Raft& message, Instant now);
@@ -149,7 +151,7 @@ class Driver {
   Millis slow_link_allowance_{};
   bool hears_majority_ = false;
   Instant waking_until_;
-  Instant::duration slow_vote_allowance_{};  ///< Added to the next election timeout.
+  Instant votes_due_;  ///< No new campaign starts while votes of this term may still be on their way to slow disks.
   Instant heard_leader_;
   Term followed_term_ = 0;
   struct {

@@ -88,7 +88,7 @@ void Driver::receive_append_result(DiskId from, const pb::Raft& message, Instant
 void Driver::receive_append(DiskId from, pb::Raft& message, Instant now) {
   if (message.term() < term()) return step_append(from, message, {}, now);
   heard_leader_ = now;
-  slow_vote_allowance_ = {};
+  votes_due_ = {};
   early_campaign_.times.clear();
   const auto matches = [&] { return log_.holds(message.index(), message.log_term()); };
   if (message.is_notice()) {

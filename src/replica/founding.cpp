@@ -26,8 +26,7 @@ Founding::Founding(MemberId self, Roster configured, Environment& environment, D
       found_by_all_(now + environment.network().time_to_be_found()) {}
 
 void Founding::tick(Instant now) {
-  // A single server that is grown right after its start also lacks a majority for a moment, but it has no rival to fear.
-  if (is_founded() && !lacks_majority()) found_by_all_ = {};
+  has_had_majority_ = has_had_majority_ || (is_founded() && !lacks_majority());
   if (driver_.log().last() == 0) {
     choose_whom_to_support(now);
     found_if_all_empty(now);
@@ -115,8 +114,8 @@ void Founding::count_supporters(Instant now) {
       missing += fmt::format(" {}", server.id);
     }
   }
-  has_met_majority_ = supporters >= majority_of(configured_);
-  if (has_met_majority_ || !is_time_to_explain(now)) return;
+  has_supporters_ = supporters >= majority_of(configured_);
+  if (has_supporters_ || !is_time_to_explain(now)) return;
   log::warning(
       "this member's data was imported or restored, and it serves once a majority of the listed voters has linked to "
       "it. It waits for member{}, which must start with nothing but myid in dataDir. To serve without them, stop this "
@@ -124,9 +123,11 @@ void Founding::count_supporters(Instant now) {
       missing);
 }
 
-/// Once a majority of the roster votes in this ensemble, no other ensemble of the same servers can have a leader.
+/// Once a majority of the roster votes in this ensemble, no other ensemble of the same servers can have a leader. A
+/// running ensemble that an operator grows also has too few voters for a moment, but it is the one with the right to
+/// serve.
 bool Founding::lacks_majority() const {
-  return is_founded() && driver_.log().membership().voters() < majority_of(machine_.roster());
+  return !has_had_majority_ && is_founded() && driver_.log().membership().voters() < majority_of(machine_.roster());
 }
 
 /// What a member has last said counts even after its link has closed, or a partition would bring back two leaders.

@@ -23,7 +23,7 @@ class Founding {
   /// The state has its roster from this ensemble.
   bool is_founded() const { return replica::is_founded(machine_, driver_); }
   /// The leader may propose the command that founds the ensemble.
-  bool may_found() const { return !awaits_majority() || has_met_majority_; }
+  bool may_found() const { return !awaits_majority() || has_supporters_; }
   /// Why this ensemble must not serve, if there is a reason.
   std::optional<Readiness> hindrance(Instant now) const;
   /// Another ensemble of the listed members takes writes just now, so this one must not draw empty members from it.
@@ -50,7 +50,8 @@ class Founding {
 
   Instant found_by_all_;             ///< By this time, every running member that lists this one has linked to it.
   std::optional<Instant> found_at_;  ///< While all the voters are there, and empty.
-  bool has_met_majority_ = false;
+  bool has_supporters_ = false;      ///< Enough of them to found an imported or restored ensemble.
+  bool has_had_majority_ = false;    ///< Since this member started.
   std::optional<Instant> next_explanation_;
 };
 

@@ -9,12 +9,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
-/// The share of a patience from which a member counts as strained.
+/// The share of a time limit from which a member counts as strained.
 constexpr double strain = 0.5;
 /// A checkpoint above 50 MiB is given the time that it needs at this speed.
 constexpr std::size_t slowest_checkpoint_bytes_a_second = 10 * limits::mib;
 /// After a pause, the threads that write to the disk get this long to report what they have finished.
-constexpr Millis time_to_wake = 200ms;
+constexpr Millis time_to_report_writes = 200ms;
 /// A member begins to serve only with a state that was complete this recently.
 constexpr Millis caught_up_within = 2s;
 /// A member that has stepped aside comes back early once the majority has not been well for this long.
@@ -26,7 +26,7 @@ bool is_within(const std::optional<Instant>& time, Instant::duration span, Insta
   return time && now - *time < span;
 }
 
-double share_of(Instant::duration time, Millis patience) { return std::chrono::duration<double>(time) / patience; }
+double share_of(Instant::duration time, Millis time_limit) { return std::chrono::duration<double>(time) / time_limit; }
 
 bool is_well(const Condition& condition) { return condition.is_well(); }
 bool serves_with_leader(const Condition& condition) {
@@ -38,16 +38,18 @@ bool can_vote(const Condition& condition) { return !condition.has_slow_log; }
 
 void Health::on_checkpoint_started(std::size_t bytes, Instant now) {
   saving_ = {now,
-             std::max<Millis>(checkpoint_patience, std::chrono::seconds(bytes / slowest_checkpoint_bytes_a_second))};
+             std::max<Millis>(checkpoint_time_limit, std::chrono::seconds(bytes / slowest_checkpoint_bytes_a_second))};
 }
 
 void Health::on_resumed(Instant now) {
-  resumed_ = now;
+  // A process that is paused again and again must still be examined, so it gets this grace only every other time.
+  if (!resumed_) resumed_ = now;
   others_serve_since_.reset();
 }
 
 void Health::tick(const Standing& standing, Instant now) {
-  if (peers_.leads(now)) lag_.on_commit(driver_.committed(), std::min(now, peers_.vouches_until(now)), now);
+  if (peers_.leads(now) && driver_.has_committed_own_term())
+    lag_.on_commit(driver_.committed(), std::min(now, peers_.vouches_until(now)), now);
   lag_.on_applied(driver_.applied().index);
   diagnose(now);
   step_aside_or_return(now);
@@ -65,14 +67,15 @@ Health::Symptoms Health::examine(Instant now) const {
   if (!safeguards_.keep(Safeguard::notice_sickness)) return symptoms;
   // A member that has just started or come back into touch is expected to be behind, and does not serve yet.
   if (condition_.is_serving() || condition_.readiness == Readiness::stepped_aside)
-    symptoms.behind = share_of(lag_.time_behind(now), lag_patience);
-  symptoms.log = share_of(now - driver_.log().oldest_write().value_or(now), log_patience);
-  if (saving_) symptoms.checkpoint = share_of(now - saving_->started, saving_->patience);
+    symptoms.behind = share_of(lag_.time_behind(now), lag_time_limit);
+  symptoms.log = share_of(now - driver_.log().oldest_write().value_or(now), log_time_limit);
+  if (saving_) symptoms.checkpoint = share_of(now - saving_->started, saving_->time_limit);
   return symptoms;
 }
 
 void Health::diagnose(Instant now) {
-  if (is_within(resumed_, time_to_wake, now)) return;
+  if (is_within(resumed_, time_to_report_writes, now)) return;
+  resumed_.reset();
   const Symptoms symptoms = examine(now);
   if (std::max({symptoms.log, symptoms.checkpoint, symptoms.behind}) >= strain) strained_ = now;
   if (symptoms.log >= strain) log_strained_ = now;

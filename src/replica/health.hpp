@@ -11,11 +11,11 @@ namespace rookery::replica {
 // The times of promise P10. docs/ensemble.md states them for operators.
 
 /// A member is sick if a write to its log has waited this long,
-inline constexpr Millis log_patience{2'000};
+inline constexpr Millis log_time_limit{2'000};
 /// or if saving a checkpoint has taken this long (a very large checkpoint gets more time),
-inline constexpr Millis checkpoint_patience{5'000};
+inline constexpr Millis checkpoint_time_limit{5'000};
 /// or if it has known of a committed entry for this long without applying it.
-inline constexpr Millis lag_patience{3'000};
+inline constexpr Millis lag_time_limit{3'000};
 /// A member that is this far behind steps aside even if only a minority of the voters is well.
 inline constexpr Millis longest_lag{10'000};
 /// A member that has stepped aside returns after this long without strain. Each relapse doubles the time.
@@ -31,7 +31,7 @@ class Health {
     /// Why this member's ensemble must not serve at all, if there is such a reason.
     std::optional<Readiness> hindrance;
     bool has_replayed = false;  ///< It has applied all that was in the log when it started.
-    bool has_vote = false;      ///< Or it is not meant to have one.
+    bool has_vote = false;      ///< It has its vote, or is an observer and needs none.
   };
 
   Health(const Driver& driver, const Peers& peers, Safeguards safeguards)
@@ -58,10 +58,10 @@ class Health {
  private:
   struct Saving {
     Instant started;
-    Millis patience;
+    Millis time_limit;
   };
 
-  /// Symptoms are measured as the share of the patience that is used up, so 1 means sick.
+  /// Symptoms are measured as the share of the time limit that is used up, so 1 means sick.
   struct Symptoms {
     double log = 0;
     double checkpoint = 0;
@@ -82,7 +82,7 @@ class Health {
 
   Lag lag_;
   std::optional<Saving> saving_;
-  std::optional<Instant> resumed_;
+  std::optional<Instant> resumed_;  ///< From the end of a pause until the next diagnosis.
   std::optional<Instant> strained_;
   std::optional<Instant> log_strained_;
   std::optional<Instant> others_serve_since_;

@@ -39,7 +39,7 @@ bool Liveness::cover_event(SessionId session, Instant confirmed, Millis timeout,
 std::optional<Instant> Liveness::unreported_event(Instant latest) const {
   std::optional<Instant> event;
   for (const auto& [id, peer] : peers_.all()) {
-    const Instant possible = std::min(latest, std::max(peer.served, leases_start_) + leader_lease);
+    const Instant possible = std::min(latest, std::max(peer.status_arrived, leases_start_) + leader_lease);
     if (peer.events_reported < possible) event = std::max(event.value_or(possible), possible);
   }
   return event;

@@ -100,7 +100,7 @@ void Peers::on_status(MemberId from, const pb::Status& status, Instant now) {
   peer.sees_data = status.sees_data();
   peer.condition = condition_in(status);
   peer.supports = status.supports();
-  if (peer.condition.is_serving()) peer.served = now;
+  peer.status_arrived = now;
   peer.events_reported = peer.echo - Instant::duration(status.unreported_ns());
   if (is_first) send_status(from, now);
   if (!status.leads() || status.term() < driver_.term()) return;
@@ -163,7 +163,7 @@ void Peers::send_status(MemberId to, Instant now) {
   status.set_zxid(to_int(machine_.last_zxid()));
   status.set_sees_data(member_with_data(now) != 0);
   put(condition_, *status.mutable_condition());
-  status.set_commit(driver_.committed());
+  if (driver_.has_committed_own_term()) status.set_commit(driver_.committed());
   status.set_supports(supported_);
   status.set_unreported_ns((now - unreported_since_.value_or(now)).count());
   send(to, envelope);
@@ -267,9 +267,17 @@ Millis Peers::slow_link_allowance() const {
   return std::clamp(2 * excess, Millis(0), longest_slow_link_allowance);
 }
 
+/// The election that we would wait for is over: another member is in touch with a later leader, and we are not.
+bool Peers::is_left_behind(Instant now) const {
+  return !is_in_touch(now) && std::ranges::any_of(peers_, [&](const auto& entry) {
+    const Peer* peer = reachable(entry.first, now);
+    return peer != nullptr && peer->term > driver_.term() && peer->condition.is_in_touch;
+  });
+}
+
 bool Peers::has_quorum(Instant now) const {
   if (leads(now)) return true;
-  if (!contact_) return false;
+  if (!contact_ || is_left_behind(now)) return false;
   // With most links closed there is no election to wait for.
   return now - *contact_ <
          (is_linked_to_majority() ? election_grace : election_timeout) + driver_.slow_link_allowance();

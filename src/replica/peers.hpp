@@ -40,8 +40,8 @@ class Peers {
     std::uint64_t supports = 0;   ///< The imported or restored ensemble that may count on this empty member.
     bool has_had_leader = false;  ///< For a member of another ensemble: that ensemble has taken writes since we met.
     std::optional<Instant> progressed;  ///< When it last got further in catching up, from the log or a snapshot.
-    Instant served;                     ///< When it last said that it serves clients.
-    Instant events_reported;            ///< A leader knows of every event that it had sent its clients by this time.
+    Instant status_arrived;
+    Instant events_reported;  ///< A leader knows of every event that it had sent its clients by this time.
   };
 
   Peers(MemberId self, Network& network, const Driver& driver, const state::Machine& machine)
@@ -109,6 +109,7 @@ class Peers {
 
  private:
   Instant majority_echo(Instant now) const;
+  bool is_left_behind(Instant now) const;
   void send_status(MemberId to, Instant now);
 
   MemberId self_;

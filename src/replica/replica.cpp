@@ -86,7 +86,8 @@ void Replica::on_status(MemberId from, const pb::Envelope& envelope) {
   peers_.on_status(from, status, now_.steady);
   if (!status.leads() || status.echo() == 0 || envelope.ensemble() != driver_.log().membership().ensemble) return;
   // A leader of release 0.2.0 tells only what it has applied.
-  health_.on_leader_commit(std::max(status.commit(), status.applied()), vouched_time(status, now_.steady), now_.steady);
+  const LogIndex commit = status.has_condition() ? status.commit() : status.applied();
+  if (commit != 0) health_.on_leader_commit(commit, vouched_time(status, now_.steady), now_.steady);
 }
 
 void Replica::on_link_down(MemberId peer) {
@@ -158,7 +159,7 @@ void Replica::compact(const Position& checkpoint, std::size_t checkpoint_bytes) 
 /// through it, it would need another snapshot, and under steady writes it would never catch up.
 std::uint64_t Replica::log_bytes_kept_for(const Peers::Peer& peer, std::size_t checkpoint_bytes) const {
   const std::uint64_t least = checkpoints_kept * checkpoint_bytes;
-  const bool makes_progress = peer.progressed && now_.steady - *peer.progressed < transfer_patience;
+  const bool makes_progress = peer.progressed && now_.steady - *peer.progressed < transfer_timeout;
   if (!makes_progress || !environment_.safeguards().keep(Safeguard::keep_log_for_returning_member)) return least;
   const std::uint64_t useful = std::max<std::uint64_t>(most_kept_bytes, most_kept_trees * machine_.tree().bytes());
   // Keeping no more than is still free leaves the volume at least half of the room that it would otherwise have.

@@ -104,10 +104,10 @@ bool Transfers::take(const pb::Chunk& chunk, Instant now) {
 }
 
 void Transfers::tick(Instant now) {
-  if (incoming_ && now - incoming_->last_chunk > transfer_patience) incoming_.reset();
+  if (incoming_ && now - incoming_->last_chunk > transfer_timeout) incoming_.reset();
   std::erase_if(outgoing_, [&](const auto& entry) {
     const auto& [to, transfer] = entry;
-    return !driver_.is_leader() || now - transfer.last_answer > transfer_patience ||
+    return !driver_.is_leader() || now - transfer.last_answer > transfer_timeout ||
            peers_.all().at(to).applied >= transfer.index;
   });
   for (auto& [to, transfer] : outgoing_) {

@@ -14,7 +14,7 @@ class ChunkAck;
 }  // namespace pb
 
 /// A member that catches up may be silent for this long, since it says nothing while it loads a snapshot.
-inline constexpr Millis transfer_patience{60'000};
+inline constexpr Millis transfer_timeout{60'000};
 
 /// Streams the stored checkpoint to members that the log no longer reaches, a few chunks at a time.
 ///

@@ -34,7 +34,7 @@ config::Config completed(config::Config config) {
 }
 
 Phase phase_of(const replica::Condition& condition) {
-  if (condition.is_ready()) return Phase::serving;
+  if (condition.is_serving()) return Phase::serving;
   return condition.readiness == replica::Readiness::stepped_aside ? Phase::stepped_aside : Phase::without_quorum;
 }
 

@@ -28,7 +28,7 @@ TEST_F(SickMembers, AFollowerWhoseLogHangsLetsItsClientsGoAndReturnsAfterAStable
   found(3);
   ASSERT_TRUE(connect(client, 1) && connect(other, 3));
   ensemble[3].stall_log(1h);
-  write_for(replica::log_patience + 200ms);
+  write_for(replica::log_time_limit + 200ms);
   EXPECT_EQ(condition(3).readiness, Readiness::stepped_aside);
   EXPECT_EQ(condition(3).ailment, Ailment::log);
   EXPECT_FALSE(ensemble[3].member().is_read_only());
@@ -72,7 +72,7 @@ TEST_F(SickMembers, OneThatHasSteppedAsideKeepsVotingAndReturnsWhenItIsNeeded) {
   ASSERT_TRUE(connect(client, 2));
   ensemble[3].stall_checkpoints(1h);
   must(set_data("/", std::string(10'000, 'x')));
-  write_for(replica::checkpoint_patience + 200ms, 0);
+  write_for(replica::checkpoint_time_limit + 200ms, 0);
   ASSERT_EQ(condition(3).readiness, Readiness::stepped_aside);
   EXPECT_EQ(condition(3).ailment, Ailment::checkpoint);
 
@@ -103,7 +103,7 @@ TEST_F(SickMembers, ALeaderWhoseCheckpointsHangHandsOverAndSaysWhy) {
   ensemble[1].stall_checkpoints(1h);
   log::set_level(log::Level::warning);
   ::testing::internal::CaptureStderr();
-  write_for(replica::lag_patience + 1s, 5'000);
+  write_for(replica::lag_time_limit + 1s, 5'000);
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), ::testing::HasSubstr("hands over the lead, since its"));
   EXPECT_NE(ensemble.leader(), &ensemble[1]);
   EXPECT_FALSE(ensemble[1].is_serving());
@@ -157,10 +157,79 @@ TEST_F(SickMembers, APauseWithAWriteUnderWayIsNotTakenForAHungDisk) {
   must(create("/n"));
   ASSERT_GT(ensemble[3].disk().unfinished_log_writes(), 0);
   ensemble[3].pause();
-  write_for(replica::log_patience + 300ms);
+  write_for(replica::log_time_limit + 300ms);
   ensemble[3].resume();
   write_for(1s);
   EXPECT_TRUE(other.is_open());
+}
+
+TEST_F(SickMembers, OneThatHardlyRunsBetweenItsPausesIsStillFoundSick) {
+  found(3);
+  ASSERT_TRUE(connect(client, 1));
+  ensemble[3].stall_log(1h);
+  for (int round = 0; round < 6; ++round) {
+    ensemble[3].pause();
+    write_for(600ms);
+    ensemble[3].resume();
+    write_for(150ms);
+  }
+  EXPECT_EQ(condition(3).readiness, Readiness::stepped_aside);
+}
+
+TEST_F(SickMembers, EquallySlowCheckpointsDoNotMakeThemStepAsideInTurn) {
+  settings.checkpoint_bytes = 100'000;
+  found(3);
+  for (const MemberId member : {2, 3}) {  // A restart gives each its own minute for checkpoints.
+    ensemble.run_for(20s);
+    ensemble[member].kill();
+    ensemble[member].boot();
+  }
+  ASSERT_TRUE(settles());
+  for (Node& node : ensemble.nodes) node.save_time = 12s;
+  ASSERT_TRUE(connect(client, 2));
+  const auto all_serve_for = [this](Duration time) {
+    bool all_serve = true;
+    for (; time > 0s; time -= 1s) {
+      if (!client.is_attached()) connect(client, ensemble[2].is_serving() ? 2 : 3);
+      call(client, set_data("/", "x"));
+      ensemble.run_for(1s);
+      all_serve &= std::ranges::all_of(ensemble.nodes, &Node::is_serving);
+    }
+    return all_serve;
+  };
+  all_serve_for(70s);  // The first to meet its slow disk cannot know of the others.
+  EXPECT_TRUE(all_serve_for(120s));
+}
+
+TEST_F(SickMembers, ANewLeaderIsNotReadyBeforeItKnowsWhatWasCommitted) {
+  found(3);
+  ASSERT_TRUE(connect(client, 1));
+  ensemble[3].kill();
+  must(create("/n"));
+  ensemble[1].kill();
+  ensemble.run_for(10s);
+  ASSERT_FALSE(holds(2, "/n"));
+  ensemble[3].sync_time = 500ms;
+  ensemble[3].boot();
+  ASSERT_TRUE(comes_true([this] { return ensemble[2].is_serving(); }, 20s));
+  EXPECT_TRUE(holds(2, "/n"));
+}
+
+TEST_F(SickMembers, ADeposedLeaderStopsServingOnceItHearsOfItsSuccessor) {
+  found(5);
+  for (const MemberId member : {3, 4, 5}) {
+    ensemble.links.block(1, member, Links::Blockage::loses);
+    ensemble.links.block(member, 1, Links::Blockage::loses);
+  }
+  ASSERT_TRUE(comes_true([this] {
+    return ensemble.leader() != nullptr && ensemble.leader() != &ensemble[1] &&
+           ensemble.leader()->replica().driver().has_committed_own_term();
+  }));
+  EXPECT_TRUE(comes_true(
+      [this] {
+        return ensemble[1].replica().peers().is_in_touch(ensemble[1].now().steady) || !ensemble[1].is_serving();
+      },
+      250ms));
 }
 
 TEST_F(SickMembers, OneThatWakesFromALongPauseAnswersNothingFromItsOldState) {

@@ -96,6 +96,21 @@ TEST_F(Members, GrowFromASingleServerWithItsDataAndItsClients) {
   must(set_data("/e", "still ours"));
 }
 
+TEST_F(Members, ThatGrowKeepServingBesideAStrayWithAnEnsembleOfItsOwn) {
+  ensemble.add({}).boot();
+  ASSERT_TRUE(settles());
+  ASSERT_TRUE(connect(client, 1));
+  ensemble.add(roster_of(3)).boot();
+  ensemble.add({}).boot();
+  ensemble.oracle.ignore(3);
+  ensemble[2].stall_log(1s);
+  ensemble.links.block(2, 3, Links::Blockage::loses);
+  ensemble.run_for(500ms);
+  ASSERT_EQ(change(roster_of(3)).reason(), "");
+  EXPECT_TRUE(comes_true([this] { return ensemble[2].member().is_ready(); }));
+  must(create("/n"));
+}
+
 TEST_F(Members, RefuseAChangeThatWouldLoseTheQuorum) {
   found(3);
   ASSERT_TRUE(connect(client, 1));

@@ -16,10 +16,12 @@ constexpr Duration probe_pace = 1100ms;
 
 /// From a new client's first attempt on a healthy member until its write is answered.
 constexpr Duration time_to_be_served = 8s;
-/// A leader is found sick or lost, its successor allows for the old one's lease, and unreported events are allowed for.
-constexpr Duration time_to_fail_over = replica::lag_patience + 2 * replica::election_timeout + probe_timeout / 4;
+/// A dead session expires this much later at most, beside its timeout. A sick leader may take this long to apply it,
+constexpr Duration time_to_find_sickness = replica::lag_time_limit + 2 * replica::election_timeout;
+/// and a new leader starts the timeout anew, after allowing for the old one's lease and for unreported events.
+constexpr Duration new_leader_allowance = replica::leader_lease + probe_timeout / 4;
 /// A member learns of a commit, or of its lost contact, within a heartbeat or two.
-constexpr Duration most_staleness = replica::lag_patience + 500ms;
+constexpr Duration most_staleness = replica::lag_time_limit + 500ms;
 /// From the moment that a returning member has loaded its snapshot until it serves.
 constexpr Duration time_to_catch_up = 8s;
 
@@ -30,7 +32,8 @@ Trial::Trial(Ensemble& ensemble, Faults& faults)
       timeline_(ensemble.timeline),
       faults_(faults),
       dice_(ensemble.dice.roll()),
-      failover_allowance_(time_to_fail_over) {}
+      failover_allowance_(time_to_find_sickness),
+      first_term_(ensemble.leader()->replica().driver().term()) {}
 
 void Trial::run() {
   using Trouble = std::pair<void (Trial::*)(), std::string_view>;
@@ -184,6 +187,9 @@ void Trial::observe(Duration time) {
 
 void Trial::step() {
   if (each_step_) each_step_();
+  Node* leader = ensemble_.leader();
+  if (!failed_over_ && leader != nullptr && leader->replica().driver().term() != first_term_)
+    failed_over_ = timeline_.now();
   for (Visitor& writer : writers_) writer.step();
   probes_.remove_if([this](Probe& probe) { return is_through(probe); });
   check_staleness();
@@ -205,9 +211,10 @@ bool Trial::is_through(Probe& probe) {
     return false;
   }
   if (ensemble_.oracle.machine().find_session(visitor.session()) == nullptr) return true;
-  const Duration silence = now - visitor.last_sent();
-  const Duration allowed = probe_timeout + paused_ - probe.paused_before_silence + failover_allowance_ + 200ms;
-  require(silence < allowed, "P10: a dead session of {} ms lives for {} ms", probe_timeout.count(), silence / 1ms);
+  const Instant counted_from = std::max(visitor.last_sent() + failover_allowance_,
+                                        failed_over_ ? *failed_over_ + new_leader_allowance : Instant());
+  require(now < counted_from + probe_timeout + paused_ - probe.paused_before_silence + 200ms,
+          "P10: a dead session of {} ms lives for {} ms", probe_timeout.count(), (now - visitor.last_sent()) / 1ms);
   return false;
 }
 

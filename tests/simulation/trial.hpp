@@ -64,6 +64,8 @@ class Trial {
   std::list<Probe> probes_;
   Duration paused_{};            ///< For how long the victim has been paused, in all.
   Duration failover_allowance_;  ///< What the trouble may add to the life of a dead session, beside the pauses.
+  Term first_term_;
+  std::optional<Instant> failed_over_;  ///< One trouble justifies one change of leader, so later ones excuse nothing.
 };
 
 }  // namespace rookery::test
