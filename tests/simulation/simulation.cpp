@@ -108,9 +108,12 @@ class Simulation {
     // What the faults set off may still be on its way, such as the news that a link has closed.
     for (Client& client : clients_) client.is_busy = false;
     const auto lingers = [this](Node& node) { return node.is_serving() && find_line(roster(), node.id()) == nullptr; };
+    // A slow checkpoint that began before the healing still holds back applying.
+    const auto lags = [](Node& node) { return node.replica().health().time_behind(node.now().steady) > 100ms; };
     calm_since_ = ensemble_.timeline.now();
     await("no lasting calm", [&] {
-      if (!is_calm() || !are_all_linked() || std::ranges::any_of(ensemble_.nodes, lingers))
+      if (!is_calm() || !are_all_linked() || std::ranges::any_of(ensemble_.nodes, lingers) ||
+ std::ranges::any_of(roster(), [&](const ServerLine& line) { return lags(ensemble_[line.id]); }))
         calm_since_ = ensemble_.timeline.now();
       return ensemble_.timeline.now() - calm_since_ > 1200ms && ensemble_.timeline.now() > last_straggler;
     });
