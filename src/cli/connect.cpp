@@ -99,9 +99,11 @@ Client connect(const Access& access, Login login) {
   if (client.wait_until_connected(access.timeout())) return client;
   const Status status = client.status();
   if (status.state != State::closed) {
-    throw Stop(exit_status::unreachable,
-               fmt::format("no session at {}: {}. Is the server running, and does it have its quorum?", address,
-                           status.problem));
+    throw Stop(
+        exit_status::unreachable,
+        fmt::format(
+            "no session at {}: {}. Is the server running? If so, its log says whether it is sick or has no quorum",
+            address, status.problem.empty() ? "no answer within --timeout" : status.problem));
   }
   if (token && !options.sasl)
     throw Stop(exit_status::not_allowed,

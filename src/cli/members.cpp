@@ -99,6 +99,7 @@ class Administrator {
     if (!member->votes || !member->reachable)
       throw Failure(
           fmt::format("member {} cannot lead: it {}", heir, member->votes ? "is not reachable" : "has no vote"));
+    if (!member->trouble.empty()) throw Failure(fmt::format("member {} cannot lead: {}", heir, member->trouble));
     const bool leads = poll([&] {
       if (list().leader == heir) return true;
       checked(client_.call(op::HandOver(heir)));  // An attempt may fail, and asking during one does no harm.

@@ -6,6 +6,7 @@
 #include "cli/local_store.hpp"
 #include "cli/progress.hpp"
 #include "cli/start_checks.hpp"
+#include "migrate/backup_file.hpp"
 #include "server/recovery.hpp"
 #include "server/rehearsal.hpp"
 #include "state/checkpoint.hpp"
@@ -15,12 +16,12 @@ namespace rookery::cli {
 void say_warning(const std::string& message) { say("Warning: " + message); }
 
 NewStore::NewStore(config::Config config, const std::optional<migrate::DataFolders>& source)
-    : config_(std::move(config)) {
+    : config_(std::move(config)), is_import_(source.has_value()) {
   check_location(location_of(config_), store::Purpose::fill);
   log::set_level(log::Level::warning);  // The rehearsal's addresses are of no interest.
-  server::rehearse_start(config_, server::BusyPorts::ignore);
+  if (is_import_) server::rehearse_start(config_, server::BusyPorts::ignore);
   try {
-    log::set_level(log::Level::error);  // Its warnings have been printed once.
+    if (is_import_) log::set_level(log::Level::error);  // Its warnings have been printed once.
     server::rehearse_start(config_, server::BusyPorts::refuse);
   } catch (const Failure& busy) {
     // ZooKeeper, or the server that this one replaces, may rightly hold the ports until the move.
@@ -45,7 +46,11 @@ void NewStore::check(const Records& records) const {
 }
 
 void NewStore::make(const Records& records) const {
-  check(records);
+  if (is_import_) {
+    check(records);
+  } else {
+    records(migrate::ignore_record);
+  }
   server::make_store(location_of(config_), config_.settings.member, [&](const server::WriteRecord& write) {
     records(write);
     save_baseline(config_, baseline_);

@@ -13,8 +13,11 @@ namespace rookery::cli {
 /// Prints a warning among a command's other lines.
 void say_warning(const std::string& message);
 
-/// The store that `import` or `restore` is about to make. Everything that would keep a server from starting on it, or
-/// from taking writes, is found before the first file is written.
+/// The store that `import` or `restore` is about to make.
+///
+/// For an import, everything that would keep a server from starting on it, or from taking writes, is found before the
+/// first file is written. A restore often runs in a job of its own, without the server's secrets, address or memory, so
+/// it only warns of the settings, and never loads the tree.
 class NewStore {
  public:
   /// Checks the settings and the folders, or throws Failure. `source` is where an import is going to read.
@@ -25,11 +28,12 @@ class NewStore {
 
   /// Loads the state as a start will. Throws Failure if it is damaged, or larger than maxTreeBytes.
   void check(const Records& records) const;
-  /// Checks, and then writes.
+  /// Reads all records once, so that bad input leaves no folder behind, and then writes them.
   void make(const Records& records) const;
 
  private:
   config::Config config_;
+  bool is_import_;
   std::string baseline_;
 };
 

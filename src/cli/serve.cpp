@@ -1,8 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <chrono>
+#include <cstdlib>
 #include <map>
 #include <memory>
+#include <thread>
 
 #include "base/check.hpp"
 #include "base/log.hpp"
@@ -51,11 +54,23 @@ int serve_ensemble(const Arguments& arguments, int size) {
   return 0;
 }
 
+/// Closing the store waits for the writes under way. Leaving without them is as safe as a crash.
+void exit_if_disks_hang() {
+  std::thread([] {
+    constexpr std::chrono::seconds time_to_close{5};
+    std::this_thread::sleep_for(time_to_close);
+    log::warning("the store has not closed in {} s, so a disk may hang. Exiting now, which loses nothing",
+                 time_to_close.count());
+    std::_Exit(EXIT_SUCCESS);
+  }).detach();
+}
+
 int serve(const Arguments& arguments) {
   if (arguments.ensemble) return serve_ensemble(arguments, *arguments.ensemble);
   const auto warn = [](const std::string& message) { log::warning("{}", message); };
   const std::vector<config::Property> overrides = overrides_of(arguments);
-  const config::Config config = config::load(arguments.file, overrides, warn, config::Use::serve);
+  config::Config config = config::load(arguments.file, overrides, warn, config::Use::serve);
+  limit_founding(config);
   tell_service_manager(server::Phase::loading);
 
   const auto import_from = [&](const migrate::DataFolders& source) {
@@ -71,9 +86,16 @@ int serve(const Arguments& arguments) {
 
   server::Server server(config);
   note_start(config);
-  server.on_phase(tell_service_manager);
+  server.on_phase([&config, has_served = false](server::Phase phase) mutable {
+    if (phase == server::Phase::serving && !has_served) {
+      has_served = true;
+      remove_initialize_markers(config);
+    }
+    tell_service_manager(phase);
+  });
   server.stop_on_signals();
   server.run();
+  exit_if_disks_hang();
   return 0;
 }
 

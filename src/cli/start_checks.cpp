@@ -23,17 +23,16 @@ std::array<Path, 2> initialize_markers(const config::Config& config) {
 }
 
 /// Both keys guard against a volume that is not mounted, which looks like an empty folder.
-void require_leave_to_create(const config::Config& config) {
-  const std::array<Path, 2> markers = initialize_markers(config);
-  if (std::ranges::any_of(markers, [](const Path& marker) { return exists(marker); })) return;
+bool may_start_empty(const config::Config& config) {
+  if (std::ranges::any_of(initialize_markers(config), [](const Path& marker) { return exists(marker); })) return true;
   // ZooKeeper asks for version-2 in both folders, and not merely for the folders.
   const migrate::DataFolders folders = folders_of(config);
   const bool is_prepared = is_directory(folders.data_dir / "version-2") && is_directory(folders.log_dir / "version-2");
-  if (config.creates_database && (config.creates_directories || is_prepared)) return;
-  throw Failure(fmt::format(
-      "{} holds no data, and {}=false forbids starting without any. If it is meant to be empty, create the file {}",
-      config.data_dir.string(), config.creates_database ? "datadir.autocreate" : "db.autocreate",
-      markers.front().string()));
+  return config.creates_database && (config.creates_directories || is_prepared);
+}
+
+std::string_view autocreate_key(const config::Config& config) {
+  return config.creates_database ? "datadir.autocreate" : "db.autocreate";
 }
 
 /// Every member prints this, and each that imports would become an ensemble of its own.
@@ -52,8 +51,23 @@ void check_first_start(const config::Config& config, const ImportLine& import_li
     throw Failure(fmt::format("{}. To take it over, {}: {}", refusal.what(), steps_before_import(config),
                               import_line(folders_of(config))));
   }
-  require_leave_to_create(config);
+  if (config.settings.servers.size() <= 1 && !may_start_empty(config)) {
+    throw Failure(fmt::format(
+        "{} holds no data, and {}=false forbids starting without any. If it is meant to be empty, create the file {}",
+        config.data_dir.string(), autocreate_key(config), initialize_markers(config).front().string()));
+  }
   server::rehearse_start(config, server::BusyPorts::refuse);
+}
+
+void limit_founding(config::Config& config) {
+  if (config.settings.servers.size() <= 1 || may_start_empty(config)) return;
+  config.settings.may_found = false;
+  if (has_store(location_of(config))) return;
+  log::warning(
+      "this member has no data, and with {}=false it only joins an ensemble that has some. To found a new one, create "
+      "the "
+      "file {} on every voter, and restart them",
+      autocreate_key(config), initialize_markers(config).front().string());
 }
 
 void check_later_start(const config::Config& config, const ImportLine& import_line) {
@@ -63,17 +77,23 @@ void check_later_start(const config::Config& config, const ImportLine& import_li
   if (!change) return;
   const store::Location location = location_of(config);
   throw Failure(fmt::format(
-      "ZooKeeper has run since this store was made, and {} has changes that the store lacks. To go on without those "
+      "ZooKeeper's files have moved on since this store was made: {} may have changes that the store lacks. To go on "
+      "without those "
       "changes, delete {}. To go on with ZooKeeper's data instead of the store's, move {} and {} away{}, {}: {}",
       change->file.string(), baseline.string(), state_folder(location).string(), log_folder(location).string(),
       config.settings.servers.size() > 1 ? " on every member" : "", steps_before_import(config),
       import_line(change->folders)));
 }
 
-void note_start(const config::Config& config) {
+void remove_initialize_markers(const config::Config& config) {
   for (const Path& marker : initialize_markers(config)) {
-    if (exists(marker)) remove(marker);
+    std::error_code failure;
+    if (exists(marker, failure)) remove(marker, failure);
+    if (failure) log::warning("cannot delete {}: {}", marker.string(), failure.message());
   }
+}
+
+void note_start(const config::Config& config) {
   if (exists(baseline_file(config))) return;
   try {
     save_baseline(config, migrate::take_baseline(folders_of(config), std::nullopt, log_warning));

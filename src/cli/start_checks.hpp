@@ -20,7 +20,13 @@ void check_first_start(const config::Config& config, const ImportLine& import_li
 /// Where there is a store. Throws Failure if ZooKeeper has changed nodes since it was made.
 void check_later_start(const config::Config& config, const ImportLine& import_line);
 
-/// Once the store is open: uses up the `initialize` marker, and takes a baseline if the store has none.
+/// Where the autocreate keys forbid an empty start, lets a member of an ensemble join the others but not found with
+/// them.
+void limit_founding(config::Config& config);
+/// Once the server serves: the marker has allowed one empty start, and must not allow another.
+void remove_initialize_markers(const config::Config& config);
+
+/// Once the store is open: takes a baseline if the store has none.
 void note_start(const config::Config& config);
 
 /// Replaces the store's baseline of ZooKeeper's files.

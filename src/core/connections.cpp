@@ -49,10 +49,15 @@ Connection& Connections::open(Link& link, Endpoint peer) {
   return connection;
 }
 
-void Connections::receive(Connection& connection, std::string_view bytes) {
+void Connections::receive(Connection& connection, std::string_view bytes, bool at_once) {
   connection.is_receiving = false;
   connection.input.append(bytes);
   connection.input_arrived = service_.now.steady;
+  if (!at_once && !connection.is_closed()) {
+    connection.wait = Wait::turn;
+    schedule(connection, runnable_);
+    return count_buffers(connection);
+  }
   advance(connection);
   if (connection.wait == Wait::buffers) pipeline_.hear(connection);
 }
@@ -129,22 +134,21 @@ bool Connections::has_scheduled(bool log_has_room) const {
          (!awaiting_buffers_.empty() && !is_short_of_buffers());
 }
 
-void Connections::run_scheduled(bool log_has_room) {
-  const auto run_front = [this](std::deque<Connection*>& queue) {
-    Connection& connection = *queue.front();
-    queue.pop_front();
-    connection.is_scheduled = false;
-    advance(connection);
+void Connections::run_scheduled(bool log_has_room, const std::function<bool()>& has_time) {
+  // Those who ask again go to the back. Each queue gets at least one turn, so that none can starve another.
+  const auto run = [&](std::deque<Connection*>& queue, const auto& may_run) {
+    constexpr std::size_t most_turns = 32;
+    for (std::size_t left = std::min(queue.size(), most_turns); left > 0 && may_run(); --left) {
+      Connection& connection = *queue.front();
+      queue.pop_front();
+      connection.is_scheduled = false;
+      advance(connection);
+      if (!has_time()) return;
+    }
   };
-  // So many turns cannot take long, and those who ask again go to the back.
-  constexpr std::size_t most_turns = 32;
-  for (std::size_t left = std::min(awaiting_buffers_.size(), most_turns); left > 0 && !is_short_of_buffers(); --left) {
-    run_front(awaiting_buffers_);
-  }
-  for (std::size_t left = std::min(awaiting_log_.size(), most_turns); left > 0 && log_has_room; --left) {
-    run_front(awaiting_log_);
-  }
-  for (std::size_t left = std::min(runnable_.size(), most_turns); left > 0; --left) run_front(runnable_);
+  run(awaiting_buffers_, [this] { return !is_short_of_buffers(); });
+  run(awaiting_log_, [=] { return log_has_room; });
+  run(runnable_, [] { return true; });
 }
 
 void Connections::flush() {

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <deque>
+#include <functional>
 #include <memory>
 #include <vector>
 
@@ -19,7 +20,8 @@ class Connections {
   Connections(Service& service, Pipeline& pipeline, replica::Replica& replica);
 
   Connection& open(Link& link, Endpoint peer);
-  void receive(Connection& connection, std::string_view bytes);
+  /// Unless `at_once`, the requests wait for `run_scheduled`.
+  void receive(Connection& connection, std::string_view bytes, bool at_once);
 
   /// Makes `connection` the session's only one on this member; null leaves it none.
   void assign(SessionId session, Connection* connection);
@@ -31,8 +33,8 @@ class Connections {
   void resume_sessions();
   bool has_suspended_sessions() const { return is_suspended_; }
 
-  /// Gives a turn to the connections that can go on without new input.
-  void run_scheduled(bool log_has_room);
+  /// Gives a turn to the connections that can go on without new input, for as long as `has_time`.
+  void run_scheduled(bool log_has_room, const std::function<bool()>& has_time);
   bool has_scheduled(bool log_has_room) const;
 
   /// Hands the outbox to the sockets, and releases the connections that have closed.

@@ -31,9 +31,12 @@ std::string objection_to(const state::Reconfig& change, replica::Network& networ
 }
 
 Verdict as_command(state::Reconfig change, const Service& service, const replica::Replica& replica) {
-  change.reachable.push_back(service.settings.member);
+  // A member whose log hangs acknowledges nothing, so a majority that needs it would take no writes.
+  const auto can_sync = [](const replica::Condition& condition) { return condition.ailment != replica::Ailment::log; };
+  if (can_sync(replica.condition())) change.reachable.push_back(service.settings.member);
   for (const auto& [id, peer] : replica.peers().all()) {
-    if (replica.peers().reachable(id, service.now.steady) != nullptr) change.reachable.push_back(id);
+    if (replica.peers().reachable(id, service.now.steady) != nullptr && can_sync(peer.condition))
+      change.reachable.push_back(id);
   }
   return {Error::ok, change.encode(), true};
 }

@@ -15,6 +15,9 @@ using Effect = state::Outcome::Effect;
 
 constexpr Millis sweep_interval{100};
 
+/// A larger message from another member carries entries or a snapshot.
+constexpr std::size_t largest_heartbeat_bytes = 256;
+
 constexpr std::size_t turn_commands = 4'096;
 /// Output goes to the sockets once there is this much, even in the middle of a transaction's events.
 constexpr std::size_t flush_bytes = 8 * limits::mib;
@@ -26,7 +29,7 @@ replica::Replica start_replica(Service& service, Host& host) {
   replica::Position position = load_checkpoint(service, host);
   StoredLog log = host.load_log(position.index);
   service.now = host.now();
-  return {{settings.member, settings.servers, rules},
+  return {{settings.member, settings.servers, rules, settings.may_found},
           std::move(log),
           std::move(position),
           service.machine,
@@ -89,7 +92,7 @@ Connection& Member::on_accepted(Link& link, Endpoint peer) {
 
 void Member::on_received(Connection& connection, std::string_view bytes) {
   enter();
-  connections_.receive(connection, bytes);
+  connections_.receive(connection, bytes, client_share_.admits_input(service_.now.steady));
 }
 
 void Member::on_writable(Connection& connection) {
@@ -105,6 +108,7 @@ void Member::on_disconnected(Connection& connection) {
 
 std::unique_ptr<SnapshotWriter> Member::on_peer_message(MemberId from, std::string_view bytes) {
   enter();
+  if (bytes.size() > largest_heartbeat_bytes) client_share_.note_replication();
   return replica_.on_message(from, bytes);
 }
 
@@ -145,7 +149,7 @@ Instant Member::turn() {
   connections_.flush();
   service_.history.trim(ensemble_unix_ms());
   service_.streams.run(now);
-  connections_.run_scheduled(log_has_room());
+  serve_waiting_clients();
   inspector_.run();
   checkpointer_.gather();
   if (now >= next_sweep_) {
@@ -165,6 +169,14 @@ Instant Member::turn() {
   const bool reaps = is_serving() && replica_.driver().is_leader() && log_has_room();
   return std::min({next_sweep_, replica_.next_tick(), reaps ? reaper_.due() : Instant::max(),
                    service_.streams.next_due().value_or(Instant::max())});
+}
+
+void Member::serve_waiting_clients() {
+  const bool is_behind = is_serving() && replica_.health().is_falling_behind(service_.now.steady);
+  const std::optional<Instant> end = client_share_.begin_slice(is_behind, host_.now().steady);
+  if (!end || !connections_.has_scheduled(log_has_room())) return;
+  connections_.run_scheduled(log_has_room(), [&] { return host_.now().steady < *end; });
+  client_share_.end_slice(host_.now().steady);
 }
 
 void Member::follow_readiness() {
@@ -229,6 +241,7 @@ void Member::apply_committed() {
 void Member::begin_entry() {
   const std::optional<LogEntry> entry = replica_.driver().take_committed(service_.now.steady);
   if (!entry) return;
+  client_share_.note_replication();
   checkpointer_.note_entry(entry->payload->size());
   const state::Batch& batch = batch_.emplace(*entry);
   if (!service_.machine.admit(batch)) return batch_.reset();

@@ -4,6 +4,7 @@
 #include <string_view>
 
 #include "core/checkpointer.hpp"
+#include "core/client_share.hpp"
 #include "core/connections.hpp"
 #include "core/inspector.hpp"
 #include "core/reaper.hpp"
@@ -61,6 +62,7 @@ class Member {
   std::int64_t ensemble_unix_ms() const;
   bool can_apply() const { return batch_ || (replica_.driver().has_committed() && !checkpointer_.is_behind()); }
   void apply_committed();
+  void serve_waiting_clients();
   void begin_entry();
   void execute(const state::Command& command);
   void publish(const state::Change& change, state::Stamp stamp);
@@ -76,6 +78,7 @@ class Member {
   Checkpointer checkpointer_;
   Reaper reaper_;
   Inspector inspector_;
+  ClientShare client_share_;
 
   std::optional<state::Batch> batch_;  ///< Being applied.
   bool batch_is_ours_ = false;

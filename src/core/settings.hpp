@@ -20,6 +20,7 @@ struct Settings {
   Millis reap_interval{60'000};             ///< znode.container.checkIntervalMs
 
   Roster servers;                  ///< server.N: whom to found an ensemble with, or to ask to be let in.
+  bool may_found = true;           ///< False under db.autocreate=false without the file initialize: it may only join.
   bool standalone_enabled = true;  ///< standaloneEnabled: false lets reconfig go down to one voter.
   bool read_only_enabled = false;  ///< readonlymode.enabled
   std::string admin_token;         ///< The file admin.token. Under the scheme "token" it logs in as the super user.

@@ -36,7 +36,7 @@ constexpr std::array meanings = std::to_array<Meaning>({
     {Error::request_too_large, 413, "the request is above jute.maxbuffer"},
     {Error::not_read_only, 503, "this member has no quorum, and only reads"},
     {Error::connection_loss, 503,
-     "the member has lost its quorum, or reached a bound that its log names; nothing was written"},
+     "the member has lost its quorum, stepped aside, or reached a bound: its log says which; nothing was written"},
     {Error::session_expired, 503, "the session for this connection's writes has expired; nothing was written"},
     {Error::request_timeout, 504, "the ensemble did not get to this in time: it may yet take effect"},
     {Error::outcome_unknown, 504, "the write was on its way when the member lost touch: it may take effect or not"},

@@ -13,6 +13,12 @@ std::size_t majority_of(const Roster& roster) {
   return std::ranges::count(roster, false, &ServerLine::is_observer) / 2 + 1;
 }
 
+/// An empty member of release 0.2.0 does not say whom it supports, and joins whoever lets it in.
+bool supports(const Peers::Peer& peer, std::uint64_t ensemble) {
+  return peer.supports == ensemble ||
+         (peer.ensemble == 0 && peer.stamp != 0 && peer.condition.readiness == Readiness::unknown);
+}
+
 }  // namespace
 
 Founding::Founding(MemberId self, Roster configured, Environment& environment, Driver& driver, Peers& peers,
@@ -46,19 +52,19 @@ void Founding::tick(Instant now) {
 void Founding::found_if_all_empty(Instant now) {
   Membership founders;
   std::string missing;
-  bool sees_data = peers_.member_with_data(now) != 0;
+  bool is_forbidden = peers_.forbids_founding(now);
   if (configured_.empty()) founders.holders.push_back({driver_.self(), self_, true});
   for (const ServerLine& server : configured_) {
     const Peers::Peer* peer = peers_.reachable(server.id, now);
-    sees_data |= peer != nullptr && peer->sees_data;
+    is_forbidden |= peer != nullptr && peer->forbids_founding;
     if (server.is_observer) continue;
     if (server.id == self_ || peer != nullptr) {
       founders.holders.push_back({server.id == self_ ? driver_.self() : peer->disk, server.id, true});
     } else {
-      missing += fmt::format(" {}", server.id);
+      missing += fmt::format("{} {}", missing.empty() ? "" : ",", server.id);
     }
   }
-  if (sees_data || !missing.empty()) {
+  if (is_forbidden || !missing.empty()) {
     found_at_.reset();
     return explain_wait(missing, now);
   }
@@ -71,16 +77,22 @@ void Founding::found_if_all_empty(Instant now) {
 
 void Founding::explain_wait(std::string_view missing, Instant now) {
   if (!is_time_to_explain(now)) return;
-  if (const MemberId holder = peers_.member_with_data(now); holder != 0) {
+  // One that was heard earlier counts too, so that a stall is never answered with the advice to found anew.
+  const auto with_data =
+      std::ranges::find_if(peers_.all(), [](const auto& entry) { return entry.second.ensemble != 0; });
+  if (with_data != peers_.all().end()) {
     log::info(
         "this member has no data, and waits to be let into the ensemble of member {0}. If that has lost its majority "
         "for good, run `rookery recover` on a member with data; if its data is not wanted, stop member {0}",
-        holder);
+        with_data->first);
   } else if (!missing.empty()) {
     log::info(
         "this member has no data, and cannot reach member{}. A new ensemble needs all its voters at its first "
         "start; to found one without them, stop this member and run `rookery recover`",
         missing);
+  } else {
+    log::info(
+        "this member has no data, and founds no ensemble, since a member has db.autocreate=false or hears of data");
   }
 }
 
@@ -108,10 +120,10 @@ void Founding::count_supporters(Instant now) {
   for (const ServerLine& server : configured_) {
     if (server.is_observer) continue;
     const Peers::Peer* peer = peers_.reachable(server.id, now);
-    if (server.id == self_ || (peer != nullptr && peer->supports == driver_.log().membership().ensemble)) {
+    if (server.id == self_ || (peer != nullptr && supports(*peer, driver_.log().membership().ensemble))) {
       ++supporters;
     } else {
-      missing += fmt::format(" {}", server.id);
+      missing += fmt::format("{} {}", missing.empty() ? "" : ",", server.id);
     }
   }
   has_supporters_ = supporters >= majority_of(configured_);

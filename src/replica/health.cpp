@@ -134,6 +134,10 @@ bool Health::has_caught_up(Instant now) const {
   return is_within(lag_.complete_as_of(), caught_up_within + driver_.slow_link_allowance(), now);
 }
 
+bool Health::is_falling_behind(Instant now) const {
+  return !is_within(lag_.complete_as_of(), 4 * heartbeat_interval + driver_.slow_link_allowance(), now);
+}
+
 bool Health::is_worth_waiting_for(Instant now) const {
   const bool may_return =
       condition_.readiness == Readiness::no_quorum || condition_.readiness == Readiness::catching_up;

@@ -49,6 +49,8 @@ class Health {
   /// For how long this member must be well before it returns, if it has stepped aside.
   Millis probation() const { return probation_; }
   Instant::duration time_behind(Instant now) const { return lag_.time_behind(now); }
+  /// The state is older than a few heartbeats. This is far from being sick, and is the time to slow the clients down.
+  bool is_falling_behind(Instant now) const;
   /// For a member that does not serve: it may again at any moment, and knows of no other member that does. Its clients
   /// would gain nothing by moving.
   bool is_worth_waiting_for(Instant now) const;

@@ -97,7 +97,7 @@ void Peers::on_status(MemberId from, const pb::Status& status, Instant now) {
   }
   peer.applied = status.applied();
   peer.zxid = Zxid{status.zxid()};
-  peer.sees_data = status.sees_data();
+  peer.forbids_founding = status.forbids_founding();
   peer.condition = condition_in(status);
   peer.supports = status.supports();
   peer.status_arrived = now;
@@ -161,7 +161,7 @@ void Peers::send_status(MemberId to, Instant now) {
                    machine_.ensemble() != driver_.log().membership().ensemble);  // It may be, for all we know yet.
   status.set_applied(std::min(driver_.applied().index, driver_.log().durable()));
   status.set_zxid(to_int(machine_.last_zxid()));
-  status.set_sees_data(member_with_data(now) != 0);
+  status.set_forbids_founding(forbids_founding(now));
   put(condition_, *status.mutable_condition());
   if (driver_.has_committed_own_term()) status.set_commit(driver_.committed());
   status.set_supports(supported_);
@@ -192,11 +192,10 @@ bool Peers::is_foreign(const Peer& peer) const {
   return ours != 0 && peer.ensemble != 0 && peer.ensemble != ours;
 }
 
-MemberId Peers::member_with_data(Instant now) const {
-  for (const auto& [id, peer] : peers_) {
-    if (peer.ensemble != 0 && reachable(id, now) != nullptr) return id;
-  }
-  return 0;
+bool Peers::forbids_founding(Instant now) const {
+  return !may_found_ || std::ranges::any_of(peers_, [&](const auto& entry) {
+    return entry.second.ensemble != 0 && reachable(entry.first, now) != nullptr;
+  });
 }
 
 MemberId Peers::member_with(DiskId disk) const {

@@ -35,7 +35,7 @@ class Peers {
     Term term = 0;
     LogIndex applied = 0;
     Zxid zxid{};
-    bool sees_data = false;
+    bool forbids_founding = false;
     Condition condition;
     std::uint64_t supports = 0;   ///< The imported or restored ensemble that may count on this empty member.
     bool has_had_leader = false;  ///< For a member of another ensemble: that ensemble has taken writes since we met.
@@ -44,8 +44,8 @@ class Peers {
     Instant events_reported;  ///< A leader knows of every event that it had sent its clients by this time.
   };
 
-  Peers(MemberId self, Network& network, const Driver& driver, const state::Machine& machine)
-      : self_(self), network_(network), driver_(driver), machine_(machine) {}
+  Peers(MemberId self, bool may_found, Network& network, const Driver& driver, const state::Machine& machine)
+      : self_(self), may_found_(may_found), network_(network), driver_(driver), machine_(machine) {}
 
   /// Notes that a message has come. False if it is from another ensemble, and must be ignored.
   bool admit(MemberId from, const pb::Envelope& envelope, Instant now);
@@ -80,8 +80,8 @@ class Peers {
   }
   /// It belongs to another ensemble than ours.
   bool is_foreign(const Peer& peer) const;
-  /// A reachable member that belongs to an ensemble; 0 if there is none.
-  MemberId member_with_data(Instant now) const;
+  /// No empty ensemble may be founded: a reachable member has data, or our own settings rule it out.
+  bool forbids_founding(Instant now) const;
   /// 0 if no linked member has that disk.
   MemberId member_with(DiskId disk) const;
   /// 0 if none is known and linked.
@@ -113,6 +113,7 @@ class Peers {
   void send_status(MemberId to, Instant now);
 
   MemberId self_;
+  bool may_found_;
   Network& network_;
   const Driver& driver_;
   const state::Machine& machine_;

@@ -28,7 +28,7 @@ Replica::Replica(Options options, StoredLog log, Position checkpoint, const stat
       environment_(environment),
       network_(environment.network()),
       machine_(machine),
-      peers_(options.self, network_, driver_, machine),
+      peers_(options.self, options.may_found, network_, driver_, machine),
       transfers_(environment, driver_, peers_),
       driver_({environment.disk_id(), static_cast<unsigned>(environment.random_id() >> 1), environment.safeguards()},
               std::move(log), std::move(checkpoint), environment, *this, now.steady),

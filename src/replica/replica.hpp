@@ -20,6 +20,7 @@ class Replica final : private Driver::Transport {
     MemberId self = 0;
     Roster configured;
     state::Rules rules;
+    bool may_found = true;  ///< Otherwise this member, while it is empty, only joins an ensemble that has data.
   };
 
   /// `now` is kept up to date by the caller.

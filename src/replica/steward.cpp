@@ -135,11 +135,9 @@ void Steward::reconcile(Instant now) {
   bool awaits_promotion = false;
   for (std::size_t place = 0; place < current.holders.size(); ++place) {
     const Holder& holder = current.holders[place];
-    const Peers::Peer* peer = peers_.reachable(holder, now);
-    if (holder.votes || wish_for(holder) != Wish::voter || peer == nullptr) continue;
-    if (peer->condition.ailment == Ailment::log) continue;  // Its vote would raise the majority and add nothing to it.
+    if (holder.votes || wish_for(holder) != Wish::voter || !peers_.is_reachable(holder, now)) continue;
     awaits_promotion = true;
-    if (!has_caught_up(holder)) continue;
+    if (!has_caught_up(holder) || !can_sync(holder, now)) continue;
     Membership next = current;
     next.holders[place].votes = true;
     return propose(next, holder.member, "has caught up, and gets its vote", now);
@@ -153,7 +151,7 @@ void Steward::reconcile(Instant now) {
     if (is_last_vote && awaits_promotion) continue;
     Membership next = current;
     next.holders[place].votes = false;
-    const auto is_there = [&](const Holder& other) { return other.votes && peers_.is_reachable(other, now); };
+    const auto is_there = [&](const Holder& other) { return other.votes && can_sync(other, now); };
     if (static_cast<std::size_t>(std::ranges::count_if(next.holders, is_there)) < next.majority()) continue;
     if (wish == Wish::gone) next.holders.erase(next.holders.begin() + static_cast<std::ptrdiff_t>(place));
     const bool is_replaced = find_line(machine_.roster(), holder.member) != nullptr;
@@ -185,6 +183,12 @@ Steward::Wish Steward::wish_for(const Holder& holder) const {
   const bool is_replaced = present != holder.disk && successor != nullptr && successor->member == holder.member;
   if (line == nullptr || is_replaced) return Wish::gone;
   return line->is_observer ? Wish::observer : Wish::voter;
+}
+
+/// The vote of a member whose log hangs would count towards the size of the majority, and never towards reaching it.
+bool Steward::can_sync(const Holder& holder, Instant now) const {
+  const Peers::Peer* peer = peers_.reachable(holder, now);
+  return holder.disk == driver_.self() || (peer != nullptr && peer->condition.ailment != Ailment::log);
 }
 
 /// It must have the last change, or it could miss that it is in the ensemble at all.

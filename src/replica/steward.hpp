@@ -37,6 +37,7 @@ class Steward {
   void reconcile(Instant now);
   std::optional<Membership> with_newcomer(Instant now) const;
   Wish wish_for(const Membership::Holder& holder) const;
+  bool can_sync(const Membership::Holder& holder, Instant now) const;
   bool has_caught_up(const Membership::Holder& holder) const;
   void propose(const Membership& next, MemberId member, std::string_view what, Instant now);
 

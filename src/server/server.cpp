@@ -64,6 +64,9 @@ class Server::Loop final : public core::Host {
   void run() {
     if (config_.settings.audit) core::audit(nullptr, "serverStart");
     io_.run();
+    // Closing the store may wait for a disk that hangs, and the clients must not wait with it.
+    listener_.close_connections();
+    http_port_.close_connections();
     if (config_.settings.audit) core::audit(nullptr, "serverStop");
   }
 

@@ -29,6 +29,11 @@ def members(server, *words):
     return {member["id"]: member for member in listing["members"]}
 
 
+def refusal(server, *words):
+    """Why `rookery members` refuses that change."""
+    return rookery("members", "--config", server.folder / "zoo.cfg", *words, status=1).stderr
+
+
 def mode(server):
     """None unless it serves."""
     assert server.process.poll() is None, server.log()

@@ -12,15 +12,11 @@ from kazoo.exceptions import NotReadOnlyCallError
 
 import wire
 from client import PATIENCE, Client, Connection, wait_until
-from ensembles import Load, give_id, members, mode, rookery, wait_for_log, wipe
+from ensembles import Load, give_id, members, mode, refusal, rookery, wait_for_log, wipe
 from servers import ROOKERY, SUPER, free_port
 from wire import Error
 
 pytestmark = pytest.mark.rookery_only
-
-
-def refusal(server, *words):
-    return rookery("members", "--config", server.folder / "zoo.cfg", *words, status=1).stderr
 
 
 def test_a_local_ensemble_comes_back_with_its_data(tmp_path):

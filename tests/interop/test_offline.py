@@ -9,7 +9,9 @@ import pytest
 
 import wire
 from client import wait_until
-from ensembles import give_id, rookery
+from ensembles import give_id, mode, rookery, wait_for_log, wipe
+from scenarios.measures import NEVER
+from scenarios.trial import seconds_until
 from servers import ZooKeeper, free_port
 
 pytestmark = pytest.mark.rookery_only
@@ -74,7 +76,7 @@ def test_a_start_is_refused_once_zookeeper_has_changed_a_node_since_the_import(z
     zookeeper.connect(timeout=120_000).ok(wire.set_data("/a", b"later"))
     zookeeper.kill()
     refusal = server.refusal()
-    assert "ZooKeeper has run since" in refusal
+    assert "ZooKeeper's files have moved on" in refusal
     for folder in re.search(r"move (\S+) and (\S+) away", refusal).groups():
         shutil.rmtree(folder)
     rookery(*command_in(refusal))
@@ -95,7 +97,7 @@ def test_zookeepers_files_that_come_back_to_a_member_are_noticed(stopped_zookeep
     server = new_server().start()
     server.stop()
     shutil.copytree(stopped_zookeeper, server.data, dirs_exist_ok=True)
-    assert "ZooKeeper has run since" in server.refusal()
+    assert "ZooKeeper's files have moved on" in server.refusal()
 
 
 def test_copying_archiving_or_deleting_zookeepers_files_is_harmless(stopped_zookeeper, new_server):
@@ -120,16 +122,21 @@ UNSTARTABLE = [
 
 
 @pytest.mark.parametrize("keys, cause", [*UNSTARTABLE, ({"maxTreeBytes": "65536"}, "above maxTreeBytes")])
-def test_import_and_restore_make_the_checks_of_the_start(stopped_zookeeper, backup, new_server, keys, cause):
+def test_an_import_makes_the_checks_of_the_start(stopped_zookeeper, new_server, keys, cause):
     server = new_server({key: value.format(port=free_port()) for key, value in keys.items()})
     give_id(server, 1)
     config, before = server.write_config(), everything_in(server.data)
-    for command in [["import", stopped_zookeeper, config, "--dry-run"], ["import", stopped_zookeeper, config],
-                    ["restore", backup, config]]:
+    for command in [["import", stopped_zookeeper, config, "--dry-run"], ["import", stopped_zookeeper, config]]:
         assert cause in rookery(*command, status=1).stderr
     if (keys, cause) in UNSTARTABLE:
         assert cause in server.refusal()
     assert everything_in(server.data) == before
+
+
+def test_a_restore_only_warns_of_what_this_machine_lacks_for_a_start(backup, new_server):
+    server = new_server({"ensemble.secretFile": "/missing/secret"})
+    done = rookery("restore", backup, server.write_config())
+    assert "/missing/secret" in done.stdout + done.stderr and "Restored" in done.stdout
 
 
 def test_a_dry_run_names_a_store_in_the_way_a_busy_port_and_an_unknown_key(stopped_zookeeper, server, new_server):
@@ -204,6 +211,26 @@ def test_without_autocreate_an_empty_folder_needs_the_initialize_marker(new_serv
     for half in server.data.glob("rookery-*"):
         shutil.rmtree(half)
     assert key in server.refusal()
+
+
+def test_without_autocreate_empty_members_join_an_ensemble_but_found_none(new_ensemble):
+    *marked, unmarked = ensemble = new_ensemble(keys={"db.autocreate": "false"})
+    for server in marked:
+        (server.data / "initialize").touch()
+    for server in ensemble:
+        server.launch()
+    wait_for_log(unmarked, "only joins an ensemble")
+    for _ in range(2):  # It is just as empty at its second start, although it has a store by then.
+        assert seconds_until(lambda: any(map(mode, ensemble)), patience=1.5) == NEVER
+        unmarked.kill()
+        unmarked.launch()
+
+    unmarked.kill()
+    (unmarked.data / "initialize").touch()
+    unmarked.start().connect().ok(wire.create("/a", b"kept"))
+    wait_until(lambda: all(map(mode, ensemble)), "all are ready")
+    wipe(unmarked)
+    assert value_at(unmarked.start()) == b"kept"
 
 
 def test_other_ways_to_start_without_autocreate(new_server, backup):

@@ -1,10 +1,12 @@
 """P10 on real processes: a sick member steps aside, an overloaded ensemble stays whole, and one member leads."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 import wire
 from client import wait_until
-from ensembles import mode, rookery, wipe
+from ensembles import members, mode, refusal, rookery, wipe
 from scenarios.measures import (DISCONNECTED, LOCK_FREED, NEVER, RECOVERY, SESSION_PAUSE, SESSIONS_LOST, STALENESS,
                                 WRITE_PAUSE, WRITES_LOST)
 from scenarios.trial import Trial, seconds_until
@@ -98,6 +100,33 @@ def test_an_overloaded_ensemble_keeps_its_members_and_clients(trial, overload, s
     assert trial[DISCONNECTED] == trial.outcome.get(sick_members.FLOODS_DISCONNECTED.name, 0) == 0
     assert trial[WRITE_PAUSE] < 6
     assert all(trial.log(member).count("leads in term") == 1 for member in trial.ensemble), "the leader has changed"
+
+
+@pytest.mark.parametrize("reads", [["get", "-c", 200, "-d", 256], ["children", "-n", 30_000]], ids=["get", "children"])
+def test_a_flood_of_reads_does_not_keep_a_follower_from_replicating(trial, reads):
+    leader, follower, _ = trial.start()
+
+    def flood(member, *workload):
+        rookery("bench", *workload, "-t", 5, "--server", f"127.0.0.1:{member.port}")
+
+    with trial.clients(), ThreadPoolExecutor() as pool:
+        for run in [pool.submit(flood, leader, "set", "-c", 64, "-d", 256), pool.submit(flood, follower, *reads)]:
+            run.result()
+    check_nothing_is_lost(trial)
+    assert stepped_aside(trial) == [] and trial[DISCONNECTED] == 0
+    assert "lost its quorum" not in trial.log(follower)
+
+
+def test_an_operator_cannot_make_a_hung_member_indispensable_and_can_stop_it(trial):
+    leader, hung, healthy = trial.start()
+    hung.faults.log_disk.hang_syncs()
+    leader.connect().ok(wire.create("/before"))
+    wait_until(lambda: "its log does not sync" in (members(leader)[hung.id]["trouble"] or ""), "the leader knows")
+    assert "no majority" in refusal(leader, "--remove", healthy.id)
+    assert "cannot lead" in refusal(leader, "--lead", hung.id)
+    healthy.connect().ok(wire.create("/after"))
+    hung.stop()
+    assert "a disk may hang" in trial.log(hung)
 
 
 @pytest.mark.parametrize("role", ["leader", "follower"])
