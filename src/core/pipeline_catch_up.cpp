@@ -69,6 +69,8 @@ Pipeline::Refusal Pipeline::catch_up(Connection& connection) {
 /// sent. The Java, C and Go clients take it at any time and ignore its zxid. Like any reply, it leaves only if the
 /// leader has recently confirmed the session.
 void Pipeline::keep_alive(Connection& connection) {
+  // Rookery's own client of release 0.2.0 hangs up on a reply that it did not ask for.
+  if (connection.knows_extensions && !connection.catch_up->wants_timed_heartbeats()) return;
   const Instant now = service_.now.steady;
   if (now < connection.heartbeat_due || connection.output.size() >= limits::paced_output_bytes) return;
   connection.heartbeat_due = now + heartbeat_interval(connection);

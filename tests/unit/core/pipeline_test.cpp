@@ -74,5 +74,31 @@ TEST_F(Pipelining, TheWritesThatSurviveACrashAreAPrefixThatHoldsAllThatWereAnswe
   }
 }
 
+TEST_F(Pipelining, ASilentCatchUpSendsHeartbeatsToStockClientsButNotToOurFirstClient) {
+  // Without a history, a recursive watch has to visit its whole subtree, which takes many turns and finds nothing.
+  host.settings.history_bytes = 0;
+  restart();
+  must(create("/wide"));
+  const Request thousand = multi(std::vector(1'000, create("/wide/", "", CreateMode::persistent_sequential)));
+  for (int round = 0; round < 150; ++round) must(thousand);
+  const Zxid seen = other.last_zxid;
+  must(create("/elsewhere"));
+  const std::vector<std::string> wide{"/wide"};
+  const std::vector<std::string> none;
+  for (const bool knows_extensions : {false, true}) {
+    WireClient watcher;
+    ASSERT_TRUE(watcher.connect(host, Millis(6'000)));
+    if (knows_extensions) {
+      ASSERT_EQ(watcher.call(get_data("/zookeeper/rookery")).error, Error::ok);
+    }
+    const std::int32_t xid =
+        watcher.post({wire::OpCode::set_watches2, wire::encode(seen, none, none, none, none, wide)});
+    for (; watcher.is_open() && (watcher.inbox.empty() || watcher.inbox.back().xid != xid); host.step())
+      clock.advance(Millis(400));
+    ASSERT_TRUE(watcher.is_open());
+    EXPECT_EQ(std::ranges::count(watcher.inbox, wire::xid::ping, &Message::xid) > 0, !knows_extensions);
+  }
+}
+
 }  // namespace
 }  // namespace rookery::test
