@@ -7,6 +7,7 @@ import time
 import pytest
 
 import wire
+from scenarios import catalogue
 from scenarios.measures import DISCONNECTED, NEVER, READ_PAUSE, SESSIONS_LOST, STALENESS, WRITE_PAUSE, WRITES_LOST
 from scenarios.report import Comparison
 from scenarios.trial import Trial
@@ -49,6 +50,14 @@ def test_the_measures_see_a_pause_and_a_lost_write(tmp_path, tmp_path_factory):
     (5.9, 4, "alike"), (6.1, 4, "WORSE"), (4, 6.1, "better"), (NEVER, 30, "WORSE"), (NEVER, NEVER, "alike")])
 def test_a_time_is_judged_with_its_tolerance(ours, theirs, verdict):
     assert Comparison("any", {WRITE_PAUSE.name: ours}, {WRITE_PAUSE.name: theirs}).verdict() == verdict
+
+
+def test_only_the_measure_that_a_scenario_names_may_be_worse():
+    catalogue.load()
+    theirs = {READ_PAUSE.name: 0, WRITES_LOST.name: 0}
+    assert Comparison("network_blackout", {**theirs, READ_PAUSE.name: 2}, theirs).verdict() == "worse, for safety"
+    assert Comparison("network_blackout", {READ_PAUSE.name: 2, WRITES_LOST.name: 1}, theirs).verdict() == "WORSE"
+    assert Comparison("power_cut", {**theirs, READ_PAUSE.name: 2}, theirs).verdict() == "WORSE"
 
 
 @pytest.mark.parametrize("rookery, status, text", [

@@ -6,6 +6,7 @@ import pkgutil
 from scenarios import troubles
 
 SCENARIOS = {}
+ON_PURPOSE = {}
 
 
 def scenario(function):
@@ -13,6 +14,14 @@ def scenario(function):
     assert function.__name__ not in SCENARIOS and function.__doc__
     SCENARIOS[function.__name__] = function
     return function
+
+
+def worse_on_purpose(measure):
+    """Marks a measure in which doing as well as ZooKeeper would be less safe. docs/scenarios.md gives the reason."""
+    def mark(function):
+        ON_PURPOSE[function.__name__] = measure.name
+        return function
+    return mark
 
 
 def summary(name):

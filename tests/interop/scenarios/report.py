@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from scenarios.catalogue import summary
+from scenarios.catalogue import ON_PURPOSE, summary
 from scenarios.measures import MEASURES, USUAL, worse_in
 
 
@@ -28,14 +28,16 @@ class Comparison:
         return worse_in(*reversed(self.figures()))
 
     def passes(self):
-        return not self.failures() and not self.worse()
+        return not self.failures() and set(self.worse()) <= {ON_PURPOSE.get(self.name)}
 
     def verdict(self):
         if self.failures():
             return "; ".join(self.failures())
         if not all(self.figures()):
             return "not compared"
-        return "WORSE" if self.worse() else "better" if self.better() else "alike"
+        if self.worse():
+            return "worse, for safety" if self.passes() else "WORSE"
+        return "better" if self.better() else "alike"
 
     def measured(self):
         return [name for name in MEASURES if any(name in figures for figures in self.figures())]

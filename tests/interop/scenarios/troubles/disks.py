@@ -2,7 +2,8 @@
 
 from time import sleep
 
-from scenarios.catalogue import scenario
+from scenarios.catalogue import scenario, worse_on_purpose
+from scenarios.measures import READ_PAUSE, WRITE_PAUSE
 
 
 @scenario
@@ -25,6 +26,7 @@ def all_disks_stall(trial):
 
 
 @scenario
+@worse_on_purpose(WRITE_PAUSE)
 def election_on_slow_disks(trial):
     """For 20 s every sync on every disk takes 1.2 s. After 2 s of that the leader dies."""
     leader, *_ = members = trial.start()
@@ -58,6 +60,7 @@ def leader_disk_errors(trial):
 
 
 @scenario
+@worse_on_purpose(READ_PAUSE)
 def resume_during_disk_stall(trial):
     """All log disks hang for 8 s. A follower dies after the first second, so its clients must move."""
     _, follower, _ = members = trial.start()

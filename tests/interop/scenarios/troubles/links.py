@@ -2,7 +2,8 @@
 
 from time import sleep
 
-from scenarios.catalogue import scenario
+from scenarios.catalogue import scenario, worse_on_purpose
+from scenarios.measures import READ_PAUSE
 
 
 @scenario
@@ -51,6 +52,7 @@ def slow_links(trial):
 
 
 @scenario
+@worse_on_purpose(READ_PAUSE)
 def network_blackout(trial):
     """For 4 s nothing passes between any two members."""
     members = trial.start(relays=True)
