@@ -6,6 +6,8 @@
 #include <cctype>
 #include <charconv>
 
+#include "base/utf8.hpp"
+
 namespace rookery::cli {
 namespace {
 
@@ -59,7 +61,8 @@ Zxid parse_last_zxid(const std::string& text) {
   std::int64_t zxid = 0;
   if (!text.starts_with("0x") || std::from_chars(text.data() + 2, end, zxid, 16) != std::from_chars_result{end, {}} ||
       zxid < 0) {
-    throw Failure(fmt::format("--last-zxid {:?}: expected a zxid as srvr shows it, such as 0x30000a1f2", text));
+    throw Failure(
+        fmt::format("--last-zxid {}: expected a zxid as srvr shows it, such as 0x30000a1f2", in_quotes(text)));
   }
   return Zxid{zxid};
 }

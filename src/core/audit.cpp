@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/log.hpp"
+#include "base/utf8.hpp"
 #include "core/login.hpp"
 #include "wire/multi.hpp"
 
@@ -21,7 +22,7 @@ std::string actor_of(const Connection* connection) {
   std::string text = fmt::format("session={:#x} ip={}", static_cast<std::uint64_t>(connection->caller.session),
                                  connection->peer.address);
   for (const auto& [scheme, id] : connection->caller.identities) {
-    if (scheme != "ip") text += fmt::format(" user={:?}", scheme == "super" ? scheme : name_for(scheme, id));
+    if (scheme != "ip") text += fmt::format(" user={}", in_quotes(scheme == "super" ? scheme : name_for(scheme, id)));
   }
   return text;
 }
@@ -83,9 +84,9 @@ void audit(const Connection* connection, const state::Command& command, Error re
            std::span<const state::Change> changes) {
   if (command.op == OpCode::reconfig) return audit(connection, "reconfig", result);
   for (const state::Change& change : changes) {
-    std::string details = fmt::format(" znode={:?}", change.path);
+    std::string details = fmt::format(" znode={}", in_quotes(change.path));
     if (change.type == ChangeType::added || change.type == ChangeType::acl_changed)
-      details += fmt::format(" acl={:?}", text_of(change.acl->list()));
+      details += fmt::format(" acl={}", in_quotes(text_of(change.acl->list())));
     write_line(connection, operation_of(change.type), details, Error::ok);
   }
   if (command.op == OpCode::multi && result == Error::ok) result = wire::failure_of_multi(reply);
@@ -93,7 +94,7 @@ void audit(const Connection* connection, const state::Command& command, Error re
   if (command.op == OpCode::multi) return audit(connection, "multiOperation", result);
   if (const std::string_view operation = operation_of(command.op); !operation.empty()) {
     const auto path = wire::Reader(command.body).read<std::string_view>();  // Each of them starts with it.
-    write_line(connection, operation, fmt::format(" znode={:?}", path), result);
+    write_line(connection, operation, fmt::format(" znode={}", in_quotes(path)), result);
   }
 }
 

@@ -9,6 +9,7 @@
 #include <array>
 
 #include "base/limits.hpp"
+#include "base/utf8.hpp"
 
 namespace rookery::core {
 namespace {
@@ -74,7 +75,8 @@ std::string why_login_failed(const wire::AuthRequest& request) {
   if (request.scheme == "x509") return "it has shown no certificate; see secureClientPort and ssl.clientAuth";
   if (request.scheme == "digest") return "it has no credentials";
   constexpr std::size_t most_shown_bytes = 32;
-  return fmt::format("an auth packet cannot log in with the scheme {:?}", request.scheme.substr(0, most_shown_bytes));
+  return fmt::format("an auth packet cannot log in with the scheme {}",
+                     in_quotes(request.scheme.substr(0, most_shown_bytes)));
 }
 
 bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& settings) {

@@ -7,6 +7,7 @@
 
 #include "admin/commands.hpp"
 #include "admin/metrics.hpp"
+#include "base/utf8.hpp"
 #include "http/guards.hpp"
 #include "http/page/page.hpp"
 #include "rookery/path.hpp"
@@ -71,7 +72,7 @@ void check_parameters(const Route& route, const Request& request) {
   if (request.is_read()) known.insert(known.end(), {"sync", "read_only"});
   for (const auto& [name, value] : request.parameters) {
     if (std::ranges::count(known, name) > 0) continue;
-    throw bad_request(fmt::format("the parameter {:?} is unknown; this route takes: {}", name,
+    throw bad_request(fmt::format("the parameter {} is unknown; this route takes: {}", in_quotes(name),
                                   known.empty() ? "none" : fmt::to_string(fmt::join(known, ", "))));
   }
 }

@@ -7,6 +7,7 @@
 #include <array>
 #include <boost/nowide/utf/convert.hpp>
 
+#include "base/utf8.hpp"
 #include "json/permissions.hpp"
 
 namespace rookery::json {
@@ -18,14 +19,6 @@ constexpr std::array<std::pair<char, std::int32_t>, 5> letters{{{'c', permission
                                                                 {'r', permission::read},
                                                                 {'w', permission::write},
                                                                 {'a', permission::admin}}};
-
-bool is_utf8(std::string_view bytes) {
-  namespace utf = boost::nowide::utf;
-  for (const auto* next = bytes.begin(); next != bytes.end();) {
-    if (!utf::is_valid_codepoint(utf::utf_traits<char>::decode(next, bytes.end()))) return false;
-  }
-  return true;
-}
 
 const boost::json::string* string_at(const value& entry, std::string_view key) {
   const value* field = entry.is_object() ? entry.get_object().if_contains(key) : nullptr;

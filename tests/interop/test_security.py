@@ -14,6 +14,7 @@ import wire
 from authorities import Authority, Realm
 from client import PATIENCE, Client, Connection, wait_until
 from servers import ROOKERY, SUPER, free_port
+from web_client import HTTP, Http
 
 pytestmark = pytest.mark.rookery_only
 
@@ -334,6 +335,17 @@ def test_the_audit_log_does_not_take_a_bare_password_for_a_name(new_server):
     server.connect("hunter2").ok(wire.create("/a"))
     assert 'user="digest:" operation=create' in server.log()
     assert "hunter" not in server.log()
+
+
+def test_bytes_that_are_not_utf8_are_spelt_out_wherever_a_client_is_quoted(new_server):
+    server = new_server({"audit.enable": "true", **HTTP}).start()
+    client = server.connect("ann\udce7:secret")
+    client.call(wire.delete("/a\udce7"))
+    assert server.connect().call(wire.auth("x", scheme="s\udce7")).error == wire.Error.AuthFailed
+    assert Http(server).ask("GET", "/v1/nodes/?%e7=1").status == 400
+    client.ok(wire.ping())
+    for quoted in r'user="digest:ann\xe7"', r'znode="/a\xe7"', r'scheme "s\xe7"':
+        assert quoted in server.log()
 
 
 def test_a_backup_takes_the_super_user_and_is_audited(digest_server, tmp_path):
