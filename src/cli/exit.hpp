@@ -24,7 +24,7 @@ inline constexpr int unreachable = 6;  ///< And the request had no effect.
 inline constexpr int outcome_unknown = 7;
 inline constexpr int unsupported = 8;
 inline constexpr int compacted = 9;
-inline constexpr int degraded = 10;  ///< A member is missing, from the ensemble or from the answer.
+inline constexpr int degraded = 10;  ///< The ensemble is degraded, or a member has not answered.
 
 /// By status, for the manual.
 inline constexpr std::array<std::string_view, degraded + 1> meanings = {
@@ -38,7 +38,7 @@ inline constexpr std::array<std::string_view, degraded + 1> meanings = {
     "A write was sent and not answered: it may or may not have been made",
     "That server does not have the feature",
     "Changes are missing: the history does not hold them, or a watch on ZooKeeper had a gap",
-    "A member is missing, from the ensemble or from the answer",
+    "The ensemble is degraded, or a member has not answered",
 };
 }  // namespace exit_status
 
