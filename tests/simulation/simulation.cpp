@@ -113,7 +113,7 @@ class Simulation {
     calm_since_ = ensemble_.timeline.now();
     await("no lasting calm", [&] {
       if (!is_calm() || !are_all_linked() || std::ranges::any_of(ensemble_.nodes, lingers) ||
- std::ranges::any_of(roster(), [&](const ServerLine& line) { return lags(ensemble_[line.id]); }))
+          std::ranges::any_of(roster(), [&](const ServerLine& line) { return lags(ensemble_[line.id]); }))
         calm_since_ = ensemble_.timeline.now();
       return ensemble_.timeline.now() - calm_since_ > 1200ms && ensemble_.timeline.now() > last_straggler;
     });
