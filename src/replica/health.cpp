@@ -17,6 +17,7 @@ constexpr std::size_t slowest_checkpoint_bytes_a_second = 10 * limits::mib;
 constexpr Millis time_to_report_writes = 200ms;
 /// A member begins to serve only with a state that was complete this recently.
 constexpr Millis caught_up_within = 2s;
+constexpr Millis caught_up_across_election = 6s;
 /// A member that has stepped aside comes back early once the majority has not been well for this long.
 constexpr Millis time_without_majority = 3s;
 /// A member that falls sick again within this time of its return has had a relapse.
@@ -131,7 +132,11 @@ Readiness Health::readiness(const Standing& standing, Instant now) const {
 }
 
 bool Health::has_caught_up(Instant now) const {
-  return is_within(lag_.complete_as_of(), caught_up_within + driver_.slow_link_allowance(), now);
+  // On slow disks a new leader needs seconds to learn its commit index, and commits nothing new meanwhile. A member
+  // that was up to date until the election need not wait for that.
+  const bool knows_of_no_later_commit = lag_.time_behind(now) == Instant::duration();
+  const Millis oldest = knows_of_no_later_commit ? caught_up_across_election : caught_up_within;
+  return is_within(lag_.complete_as_of(), oldest + driver_.slow_link_allowance(), now);
 }
 
 bool Health::is_falling_behind(Instant now) const {

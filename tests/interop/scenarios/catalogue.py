@@ -16,10 +16,10 @@ def scenario(function):
     return function
 
 
-def worse_on_purpose(measure):
-    """Marks a measure in which doing as well as ZooKeeper would be less safe. docs/scenarios.md gives the reason."""
+def worse_on_purpose(*measures):
+    """Marks measures in which doing as well as ZooKeeper would be less safe. docs/scenarios.md gives the reason."""
     def mark(function):
-        ON_PURPOSE[function.__name__] = measure.name
+        ON_PURPOSE[function.__name__] = {measure.name for measure in measures}
         return function
     return mark
 

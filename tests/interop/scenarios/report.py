@@ -28,7 +28,7 @@ class Comparison:
         return worse_in(*reversed(self.figures()))
 
     def passes(self):
-        return not self.failures() and set(self.worse()) <= {ON_PURPOSE.get(self.name)}
+        return not self.failures() and set(self.worse()) <= ON_PURPOSE.get(self.name, set())
 
     def verdict(self):
         if self.failures():

@@ -26,7 +26,7 @@ def all_disks_stall(trial):
 
 
 @scenario
-@worse_on_purpose(WRITE_PAUSE)
+@worse_on_purpose(READ_PAUSE, WRITE_PAUSE)
 def election_on_slow_disks(trial):
     """For 20 s every sync on every disk takes 1.2 s. After 2 s of that the leader dies."""
     leader, *_ = members = trial.start()
