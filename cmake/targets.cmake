@@ -7,7 +7,8 @@ set(ROOKERY_INTERNAL ON)
 
 # rookery_library(NAME SOURCES file... [PUBLIC target...] [PRIVATE target...])
 #
-# Makes the static library rookery::NAME. A .proto among the sources is compiled, and included as "NAME/FILE.pb.h".
+# Makes the static library rookery::NAME. A .proto among the sources is compiled. Include it by its path under src/,
+# with ".pb.h" in place of ".proto".
 function(rookery_library name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;PUBLIC;PRIVATE")
   set(target rookery_${name})
@@ -26,7 +27,9 @@ function(rookery_library name)
   set(generated ${PROJECT_BINARY_DIR}/generated)
   foreach(proto IN LISTS arg_SOURCES)
     cmake_path(GET proto STEM stem)
-    set(outputs ${generated}/${name}/${stem}.pb.cc ${generated}/${name}/${stem}.pb.h)
+    file(RELATIVE_PATH path ${PROJECT_SOURCE_DIR}/src ${CMAKE_CURRENT_SOURCE_DIR}/${proto})
+    cmake_path(REMOVE_EXTENSION path)
+    set(outputs ${generated}/${path}.pb.cc ${generated}/${path}.pb.h)
     file(MAKE_DIRECTORY ${generated})
     add_custom_command(
       OUTPUT ${outputs}

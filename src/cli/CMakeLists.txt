@@ -1,11 +1,52 @@
+add_subdirectory(bench)
+add_subdirectory(drills)
+
 add_executable(rookery
-  acl.cpp backup.cpp bench.cpp changes.cpp check.cpp completion.cpp connect.cpp diff.cpp drill.cpp exit.cpp export.cpp
-  import.cpp inspect.cpp json_line.cpp line_editor.cpp listing.cpp local_ensemble.cpp local_store.cpp lock.cpp main.cpp
-  manual.cpp members.cpp new_store.cpp nodes.cpp output.cpp parser.cpp program.cpp progress.cpp proxy.cpp quota.cpp
-  read.cpp recover.cpp remove.cpp restore.cpp security.cpp serve.cpp service_manager.cpp shell.cpp shell_commands.cpp
-  start_checks.cpp warden.cpp words.cpp write.cpp)
+  completion.cpp
+  connect.cpp
+  exit.cpp
+  json_line.cpp
+  listing.cpp
+  local_ensemble.cpp
+  local_store.cpp
+  main.cpp
+  manual.cpp
+  new_store.cpp
+  nodes.cpp
+  output.cpp
+  parser.cpp
+  program.cpp
+  progress.cpp
+  security.cpp
+  service_manager.cpp
+  start_checks.cpp
+  warden.cpp
+  commands/acl.cpp
+  commands/backup.cpp
+  commands/bench.cpp
+  commands/changes.cpp
+  commands/check.cpp
+  commands/diff.cpp
+  commands/drill.cpp
+  commands/export.cpp
+  commands/import.cpp
+  commands/inspect.cpp
+  commands/lock.cpp
+  commands/members.cpp
+  commands/proxy.cpp
+  commands/quota.cpp
+  commands/read.cpp
+  commands/recover.cpp
+  commands/remove.cpp
+  commands/restore.cpp
+  commands/serve.cpp
+  commands/write.cpp
+  shell/line_editor.cpp
+  shell/shell.cpp
+  shell/shell_commands.cpp
+  shell/words.cpp)
 target_link_libraries(rookery PRIVATE
-  rookery::bench rookery::client rookery::config rookery::drills rookery::json rookery::migrate rookery::recipes
+  rookery::bench rookery::client rookery::config rookery::drills rookery::json rookery::offline rookery::recipes
   rookery::server rookery::state rookery::store absl::strings CLI11::CLI11 PkgConfig::EDIT PkgConfig::SYSTEMD)
 
 # The parser runs once, and is slow to compile when fully optimised. It must be optimised a little, because the linker

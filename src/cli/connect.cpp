@@ -5,9 +5,9 @@
 #include "base/address.hpp"
 #include "base/check.hpp"
 #include "cli/exit.hpp"
-#include "config/load.hpp"
+#include "net/hosts.hpp"
 #include "server/admin_token.hpp"
-#include "server/hosts.hpp"
+#include "server/config/load.hpp"
 
 namespace rookery::cli {
 namespace {
@@ -47,7 +47,7 @@ std::optional<Credentials> token_for(const Access& access, const Options& option
   if (!access.config && !access.key_store.empty()) return std::nullopt;  // The certificate is the login.
   if (!access.config && login == Login::if_given) return std::nullopt;
   // A token that nobody has named does not leave this machine.
-  if (!access.config && access.server && !server::is_loopback(access.server->substr(0, access.server->rfind(':')))) {
+  if (!access.config && access.server && !net::is_loopback(access.server->substr(0, access.server->rfind(':')))) {
     throw Failure(
         fmt::format("to log in at {}, give --digest-file, ROOKERY_DIGEST or that server's --data-dir", *access.server));
   }

@@ -18,7 +18,7 @@
 #include "base/check.hpp"
 #include "base/file.hpp"
 #include "base/log.hpp"
-#include "config/load.hpp"
+#include "server/config/load.hpp"
 #include "server/loopback.hpp"
 
 namespace rookery::cli {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "config/config.hpp"
+#include "server/config/config.hpp"
 
 namespace rookery::cli {
 

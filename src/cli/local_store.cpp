@@ -50,11 +50,11 @@ config::Config LocalStore::load(const config::Warn& warn) const {
 
 store::Location location_of(const config::Config& config) { return {config.data_dir, config.log_dir}; }
 
-migrate::DataFolders folders_of(const config::Config& config) {
+offline::DataFolders folders_of(const config::Config& config) {
   return {config.data_dir, config.log_dir.empty() ? config.data_dir : config.log_dir};
 }
 
-migrate::Path baseline_file(const config::Config& config) { return state_folder(location_of(config)) / "ZOOKEEPER"; }
+offline::Path baseline_file(const config::Config& config) { return state_folder(location_of(config)) / "ZOOKEEPER"; }
 
 Zxid parse_last_zxid(const std::string& text) {
   const char* end = text.data() + text.size();
@@ -74,7 +74,7 @@ config::Property parse_assignment(std::string_view assignment) {
           std::string(config::trim(assignment.substr(equals + 1)))};
 }
 
-std::string import_line(const migrate::DataFolders& source, const std::optional<std::string>& file,
+std::string import_line(const offline::DataFolders& source, const std::optional<std::string>& file,
                         const std::vector<config::Property>& overrides, const config::Config& config) {
   std::string line = "rookery import " + shell_word(absolute(source.data_dir).string());
   if (file) line += " " + shell_word(*file);

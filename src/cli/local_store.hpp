@@ -8,10 +8,10 @@
 #include <vector>
 
 #include "cli/command.hpp"
-#include "config/load.hpp"
-#include "migrate/baseline.hpp"
+#include "offline/baseline.hpp"
 #include "rookery/types.hpp"
-#include "store/store.hpp"
+#include "server/config/load.hpp"
+#include "server/store/store.hpp"
 
 namespace rookery::cli {
 
@@ -29,10 +29,10 @@ struct LocalStore {
 store::Location location_of(const config::Config& config);
 
 /// The server's dataDir and dataLogDir, as places where ZooKeeper may have files too.
-migrate::DataFolders folders_of(const config::Config& config);
+offline::DataFolders folders_of(const config::Config& config);
 
 /// Where the store keeps its baseline of ZooKeeper's files.
-migrate::Path baseline_file(const config::Config& config);
+offline::Path baseline_file(const config::Config& config);
 
 /// The value of a --last-zxid.
 Zxid parse_last_zxid(const std::string& text);
@@ -41,7 +41,7 @@ Zxid parse_last_zxid(const std::string& text);
 config::Property parse_assignment(std::string_view assignment);
 
 /// The command that imports `source` into the store of `serve` with these settings, ready for a shell.
-std::string import_line(const migrate::DataFolders& source, const std::optional<std::string>& file,
+std::string import_line(const offline::DataFolders& source, const std::optional<std::string>& file,
                         const std::vector<config::Property>& overrides, const config::Config& config);
 
 }  // namespace rookery::cli

@@ -6,16 +6,16 @@
 #include "cli/local_store.hpp"
 #include "cli/progress.hpp"
 #include "cli/start_checks.hpp"
-#include "migrate/backup_file.hpp"
-#include "server/recovery.hpp"
+#include "member/state/checkpoint.hpp"
+#include "offline/backup_file.hpp"
+#include "offline/recovery.hpp"
 #include "server/rehearsal.hpp"
-#include "state/checkpoint.hpp"
 
 namespace rookery::cli {
 
 void say_warning(const std::string& message) { say("Warning: " + message); }
 
-NewStore::NewStore(config::Config config, const std::optional<migrate::DataFolders>& source)
+NewStore::NewStore(config::Config config, const std::optional<offline::DataFolders>& source)
     : config_(std::move(config)), is_import_(source.has_value()) {
   check_location(location_of(config_), store::Purpose::fill);
   log::set_level(log::Level::warning);  // The rehearsal's addresses are of no interest.
@@ -29,7 +29,7 @@ NewStore::NewStore(config::Config config, const std::optional<migrate::DataFolde
   }
   log::set_level(log::Level::info);
   // Taken before ZooKeeper's files are read, so that it is never ahead of what is imported.
-  baseline_ = migrate::take_baseline(folders_of(config_), source, say_warning);
+  baseline_ = offline::take_baseline(folders_of(config_), source, say_warning);
 }
 
 void NewStore::check(const Records& records) const {
@@ -49,9 +49,9 @@ void NewStore::make(const Records& records) const {
   if (is_import_) {
     check(records);
   } else {
-    records(migrate::ignore_record);
+    records(offline::ignore_record);
   }
-  server::make_store(location_of(config_), config_.settings.member, [&](const server::WriteRecord& write) {
+  offline::make_store(location_of(config_), config_.settings.member, [&](const offline::WriteRecord& write) {
     records(write);
     save_baseline(config_, baseline_);
   });

@@ -4,9 +4,9 @@
 #include <optional>
 #include <string>
 
-#include "config/config.hpp"
-#include "migrate/baseline.hpp"
-#include "migrate/records.hpp"
+#include "offline/baseline.hpp"
+#include "offline/records.hpp"
+#include "server/config/config.hpp"
 
 namespace rookery::cli {
 
@@ -21,10 +21,10 @@ void say_warning(const std::string& message);
 class NewStore {
  public:
   /// Checks the settings and the folders, or throws Failure. `source` is where an import is going to read.
-  explicit NewStore(config::Config config, const std::optional<migrate::DataFolders>& source = std::nullopt);
+  explicit NewStore(config::Config config, const std::optional<offline::DataFolders>& source = std::nullopt);
 
   /// Gives each record of the state to its argument. It may be called more than once.
-  using Records = std::function<void(const migrate::VisitRecord&)>;
+  using Records = std::function<void(const offline::VisitRecord&)>;
 
   /// Loads the state as a start will. Throws Failure if it is damaged, or larger than maxTreeBytes.
   void check(const Records& records) const;

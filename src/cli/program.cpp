@@ -1,6 +1,6 @@
 #include "cli/command.hpp"
+#include "cli/commands/inspect.hpp"
 #include "cli/exit.hpp"
-#include "cli/inspect.hpp"
 
 namespace rookery::cli {
 namespace {

@@ -54,8 +54,8 @@ class Line {
 
 }  // namespace
 
-migrate::Progress progress_line() {
-  if (!has_terminal()) return migrate::no_progress;
+offline::Progress progress_line() {
+  if (!has_terminal()) return offline::no_progress;
   return [line = std::make_shared<Line>()](auto... arguments) { line->show(arguments...); };
 }
 
@@ -65,7 +65,7 @@ void say(const std::string& line) {
   static_cast<void>(std::fflush(stdout));
 }
 
-void discard_on_signal(const migrate::NewFile& file) {
+void discard_on_signal(const offline::NewFile& file) {
   file.draft().copy(draft_name().data(), draft_name().size() - 1);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     // Under nohup, a hang-up must go on doing nothing.

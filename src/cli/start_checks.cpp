@@ -12,13 +12,13 @@
 namespace rookery::cli {
 namespace {
 
-using migrate::Path;
+using offline::Path;
 
 void log_warning(const std::string& message) { log::warning("{}", message); }
 
 /// zkServer-initialize.sh puts the marker in dataDir, and ZooKeeper looks for it in dataLogDir.
 std::array<Path, 2> initialize_markers(const config::Config& config) {
-  const migrate::DataFolders folders = folders_of(config);
+  const offline::DataFolders folders = folders_of(config);
   return {folders.data_dir / "initialize", folders.log_dir / "initialize"};
 }
 
@@ -26,7 +26,7 @@ std::array<Path, 2> initialize_markers(const config::Config& config) {
 bool may_start_empty(const config::Config& config) {
   if (std::ranges::any_of(initialize_markers(config), [](const Path& marker) { return exists(marker); })) return true;
   // ZooKeeper asks for version-2 in both folders, and not merely for the folders.
-  const migrate::DataFolders folders = folders_of(config);
+  const offline::DataFolders folders = folders_of(config);
   const bool is_prepared = is_directory(folders.data_dir / "version-2") && is_directory(folders.log_dir / "version-2");
   return config.creates_database && (config.creates_directories || is_prepared);
 }
@@ -73,7 +73,7 @@ void limit_founding(config::Config& config) {
 void check_later_start(const config::Config& config, const ImportLine& import_line) {
   const Path baseline = baseline_file(config);
   if (!exists(baseline)) return;
-  const auto change = migrate::find_later_change(baseline, folders_of(config), log_warning);
+  const auto change = offline::find_later_change(baseline, folders_of(config), log_warning);
   if (!change) return;
   const store::Location location = location_of(config);
   throw Failure(fmt::format(
@@ -96,7 +96,7 @@ void remove_initialize_markers(const config::Config& config) {
 void note_start(const config::Config& config) {
   if (exists(baseline_file(config))) return;
   try {
-    save_baseline(config, migrate::take_baseline(folders_of(config), std::nullopt, log_warning));
+    save_baseline(config, offline::take_baseline(folders_of(config), std::nullopt, log_warning));
   } catch (const Failure& failure) {
     log_warning(failure.what());  // The server can do without it, and the next start tries again.
   }
@@ -104,7 +104,7 @@ void note_start(const config::Config& config) {
 
 void save_baseline(const config::Config& config, std::string_view baseline) {
   remove(baseline_file(config));  // An import that was interrupted may have left one.
-  migrate::NewFile file(baseline_file(config));
+  offline::NewFile file(baseline_file(config));
   file.write(baseline);
   file.commit();
 }

@@ -6,13 +6,13 @@
 #include <string>
 #include <string_view>
 
-#include "config/config.hpp"
-#include "migrate/baseline.hpp"
+#include "offline/baseline.hpp"
+#include "server/config/config.hpp"
 
 namespace rookery::cli {
 
 /// Gives the command that imports from those folders.
-using ImportLine = std::function<std::string(const migrate::DataFolders&)>;
+using ImportLine = std::function<std::string(const offline::DataFolders&)>;
 
 /// Where there is no store yet. Throws Failure if none may be made, or if the start would fail after making it.
 void check_first_start(const config::Config& config, const ImportLine& import_line);

@@ -1,6 +1,21 @@
+add_subdirectory(config)
+add_subdirectory(store)
+add_subdirectory(admin)
+add_subdirectory(http)
+
 rookery_library(server
-  SOURCES admin_token.cpp certificates.cpp hosts.cpp http_port.cpp listener.cpp loopback.cpp net.cpp peer.proto
-          peer_channel.cpp peer_links.cpp
-          peer_port.cpp peer_security.cpp recovery.cpp rehearsal.cpp server.cpp
-  PUBLIC rookery::config rookery::core rookery::security
+  SOURCES
+    admin_token.cpp
+    certificates.cpp
+    loopback.cpp
+    rehearsal.cpp
+    server.cpp
+    clients/http_port.cpp
+    clients/listener.cpp
+    peers/peer.proto
+    peers/peer_channel.cpp
+    peers/peer_links.cpp
+    peers/peer_port.cpp
+    peers/peer_security.cpp
+  PUBLIC rookery::config rookery::member rookery::net rookery::security
   PRIVATE rookery::admin rookery::http rookery::store Boost::headers OpenSSL::SSL Threads::Threads)

@@ -10,7 +10,7 @@
 
 #include "base/address.hpp"
 #include "base/check.hpp"
-#include "server/hosts.hpp"
+#include "net/hosts.hpp"
 
 namespace rookery::server {
 namespace {

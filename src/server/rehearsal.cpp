@@ -4,14 +4,15 @@
 #include <set>
 #include <vector>
 
+#include "net/asio_tcp.hpp"
 #include "security/sasl.hpp"
 #include "server/admin_token.hpp"
-#include "server/asio_tcp.hpp"
-#include "server/http_port.hpp"
-#include "server/listener.hpp"
-#include "server/peer_links.hpp"
+#include "server/clients/http_port.hpp"
+#include "server/clients/listener.hpp"
+#include "server/peers/peer_links.hpp"
 
 namespace rookery::server {
+using namespace net;
 namespace {
 
 std::vector<std::uint16_t*> own_ports(config::Config& config) {

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "config/config.hpp"
+#include "server/config/config.hpp"
 
 namespace rookery::server {
 

@@ -8,17 +8,17 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "admin/words.hpp"
 #include "base/clock.hpp"
-#include "core/audit.hpp"
-#include "core/member.hpp"
+#include "member/member.hpp"
+#include "member/requests/audit.hpp"
 #include "security/sasl.hpp"
+#include "server/admin/words.hpp"
 #include "server/admin_token.hpp"
-#include "server/http_port.hpp"
-#include "server/listener.hpp"
-#include "server/peer_links.hpp"
+#include "server/clients/http_port.hpp"
+#include "server/clients/listener.hpp"
+#include "server/peers/peer_links.hpp"
+#include "server/store/store.hpp"
 #include "server/worker.hpp"
-#include "store/store.hpp"
 
 namespace rookery::server {
 namespace {
@@ -41,7 +41,7 @@ Phase phase_of(const replica::Condition& condition) {
 }  // namespace
 
 /// The member's host: one thread for it and all sockets, one for the log and one for checkpoints.
-class Server::Loop final : public core::Host {
+class Server::Loop final : public member::Host {
  public:
   Loop(config::Config config, rocksdb::Env* env)
       : config_(completed(std::move(config))),
@@ -62,12 +62,12 @@ class Server::Loop final : public core::Host {
   std::uint16_t client_port() const { return config_.client_port; }
 
   void run() {
-    if (config_.settings.audit) core::audit(nullptr, "serverStart");
+    if (config_.settings.audit) member::audit(nullptr, "serverStart");
     io_.run();
     // Closing the store may wait for a disk that hangs, and the clients must not wait with it.
     listener_.close_connections();
     http_port_.close_connections();
-    if (config_.settings.audit) core::audit(nullptr, "serverStop");
+    if (config_.settings.audit) member::audit(nullptr, "serverStop");
   }
 
   void stop() {
@@ -162,7 +162,7 @@ class Server::Loop final : public core::Host {
 
   /// On a worker: does and times `job`, and has the loop call `done` if the member is still the same, or throw what it
   /// threw.
-  bool report(std::uint64_t generation, core::Durations& times, const auto& job, auto done) {
+  bool report(std::uint64_t generation, member::Durations& times, const auto& job, auto done) {
     try {
       const Instant start = now().steady;
       job();
@@ -237,7 +237,7 @@ class Server::Loop final : public core::Host {
   std::uint64_t generation_ = 0;
   std::optional<Worker<LogWrite>> log_writer_;
   std::optional<Worker<Checkpoint>> saver_;
-  std::optional<core::Member> member_;
+  std::optional<member::Member> member_;
 };
 
 Server::Server(config::Config config, rocksdb::Env* env) : loop_(std::make_unique<Loop>(std::move(config), env)) {}

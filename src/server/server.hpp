@@ -4,7 +4,7 @@
 #include <functional>
 #include <memory>
 
-#include "config/config.hpp"
+#include "server/config/config.hpp"
 
 namespace rocksdb {
 class Env;

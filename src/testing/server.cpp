@@ -7,8 +7,8 @@
 
 #include "base/check.hpp"
 #include "base/log.hpp"
-#include "config/load.hpp"
 #include "rookery/testing.hpp"
+#include "server/config/load.hpp"
 #include "testing/scratch_folder.hpp"
 
 namespace rookery::testing {

@@ -1,7 +1,7 @@
 #include "base/check.hpp"
 #include "fuzz/targets.hpp"
+#include "member/state/network.hpp"
 #include "rookery/path.hpp"
-#include "state/network.hpp"
 #include "wire/frame.hpp"
 #include "wire/multi.hpp"
 #include "wire/stream.hpp"

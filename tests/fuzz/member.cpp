@@ -11,7 +11,7 @@ namespace {
 using test::WireClient;
 
 /// So small that a short script reaches them.
-core::Settings tight_limits() {
+member::Settings tight_limits() {
   return {.min_session_timeout = Millis(1'000),
           .max_session_timeout = std::chrono::hours(100),
           .reap_interval = Millis(500),

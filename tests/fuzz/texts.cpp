@@ -1,9 +1,9 @@
 #include <array>
 
 #include "base/check.hpp"
-#include "config/jaas.hpp"
-#include "config/keys.hpp"
 #include "fuzz/targets.hpp"
+#include "server/config/jaas.hpp"
+#include "server/config/keys.hpp"
 
 namespace rookery::fuzz {
 namespace {

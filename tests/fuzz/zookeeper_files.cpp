@@ -1,11 +1,11 @@
 // A fuzzer does not find checksums, so each target also tries its input with the right ones added.
 
 #include "fuzz/targets.hpp"
-#include "migrate/compression.hpp"
-#include "migrate/log.hpp"
-#include "migrate/records.hpp"
-#include "migrate/snapshot.hpp"
-#include "state/checkpoint.hpp"
+#include "member/state/checkpoint.hpp"
+#include "offline/compression.hpp"
+#include "offline/log.hpp"
+#include "offline/records.hpp"
+#include "offline/snapshot.hpp"
 #include "support/zookeeper_model.hpp"
 
 namespace rookery::fuzz {
@@ -22,34 +22,34 @@ bool accepts(const std::function<void()>& read) {
 }
 
 /// A server must be able to load whatever an import accepts, and its export must read again.
-void try_import(const std::function<migrate::Image()>& read) {
-  migrate::Image image;
-  if (!accepts([&] { migrate::settle(image = read()); })) return;
+void try_import(const std::function<offline::Image()>& read) {
+  offline::Image image;
+  if (!accepts([&] { offline::settle(image = read()); })) return;
   state::Machine machine;
   state::CheckpointLoader loader(machine);
-  const std::size_t nodes = migrate::write_records(image, std::bind_front(&state::CheckpointLoader::load, &loader));
+  const std::size_t nodes = offline::write_records(image, std::bind_front(&state::CheckpointLoader::load, &loader));
   loader.finish();
   ROOKERY_CHECK(machine.tree().node_count() == nodes);
 
   std::string exported;
-  migrate::write_snapshot(machine, [&](std::string_view bytes) { exported += bytes; });
-  ROOKERY_CHECK(migrate::read_snapshot(exported).size() == nodes);
+  offline::write_snapshot(machine, [&](std::string_view bytes) { exported += bytes; });
+  ROOKERY_CHECK(offline::read_snapshot(exported).size() == nodes);
 }
 
-migrate::Image replayed(std::string_view file) {
-  migrate::Image image;
+offline::Image replayed(std::string_view file) {
+  offline::Image image;
   image.plant();
-  migrate::replay_log(file, image);
+  offline::replay_log(file, image);
   return image;
 }
 
 }  // namespace
 
 void snapshot(std::string_view input) {
-  try_import([&] { return migrate::read_snapshot(input); });
-  try_import([&] { return migrate::read_snapshot(test::sealed(std::string(input))); });
-  accepts([&] { migrate::gunzip(std::string("\x1f\x8b\x08\0\0\0\0\0\0\0", 10).append(input)); });
-  accepts([&] { migrate::unsnappy(std::string("\x82SNAPPY\0\0\0\0\1\0\0\0\1", 16).append(input)); });
+  try_import([&] { return offline::read_snapshot(input); });
+  try_import([&] { return offline::read_snapshot(test::sealed(std::string(input))); });
+  accepts([&] { offline::gunzip(std::string("\x1f\x8b\x08\0\0\0\0\0\0\0", 10).append(input)); });
+  accepts([&] { offline::unsnappy(std::string("\x82SNAPPY\0\0\0\0\1\0\0\0\1", 16).append(input)); });
 }
 
 void txnlog(std::string_view input) {
@@ -58,7 +58,7 @@ void txnlog(std::string_view input) {
   const std::string file = test::log_file(payloads);
   try_import([&] { return replayed(file); });
   for (const std::string_view bytes : {std::string_view(file), input})
-    migrate::scan_log(bytes, [](const migrate::Logged& /*entry*/) {});
+    offline::scan_log(bytes, [](const offline::Logged& /*entry*/) {});
   try_import([&] { return replayed(std::string_view(file).substr(0, input.size())); });
   try_import([&] { return replayed(test::log_file({}).substr(0, 16).append(input)); });
 }

@@ -35,7 +35,7 @@ Ensemble::~Ensemble() {
   for (Node& node : nodes) node.crash();
 }
 
-Node& Ensemble::add(Roster servers, core::Settings settings) {
+Node& Ensemble::add(Roster servers, member::Settings settings) {
   settings.member = nodes.size() + 1;
   settings.servers = std::move(servers);
   settings.skip_acl = true;

@@ -26,7 +26,7 @@ class Ensemble {
   ~Ensemble();
 
   /// A machine with the next id, not yet started. Every client is its super user.
-  Node& add(Roster servers, core::Settings settings = {});
+  Node& add(Roster servers, member::Settings settings = {});
   Node& operator[](MemberId member) { return nodes.at(member - 1); }
   /// Of the members that are awake and lead, the one in the latest term. Null if there is none.
   Node* leader();

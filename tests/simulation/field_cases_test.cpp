@@ -1,7 +1,7 @@
 // Faults that ZooKeeper, etcd or one of their kind has shipped.
 
+#include "member/state/state.pb.h"
 #include "simulation/scripted.hpp"
-#include "state/state.pb.h"
 
 namespace rookery::test {
 namespace {

@@ -6,7 +6,7 @@ namespace rookery::test {
 
 using namespace std::chrono_literals;
 
-Node::Node(Ensemble& ensemble, core::Settings given)
+Node::Node(Ensemble& ensemble, member::Settings given)
     : MemoryHost(*this, std::move(given), ensemble.dice.roll()),
       ensemble_(ensemble),
       timeline_(ensemble.timeline),

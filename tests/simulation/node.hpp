@@ -13,7 +13,7 @@ class Ensemble;
 /// A machine of the ensemble: a member, with a clock of its own and a disk that takes time.
 class Node final : private FakeClock, public MemoryHost {
  public:
-  Node(Ensemble& ensemble, core::Settings given);
+  Node(Ensemble& ensemble, member::Settings given);
 
   using MemoryHost::now;
 

@@ -1,7 +1,7 @@
 #include "simulation/oracle.hpp"
 
+#include "member/state/checkpoint.hpp"
 #include "simulation/ensemble.hpp"
-#include "state/checkpoint.hpp"
 
 namespace rookery::test {
 namespace {

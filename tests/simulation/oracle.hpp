@@ -9,8 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "replica/membership.hpp"
-#include "state/machine.hpp"
+#include "member/replica/membership.hpp"
+#include "member/state/machine.hpp"
 
 namespace rookery::test {
 

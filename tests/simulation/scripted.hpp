@@ -69,7 +69,7 @@ class Scripted : public ::testing::Test {
     return ensemble[member].is_running() && ensemble[member].service().machine.tree().find(path) != nullptr;
   }
 
-  core::Settings settings;
+  member::Settings settings;
   Ensemble ensemble{1};
   WireClient client;
   WireClient other;

@@ -43,7 +43,7 @@ class Simulation {
     const std::size_t voters = dice_.one_of({1, 2, 3, 3, 3, 3, 4, 5, 5});
     const std::size_t observers = dice_.one_of({0, 0, 1});
     const std::size_t spares = dice_.one_of({0, 0, 1});
-    core::Settings settings{.min_session_timeout = 1s};
+    member::Settings settings{.min_session_timeout = 1s};
     settings.checkpoint_bytes = dice_.one_of({300, 1'000, 4'000, 1'000'000});
     settings.history_bytes = dice_.one_of({16'000, 1'000'000});
     while (ensemble_.nodes.size() < voters + observers + spares) {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "replica/safeguards.hpp"
+#include "member/replica/safeguards.hpp"
 
 namespace rookery::test {
 

@@ -48,7 +48,7 @@ class MemoryDisk::Writer final : public SnapshotWriter {
 std::unique_ptr<SnapshotReader> MemoryDisk::read_snapshot() const { return std::make_unique<Reader>(records_); }
 std::unique_ptr<SnapshotWriter> MemoryDisk::write_snapshot() { return std::make_unique<Writer>(*this); }
 
-void MemoryDisk::load_checkpoint(const core::Host::VisitRecord& visit) const {
+void MemoryDisk::load_checkpoint(const member::Host::VisitRecord& visit) const {
   for (const auto& [key, value] : records_) visit(key.first, key.second, value);
 }
 

@@ -7,14 +7,14 @@
 #include <string>
 #include <utility>
 
-#include "core/host.hpp"
+#include "member/host.hpp"
 
 namespace rookery::test {
 
 /// store::Store in memory. A write becomes durable only when the test finishes it, and a crash loses the others.
 class MemoryDisk {
  public:
-  void load_checkpoint(const core::Host::VisitRecord& visit) const;
+  void load_checkpoint(const member::Host::VisitRecord& visit) const;
   StoredLog load_log(LogIndex checkpointed) const;
   LogEntry read_entry(LogIndex index) const { return entries_.at(index - first_); }
   Buffer read_block(BlockNumber number) const;

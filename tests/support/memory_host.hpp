@@ -5,7 +5,7 @@
 #include <random>
 #include <vector>
 
-#include "core/member.hpp"
+#include "member/member.hpp"
 #include "support/memory_disk.hpp"
 
 namespace rookery::test {
@@ -26,10 +26,10 @@ struct FakeClock {
 /// replays a run exactly.
 ///
 /// It has no peers, unless a subclass overrides the methods of Network.
-class MemoryHost : public core::Host, public replica::Network {
+class MemoryHost : public member::Host, public replica::Network {
  public:
   /// The member is not started yet.
-  MemoryHost(FakeClock& clock, core::Settings given, std::uint64_t seed)
+  MemoryHost(FakeClock& clock, member::Settings given, std::uint64_t seed)
       : settings(std::move(given)), clock_(clock), random_(seed) {}
   MemoryHost(const MemoryHost&) = delete;
   MemoryHost& operator=(const MemoryHost&) = delete;
@@ -45,8 +45,8 @@ class MemoryHost : public core::Host, public replica::Network {
   void wipe();
 
   bool is_running() const { return member_.has_value(); }
-  core::Member& member() { return member_.value(); }
-  const core::Service& service() { return member().service(); }
+  member::Member& member() { return member_.value(); }
+  const member::Service& service() { return member().service(); }
   MemoryDisk& disk() { return disk_; }
   FakeClock& clock() { return clock_; }
 
@@ -88,7 +88,7 @@ class MemoryHost : public core::Host, public replica::Network {
   void send(MemberId /*to*/, std::string /*message*/) override {}
   std::size_t backlog(MemberId /*to*/) override { return 0; }
 
-  core::Settings settings;                   ///< For the next start.
+  member::Settings settings;                 ///< For the next start.
   std::optional<replica::Safeguard> waived;  ///< For the next start.
   std::uint64_t free_bytes = std::uint64_t{1} << 40;
   bool holds_log = false;
@@ -103,7 +103,7 @@ class MemoryHost : public core::Host, public replica::Network {
   replica::DiskId disk_id_ = random_() | 1;
   std::vector<WireClient*> clients_;
   Instant next_turn_ = Instant::max();
-  std::optional<core::Member> member_;
+  std::optional<member::Member> member_;
 };
 
 }  // namespace rookery::test

@@ -30,7 +30,7 @@ inline constexpr std::string_view operator_subject = "CN=operator";
 
 /// A client of a MemoryHost, which must outlive it, and the socket between the two. It keeps its session from one
 /// connection to the next, and does nothing by itself: not even ping.
-class WireClient final : private core::Link {
+class WireClient final : private member::Link {
  public:
   static constexpr std::size_t unlimited = std::numeric_limits<std::size_t>::max();
 
@@ -80,7 +80,7 @@ class WireClient final : private core::Link {
   void take_frame(std::string_view body);
 
   MemoryHost* host_ = nullptr;
-  core::Connection* connection_ = nullptr;
+  member::Connection* connection_ = nullptr;
   bool is_greeted_ = false;
   bool is_asked_ = false;
   bool is_blocked_ = false;

@@ -1,6 +1,6 @@
 #include "support/zookeeper_model.hpp"
 
-#include "migrate/compression.hpp"
+#include "offline/compression.hpp"
 #include "rookery/path.hpp"
 
 namespace rookery::test {
@@ -33,7 +33,7 @@ std::uint64_t ZooKeeperModel::digest() const {
   for (const auto& [path, node] : nodes) {
     if (path.starts_with("/zookeeper/")) continue;
     const auto& [czxid, mzxid, ctime, mtime, version, created, aversion, owner, pzxid] = node.stat;
-    sum += migrate::crc_sum((path == "/" ? "" : path) + node.data +
+    sum += offline::crc_sum((path == "/" ? "" : path) + node.data +
                             encode(czxid, mzxid, pzxid, ctime, mtime, version, created, aversion, owner));
   }
   return sum;
@@ -64,7 +64,7 @@ ZooKeeperModel::Operation ZooKeeperModel::change_node(std::int64_t session) {
   do {
     path = child_path(path, random_() % 2 == 0 ? "a" : "b");
     if (!nodes.contains(path)) return create(path, session);
-  } while (path.size() < 6 && migrate::kind_of(nodes[path].stat.owner) != state::NodeKind::ephemeral &&
+  } while (path.size() < 6 && offline::kind_of(nodes[path].stat.owner) != state::NodeKind::ephemeral &&
            random_() % 2 == 0);
 
   Node& node = nodes[path];
@@ -84,7 +84,7 @@ ZooKeeperModel::Operation ZooKeeperModel::change_node(std::int64_t session) {
 }
 
 ZooKeeperModel::Operation ZooKeeperModel::create(const std::string& path, std::int64_t session) {
-  migrate::StoredStat& parent = nodes[std::string(parent_of(path))].stat;
+  offline::StoredStat& parent = nodes[std::string(parent_of(path))].stat;
   parent.pzxid = zxid();
   ++parent.created;
   Node& node = nodes[path] = {std::to_string(random_() % 1'000),
@@ -93,10 +93,10 @@ ZooKeeperModel::Operation ZooKeeperModel::create(const std::string& path, std::i
   const std::string start = encode(path, node.data, acl_of(node.permissions));
   switch (random_() % 5) {
     case 0:
-      node.stat.owner = migrate::container_owner;
+      node.stat.owner = offline::container_owner;
       return {19, start + encode(parent.created)};
     case 1:
-      node.stat.owner = migrate::ttl_owner | 5'000;
+      node.stat.owner = offline::ttl_owner | 5'000;
       return {21, start + encode(parent.created, std::int64_t{5'000})};
     case 2:
       node.stat.owner = session;
@@ -140,12 +140,12 @@ std::string ZooKeeperModel::snapshot_body(std::size_t fuzz) {
 }
 
 std::string sealed(const std::string& snapshot_body) {
-  return snapshot_body + encode(std::uint64_t{migrate::adler_sum(snapshot_body)}, "/"s);
+  return snapshot_body + encode(std::uint64_t{offline::adler_sum(snapshot_body)}, "/"s);
 }
 
 std::string log_file(const std::vector<std::string>& payloads) {
   std::string file = "ZKLG" + encode(2, std::int64_t{0});
-  for (const std::string& payload : payloads) file += encode(std::uint64_t{migrate::adler_sum(payload)}, payload, 'B');
+  for (const std::string& payload : payloads) file += encode(std::uint64_t{offline::adler_sum(payload)}, payload, 'B');
   return file + std::string(100, '\0');
 }
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "migrate/image.hpp"
+#include "offline/image.hpp"
 
 namespace rookery::test {
 
@@ -17,7 +17,7 @@ class ZooKeeperModel {
   struct Node {
     std::string data;
     std::int32_t permissions = permission::all;  ///< Of world:anyone.
-    migrate::StoredStat stat;
+    offline::StoredStat stat;
   };
 
   explicit ZooKeeperModel(std::uint64_t seed);

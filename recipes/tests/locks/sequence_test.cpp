@@ -3,8 +3,8 @@
 #include <deque>
 
 #include "lock_fixture.hpp"
-#include "state/state.pb.h"
-#include "store/store.hpp"
+#include "member/state/state.pb.h"
+#include "server/store/store.hpp"
 #include "unit/client/zookeeper.hpp"
 
 namespace rookery::test {

@@ -1,4 +1,4 @@
-#include "bench/bench.hpp"
+#include "cli/bench/bench.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -6,8 +6,8 @@
 #include <random>
 
 #include "base/check.hpp"
-#include "bench/histogram.hpp"
-#include "bench/subtree.hpp"
+#include "cli/bench/histogram.hpp"
+#include "cli/bench/subtree.hpp"
 
 namespace rookery::bench {
 namespace {

@@ -1,4 +1,4 @@
-#include "config/jaas.hpp"
+#include "server/config/jaas.hpp"
 
 #include <gmock/gmock.h>
 

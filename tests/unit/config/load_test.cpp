@@ -1,4 +1,4 @@
-#include "config/load.hpp"
+#include "server/config/load.hpp"
 
 #include <gmock/gmock.h>
 
@@ -6,7 +6,7 @@
 #include <fstream>
 
 #include "base/check.hpp"
-#include "config/memory.hpp"
+#include "server/config/memory.hpp"
 
 namespace rookery::config {
 namespace {
@@ -107,7 +107,7 @@ TEST_F(Load, EachKeyReachesItsSetting) {
   EXPECT_EQ(config.max_connections_per_address, 0U);
   EXPECT_EQ(config.max_connections, 9U);
   EXPECT_THAT(config.allowed_words, ElementsAre("stat", "ruok"));
-  const core::Settings& settings = config.settings;
+  const member::Settings& settings = config.settings;
   EXPECT_TRUE(settings.extended_types && settings.enforce_quota && settings.reconfig_enabled && !settings.skip_acl);
   EXPECT_EQ(settings.super_digest, "super:D/InIHSb7yEEbrWz8b9l71RjZJU=");
   EXPECT_EQ((std::vector{settings.min_session_timeout, settings.max_session_timeout, settings.reap_interval,

@@ -1,4 +1,4 @@
-#include "config/properties.hpp"
+#include "server/config/properties.hpp"
 
 #include <gmock/gmock.h>
 

@@ -7,7 +7,7 @@
 #include <future>
 #include <thread>
 
-#include "drills/drills.hpp"
+#include "cli/drills/drills.hpp"
 
 namespace rookery::drills {
 namespace {

@@ -6,9 +6,9 @@
 #include <set>
 #include <stdexcept>
 
-#include "replica/driver.hpp"
-#include "replica/libraft.hpp"
-#include "replica/replica.pb.h"
+#include "member/replica/driver.hpp"
+#include "member/replica/libraft.hpp"
+#include "member/replica/replica.pb.h"
 #include "unit/replica/fixture.hpp"
 
 namespace rookery::replica {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "replica/environment.hpp"
+#include "member/replica/environment.hpp"
 #include "support/memory_disk.hpp"
 
 namespace rookery::replica {

@@ -1,4 +1,4 @@
-#include "replica/leases.hpp"
+#include "member/replica/leases.hpp"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "replica/log.hpp"
+#include "member/replica/log.hpp"
 
 #include <gtest/gtest.h>
 

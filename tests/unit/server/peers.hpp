@@ -7,7 +7,7 @@
 #include <map>
 #include <optional>
 
-#include "server/peer_links.hpp"
+#include "server/peers/peer_links.hpp"
 
 namespace rookery::server {
 

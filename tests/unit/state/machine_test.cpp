@@ -1,10 +1,10 @@
-#include "state/machine.hpp"
+#include "member/state/machine.hpp"
 
 #include <fmt/core.h>
 
 #include <random>
 
-#include "state/checkpoint.hpp"
+#include "member/state/checkpoint.hpp"
 #include "support/served.hpp"
 
 namespace rookery::test {

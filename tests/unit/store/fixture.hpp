@@ -8,7 +8,7 @@
 #include <sstream>
 
 #include "base/check.hpp"
-#include "store/store.hpp"
+#include "server/store/store.hpp"
 #include "support/faulty_disk.hpp"
 
 namespace rookery::store {

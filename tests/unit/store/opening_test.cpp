@@ -1,5 +1,5 @@
-#include "store/files.hpp"
-#include "store/store.pb.h"
+#include "server/store/files.hpp"
+#include "server/store/store.pb.h"
 #include "unit/store/fixture.hpp"
 
 namespace rookery::store {

@@ -1,4 +1,4 @@
-#include "watch/heat.hpp"
+#include "member/watch/heat.hpp"
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>

@@ -6,11 +6,11 @@
 #include <random>
 
 #include "base/proto.hpp"
+#include "member/watch/history.hpp"
+#include "member/watch/history.pb.h"
 #include "rookery/path.hpp"
 #include "support/memory_disk.hpp"
 #include "support/seeds.hpp"
-#include "watch/history.hpp"
-#include "watch/history.pb.h"
 
 namespace rookery::test {
 namespace {

@@ -22,7 +22,7 @@ Acl acl_for(Audience audience) {
 
 Model::Model(std::uint64_t seed) : host(clock, {}, seed), random_(seed) {
   log::set_level(log::Level::error);
-  core::Settings& settings = host.settings;
+  member::Settings& settings = host.settings;
   settings.min_session_timeout = settings.max_session_timeout = endless;
   settings.checkpoint_bytes = 2'000 << below(8);
   keeps_all_history = one_in(2);

@@ -1,4 +1,0 @@
-rookery_library(admin
-  SOURCES commands.cpp metrics.cpp monitor.cpp process.cpp subject.cpp words.cpp
-  PUBLIC rookery::config rookery::core
-  PRIVATE Boost::json prometheus-cpp::core)

@@ -1,0 +1,104 @@
+#include "cli/bench/bench.hpp"
+
+#include <fmt/core.h>
+
+#include <exception>
+
+#include "base/check.hpp"
+#include "base/log.hpp"
+#include "cli/bench/load.hpp"
+
+namespace rookery::bench {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+/// Of the connection that makes and removes the subtree.
+constexpr std::size_t control_depth = 4'096;
+
+/// Returns the time that really passed.
+Seconds drive(Pool& pool, Load& load, const std::function<bool(Seconds passed)>& done) {
+  const Instant start = Clock::now();
+  pool.run(load, [&] {
+    load.advance();
+    return done(Clock::now() - start);
+  });
+  return Clock::now() - start;
+}
+
+Report report_of(const Plan& plan, const Histogram& measured, Seconds elapsed) {
+  return {plan, measured.count(), elapsed, measured.quantile(0.5), measured.quantile(0.99), measured.quantile(0.999)};
+}
+
+Report measure(const Plan& plan, Pool& pool, Subtree& subtree) {
+  subtree.make(pool, pool.open(control_depth));
+  const auto load = Load::open(plan, pool, subtree);
+  load->start();
+  if (plan.mix == Mix::stream) {
+    const Seconds elapsed = drive(pool, *load, [&](Seconds /*passed*/) { return load->is_drained(); });
+    return report_of(plan, load->latencies, elapsed);
+  }
+  drive(pool, *load, [&](Seconds passed) { return passed >= plan.warmup; });
+  load->latencies.clear();
+  const Instant measured_from = Clock::now();
+  const Seconds elapsed =
+      drive(pool, *load, [&](Seconds passed) { return passed >= plan.duration || load->is_finished(); });
+  const Histogram measured = load->latencies;
+
+  load->stop();
+  pool.run(*load, [&] { return load->is_drained(); });
+  if (plan.rate == 0) return report_of(plan, measured, elapsed);
+  // An open loop owes an answer to every request that fell due in its time.
+  return report_of(plan, load->latencies, Clock::now() - measured_from);
+}
+
+class Heedless : public Traffic {
+  void on_reply(Connection& /*connection*/, const Request& /*request*/, Error /*error*/,
+                std::string_view /*body*/) override {}
+};
+
+/// Waits for the sessions to end, and so for every write in flight. The first `spared` ones stay.
+void close_sessions(Pool& pool, std::size_t spared) {
+  Heedless traffic;
+  for (Connection& connection : pool.connections()) {
+    if (connection.index() >= spared) connection.close_session();
+    pool.prompt(connection, traffic);
+  }
+  pool.run(traffic, [&] { return pool.is_idle(); });
+}
+
+void clean_up(Pool& pool, Subtree& subtree) {
+  pool.set_interruptible(false);
+  pool.set_spinning(false);
+  if (subtree.exists()) {
+    close_sessions(pool, 1);
+    Connection& control = pool.connections().front();
+    subtree.remove(pool, control.is_open() ? control : pool.open(control_depth));
+  }
+  close_sessions(pool, 0);
+}
+
+}  // namespace
+
+std::optional<Report> run(const Plan& plan, const std::atomic<bool>& interrupted) {
+  Pool pool(plan, interrupted);
+  Subtree subtree(plan);
+  std::optional<Report> report;
+  std::exception_ptr failure;
+  try {
+    report = measure(plan, pool, subtree);
+  } catch (const std::exception&) {
+    if (!interrupted) failure = std::current_exception();
+    if (interrupted && subtree.exists()) log::info("interrupted; deleting {}", subtree.root());
+  }
+  try {
+    clean_up(pool, subtree);
+  } catch (const Failure& obstacle) {
+    if (subtree.exists()) log::warning("{} is left behind: {}", subtree.root(), obstacle.what());
+    if (!failure) throw;
+  }
+  if (failure) std::rethrow_exception(failure);
+  return report;
+}
+
+}  // namespace rookery::bench

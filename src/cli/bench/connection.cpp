@@ -1,0 +1,272 @@
+#include "cli/bench/connection.hpp"
+
+#include <fmt/core.h>
+#include <netdb.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <bit>
+#include <cerrno>
+#include <cstring>
+#include <memory>
+
+#include "base/check.hpp"
+#include "security/sasl.hpp"
+
+namespace rookery::bench {
+namespace {
+
+constexpr std::size_t read_bytes = 256 << 10;
+constexpr std::size_t max_frame_bytes = 64 << 20;
+constexpr std::size_t max_handshake_bytes = 1 << 10;
+constexpr std::int32_t session_timeout_ms = 30'000;
+
+/// Zero, or the reason why the connection was not made.
+int connect_within(int socket, const addrinfo& address, Millis timeout) {
+  if (connect(socket, address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) return errno;
+  pollfd writable{.fd = socket, .events = POLLOUT};
+  const int ready = poll(&writable, 1, static_cast<int>(timeout.count()));
+  if (ready <= 0) return ready == 0 ? ETIMEDOUT : errno;
+  int error = 0;
+  socklen_t size = sizeof error;
+  return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
+
+std::string_view name_of(wire::OpCode op) {
+  switch (op) {
+    case wire::OpCode::create:
+    case wire::OpCode::create2:
+      return "create";
+    case wire::OpCode::remove:
+      return "delete";
+    case wire::OpCode::get_data:
+      return "getData";
+    case wire::OpCode::set_data:
+      return "setData";
+    case wire::OpCode::get_children:
+    case wire::OpCode::get_children2:
+      return "getChildren";
+    case wire::OpCode::add_watch:
+      return "addWatch";
+    case wire::OpCode::open_stream:
+      return "request for a stream, which only Rookery has,";
+    default:
+      return "request";
+  }
+}
+
+}  // namespace
+
+void Traffic::on_reply(Connection& connection, const Request& request, Error error, std::string_view /*body*/) {
+  if (error != Error::ok) {
+    note_fault(connection, fmt::format("answered a {} with {}", name_of(request.op), rookery::name_of(error)));
+  }
+}
+
+void Traffic::note_fault(const Connection& connection, std::string_view what) {
+  if (!fault_) fault_ = fmt::format("{} {}", connection.server(), what);
+}
+
+void Descriptor::reset(int number) {
+  if (number_ >= 0) close(number_);
+  number_ = number;
+}
+
+Connection::Connection(const Address& server, std::size_t index, std::size_t depth, const Plan& plan,
+                       const security::TlsContext* tls)
+    : address_(server),
+      server_(server.host.find(':') == std::string::npos ? server.host : fmt::format("[{}]", server.host)),
+      index_(index),
+      depth_(depth),
+      timeout_(std::chrono::ceil<Millis>(plan.timeout)),
+      client_(plan.client),
+      tls_context_(tls),
+      server_name_(client_.server_name.empty() ? server.host : client_.server_name),
+      requests_(std::bit_ceil(depth + 1)) {  // One more for `close_session`.
+  server_ += ":" + server.port;
+  dial();
+}
+
+void Connection::dial() {
+  out_.clear();
+  partial_.clear();
+  credentials_sent_ = 0;
+  session_timeout_ = {};
+  is_ready_ = false;
+  connect();
+  if (tls_context_ != nullptr) {
+    tls_ = std::make_unique<security::TlsStream>(*tls_context_, true,
+                                                 [this](std::string_view bytes) { return write(bytes); });
+    tls_->session().ask_for(server_name_);
+    decrypt(partial_, 0);  // This opens the handshake.
+  }
+  const std::string no_password(wire::password_bytes, '\0');
+  wire::write_frame(out_, wire::ConnectRequest{.timeout_ms = session_timeout_ms, .password = no_password}, false);
+  read_clock();
+  last_ping_ = now_;
+}
+
+void Connection::connect() {
+  const addrinfo hints{.ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (const int error = getaddrinfo(address_.host.c_str(), address_.port.c_str(), &hints, &found); error != 0) {
+    throw Failure(fmt::format("cannot look up {}: {}", address_.host, gai_strerror(error)));
+  }
+  const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
+  int error = 0;
+  for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
+    socket_.reset(::socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+    error = is_open() ? connect_within(socket(), *address, timeout_) : errno;
+    // A server at its limit accepts and hangs up at once. The handshake reports that.
+    if (error == EPIPE || error == ECONNRESET) error = 0;
+    if (error == 0) break;
+  }
+  if (error != 0) {
+    throw Failure(fmt::format("cannot connect to {}: {}{}", server_, std::strerror(error),
+                              error == EMFILE ? "; raise ulimit -n" : ""));
+  }
+  const int on = 1;
+  setsockopt(socket(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+}
+
+void Connection::keep_alive(Instant time) {
+  // A request in flight is no excuse: its reply may be slow, and only what the server receives renews the session.
+  if (!is_ready_ || closing_ || time - last_ping_ < session_timeout_ / 4) return;
+  wire::write_frame(out_, wire::RequestHeader{wire::xid::ping, wire::OpCode::ping});
+  last_ping_ = time;
+}
+
+void Connection::close_session() {
+  if (!is_ready_) socket_.reset();
+  if (is_open() && !closing_) send(wire::OpCode::close_session, 0);
+  closing_ = true;
+}
+
+void Connection::flush() {
+  if (!has_unsent() || !is_open()) return;
+  out_.consume(tls_ ? tls_->send(out_.view()) : write(out_.view()));
+  if (out_.empty()) out_.clear();
+}
+
+std::size_t Connection::write(std::string_view bytes) {
+  const ssize_t written = ::send(socket(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  if (written < 0 && errno != EAGAIN) on_hang_up();
+  return std::max<ssize_t>(written, 0);
+}
+
+/// Puts in place of the bytes that have arrived behind `in` what they decrypt to.
+void Connection::decrypt(Buffer& in, std::size_t arrived) {
+  const security::TlsSession& session = tls_->session();
+  const bool was_established = session.is_established();
+  // TLS may end right behind the last reply. If that reply is missing, the hang-up that follows is reported.
+  const bool may_end = closing_ || (!is_idle() && request_numbered(sent_ - 1).op == wire::OpCode::close_session);
+  if (!tls_->receive({in.data() + in.size(), arrived}, in) && !may_end) fail("ended TLS: " + session.failure());
+  if (!was_established && session.is_established() && !session.certifies(server_name_))
+    fail("has a certificate that is not for " + server_name_);
+}
+
+std::size_t Connection::receive(Buffer& scratch, Traffic& traffic) {
+  scratch.clear();
+  Buffer& in = partial_.empty() ? scratch : partial_;
+  const ssize_t got = recv(socket(), in.reserve(read_bytes).data(), read_bytes, 0);
+  if (got == 0 || (got < 0 && errno != EAGAIN)) on_hang_up();
+  read_clock();
+  if (got <= 0) return 0;
+  tls_ ? decrypt(in, got) : in.commit(got);
+
+  std::size_t answers = 0;
+  std::string_view rest = in.view();
+  while (true) {
+    const wire::Frame frame = wire::peek_frame(rest, has_session() ? max_frame_bytes : max_handshake_bytes);
+    if (frame.status == wire::Frame::Status::too_long) fail("does not speak ZooKeeper's protocol");
+    if (frame.status == wire::Frame::Status::incomplete) break;
+    rest.remove_prefix(frame.size);
+    if (is_ready_) [[likely]] {
+      answers += take_answer(frame.body, traffic) ? 1 : 0;
+    } else if (has_session()) {
+      take_login_reply(frame.body);
+    } else {
+      take_handshake(frame.body);
+    }
+  }
+
+  if (&in == &scratch) {
+    partial_.clear();
+    partial_.append(rest);
+  } else {
+    partial_.consume(partial_.size() - rest.size());
+  }
+  return answers;
+}
+
+void Connection::take_handshake(std::string_view frame) {
+  const auto reply = wire::decode<wire::ConnectReply>(frame);
+  if (!reply || reply->timeout_ms <= 0) fail("gave no session");
+  session_timeout_ = Millis(reply->timeout_ms);
+  if (client_.sasl) sasl_ = security::start_login(*client_.sasl, server_name_);
+  continue_login("");
+}
+
+void Connection::take_login_reply(std::string_view frame) {
+  wire::Reader reader(frame);
+  const Error error = reader.read<wire::ReplyHeader>().error;
+  if (error != Error::ok) fail(fmt::format("did not accept the credentials: {}", rookery::name_of(error)));
+  continue_login(sasl_ ? reader.read<wire::Bytes>() : std::nullopt);
+}
+
+/// Sends the next request of the logins, if there is one.
+void Connection::continue_login(wire::Bytes token) {
+  if (sasl_) {
+    if (!token) fail("offers no SASL login");
+    const SaslExchange::Step step = sasl_->step(*token);
+    if (step.status == SaslExchange::Step::Status::failed) fail("cannot be logged in to: " + step.problem);
+    if (step.status == SaslExchange::Step::Status::done) sasl_.reset();
+    if (sasl_ || !step.token.empty())
+      return wire::write_frame(out_, wire::RequestHeader{1, wire::OpCode::sasl}, std::string_view(step.token));
+  }
+  is_ready_ = credentials_sent_ == client_.credentials.size();
+  if (is_ready_) return;
+  const auto& [scheme, secret] = client_.credentials[credentials_sent_++];
+  wire::write_frame(out_, wire::RequestHeader{wire::xid::auth, wire::OpCode::auth},
+                    wire::AuthRequest{.scheme = scheme, .credentials = secret});
+}
+
+[[gnu::flatten]] bool Connection::take_answer(std::string_view frame, Traffic& traffic) {
+  wire::Reader reader(frame);
+  const auto header = reader.read<wire::ReplyHeader>();
+  if (!reader.ok()) fail("sent a reply that is too short");
+  if (header.xid == wire::xid::ping) return false;
+  if (closing_) [[unlikely]] {
+    // Only the end matters now, however wrong the answers before it are.
+    if (header.xid == xid_of(sent_ - 1)) socket_.reset();
+  } else if (header.xid == wire::xid::event) {
+    traffic.on_event(*this, reader.rest());
+  } else if (header.xid == wire::xid::stream) {
+    traffic.on_batch(*this, header.error, reader.rest());
+  } else {
+    if (is_idle() || header.xid != xid_of(answered_)) fail("answered out of order");
+    traffic.on_reply(*this, request_numbered(answered_++), header.error, reader.rest());
+  }
+  return true;
+}
+
+void Connection::on_hang_up() {
+  if (closing_) return socket_.reset();
+  if (has_session()) {
+    fail("closed a connection: it may have stopped, or met a limit such as jute.maxbuffer; its log should say");
+  }
+  fail(
+      fmt::format("refused connection number {}: it is not serving, or its maxClientCnxns (60 unless set) or "
+                  "maxCnxns is reached",
+                  index_ + 1));
+}
+
+[[gnu::noinline]] void Connection::fail(std::string_view what) {
+  socket_.reset();
+  throw Failure(fmt::format("{} {}", server_, what));
+}
+
+}  // namespace rookery::bench

@@ -1,0 +1,148 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "base/sasl_exchange.hpp"
+#include "base/time.hpp"
+#include "cli/bench/bench.hpp"
+#include "security/tls_stream.hpp"
+#include "wire/frame.hpp"
+#include "wire/records.hpp"
+
+namespace rookery::bench {
+
+class Connection;
+
+/// A request that awaits its reply.
+struct Request {
+  Instant sent;
+  wire::OpCode op{};
+  std::uint32_t node = 0;  ///< For the sender to check the reply by.
+};
+
+/// What to send, and what to make of the answers. This base sends nothing and expects success.
+class Traffic {
+ public:
+  virtual ~Traffic() = default;
+
+  /// Called when `connection` may have room for more requests.
+  virtual void refill(Connection& /*connection*/) {}
+  virtual void on_reply(Connection& connection, const Request& request, Error error, std::string_view body);
+  virtual void on_event(Connection& /*connection*/, std::string_view /*body*/) {}
+  virtual void on_batch(Connection& /*connection*/, Error /*error*/, std::string_view /*body*/) {}
+
+  /// The first wrong answer. It is kept and not thrown, so that its connection can still be closed in good order.
+  const std::optional<std::string>& fault() const { return fault_; }
+
+ protected:
+  [[gnu::cold]] void note_fault(const Connection& connection, std::string_view what);
+
+ private:
+  std::optional<std::string> fault_;
+};
+
+class Descriptor {
+ public:
+  explicit Descriptor(int number = -1) : number_(number) {}
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { reset(); }
+
+  int get() const { return number_; }
+  void reset(int number = -1);
+
+ private:
+  int number_;
+};
+
+/// One session on a non-blocking socket. A failure closes it, and is thrown unless it was closing anyway.
+class Connection {
+ public:
+  /// Dials. `index` is its place among the run's connections.
+  Connection(const Address& server, std::size_t index, std::size_t depth, const Plan& plan,
+             const security::TlsContext* tls);
+
+  /// Connects anew, and queues the handshake. Nothing may be in flight.
+  void dial();
+
+  const std::string& server() const { return server_; }
+  std::size_t index() const { return index_; }
+  int socket() const { return socket_.get(); }
+  bool is_open() const { return socket_.get() >= 0; }
+  bool has_session() const { return session_timeout_ > Millis::zero(); }
+  /// It has its session, and has logged in.
+  bool is_ready() const { return is_ready_; }
+  bool is_idle() const { return sent_ == answered_; }
+  bool has_unsent() const { return !out_.empty() && (!tls_ || tls_->session().is_established()); }
+  bool has_room() const { return sent_ - answered_ < depth_ && out_.size() < max_unsent_bytes && !closing_; }
+
+  /// The clock is read once a batch. Requests are stamped, and replies timed, with this reading.
+  Instant now() const { return now_; }
+  void read_clock() { now_ = std::chrono::steady_clock::now(); }
+  /// Stamps the next requests with an earlier time.
+  void set_clock(Instant time) { now_ = time; }
+
+  template <class... Body>
+  void send(wire::OpCode op, std::uint32_t node, const Body&... body) {
+    request_numbered(sent_) = {now_, op, node};
+    wire::write_frame(out_, wire::RequestHeader{xid_of(sent_++), op}, body...);
+  }
+
+  /// Queues a ping if the session needs one by `time`.
+  void keep_alive(Instant time);
+  /// Queues the end of the session, behind all that is in flight.
+  void close_session();
+
+  void flush();
+  /// Reads once, and returns the number of answers. `scratch` is shared by all connections, to stay in the cache.
+  std::size_t receive(Buffer& scratch, Traffic& traffic);
+
+ private:
+  static constexpr std::size_t max_unsent_bytes = 256 << 10;
+
+  /// Always positive: the negative ones have special meanings.
+  static std::int32_t xid_of(std::uint64_t number) { return static_cast<std::int32_t>(number & 0x3fff'ffff) + 1; }
+
+  Request& request_numbered(std::uint64_t number) { return requests_[number & (requests_.size() - 1)]; }
+  void connect();
+  void take_handshake(std::string_view frame);
+  void take_login_reply(std::string_view frame);
+  void continue_login(wire::Bytes token);
+  std::size_t write(std::string_view bytes);
+  void decrypt(Buffer& in, std::size_t arrived);
+  bool take_answer(std::string_view frame, Traffic& traffic);
+  void on_hang_up();
+  [[noreturn]] void fail(std::string_view what);
+
+  const Address& address_;
+  std::string server_;
+  std::size_t index_;
+  std::size_t depth_;
+  Millis timeout_;
+  const rookery::Options& client_;
+  const security::TlsContext* tls_context_;
+  std::string server_name_;
+  Descriptor socket_;
+  std::unique_ptr<security::TlsStream> tls_;
+  std::unique_ptr<SaslExchange> sasl_;  ///< Until our end of the login is done.
+  std::size_t credentials_sent_ = 0;
+  Buffer out_;
+  Buffer partial_;                 ///< The start of a frame whose rest has not arrived.
+  std::vector<Request> requests_;  ///< A ring, whose size is a power of two.
+  std::uint64_t sent_ = 0;
+  std::uint64_t answered_ = 0;
+  Instant now_;
+  Instant last_ping_;
+  Millis session_timeout_{};
+  bool is_ready_ = false;
+  bool closing_ = false;
+};
+
+}  // namespace rookery::bench

@@ -1,0 +1,90 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <string>
+#include <vector>
+
+#include "cli/bench/group.hpp"
+#include "cli/bench/load.hpp"
+
+namespace rookery::bench {
+
+/// Sets the nodes in turn under watchers, never far ahead of the slowest: a server may drop a watcher that falls
+/// behind, and one that does not would be measured by the size of its queues.
+class FanOut : public Load {
+ public:
+  void start() override { advance(); }
+  void advance() override {
+    slowest_ = std::ranges::min(settled_);
+    pool_.prompt(writer_, *this);
+  }
+  bool is_drained() const override { return pool_.is_idle() && std::ranges::min(settled_) == written_; }
+
+ protected:
+  struct Write {
+    Instant sent;
+    std::string path;
+    std::string event;  ///< As a standard watch reports it.
+  };
+
+  /// `watch` sends a watcher's first requests, no more than `watcher_depth`.
+  FanOut(const Plan& plan, Pool& pool, Subtree& subtree, int watcher_depth,
+         const std::function<void(Connection&)>& watch)
+      : subtree_(subtree),
+        depth_(plan.depth),
+        pool_(pool),
+        writer_(*Group(pool, 1, plan.depth, send_sync).members().front()),
+        watchers_(pool, plan.watchers, watcher_depth, watch),
+        heard_(plan.watchers),
+        settled_(plan.watchers),
+        writes_(std::bit_ceil(depth_)) {}
+
+  bool is_watcher(const Connection& connection) const { return watchers_.has(connection); }
+  std::size_t place_of(const Connection& watcher) const { return watchers_.place_of(watcher); }
+  const Write& write_numbered(std::uint64_t number) const { return writes_[number & (writes_.size() - 1)]; }
+
+  /// The number of the write that `news` tells of, which must be the next for this watcher and match its `part`.
+  std::optional<std::uint64_t> hear(const Connection& watcher, std::string Write::* part, std::string_view news) {
+    if (is_watcher(watcher)) [[likely]] {
+      std::uint64_t& heard = heard_[place_of(watcher)];
+      if (heard < written_ && write_numbered(heard).*part == news) return heard++;
+    }
+    note_fault(watcher, "sent a client an event that is not the next one");
+    return std::nullopt;
+  }
+
+  /// The watcher is done with its oldest write.
+  void settle(const Connection& watcher) {
+    latencies.add(watcher.now() - write_numbered(settled_[place_of(watcher)]++).sent);
+  }
+
+  Subtree& subtree_;
+
+ private:
+  void refill(Connection& connection) override {
+    if (is_stopped() || &connection != &writer_) return;
+    for (; written_ - slowest_ < depth_ && writer_.has_room(); ++written_) {
+      Write& write = writes_[written_ & (writes_.size() - 1)];
+      write.sent = writer_.now();
+      write.path = subtree_.data.path(static_cast<std::uint32_t>(written_ % subtree_.data.size));
+      const wire::WatchEvent event{.type = EventType::data_changed, .path = write.path};
+      write.event.resize(wire::encoded_size(event));
+      wire::fill(write.event.data(), event);
+      writer_.send(wire::OpCode::set_data, 0,
+                   wire::SetDataRequest{write.path, subtree_.value(static_cast<std::uint32_t>(written_))});
+    }
+  }
+
+  std::size_t depth_;
+  Pool& pool_;
+  Connection& writer_;
+  Group watchers_;
+  std::vector<std::uint64_t> heard_;    ///< The number of writes that each watcher has been told of.
+  std::vector<std::uint64_t> settled_;  ///< Those that it is done with.
+  std::vector<Write> writes_;           ///< A ring of those that some watcher is not.
+  std::uint64_t written_ = 0;
+  std::uint64_t slowest_ = 0;
+};
+
+}  // namespace rookery::bench

@@ -1,0 +1,154 @@
+#include "cli/bench/load.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "cli/bench/group.hpp"
+#include "cli/bench/requests.hpp"
+
+namespace rookery::bench {
+namespace {
+
+using wire::OpCode;
+
+/// Keeps each connection's pipeline full of requests.
+class RequestLoad : public Load {
+ public:
+  RequestLoad(const Plan& plan, Pool& pool, Subtree& subtree)
+      : pool_(pool), clients_(pool, plan.connections, plan.depth, send_sync), requests_(plan, subtree) {}
+
+  void start() override {
+    for (Connection* client : clients_.members()) pool_.prompt(*client, *this);
+  }
+  bool is_finished() const override { return requests_.is_exhausted() && pool_.is_idle(); }
+  bool is_drained() const override { return pool_.is_idle(); }
+
+ protected:
+  Pool& pool_;
+  Group clients_;
+  Requests requests_;
+
+ private:
+  void refill(Connection& connection) override {
+    if (is_stopped() || !clients_.has(connection)) return;
+    requests_.send(connection, clients_.place_of(connection), std::numeric_limits<std::size_t>::max());
+  }
+
+  void on_reply(Connection& connection, const Request& request, Error error, std::string_view body) override {
+    latencies.add(connection.now() - request.sent);
+    if (error != Error::ok) [[unlikely]] {
+      Traffic::on_reply(connection, request, error, body);
+    } else if (!requests_.is_right(request, body)) [[unlikely]] {
+      note_fault(connection, "sent a reply with the wrong contents");
+    }
+  }
+};
+
+/// An open loop: requests fall due at a fixed rate, on each connection in turn, whatever the server does. One that
+/// cannot leave on time is still timed from the moment it was due, so that a stall counts for all whom it holds up.
+class PacedLoad final : public RequestLoad {
+ public:
+  PacedLoad(const Plan& plan, Pool& pool, Subtree& subtree)
+      : RequestLoad(plan, pool, subtree), interval_(1.0 / plan.rate), sent_(plan.connections) {}
+
+  void start() override {
+    pool_.set_spinning(true);
+    started_ = now_ = std::chrono::steady_clock::now();
+  }
+
+  void advance() override {
+    now_ = std::chrono::steady_clock::now();
+    for (Connection* client : clients_.members()) {
+      if (client->has_room() && next_due(*client) <= now_) pool_.prompt(*client, *this);
+    }
+  }
+
+  bool is_drained() const override {
+    return pool_.is_idle() && (requests_.is_exhausted() || std::ranges::all_of(clients_.members(), [&](auto* client) {
+                                 return next_due(*client) > now_;
+                               }));
+  }
+
+ private:
+  Instant next_due(const Connection& connection) const {
+    const std::size_t place = clients_.place_of(connection);
+    const auto number = static_cast<double>(sent_[place] * sent_.size() + place);
+    return started_ + std::chrono::duration_cast<Instant::duration>(number * interval_);
+  }
+
+  void refill(Connection& connection) override {
+    if (!clients_.has(connection)) return;
+    const std::size_t place = clients_.place_of(connection);
+    for (; connection.has_room() && next_due(connection) <= now_; ++sent_[place]) {
+      connection.set_clock(next_due(connection));
+      requests_.send(connection, place, 1);
+    }
+  }
+
+  Seconds interval_;
+  std::vector<std::uint64_t> sent_;
+  Instant started_;
+  Instant now_;  ///< It stands still once the load has stopped, and the backlog is then sent.
+};
+
+/// Each client connects, opens a session, creates an ephemeral node and closes the session, over and over. It uses the
+/// same name each time, so a node that outlives its session is noticed.
+class SessionLoad final : public Load {
+ public:
+  SessionLoad(const Plan& plan, Pool& pool, Subtree& subtree)
+      : pool_(pool), subtree_(subtree), clients_(pool, plan.connections, 1, send_sync), rounds_(plan.connections) {
+    subtree.created.size = plan.connections;
+  }
+
+  void start() override {
+    for (Round& round : rounds_) round.began = std::chrono::steady_clock::now();
+    for (Connection* client : clients_.members()) pool_.prompt(*client, *this);
+  }
+  bool is_drained() const override {
+    return pool_.is_idle() && std::ranges::all_of(clients_.members(), &Connection::is_ready);
+  }
+
+ private:
+  struct Round {
+    Instant began;
+    std::optional<OpCode> answered;
+  };
+
+  void refill(Connection& connection) override {
+    if (!clients_.has(connection) || !connection.is_ready() || !connection.is_idle()) return;
+    const auto place = static_cast<std::uint32_t>(clients_.place_of(connection));
+    Round& round = rounds_[place];
+    if (round.answered == OpCode::close_session) {
+      round = {.began = std::chrono::steady_clock::now()};
+      pool_.reopen(connection);
+    } else if (round.answered == OpCode::create) {
+      connection.send(OpCode::close_session, 0);
+    } else if (!is_stopped()) {
+      connection.send(OpCode::create, 0, subtree_.creation(subtree_.created.path(place), place, CreateMode::ephemeral));
+    }
+  }
+
+  void on_reply(Connection& connection, const Request& request, Error error, std::string_view body) override {
+    Traffic::on_reply(connection, request, error, body);
+    Round& round = rounds_[clients_.place_of(connection)];
+    round.answered = request.op;
+    if (request.op == OpCode::close_session) latencies.add(connection.now() - round.began);
+  }
+
+  Pool& pool_;
+  Subtree& subtree_;
+  Group clients_;
+  std::vector<Round> rounds_;
+};
+
+}  // namespace
+
+std::unique_ptr<Load> Load::open(const Plan& plan, Pool& pool, Subtree& subtree) {
+  if (plan.mix == Mix::stream || plan.mix == Mix::stream_events) return open_streams(plan, pool, subtree);
+  if (plan.mix == Mix::events || plan.mix == Mix::rereads) return open_watches(plan, pool, subtree);
+  if (plan.mix == Mix::sessions) return std::make_unique<SessionLoad>(plan, pool, subtree);
+  if (plan.rate > 0) return std::make_unique<PacedLoad>(plan, pool, subtree);
+  return std::make_unique<RequestLoad>(plan, pool, subtree);
+}
+
+}  // namespace rookery::bench

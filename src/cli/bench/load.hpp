@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "cli/bench/histogram.hpp"
+#include "cli/bench/subtree.hpp"
+
+namespace rookery::bench {
+
+/// The traffic that is measured. It goes on until `stop`, and checks every answer.
+class Load : public Traffic {
+ public:
+  /// Opens the connections that `plan` asks for.
+  static std::unique_ptr<Load> open(const Plan& plan, Pool& pool, Subtree& subtree);
+
+  virtual void start() = 0;
+  /// Called after each turn of the loop.
+  virtual void advance() {}
+  /// Whether it has nothing more to do, although its time is not up.
+  virtual bool is_finished() const { return false; }
+  void stop() { stopped_ = true; }
+  /// Whether everything that the server owes has arrived.
+  virtual bool is_drained() const = 0;
+
+  Histogram latencies;
+
+ protected:
+  bool is_stopped() const { return stopped_; }
+
+ private:
+  static std::unique_ptr<Load> open_watches(const Plan& plan, Pool& pool, Subtree& subtree);
+  static std::unique_ptr<Load> open_streams(const Plan& plan, Pool& pool, Subtree& subtree);
+
+  bool stopped_ = false;
+};
+
+}  // namespace rookery::bench

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <atomic>
+#include <deque>
+#include <functional>
+
+#include "cli/bench/connection.hpp"
+
+namespace rookery::bench {
+
+/// Thrown to leave a run that the user has interrupted.
+class Interruption : public std::exception {};
+
+/// A run's connections, and the loop that serves them.
+class Pool {
+ public:
+  Pool(const Plan& plan, const std::atomic<bool>& interrupted);
+
+  /// Opens sessions, on the servers in turn.
+  std::vector<Connection*> open(std::size_t count, std::size_t depth);
+  Connection& open(std::size_t depth) { return *open(1, depth).front(); }
+
+  /// Starts a new session in place of one that has ended, and does not wait for it.
+  void reopen(Connection& connection);
+
+  std::deque<Connection>& connections() { return connections_; }
+
+  /// Serves `traffic` until `done`, which is asked after each turn of the loop. Throws Failure on a wrong answer, a
+  /// lost connection or a server that has fallen silent, and Interruption.
+  void run(Traffic& traffic, const std::function<bool()>& done);
+
+  /// Lets `traffic` send on a connection that has heard nothing.
+  void prompt(Connection& connection, Traffic& traffic);
+
+  bool is_idle() const;
+
+  /// Whether `run` heeds an interruption.
+  void set_interruptible(bool interruptible) { interruptible_ = interruptible; }
+  /// Whether `run` never sleeps, for traffic that keeps to a schedule.
+  void set_spinning(bool spinning) { spinning_ = spinning; }
+
+ private:
+  std::size_t turn(Traffic& traffic);
+  void flush(Connection& connection, Traffic& traffic);
+  void watch(const Connection& connection, int operation, bool writable);
+
+  const Plan& plan_;
+  const std::atomic<bool>& interrupted_;
+  bool interruptible_ = true;
+  bool spinning_ = false;
+  std::optional<security::TlsContext> tls_;
+  Descriptor epoll_;
+  std::deque<Connection> connections_;
+  std::vector<bool> awaits_writable_;
+  Buffer scratch_;
+  Instant next_pings_;
+};
+
+}  // namespace rookery::bench

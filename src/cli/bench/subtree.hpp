@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cli/bench/pool.hpp"
+
+namespace rookery::bench {
+
+/// The children of one node, named by numbers of one width.
+class Family {
+ public:
+  /// Ours are hex; those that a server gives to sequential nodes are decimal.
+  enum class Digits { hex = 8, sequence = 10 };
+
+  Family(std::string parent, std::size_t name_bytes, Digits digits = Digits::hex);
+
+  std::string_view parent() const { return parent_; }
+  std::size_t name_bytes() const { return path_.size() - parent_.size() - 1; }
+  /// A child's path up to its number.
+  std::string_view prefix() const { return {path_.data(), path_.size() - static_cast<std::size_t>(digits_)}; }
+  /// Valid until the next call.
+  std::string_view path(std::uint32_t number);
+
+  std::uint32_t size = 0;  ///< The children numbered below this may exist.
+
+ private:
+  std::string parent_;
+  std::string path_;
+  Digits digits_;
+};
+
+/// The nodes of one run, below a root with a random name, and the values that go into them.
+class Subtree {
+ public:
+  explicit Subtree(const Plan& plan);
+
+  const std::string& root() const { return root_; }
+  /// Whether the server holds nodes of this run.
+  bool exists() const { return exists_; }
+
+  /// Random bytes. A node of `data` starts with the value of its number.
+  std::string_view value(std::uint32_t number) const {
+    return {noise_.data() + (std::size_t{number} * value_bytes_ & (noise_cycle - 1)), value_bytes_};
+  }
+
+  wire::AclList acl() const { return wire::AclList(acl_); }
+
+  /// Of a node with the value of `number`.
+  wire::CreateRequest creation(std::string_view path, std::uint32_t number,
+                               CreateMode mode = CreateMode::persistent) const {
+    return {path, value(number), acl(), mode};
+  }
+  /// Asks for the next child of `family`.
+  void create_child(Connection& connection, Family& family) const;
+
+  void make(Pool& pool, Connection& connection);
+  void remove(Pool& pool, Connection& connection);
+
+ private:
+  /// Far more than a store compresses at once.
+  static constexpr std::size_t noise_cycle = 4 << 20;
+
+  void populate(Pool& pool, Connection& connection, Family& family, std::uint32_t size) const;
+  /// The parents of the families and those above them, from the top down, without the root.
+  std::vector<std::string_view> folders() const;
+
+  const Plan& plan_;
+  std::size_t value_bytes_;
+  std::string noise_;
+  std::string acl_;
+  std::string root_;
+  std::string base_;  ///< The parent of the families' parents.
+  bool exists_ = false;
+
+ public:
+  Family data;     ///< Made beforehand, to be read and set. Workloads that only create add to it.
+  Family listed;   ///< Made beforehand, to be listed by the mix.
+  Family created;  ///< Made and deleted by the load itself.
+  Family queued;   ///< Sequential nodes.
+};
+
+}  // namespace rookery::bench

@@ -1,0 +1,174 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <future>
+#include <iterator>
+#include <memory>
+
+#include "base/check.hpp"
+#include "cli/connect.hpp"
+#include "cli/progress.hpp"
+#include "rookery/path.hpp"
+
+namespace rookery::cli {
+namespace {
+
+/// It lists the servers, so it differs by design.
+constexpr std::string_view config_path = "/zookeeper/config";
+/// Asked for at once.
+constexpr std::size_t batch_nodes = 128;
+
+struct Arguments {
+  std::array<std::optional<std::string>, 2> servers;
+  std::string root = "/";
+  Access access;
+};
+
+template <class Op>
+std::future<Outcome<typename Op::Reply>> ask(const Client& server, const Op& operation) {
+  const auto promise = std::make_shared<std::promise<Outcome<typename Op::Reply>>>();
+  auto future = promise->get_future();
+  server.submit(operation, [promise](Outcome<typename Op::Reply> outcome) { promise->set_value(std::move(outcome)); });
+  return future;
+}
+
+/// What one server has at a path.
+struct Found {
+  Error error = Error::ok;
+  Node node;
+  Acl acl;
+  std::vector<std::string> names;
+};
+
+class Question {
+ public:
+  Question(const Client& server, const std::string& path)
+      : node_(ask(server, op::Get(path))),
+        acl_(ask(server, op::GetAcl(path))),
+        children_(ask(server, op::GetChildren(path))) {}
+
+  Found answer() {
+    Found found;
+    const auto take = [&](auto outcome) {
+      if (found.error == Error::ok) found.error = outcome.error;
+      return std::move(outcome.payload);
+    };
+    found.node = take(node_.get());
+    found.acl = take(acl_.get()).acl;
+    found.names = take(children_.get()).names;
+    std::ranges::sort(found.names);
+    return found;
+  }
+
+ private:
+  std::future<Outcome<Node>> node_;
+  std::future<Outcome<NodeAcl>> acl_;
+  std::future<Outcome<Children>> children_;
+};
+
+/// Names what differs, and shows neither data nor identities.
+std::string differences(const Found& a, const Found& b) {
+  std::string text;
+  const auto add = [&](std::string_view difference) { text.append(text.empty() ? "" : ", ").append(difference); };
+  const auto compare = [&](std::string_view name, auto Stat::* field) {
+    const auto left = static_cast<std::int64_t>(a.node.stat.*field);
+    const auto right = static_cast<std::int64_t>(b.node.stat.*field);
+    if (left != right) add(fmt::format("{} {} and {}", name, left, right));
+  };
+  if (a.node.data != b.node.data) add("data");
+  if (a.acl != b.acl) add("ACL");
+  compare("czxid", &Stat::czxid);
+  compare("mzxid", &Stat::mzxid);
+  compare("pzxid", &Stat::pzxid);
+  compare("ctime", &Stat::ctime);
+  compare("mtime", &Stat::mtime);
+  compare("version", &Stat::version);
+  compare("cversion", &Stat::cversion);
+  compare("aversion", &Stat::aversion);
+  compare("ephemeralOwner", &Stat::ephemeral_owner);
+  compare("numChildren", &Stat::num_children);
+  return text;
+}
+
+/// Empty if they are the same.
+std::string verdict_on(const std::string& path, const Found& a, const Found& b) {
+  for (const Error error : {a.error, b.error}) {
+    if (error != Error::ok && error != Error::no_node && error != Error::no_auth)
+      throw Failure(fmt::format("cannot read {}: {}", path, name_of(error)));
+  }
+  if (a.error == Error::no_node && b.error == Error::no_node) return "in neither";
+  if (a.error == Error::no_node) return "only in B";
+  if (b.error == Error::no_node) return "only in A";
+  if (a.error != Error::ok || b.error != Error::ok) return "not compared, as this user may not read it";
+  return differences(a, b);
+}
+
+Client reach(const Arguments& arguments, const std::optional<std::string>& server) {
+  if (!server) throw Failure("name two servers: rookery diff HOST:PORT HOST:PORT");
+  Access access = arguments.access;
+  access.server = server;
+  Client client = connect(access, Login::if_given);
+  if (const Error error = client.sync().error; error != Error::ok)
+    throw Failure(fmt::format("cannot sync with {}: {}", *server, name_of(error)));
+  return client;
+}
+
+int diff(const Arguments& arguments) {
+  if (!is_valid_path(arguments.root)) throw Failure(fmt::format("--path {}: not a valid path", arguments.root));
+  const Client second = reach(arguments, arguments.servers[1]);
+  const Client first = reach(arguments, arguments.servers[0]);
+  const offline::Progress progress = progress_line();
+  std::size_t compared = 0;
+  std::size_t different = 0;
+  for (std::vector<std::string> due{arguments.root}; !due.empty();) {
+    std::vector<std::tuple<std::string, Question, Question>> batch;
+    for (; !due.empty() && batch.size() < batch_nodes; due.pop_back()) {
+      if (const std::string& path = due.back(); path != config_path)
+        batch.emplace_back(path, Question(first, path), Question(second, path));
+    }
+    for (auto& [path, of_first, of_second] : batch) {
+      const Found a = of_first.answer();
+      const Found b = of_second.answer();
+      ++compared;
+      if (const std::string verdict = verdict_on(path, a, b); !verdict.empty()) {
+        say(fmt::format("{}: {}", path, verdict));
+        ++different;
+      }
+      if (a.error != Error::ok || b.error != Error::ok) continue;
+      std::vector<std::string> names;
+      std::ranges::set_union(a.names, b.names, std::back_inserter(names));
+      for (; !names.empty(); names.pop_back()) due.push_back(child_path(path, names.back()));
+    }
+    progress("Comparing the nodes found so far", compared, compared + due.size());
+  }
+  say(fmt::format("{} of {} nodes differ.", different, compared));
+  return different == 0 ? 0 : 1;
+}
+
+}  // namespace
+
+Command diff_command() {
+  const auto arguments = std::make_shared<Arguments>();
+  std::vector<Option> options = with_access_options(
+      {
+          {"A", "HOST:PORT", &arguments->servers.front(), "Rookery or ZooKeeper"},
+          {"B", "HOST:PORT", &arguments->servers.back(), "The same"},
+          {"--path", "PATH", &arguments->root, "Compare only this node and those below it"},
+      },
+      arguments->access);
+  // These stand for one server.
+  std::erase_if(options, [](const Option& option) {
+    return option.names.ends_with("--server") || option.names.ends_with("--config") ||
+           option.names.ends_with("--data-dir");
+  });
+  return {
+      "diff",
+      "Compare two running servers' trees: data, ACLs and every Stat",
+      std::move(options),
+      [arguments] { return diff(*arguments); },
+      {{"rookery diff old:2181 new:2181 --path /app", "Compare one subtree"}},
+  };
+}
+
+}  // namespace rookery::cli

@@ -1,0 +1,187 @@
+// What goes wrong with cached configuration. It is a number here, which each version raises.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <condition_variable>
+#include <mutex>
+#include <stdexcept>
+
+#include "cli/drills/catalogue.hpp"
+
+namespace rookery::drills {
+namespace {
+
+constexpr const char* node = "/config";
+
+int parse_number(std::string_view text) {
+  int number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) throw std::invalid_argument("not a number");
+  return number;
+}
+
+/// Stops the threads that come to it, until it is opened.
+class Gate {
+ public:
+  void pass() {
+    was_reached = true;
+    std::unique_lock lock(mutex_);
+    opened_.wait(lock, [this] { return is_open_; });
+  }
+
+  void open() {
+    const std::lock_guard lock(mutex_);
+    is_open_ = true;
+    opened_.notify_all();
+  }
+
+  std::atomic<bool> was_reached = false;
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable opened_;
+  bool is_open_ = false;
+};
+
+/// A program that follows the node, which starts at 1. It can be slow to parse one version, or to hear of one.
+class Application {
+ public:
+  struct Slow {
+    std::optional<int> to_parse;
+    std::optional<int> to_hear;
+  };
+
+  Application(Stage& stage, const Client& client, Slow slow) : stage_(stage) {
+    const auto parse = [this, slow](std::string_view text) {
+      const int number = parse_number(text);
+      if (number == slow.to_parse) gate.pass();
+      return number;
+    };
+    const auto listener = [this, slow](int number) {
+      if (number == slow.to_hear) gate.pass();
+      const std::lock_guard lock(mutex_);
+      heard_.push_back(number);
+    };
+    stage.observer().create(node, "1").check();
+    follower = stage.settings.subjects.follow(client, node, {parse, listener});
+  }
+  Application(const Application&) = delete;
+  ~Application() { stop(); }
+
+  void await_in_effect(int number) const {
+    stage_.await(fmt::format("{} is in effect", number), [&] { return follower->current() == number; });
+  }
+
+  void await_heard(int number) const {
+    stage_.await(fmt::format("the listener has heard {}", number), [&] {
+      const std::lock_guard lock(mutex_);
+      return std::ranges::find(heard_, number) != heard_.end();
+    });
+  }
+
+  /// Waits for the listener to hear `newest`, stops, and gives all that it heard, which must only have gone forward.
+  std::string finish_at(int newest) {
+    await_heard(newest);
+    stop();
+    std::string heard = fmt::format("{}", fmt::join(heard_, ", "));
+    stage_.require(std::ranges::is_sorted(heard_), "the value went back: the listener heard {}", heard);
+    return heard;
+  }
+
+  Gate gate;
+  std::unique_ptr<Follower> follower;
+
+ private:
+  void stop() {
+    gate.open();
+    follower.reset();
+  }
+
+  const Stage& stage_;
+  mutable std::mutex mutex_;
+  std::vector<int> heard_;
+};
+
+void publish(const Stage& stage, int number) { stage.observer().set(node, std::to_string(number)).check(); }
+
+}  // namespace
+
+std::string slow_listener(Stage& stage) {
+  const Client client = stage.connect();
+  Application application(stage, client, {.to_hear = 1});
+  stage.await("the listener is called", [&] { return application.gate.was_reached.load(); });
+  stage.note("the listener is told of 1, and blocks");
+
+  constexpr int newest = 4;
+  for (int number = 2; number <= newest; ++number) {
+    publish(stage, number);
+    application.await_in_effect(number);
+    stage.note("{} is published, and readers of the cache have it", number);
+  }
+  application.gate.open();
+  stage.note("the listener returns");
+  return fmt::format("the listener heard {}, and so ended at the newest", application.finish_at(newest));
+}
+
+std::string stale_reply(Stage& stage) {
+  if (stage.settings.client.tls || stage.settings.client.sasl)
+    Stage::end(Verdict::skipped, "the proxy cannot end a session that uses TLS or SASL");
+  const Client client = stage.connect_by_proxy();
+  Application application(stage, client, {.to_parse = 2});
+  application.await_heard(1);
+  const Status before = client.status();
+  publish(stage, 2);
+  stage.await("the reply with 2 arrives", [&] { return application.gate.was_reached.load(); });
+  stage.note("1 is in effect; the reply with 2 has arrived, and is stuck in the parser");
+
+  stage.proxy().refuse();
+  stage.require(stage.proxy().expire_sessions() == 1, "the proxy found no session to expire");
+  stage.observer().remove(node).check();
+  stage.observer().create(node, "3").check();
+  stage.note("the session is expired; the node is deleted, and made again with 3 at version 0");
+  stage.proxy().heal();
+  stage.await("the client has a new session", [&] {
+    const Status status = client.status();
+    return status.state == State::connected && status.generation > before.generation;
+  });
+  stage.note("the client has a new session");
+
+  // A cache that lets the new session's read overtake the old reply has the time to.
+  stage.let_pass(stage.settings.session_timeout / 4);
+  application.gate.open();
+  stage.note("the old reply goes on");
+  application.await_heard(3);
+  stage.note("3 is in effect");
+  publish(stage, 4);
+  return fmt::format("the listener heard {}: the old reply did not replace the new session's",
+                     application.finish_at(4));
+}
+
+std::string bad_config(Stage& stage) {
+  const Client client = stage.connect();
+  Application application(stage, client, {});
+  application.await_heard(1);
+  stage.note("1 is in effect");
+
+  const Follower& follower = *application.follower;
+  const auto survive = [&](std::string_view mishap, const std::function<Error()>& cause) {
+    const std::string old_problem = follower.problem();
+    stage.require(cause() == Error::ok, "the node could not be changed");
+    stage.await("the problem is reported",
+                [&] { return follower.problem() != old_problem || follower.current() != 1; });
+    stage.require(follower.current() == 1, "{}, and the last good version is no longer in effect", mishap);
+    stage.note("{}: 1 stays in effect, and the status says \"{}\"", mishap, follower.problem());
+  };
+  survive("\"two\" is published", [&] { return stage.observer().set(node, "two").error; });
+  survive("the node is deleted", [&] { return stage.observer().remove(node).error; });
+
+  stage.observer().create(node, "2").check();
+  application.await_in_effect(2);
+  stage.await("the problem is cleared", [&] { return follower.problem().empty(); });
+  stage.note("2 is published, and takes effect");
+  return fmt::format("the last good version stayed in use, and the listener heard {}", application.finish_at(2));
+}
+
+}  // namespace rookery::drills

@@ -1,0 +1,150 @@
+#include "cli/drills/console.hpp"
+
+#include <poll.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+
+#include "base/check.hpp"
+#include "base/log.hpp"
+
+namespace rookery::drills {
+namespace {
+
+constexpr std::size_t max_line_bytes = 4096;
+/// A signal may go to another thread, and then does not end the wait for input.
+constexpr Millis longest_wait{100};
+
+/// Steps that run in order.
+struct Track {
+  std::vector<Step> steps;
+  std::size_t next = 0;
+  Instant due;
+
+  bool is_over() const { return next == steps.size(); }
+};
+
+class Console {
+ public:
+  Console(testing::Proxy& proxy, std::vector<Step> schedule) : proxy_(proxy), schedule_{std::move(schedule)} {}
+
+  bool run(const std::atomic<bool>& interrupted) {
+    while (!interrupted && !has_quit_) {
+      if (typed_.is_over()) take_line();
+      if (!advance(typed_) && !advance(schedule_)) wait();
+    }
+    return !has_failed_;
+  }
+
+ private:
+  bool advance(Track& track) {
+    if (track.is_over() || Instant::clock::now() < track.due) return false;
+    const Step& step = track.steps[track.next++];
+    if (step.verb == Verb::wait) track.due = Instant::clock::now() + step.time;
+    if (step.verb == Verb::repeat) track.next = 0;
+    try {
+      const std::string result = perform(step);
+      const std::chrono::duration<double> at = Instant::clock::now() - began_;
+      fmt::print("{:8.3f}  {}{}\n", at.count(), printable(step.text), result);
+      std::fflush(stdout);
+    } catch (const Exception& error) {
+      complain(fmt::format("\"{}\" failed: {}", step.text, error.what()));
+    }
+    return true;
+  }
+
+  std::string perform(const Step& step) {
+    switch (step.verb) {
+      case Verb::cut:
+        proxy_.cut(step.direction);
+        break;
+      case Verb::refuse:
+        proxy_.refuse();
+        break;
+      case Verb::black_hole:
+        proxy_.black_hole(step.direction);
+        break;
+      case Verb::delay:
+        proxy_.delay(step.time, step.direction);
+        break;
+      case Verb::heal:
+        proxy_.heal();
+        break;
+      case Verb::expire:
+        return fmt::format(": {} ended", proxy_.expire_sessions());
+      case Verb::status: {
+        const testing::Proxy::Counts counts = proxy_.counts();
+        return fmt::format(": {} open of {} accepted; bytes: {} to the server, {} to clients, {} held", counts.open,
+                           counts.accepted, counts.bytes_to_server, counts.bytes_to_client, counts.bytes_held);
+      }
+      case Verb::help:
+        return "\n" + script_help();
+      case Verb::quit:
+        has_quit_ = true;
+        break;
+      case Verb::wait:
+      case Verb::repeat:
+        break;
+    }
+    return {};
+  }
+
+  /// Takes lines until one has commands.
+  void take_line() {
+    for (std::size_t end = input_.find('\n'); end != std::string::npos && typed_.is_over(); end = input_.find('\n')) {
+      const std::string line = input_.substr(0, end);
+      input_.erase(0, end + 1);
+      try {
+        if (line.size() > max_line_bytes) throw Failure(fmt::format("a line is over {} bytes", max_line_bytes));
+        std::vector<Step> steps = parse_script(line);
+        if (!steps.empty() && steps.back().verb == Verb::repeat) throw Failure("\"repeat\" is only for a schedule");
+        typed_ = {std::move(steps), 0, typed_.due};
+      } catch (const Failure& failure) {
+        complain(failure.what());
+      }
+    }
+  }
+
+  /// For input, or until a step is due. The end of the input is not the end of the proxy, which may be in the
+  /// background.
+  void wait() {
+    Millis timeout = longest_wait;
+    for (const Track* track : {&schedule_, &typed_}) {
+      if (track->is_over()) continue;
+      timeout = std::clamp(std::chrono::ceil<Millis>(track->due - Instant::clock::now()), Millis(0), timeout);
+    }
+    pollfd input{.fd = has_input_ && typed_.is_over() ? STDIN_FILENO : -1, .events = POLLIN};
+    if (poll(&input, 1, static_cast<int>(timeout.count())) <= 0) return;
+
+    // Enough of an overlong line stays for it to be refused.
+    input_.resize(std::min(input_.size(), max_line_bytes + 1));
+    std::array<char, max_line_bytes> bytes{};
+    const ssize_t size = read(STDIN_FILENO, bytes.data(), bytes.size());
+    has_input_ = size > 0;
+    input_ += has_input_ ? std::string_view(bytes.data(), size) : "\n";
+  }
+
+  void complain(std::string_view problem) {
+    has_failed_ = true;
+    fmt::print(stderr, "rookery: {}\n", printable(problem));
+  }
+
+  testing::Proxy& proxy_;
+  const Instant began_ = Instant::clock::now();
+  Track schedule_;
+  Track typed_;
+  std::string input_;
+  bool has_input_ = true;
+  bool has_quit_ = false;
+  bool has_failed_ = false;
+};
+
+}  // namespace
+
+bool run_console(testing::Proxy& proxy, std::vector<Step> schedule, const std::atomic<bool>& interrupted) {
+  return Console(proxy, std::move(schedule)).run(interrupted);
+}
+
+}  // namespace rookery::drills

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <future>
+#include <string>
+#include <utility>
+
+#include "cli/drills/stage.hpp"
+
+namespace rookery::drills {
+
+/// Asks for a lock on a thread of its own. Destroying it closes its client, which ends the wait.
+class Contender {
+ public:
+  Contender(const Acquire& acquire, Client own, const std::string& directory)
+      : client(std::move(own)), grant_(std::async(std::launch::async, acquire, client, directory)) {}
+  Contender(const Stage& stage, Client own, const std::string& directory = "/lock")
+      : Contender(stage.settings.subjects.acquire, std::move(own), directory) {}
+  Contender(const Contender&) = delete;
+  ~Contender() { client.close(); }
+
+  /// Throws if it has given up.
+  bool was_granted() const {
+    if (grant_.wait_for(Millis(0)) != std::future_status::ready) return false;
+    grant_.get();
+    return true;
+  }
+
+  const Grant& await_grant(const Stage& stage, std::string_view what = "a free lock is granted") const {
+    stage.await(what, [this] { return was_granted(); });
+    return grant_.get();
+  }
+
+  /// Waits until it sleeps behind `holder`.
+  void await_turn_after(const Stage& stage, const Grant& holder) const {
+    stage.await("the rival watches the holder", [&] { return was_granted() || is_watching(client, holder.path); });
+    stage.require(!was_granted(), "the lock was granted to two at once");
+  }
+
+  const Client client;
+
+ private:
+  std::shared_future<Grant> grant_;
+};
+
+}  // namespace rookery::drills

@@ -1,0 +1,230 @@
+// What goes wrong with locks.
+
+#include <algorithm>
+#include <deque>
+#include <map>
+
+#include "cli/drills/catalogue.hpp"
+#include "cli/drills/contender.hpp"
+#include "cli/drills/crowd.hpp"
+
+namespace rookery::drills {
+namespace {
+
+using testing::Direction;
+
+/// The resource behind the lock: a node that keeps the highest token that it has seen, and refuses any below that.
+bool write_fenced(const Client& client, Zxid token) {
+  const Node ledger = client.get("/ledger").value();
+  if (to_int(token) < std::stoll(ledger.data)) return false;
+  client.set("/ledger", std::to_string(to_int(token)), ledger.stat.version).check();
+  return true;
+}
+
+/// Holds a conversation up in the proxy, and lets it go on one message at a time.
+class Turnstile {
+ public:
+  explicit Turnstile(Stage& stage) : stage_(stage), proxy_(stage.proxy()) { proxy_.delay(forever); }
+
+  /// Returns with the next message held.
+  void pass(std::uint64_t messages) {
+    for (std::uint64_t passed = 0;; ++passed) {
+      stage_.await("the waiter or the server speaks", [this] { return proxy_.counts().bytes_held > 0; });
+      if (passed == messages) return;
+      const Direction way = passed % 2 == 0 ? Direction::to_server : Direction::to_client;
+      const std::uint64_t before = bytes_passed();
+      proxy_.delay(Millis(0), way);
+      stage_.await("the message has passed", [&] { return bytes_passed() > before; });
+      proxy_.delay(forever, way);
+    }
+  }
+
+ private:
+  std::uint64_t bytes_passed() const {
+    const testing::Proxy::Counts counts = proxy_.counts();
+    return counts.bytes_to_server + counts.bytes_to_client;
+  }
+
+  Stage& stage_;
+  testing::Proxy& proxy_;
+};
+
+void release_and_wake(Stage& stage, const Grant& lock, const Contender& waiter, const std::string& when) {
+  lock.release();
+  stage.proxy().heal();
+  waiter.await_grant(stage, "the waiter wakes, whose predecessor went " + when);
+  stage.note("the predecessor goes {}: the waiter has the lock", when);
+}
+
+/// Returns how many requests a waiter makes before it sleeps.
+std::uint64_t wake_a_sleeper(Stage& stage) {
+  const Contender holder(stage, stage.connect());
+  const Grant& lock = holder.await_grant(stage);
+  const Client client = stage.connect_by_proxy();
+  std::uint64_t not_the_waiters = client.traffic().requests;
+  const Contender waiter(stage, client);
+  stage.await("the waiter watches its predecessor", [&] {
+    ++not_the_waiters;
+    return is_watching(client, lock.path);
+  });
+  const std::uint64_t requests = client.traffic().requests - not_the_waiters;
+  stage.note("a waiter takes {} requests to queue and set its watch", requests);
+  release_and_wake(stage, lock, waiter, "after the watch is set");
+  return requests;
+}
+
+/// The most that any one release cost, over all clients.
+struct Cost {
+  std::int64_t wakeups = 0;
+  std::int64_t requests = 0;
+};
+
+/// The whole crowd, in the queue of one lock.
+class Line {
+ public:
+  Line(Stage& stage, const Crowd& crowd, const Acquire& acquire, const std::string& directory)
+      : stage_(stage), crowd_(crowd) {
+    const Client& observer = stage.observer();
+    observer.create(directory).check();
+    std::map<SessionId, const Contender*> by_session;
+    for (const Client& client : crowd.clients()) {
+      by_session[client.status().session.id] = &contenders_.emplace_back(acquire, client, directory);
+    }
+    stage.await("all have queued",
+                [&] { return observer.get(directory)->stat.num_children == std::ssize(contenders_); });
+    for (const std::string& path : queue_in(observer, directory)) {
+      places_.push_back({path, by_session.at(observer.get(path)->stat.ephemeral_owner)});
+    }
+    settle();
+  }
+  Line(const Line&) = delete;
+  ~Line() { crowd_.close(); }
+
+  Cost measure() {
+    constexpr int releases = 5;
+    Cost most;
+    for (int release = 0; release < releases && places_.size() > 1; ++release) {
+      const Traffic before = crowd_.traffic();
+      places_.front().contender->await_grant(stage_).release();
+      places_.pop_front();
+      const std::uint64_t probes = settle();
+      const Traffic after = crowd_.traffic();
+      most.wakeups = std::max(most.wakeups, static_cast<std::int64_t>(after.events - before.events));
+      most.requests = std::max(most.requests, static_cast<std::int64_t>(after.requests - before.requests - probes));
+    }
+    return most;
+  }
+
+ private:
+  struct Place {
+    std::string path;
+    const Contender* contender;
+  };
+
+  /// Waits until the first has the lock and all the others sleep. Returns how many requests it took to see that.
+  std::uint64_t settle() const {
+    places_.front().contender->await_grant(stage_, "the first in line has the lock");
+    std::uint64_t probes = 0;
+    for (std::size_t i = 1; i < places_.size(); ++i) {
+      const Contender& waiter = *places_[i].contender;
+      const auto watches = [&](const Place& place) {
+        ++probes;
+        return is_watching(waiter.client, place.path);
+      };
+      stage_.await("every waiter has set its watch", [&] {
+        stage_.require(!waiter.was_granted(), "the lock was granted to two at once");
+        return watches(places_[i - 1]) || watches(places_.front());
+      });
+    }
+    return probes;
+  }
+
+  const Stage& stage_;
+  const Crowd& crowd_;
+  std::deque<Contender> contenders_;
+  std::deque<Place> places_;
+};
+
+}  // namespace
+
+std::string fencing(Stage& stage) {
+  stage.observer().create("/ledger", "0").check();
+  const Contender first(stage, stage.connect_by_proxy(stage.settings.session_timeout));
+  const Grant& old_lock = first.await_grant(stage);
+  stage.require(write_fenced(first.client, old_lock.token), "the ledger refused its first holder");
+  stage.note("A has the lock, and writes to a ledger with its token {}",
+             stage.figure("old_token", to_int(old_lock.token)));
+  const Contender second(stage, stage.connect());
+  second.await_turn_after(stage, old_lock);
+
+  stage.proxy().black_hole();
+  stage.note("A freezes, just before its next write");
+  stage.await("B has the lock", [&] { return second.was_granted(); }, first.client.status().session_timeout);
+  const Grant& new_lock = second.await_grant(stage);
+  stage.require(write_fenced(second.client, new_lock.token), "the new holder's token {} is below the old one's",
+                to_int(new_lock.token));
+  stage.note("A's session has expired; B has the lock, and writes with its token {}",
+             stage.figure("new_token", to_int(new_lock.token)));
+
+  stage.proxy().refuse();
+  stage.proxy().heal();
+  stage.await("A is back", [&] {
+    const Status status = first.client.status();
+    return status.state == State::connected && status.generation > 1;
+  });
+  stage.note("A thaws, and goes on with its write");
+  stage.require(!write_fenced(first.client, old_lock.token), "the late write was accepted, with the token {}",
+                to_int(old_lock.token));
+  stage.note("the ledger refuses the token {}", to_int(old_lock.token));
+  const Error guarded = first.client.multi({op::Check(old_lock.path), op::Set("/ledger", "0")}).error;
+  stage.require(guarded == Error::no_node, "a multi that checks the old lock ended with {}", name_of(guarded));
+  stage.note("the server refuses a multi that checks A's lock");
+  return fmt::format("the late write was refused: its token {} is below {}", to_int(old_lock.token),
+                     to_int(new_lock.token));
+}
+
+std::string lost_wakeup(Stage& stage) {
+  stage.observer().create("/lock").check();
+  const std::uint64_t requests = wake_a_sleeper(stage);
+  const auto race = [&](std::uint64_t messages_passed, const std::string& when) {
+    const Contender holder(stage, stage.connect());
+    const Grant& lock = holder.await_grant(stage);
+    const Client client = stage.connect_by_proxy();
+    Turnstile turnstile(stage);
+    const Contender waiter(stage, client);
+    turnstile.pass(messages_passed);
+    release_and_wake(stage, lock, waiter, when);
+  };
+  race(2 * requests - 1, "while the reply that confirms the watch is on its way");
+  race(2 * requests - 2, "while the request that sets the watch is on its way");
+  for (std::uint64_t request = requests - 1; request > 0; --request) {
+    race(2 * request - 2, fmt::format("before the waiter's request {} arrives", request));
+  }
+  return fmt::format("the waiter got the lock in all {} orders",
+                     stage.figure("orders", static_cast<std::int64_t>(requests) + 2));
+}
+
+std::string herd(Stage& stage) {
+  std::size_t size = stage.settings.waiters + 1;
+  const auto measure = [&](const Acquire& acquire, const std::string& name) {
+    const Crowd crowd(stage, size);
+    size = crowd.clients().size();
+    Line line(stage, crowd, acquire, "/" + name);
+    stage.note("{} waiters sleep behind the holder of the {} lock", size - 1, name);
+    const Cost cost = line.measure();
+    stage.note("a release wakes up to {} of them, and takes up to {} requests",
+               stage.figure(name + "_wakeups", cost.wakeups), stage.figure(name + "_requests", cost.requests));
+    return cost;
+  };
+  // The deletion, and the successor's look at the queue, with room for tidying up.
+  constexpr std::int64_t most_requests = 4;
+  const Cost recipe = measure(stage.settings.subjects.acquire, "recipe");
+  const std::int64_t waiters = stage.figure("waiters", static_cast<std::int64_t>(size) - 1);
+  stage.require(recipe.wakeups == 1, "a release woke {} of {} waiters", recipe.wakeups, waiters);
+  stage.require(recipe.requests <= most_requests, "a release took {} requests", recipe.requests);
+  const Cost naive = measure(acquire_naively, "naive");
+  return fmt::format("a release woke {} of {} waiters and took {} requests; the naive lock's woke {} and took {}",
+                     recipe.wakeups, waiters, recipe.requests, naive.wakeups, naive.requests);
+}
+
+}  // namespace rookery::drills

@@ -1,0 +1,127 @@
+#include "cli/drills/stage.hpp"
+
+#include <random>
+#include <thread>
+
+#include "base/check.hpp"
+#include "client/address.hpp"
+#include "rookery/path.hpp"
+
+namespace rookery::drills {
+namespace {
+
+struct Ending {
+  Verdict verdict;
+  std::string reason;
+};
+
+std::string random_name() {
+  std::random_device random;
+  return fmt::format("/rookery-drill-{:08x}{:08x}", random(), random());
+}
+
+}  // namespace
+
+bool is_watching(const Client& client, const std::string& path) { return client.call(op::IsWatched(path)).value(); }
+
+Stage::Stage(std::string_view connect_string, const Settings& chosen, Report& report)
+    : settings(chosen),
+      report_(report),
+      server_(client::parse_connect_string(connect_string).servers.front().text()),
+      root_(client::parse_connect_string(connect_string).chroot.to_server(random_name())),
+      observer_(dial({.session_timeout = long_session})) {
+  try {
+    await(observer_, State::connected);
+  } catch (const Ending& ending) {
+    if (ending.verdict == Verdict::skipped) throw Failure(ending.reason);
+    const std::string problem = observer_.status().problem;
+    throw Failure("cannot connect to " + (problem.empty() ? server_ + ": it does not answer" : problem));
+  }
+  const Error error = observer_.create("/").error;
+  if (error == Error::no_node) throw Failure(fmt::format("{} has no node {}", server_, parent_of(root_)));
+  if (error != Error::ok) throw Failure(fmt::format("cannot create {} on {}: {}", root_, server_, name_of(error)));
+  began_ = now();
+}
+
+void Stage::perform(const std::function<std::string()>& play) {
+  try {
+    report_.reason = play();
+    report_.verdict = Verdict::passed;
+  } catch (const Ending& ending) {
+    report_.reason = ending.reason;
+    report_.verdict = ending.verdict;
+  } catch (const std::exception& error) {
+    report_.reason = fmt::format("a step ended with {}", error.what());
+    report_.verdict = Verdict::failed;
+  }
+  proxy_.reset();
+  if (!settings.server) return;
+
+  // A request or a connection of the drill's may still be on its way out.
+  constexpr int attempts = 3;
+  Error error = remove_subtree("/");
+  for (int attempt = 1; attempt < attempts && error != Error::ok && error != Error::operation_timeout; ++attempt) {
+    error = remove_subtree("/");
+  }
+  if (error != Error::ok) caveat(fmt::format("{} could not be removed: {}", root_, name_of(error)));
+}
+
+Error Stage::remove_subtree(const std::string& path) const {
+  const Outcome<Children> children = observer_.get_children(path);
+  Error error = children.error;
+  for (const std::string& name : children.payload.names) {
+    if (error == Error::ok) error = remove_subtree(child_path(path, name));
+  }
+  if (error == Error::ok) error = observer_.remove(path).error;
+  return error == Error::no_node ? Error::ok : error;
+}
+
+std::uint16_t Stage::server_port() const { return client::parse_address(server_).port; }
+
+testing::Proxy& Stage::proxy() { return proxy_ ? *proxy_ : proxy_.emplace(server_); }
+
+Client Stage::dial(Options options, std::string_view server) const {
+  options.request_timeout = settings.patience;
+  options.tls = settings.client.tls;
+  options.sasl = settings.client.sasl;
+  options.credentials = settings.client.credentials;
+  // The proxy has another address than the server.
+  const std::string& name = settings.client.server_name;
+  options.server_name = name.empty() ? client::parse_address(server_).host : name;
+  return Client(fmt::format("{}{}", server.empty() ? server_ : server, root_), std::move(options));
+}
+
+Client Stage::connect(std::string_view server, Millis session_timeout) const {
+  // A short back-off lets a cut last as long as the drill says.
+  Client client = dial({.session_timeout = session_timeout, .max_backoff = Millis(100)}, server);
+  await(client, State::connected);
+  return client;
+}
+
+void Stage::await(std::string_view what, const std::function<bool()>& condition, Millis extra_patience) const {
+  const Millis patience = settings.patience + extra_patience;
+  for (const Instant deadline = now() + patience;; std::this_thread::sleep_for(Millis(1))) {
+    if (settings.interrupted != nullptr && *settings.interrupted) end(Verdict::skipped, "interrupted");
+    // The clock comes first, so that a stall of this thread is not held against the condition.
+    const bool is_late = now() > deadline;
+    if (condition()) return;
+    require(!is_late, "gave up after {} ms of waiting until {}", patience.count(), what);
+  }
+}
+
+void Stage::await(const Client& client, State state) const {
+  await(fmt::format("the client is {}", name_of(state)), [&] { return client.status().state == state; });
+}
+
+void Stage::let_pass(Millis time) const {
+  await("the time is up", [until = now() + time] { return now() >= until; }, time);
+}
+
+std::int64_t Stage::figure(std::string name, std::int64_t value) {
+  report_.figures.emplace_back(std::move(name), value);
+  return value;
+}
+
+void Stage::end(Verdict verdict, std::string reason) { throw Ending{verdict, std::move(reason)}; }
+
+}  // namespace rookery::drills

@@ -1,0 +1,102 @@
+#include "member/checkpointer.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace rookery::member {
+namespace {
+
+/// A quiet server still trims its log and its history this often.
+constexpr std::chrono::minutes longest_interval{1};
+/// After a burst of writes, an early checkpoint frees the memory that holds their log and history.
+constexpr Millis lull{500};
+/// A checkpoint that takes longer than this no longer holds writes back at once.
+constexpr Millis longest_wait{500};
+constexpr std::size_t slice_bytes = 512 * limits::kib;
+
+std::size_t bytes_of(const Checkpoint& checkpoint) {
+  std::size_t bytes = checkpoint.records.bytes();
+  for (const HistoryBlock& block : checkpoint.new_blocks) bytes += block.bytes->size();
+  return bytes;
+}
+
+}  // namespace
+
+replica::Position load_checkpoint(Service& service, Host& host) {
+  replica::Position position;
+  bool has_history = false;
+  state::CheckpointLoader loader(service.machine);
+  host.load_checkpoint([&](Table table, std::uint64_t id, std::string_view value) {
+    if (table == Table::position) {
+      position = replica::Position::decode(value);
+    } else if (table == Table::history_index) {
+      service.history.load(id, value);
+      has_history = true;
+    } else {
+      loader.load(table, id, value);
+    }
+  });
+  loader.finish();
+  if (!has_history) service.history.start_anew(service.machine.last_zxid());
+  return position;
+}
+
+std::size_t Checkpointer::unsaved_bytes() const {
+  return std::max({log_bytes_, service_.machine.tree().dirty().bytes(), service_.history.unsaved_bytes()});
+}
+
+/// Writes wait briefly for a checkpoint, which keeps memory low under a flood. When the disk stalls, they go on for as
+/// long as memory allows, so that clients feel nothing until the disk is back or the member has stepped aside.
+std::size_t Checkpointer::most_unsaved_bytes() const {
+  const Settings& settings = service_.settings;
+  const std::size_t usual = 2 * settings.checkpoint_bytes;
+  if (service_.now.steady - last_started_ < longest_wait) return usual;
+  return std::max<std::size_t>(usual,
+                               std::min<std::uint64_t>(16 * settings.checkpoint_bytes, settings.max_tree_bytes / 4));
+}
+
+void Checkpointer::start_if_due() {
+  if (position_ || replica_.driver().applied().index == 0) return;
+  const bool is_stale =
+      (log_bytes_ > 0 || service_.history.has_trimmed()) && service_.now.steady - last_started_ >= longest_interval;
+  // A restart applies no entry until a quorum is back, so it finds the others by the checkpoint and zoo.cfg alone.
+  const state::Machine& machine = service_.machine;
+  const bool has_new_roster =
+      std::exchange(saved_roster_version_, machine.roster_version()) != machine.roster_version() &&
+      machine.roster() != service_.settings.servers;
+  const bool is_wanted = service_.checkpoint_saved < service_.checkpoint_wanted;
+  const std::size_t enough = service_.settings.checkpoint_bytes / (service_.now.steady - last_entry_ >= lull ? 4 : 1);
+  if (!is_stale && !has_new_roster && !is_wanted && !was_slow_ && unsaved_bytes() < enough) return;
+
+  last_started_ = service_.now.steady;
+  log_bytes_ = 0;
+  position_ = replica_.driver().applied();
+
+  checkpoint_.records.put(Table::position, 0, position_->encode());
+  service_.history.write_to(checkpoint_);
+  writer_.emplace(service_.machine, checkpoint_.records);
+}
+
+void Checkpointer::gather() {
+  if (writer_ && writer_->gather(slice_bytes)) {
+    writer_.reset();
+    is_whole_ = true;
+  }
+  // Entries can be committed, and applied, before our own disk has them. The log must never end before the checkpoint.
+  if (!is_whole_ || replica_.driver().log().durable() < position_->index) return;
+  is_whole_ = false;
+  replica_.health().on_checkpoint_started(bytes_of(checkpoint_), service_.now.steady);
+  host_.save(std::exchange(checkpoint_, {}));
+}
+
+void Checkpointer::on_saved() {
+  ROOKERY_CHECK(position_.has_value());
+  replica_.health().on_checkpoint_saved();
+  was_slow_ = service_.now.steady - last_started_ >= replica::checkpoint_time_limit / 2;
+  service_.history.saved();
+  service_.checkpoint_saved = position_->index;
+  replica_.compact(*position_, service_.settings.checkpoint_bytes);
+  position_.reset();
+}
+
+}  // namespace rookery::member

@@ -1,0 +1,163 @@
+#include "member/inspect/inspector.hpp"
+
+#include <optional>
+#include <set>
+
+#include "base/proto.hpp"
+#include "member/inspect/inquiry.hpp"
+
+namespace rookery::member {
+namespace {
+
+using wire::OpCode;
+
+std::unique_ptr<Inquiry> make_inquiry(OpCode op, std::string_view body, const Service& service,
+                                      const replica::Replica& replica) {
+  switch (op) {
+    case OpCode::list_sessions:
+      return list_sessions(body, service);
+    case OpCode::expire_session:
+      return expire_session(body, service, replica);
+    case OpCode::inspect_lock:
+      return inspect_lock(body, service);
+    case OpCode::list_watches:
+      return list_watches(body);
+    default:
+      return list_hot_paths(body, service);
+  }
+}
+
+std::optional<pb::Answer> answer_to(const pb::Question& question, const Service& service,
+                                    const Connections& connections) {
+  switch (question.about_case()) {
+    case pb::Question::kConnections:
+      return find_connections(question.connections(), service, connections);
+    case pb::Question::kWatches:
+      return find_watches(question.watches(), service);
+    case pb::Question::kBusiest:
+      return find_busiest(service);
+    case pb::Question::kFigures:
+      return find_figures(question.figures(), service);
+    default:  // From a newer release.
+      return std::nullopt;
+  }
+}
+
+/// The asker's pings wait behind its request, and it must not give up first.
+Millis patience_of(const Connection& asker) {
+  return asker.timeout > Millis(0) ? std::min(limits::answer_time, asker.timeout / 4) : limits::answer_time;
+}
+
+}  // namespace
+
+bool is_inquiry(OpCode op) { return op >= OpCode::list_sessions && op <= OpCode::list_hot_paths; }
+
+struct Inspector::Running {
+  std::uint64_t asker = 0;  ///< The serial of its connection, which may go at any time.
+  wire::RequestHeader header;
+  std::unique_ptr<Inquiry> inquiry;
+  Answers answers;
+
+  // What its next step waits for, until `deadline`.
+  std::uint64_t number = 0;
+  std::set<MemberId> awaited;
+  std::uint64_t command = 0;
+  Instant deadline;
+};
+
+Inspector::Inspector(Service& service, Host& host, replica::Replica& replica, Pipeline& pipeline,
+                     Connections& connections)
+    : service_(service), host_(host), replica_(replica), pipeline_(pipeline), connections_(connections) {
+  replica.on_inquiry([this](MemberId from, std::string_view bytes) { on_message(from, bytes); });
+}
+
+Inspector::~Inspector() = default;
+
+bool Inspector::is_ready(const Running& running) const {
+  return (running.awaited.empty() && pipeline_.is_applied(running.command)) || service_.now.steady >= running.deadline;
+}
+
+bool Inspector::has_ready() const {
+  return (pipeline_.has_deferred() && running_.size() < limits::inquiries) ||
+         std::ranges::any_of(running_, [this](const Running& running) { return is_ready(running); });
+}
+
+/// The others keep the report, so that `rookery status` can show it without waiting for any member.
+void Inspector::report_bounds() {
+  const Instant now = service_.now.steady;
+  pb::Exchange exchange;
+  exchange.set_reached_bounds(service_.bounds.take_due_report(now));
+  for (const auto& [id, peer] : replica_.peers().all()) {
+    if (replica_.peers().reachable(id, now) != nullptr) replica_.send_inquiry(id, exchange.SerializeAsString());
+  }
+}
+
+void Inspector::step() {
+  if (pipeline_.has_deferred() && running_.size() < limits::inquiries) start(pipeline_.take_deferred());
+  const auto next = std::ranges::find_if(running_, [this](const Running& running) { return is_ready(running); });
+  if (next == running_.end()) return;
+  const auto asker = connections_.all().find(next->asker);
+  if (asker == connections_.all().end() || asker->second->is_closed() || advance(*next, *asker->second)) {
+    running_.erase(next);
+  } else {
+    running_.splice(running_.end(), running_, next);
+  }
+}
+
+void Inspector::start(const Pipeline::Deferred& request) {
+  running_.push_back(
+      {request.asker, request.header, make_inquiry(request.header.op, request.body, service_, replica_)});
+}
+
+bool Inspector::advance(Running& running, Connection& asker) {
+  const Instant now = service_.now.steady;
+  Answers& answers = running.answers;
+  for (const MemberId member : std::exchange(running.awaited, {})) answers.silent.push_back(member);
+  std::ranges::sort(answers.silent);
+  Inquiry::Step step = Inquiry::Reply{running.inquiry ? Error::request_timeout : Error::marshalling_error};
+  if (running.inquiry && pipeline_.is_applied(running.command)) step = running.inquiry->advance(asker, answers);
+
+  if (const auto* reply = std::get_if<Inquiry::Reply>(&step)) {
+    pipeline_.answer_deferred(asker, running.header, reply->error, reply->body);
+    return true;
+  }
+  if (const auto* expiry = std::get_if<Inquiry::Expiry>(&step)) {
+    running.command = pipeline_.propose(state::command::expire_session, expiry->body);
+    running.deadline = now + limits::expiry_time;
+  } else if (auto* question = std::get_if<pb::Question>(&step)) {
+    const MemberId self = service_.settings.member;
+    answers.given = {{self, answer_to(*question, service_, connections_).value_or(pb::Answer())}};
+    running.number = host_.random_id();
+    running.deadline = now + patience_of(asker);
+    pb::Exchange exchange;
+    exchange.set_number(running.number);
+    *exchange.mutable_question() = std::move(*question);
+    for (const ServerLine& server : service_.machine.roster()) {
+      if (server.id == self || std::ranges::count(answers.silent, server.id) > 0) continue;
+      if (replica_.peers().reachable(server.id, now) == nullptr) {
+        answers.silent.push_back(server.id);
+      } else {
+        running.awaited.insert(server.id);
+        replica_.send_inquiry(server.id, exchange.SerializeAsString());
+      }
+    }
+  }
+  return false;
+}
+
+void Inspector::on_message(MemberId from, std::string_view bytes) {
+  pb::Exchange exchange;
+  if (!parse(exchange, bytes)) return;
+  if (exchange.body_case() == pb::Exchange::kReachedBounds) {
+    service_.bounds.on_report(from, exchange.reached_bounds(), service_.now.steady);
+  } else if (exchange.has_answer()) {
+    const auto running = std::ranges::find(running_, exchange.number(), &Running::number);
+    if (running != running_.end() && running->awaited.erase(from) > 0)
+      running->answers.given[from] = std::move(*exchange.mutable_answer());
+  } else if (std::optional<pb::Answer> answer = answer_to(exchange.question(), service_, connections_)) {
+    *exchange.mutable_answer() = std::move(*answer);
+    replica_.send_inquiry(from, exchange.SerializeAsString());
+  }
+}
+
+}  // namespace rookery::member

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <list>
+#include <string_view>
+
+#include "member/requests/connections.hpp"
+
+namespace rookery::member {
+
+bool is_inquiry(wire::OpCode op);
+
+/// Runs the operators' inquiries a step at a time, puts their questions to the other members, and answers theirs.
+class Inspector {
+ public:
+  Inspector(Service& service, Host& host, replica::Replica& replica, Pipeline& pipeline, Connections& connections);
+  Inspector(const Inspector&) = delete;
+  Inspector& operator=(const Inspector&) = delete;
+  ~Inspector();
+
+  /// Takes at most one step. Must be called in every turn.
+  void run() {
+    if (service_.bounds.is_report_due(service_.now.steady)) report_bounds();
+    if (!running_.empty() || pipeline_.has_deferred()) step();
+  }
+  bool has_ready() const;
+
+ private:
+  struct Running;
+
+  void report_bounds();
+  void step();
+  void start(const Pipeline::Deferred& request);
+  bool is_ready(const Running& running) const;
+  /// Returns whether it has ended.
+  bool advance(Running& running, Connection& asker);
+  void on_message(MemberId from, std::string_view bytes);
+
+  Service& service_;
+  Host& host_;
+  replica::Replica& replica_;
+  Pipeline& pipeline_;
+  Connections& connections_;
+  std::list<Running> running_;
+};
+
+}  // namespace rookery::member

@@ -1,0 +1,34 @@
+#include "member/replica/lag.hpp"
+
+#include <algorithm>
+
+namespace rookery::replica {
+namespace {
+
+/// A leader reports its own commit index in every turn, so reports this close together are merged.
+constexpr Millis resolution{50};
+/// Bounds the memory of a member whose disk hangs for days. Merging further reports can only overstate its lag.
+constexpr std::size_t most_commits = 4'096;
+
+}  // namespace
+
+void Lag::on_commit(LogIndex index, Instant as_of, Instant now) {
+  if (unapplied_.empty()) return unapplied_.push_back({index, as_of, now});
+  Commit& last = unapplied_.back();
+  if (index <= last.index) {
+    last.as_of = std::max(last.as_of, as_of);
+  } else if (now - last.learnt < resolution || unapplied_.size() == most_commits) {
+    last = {index, std::max(last.as_of, as_of), last.learnt};
+  } else {
+    unapplied_.push_back({index, as_of, now});
+  }
+}
+
+void Lag::on_applied(LogIndex index) {
+  for (; !unapplied_.empty() && unapplied_.front().index <= index; unapplied_.pop_front()) {
+    const Instant as_of = unapplied_.front().as_of;
+    complete_as_of_ = std::max(complete_as_of_.value_or(as_of), as_of);
+  }
+}
+
+}  // namespace rookery::replica

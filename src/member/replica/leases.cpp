@@ -1,0 +1,54 @@
+#include "member/replica/leases.hpp"
+
+namespace rookery::replica {
+namespace {
+
+/// A lease that waits for a member's report of its events is looked at again this often.
+constexpr Millis report_check_interval{100};
+
+}  // namespace
+
+void Leases::grant(SessionId session, Millis timeout, Instant now) {
+  revoke(session);
+  const Instant start = now - extension_;
+  leases_[session] = {timeout, start, start + timeout};
+  checks_.emplace(start + timeout, session);
+}
+
+void Leases::revoke(SessionId session) {
+  if (const auto lease = leases_.extract(session)) checks_.erase({lease.mapped().check, session});
+}
+
+bool Leases::renew_for_event(SessionId session, Instant now) {
+  const auto found = leases_.find(session);
+  return found != leases_.end() && renew(session, now - reply_window(found->second.timeout));
+}
+
+std::optional<SessionId> Leases::take_expired(Instant now, const UnreportedEvent& unreported_event) {
+  while (next_check() <= now) {
+    const SessionId session = checks_.begin()->second;
+    Lease& lease = leases_.at(session);
+    const Instant renewed = lease.renewed + extension_;
+    Instant check = renewed + lease.timeout;
+    if (check <= now && unreported_event) {
+      if (const std::optional<Instant> event = unreported_event(renewed + event_window(lease.timeout)))
+        check = std::min(*event - reply_window(lease.timeout) + lease.timeout, now + report_check_interval);
+    }
+    if (check <= now) {
+      revoke(session);
+      return session;
+    }
+    checks_.erase(checks_.begin());
+    lease.check = check - extension_;
+    checks_.emplace(lease.check, session);
+  }
+  return std::nullopt;
+}
+
+std::optional<Instant> Leases::end_of(SessionId session) const {
+  const auto found = leases_.find(session);
+  if (found == leases_.end()) return std::nullopt;
+  return found->second.renewed + extension_ + found->second.timeout;
+}
+
+}  // namespace rookery::replica

@@ -1,0 +1,53 @@
+#include "member/replica/membership.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "member/replica/libraft.hpp"
+
+namespace rookery::replica {
+
+const Membership::Holder* Membership::find(DiskId disk) const {
+  const auto found = std::ranges::find(holders, disk, &Holder::disk);
+  return found == holders.end() ? nullptr : &*found;
+}
+
+bool Membership::votes(DiskId disk) const {
+  const Holder* holder = find(disk);
+  return holder != nullptr && holder->votes;
+}
+
+std::size_t Membership::voters() const { return std::ranges::count(holders, true, &Holder::votes); }
+
+// libraft has no use for a server's address, so that carries the rest: "ENSEMBLE MEMBER DISK".
+
+std::string Membership::encode() const {
+  raft_configuration configuration{};
+  for (const Holder& holder : holders) {
+    const std::string address = fmt::format("{} {} {}", ensemble, holder.member, holder.disk);
+    ROOKERY_CHECK(raft_configuration_add(&configuration, holder.disk, address.c_str(),
+                                         holder.votes ? RAFT_VOTER : RAFT_STANDBY) == 0);
+  }
+  raft_buffer buffer{};
+  ROOKERY_CHECK(raft_configuration_encode(&configuration, &buffer) == 0);
+  std::string encoded(static_cast<const char*>(buffer.base), buffer.len);
+  raft_free(buffer.base);
+  raft_configuration_close(&configuration);
+  return encoded;
+}
+
+Membership Membership::decode(std::string_view encoded) {
+  raft_configuration configuration = decode_configuration(encoded);
+  Membership membership;
+  for (const raft_server& server : std::span(configuration.servers, configuration.n)) {
+    std::size_t end = 0;
+    membership.ensemble = std::stoull(server.address, &end);
+    membership.holders.push_back({server.id, std::stoull(server.address + end), server.role == RAFT_VOTER});
+  }
+  raft_configuration_close(&configuration);
+  return membership;
+}
+
+}  // namespace rookery::replica

@@ -1,0 +1,89 @@
+#include "member/replica/proposer.hpp"
+
+#include <fmt/core.h>
+
+#include "member/replica/replica.pb.h"
+
+namespace rookery::replica {
+namespace {
+
+/// A small setACL puts its node's whole data into the history, so a batch must not hold very many.
+constexpr std::size_t set_acl_weight = 32 * limits::kib;
+
+}  // namespace
+
+void Proposer::propose(const state::Caller& caller, Seat& seat, wire::OpCode op, std::string_view body, const Now& now,
+                       Zxid made_at) {
+  if (seat.batch != id_.number) {
+    seat = {id_.number, builder_.add_caller(caller)};
+    open_weight_ += wire::encoded_size(caller.identities);
+  }
+  if (op == wire::OpCode::set_acl) open_weight_ += set_acl_weight;
+  add({seat.index, op, body, made_at}, now);
+}
+
+void Proposer::add(const state::Command& command, const Now& now) {
+  builder_.add(command);
+  open_weight_ += wire::encoded_size(command);
+  if (open_weight_ >= limits::batch_bytes) seal(now);
+}
+
+void Proposer::seal(const Now& now) {
+  unapplied_.push_back(std::make_shared<const std::string>(builder_.finish(id_, now.unix_ms)));
+  unapplied_bytes_ += unapplied_.back()->size();
+  open_weight_ = 0;
+  ++id_.number;
+}
+
+void Proposer::flush(const Now& now) {
+  if (peers_.leader() == 0) return;
+  // A leader drops what it has no room for. What we put into our own log is lost only with our term.
+  const bool is_overdue = !driver_.is_leader() && now.steady - last_progress_ > driver_.current_election_timeout();
+  if (std::exchange(route_, peers_.route()) != peers_.route() || is_overdue) {
+    in_flight_ = 0;
+    replacing_.reset();
+  }
+  const auto can_send = [this] { return !driver_.is_leader() || driver_.can_submit(); };
+  if (!registered_) {
+    // Naming the origin that it replaces keeps a late copy of an old registration from retiring a newer one.
+    const std::uint64_t current = machine_.origin_of(id_.member).id;
+    if (!can_send() || std::exchange(replacing_, current) == current) return;
+    return send(std::make_shared<const std::string>(state::registration({id_.member, id_.origin, 0}, current)),
+                now.steady);
+  }
+  while (in_flight_ < limits::batches_in_flight && can_send()) {
+    if (in_flight_ == unapplied_.size()) {
+      if (open_weight_ == 0) return;
+      seal(now);
+    }
+    send(unapplied_[in_flight_], now.steady);
+    ++in_flight_;
+  }
+}
+
+void Proposer::send(std::shared_ptr<const std::string> payload, Instant now) {
+  if (in_flight_ == 0) last_progress_ = now;
+  if (driver_.is_leader()) return driver_.submit(std::move(payload), now);
+  pb::Envelope envelope;
+  envelope.set_forward(*payload);
+  peers_.send(peers_.leader(), envelope);
+}
+
+bool Proposer::claim(const state::Batch& batch, Instant now) {
+  if (batch.id.member != id_.member) return false;
+  if (batch.id.origin != id_.origin) {
+    if (!registered_) return false;
+    throw Failure(fmt::format("another server has joined as member {}: each must have its own id in myid", id_.member));
+  }
+  last_progress_ = now;
+  if (batch.id.number == 0) {
+    registered_ = true;
+  } else {
+    unapplied_bytes_ -= unapplied_.front()->size();
+    unapplied_.pop_front();
+    if (in_flight_ > 0) --in_flight_;
+  }
+  return true;
+}
+
+}  // namespace rookery::replica

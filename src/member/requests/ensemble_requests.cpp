@@ -1,0 +1,141 @@
+#include "member/requests/ensemble_requests.hpp"
+
+#include <set>
+
+#include "base/address.hpp"
+#include "base/log.hpp"
+#include "base/proto.hpp"
+#include "member/requests/login.hpp"
+#include "member/state/reconfig.hpp"
+#include "wire/extension.pb.h"
+
+namespace rookery::member {
+namespace {
+
+namespace pb = wire::pb;
+using wire::OpCode;
+
+/// The longest roster is far shorter.
+constexpr std::size_t most_change_bytes = 128 * limits::kib;
+
+std::string objection_to(const state::Reconfig& change, replica::Network& network) {
+  for (const ServerLine& server :
+       parse_roster(change.new_members.empty() ? change.joining : change.new_members).value_or(Roster())) {
+    if (server.is_observer) continue;  // One that cannot be reached does no harm.
+    if (is_every_interface(server.host))
+      return fmt::format("nobody can dial {}: give the host by which the others reach member {}", server.host,
+                         server.id);
+    if (std::string objection = network.objection_to(server); !objection.empty()) return objection;
+  }
+  return {};
+}
+
+Verdict as_command(state::Reconfig change, const Service& service, const replica::Replica& replica) {
+  // A member whose log hangs acknowledges nothing, so a majority that needs it would take no writes.
+  const auto can_sync = [](const replica::Condition& condition) { return condition.ailment != replica::Ailment::log; };
+  if (can_sync(replica.condition())) change.reachable.push_back(service.settings.member);
+  for (const auto& [id, peer] : replica.peers().all()) {
+    if (replica.peers().reachable(id, service.now.steady) != nullptr && can_sync(peer.condition))
+      change.reachable.push_back(id);
+  }
+  return {Error::ok, change.encode(), true};
+}
+
+Verdict reconfig(std::string_view body, const Service& service, const replica::Replica& replica,
+                 replica::Network& network) {
+  const auto request = wire::decode<wire::ReconfigRequest>(body);
+  if (!request) return {Error::marshalling_error};
+  if (!service.settings.reconfig_enabled) return {Error::reconfig_disabled};
+  if (service.machine.roster().empty()) return {Error::unimplemented};
+  const state::Reconfig change{.joining = std::string(request->joining.value_or("")),
+                               .leaving = std::string(request->leaving.value_or("")),
+                               .new_members = std::string(request->new_members.value_or("")),
+                               .expected_version = request->config_id,
+                               .needs_client_ports = true,
+                               .least_voters = service.settings.standalone_enabled ? 2U : 1U};
+  if (const std::string objection = objection_to(change, network); !objection.empty()) {
+    log::warning("reconfig is refused: {}", objection);
+    return {Error::bad_arguments};
+  }
+  return as_command(change, service, replica);
+}
+
+Verdict change_members(std::string_view body, const Service& service, const replica::Replica& replica,
+                       replica::Network& network) {
+  pb::ChangeMembers request;
+  if (!parse(request, body)) return {Error::marshalling_error};
+  const state::Reconfig change{.joining = request.joining(), .leaving = request.leaving()};
+  const std::string objection = objection_to(change, network);
+  return objection.empty() ? as_command(change, service, replica)
+                           : Verdict{Error::ok, members_changed(Error::bad_arguments, objection)};
+}
+
+Verdict list_members(const Service& service, const replica::Replica& replica) {
+  const MemberId self = service.settings.member;
+  const Roster& roster = service.machine.roster();
+  const replica::Peers& peers = replica.peers();
+  const replica::Membership& membership = replica.driver().applied().membership;
+  std::set<MemberId> ids{self};
+  for (const ServerLine& server : roster) ids.insert(server.id);
+  for (const auto& holder : membership.holders) ids.insert(holder.member);
+
+  pb::Members reply;
+  reply.set_self(self);
+  reply.set_leader(peers.leader());
+  reply.set_version(to_int(service.machine.roster_version()));
+  for (const MemberId id : ids) {
+    const auto peer = peers.all().find(id);
+    const replica::Peers::Peer known = id == self ? replica::Peers::Peer{.disk = replica.driver().self(),
+                                                                         .zxid = service.machine.last_zxid(),
+                                                                         .condition = replica.condition()}
+                                       : peer != peers.all().end() ? peer->second
+                                                                   : replica::Peers::Peer{};
+    pb::Members::Member& member = *reply.add_members();
+    member.set_id(id);
+    if (const ServerLine* line = find_line(roster, id)) member.set_line(line->text());
+    member.set_votes(std::ranges::any_of(membership.holders, [&](const auto& holder) {
+      return holder.member == id && holder.votes && (known.disk == 0 || known.disk == holder.disk);
+    }));
+    member.set_reachable(id == self || peers.reachable(id, service.now.steady) != nullptr);
+    member.set_zxid(to_int(known.zxid));
+    const Instant now = service.now.steady;
+    const std::string report = id == self ? service.bounds.report(now) : std::string(service.bounds.report_of(id, now));
+    if (!parse(*member.mutable_reached(), report)) member.clear_reached();
+    if (member.reachable() && (!known.condition.is_ready() || known.condition.ailment != replica::Ailment::none))
+      member.set_trouble(describe(known.condition));
+  }
+  return {Error::ok, reply.SerializeAsString()};
+}
+
+Verdict hand_over(std::string_view body, replica::Replica& replica) {
+  pb::HandOver request;
+  if (!parse(request, body)) return {Error::marshalling_error};
+  replica.ask_to_hand_over(request.to());
+  return {};
+}
+
+}  // namespace
+
+bool is_about_members(OpCode op) {
+  return op == OpCode::reconfig || op == OpCode::list_members || op == OpCode::change_members ||
+         op == OpCode::hand_over;
+}
+
+Verdict consider(OpCode op, std::string_view body, const state::Caller& caller, const Service& service,
+                 replica::Replica& replica, replica::Network& network) {
+  if (body.size() > most_change_bytes) return {Error::bad_arguments};
+  if (op == OpCode::reconfig) return reconfig(body, service, replica, network);
+  // skipACL opens the nodes. It lets everyone change the members only together with reconfigEnabled, as in ZooKeeper.
+  if (!is_super_user(caller)) return {Error::no_auth};
+  if (op == OpCode::list_members) return list_members(service, replica);
+  return op == OpCode::hand_over ? hand_over(body, replica) : change_members(body, service, replica, network);
+}
+
+std::string members_changed(Error error, std::string_view reason) {
+  pb::MembersChanged reply;
+  reply.set_error(static_cast<std::int32_t>(error));
+  reply.set_reason(std::string(reason));
+  return reply.SerializeAsString();
+}
+
+}  // namespace rookery::member

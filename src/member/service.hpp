@@ -1,0 +1,41 @@
+#pragma once
+
+#include "member/bounds.hpp"
+#include "member/host.hpp"
+#include "member/settings.hpp"
+#include "member/state/machine.hpp"
+#include "member/totals.hpp"
+#include "member/watch/history.hpp"
+#include "member/watch/streams.hpp"
+#include "member/watch/table.hpp"
+
+namespace rookery::member {
+
+/// What requests act on: the replicated state, and this member's watches on it.
+struct Service {
+  Service(Settings given, Host& host)
+      : settings(std::move(given)),
+        now(host.now()),
+        history({settings.history_age, settings.history_bytes},
+                [&host](BlockNumber number) { return host.read_block(number); }),
+        outbox(settings.max_buffer_bytes / 2),
+        allowance(settings.max_connection_watch_bytes, settings.max_watch_bytes),
+        watches(machine, outbox, allowance, heat),
+        streams(machine, history, outbox, allowance, heat) {}
+
+  const Settings settings;
+  Now now;  ///< Read once for each call into the member.
+  state::Machine machine;
+  watch::History history;
+  watch::Outbox outbox;
+  watch::Allowance allowance;
+  watch::Heat heat;
+  watch::Table watches;
+  watch::Streams streams;
+  Totals totals;
+  Bounds bounds;
+  LogIndex checkpoint_wanted = 0;  ///< A backup waits for one that reaches this far.
+  LogIndex checkpoint_saved = 0;   ///< The last since the start.
+};
+
+}  // namespace rookery::member

@@ -1,0 +1,60 @@
+#include "member/state/network.hpp"
+
+#include <arpa/inet.h>
+
+#include <charconv>
+#include <string>
+
+namespace rookery::state {
+namespace {
+
+std::optional<unsigned> number_up_to(std::string_view text, unsigned highest) {
+  unsigned value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  if (error != std::errc() || end != text.end() || value > highest) return std::nullopt;
+  return value;
+}
+
+/// Unlike inet_pton, and like ZooKeeper, this takes leading zeros.
+bool parse_dotted(std::string_view text, std::uint8_t* bytes) {
+  for (int part = 0; part < 4; ++part) {
+    const std::size_t dot = text.find('.');
+    const auto value = number_up_to(text.substr(0, dot), 255);
+    if (!value || (dot == std::string_view::npos) != (part == 3)) return false;
+    bytes[part] = static_cast<std::uint8_t>(*value);
+    text.remove_prefix(dot + 1);
+  }
+  return true;
+}
+
+}  // namespace
+
+std::optional<Network> Network::parse(std::string_view text) {
+  const std::size_t slash = text.find('/');
+  const std::string_view address = text.substr(0, slash);
+  Network network;
+  if (parse_dotted(address, network.bytes_.data())) {
+    network.width_ = 32;
+  } else if (address.find('\0') == std::string_view::npos &&
+             inet_pton(AF_INET6, std::string(address).c_str(), network.bytes_.data()) == 1) {
+    network.width_ = 128;
+  } else {
+    return std::nullopt;
+  }
+  const auto prefix =
+      slash == std::string_view::npos ? network.width_ : number_up_to(text.substr(slash + 1), network.width_);
+  if (!prefix) return std::nullopt;
+  network.prefix_ = *prefix;
+  return network;
+}
+
+bool Network::contains(const Network& address) const {
+  if (address.width_ != width_) return false;
+  for (unsigned bit = 0; bit < prefix_; bit += 8) {
+    const unsigned ignored = bit + 8 > prefix_ ? bit + 8 - prefix_ : 0;
+    if ((bytes_[bit / 8] ^ address.bytes_[bit / 8]) >> ignored != 0) return false;
+  }
+  return true;
+}
+
+}  // namespace rookery::state

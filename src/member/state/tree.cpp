@@ -1,0 +1,214 @@
+#include "member/state/tree.hpp"
+
+#include "rookery/path.hpp"
+
+namespace rookery::state {
+namespace {
+
+/// Versions wrap round, and skip -1, which means "any".
+std::int32_t next_version(std::int32_t version) {
+  const auto next = static_cast<std::int32_t>(static_cast<std::uint32_t>(version) + 1);
+  return next == any_version ? 0 : next;
+}
+
+Family& family_of(Node& node) {
+  if (!node.family) {
+    node.family = std::make_unique<Family>();
+    node.family->pzxid = node.czxid;
+  }
+  return *node.family;
+}
+
+std::int64_t size_of(const Value& data) { return static_cast<std::int64_t>(data.size()); }
+
+bool is_reapable(const Node& node) { return node.kind == NodeKind::container || node.kind == NodeKind::ttl; }
+
+}  // namespace
+
+Tree::~Tree() {
+  index_.for_each([](Node& node) { Node::Deleter()(&node); });
+  for (Node* node : unindexed_) Node::Deleter()(node);
+}
+
+void Tree::plant() {
+  for (const std::string_view path :
+       {std::string_view("/"), std::string_view("/zookeeper"), quota_root_path, config_path}) {
+    Acl acl = open_acl();
+    Node::Owner node = Node::make(base_name(path));
+    node->id = ++last_id_;
+    node->parent = find(parent_of(path));
+    node->data.assign("");
+    if (path == config_path) {
+      acl.front().permissions = permission::read;
+      node->aversion = -1;
+    }
+    node->acl = &acls_.intern(wire::encode(acl));
+    node->path_hash = NodeIndex::hash(path);
+    dirty_.before_change(link(std::move(node), path.size()));
+  }
+  quota_root_ = find(quota_root_path);
+}
+
+void Tree::restore(Node::Owner node, std::string_view path) {
+  node->path_hash = NodeIndex::hash(path);
+  count_in(*unindexed_.emplace_back(node.release()), path.size());
+}
+
+void Tree::finish_restore(std::uint64_t last_id) {
+  index_.insert_all(std::exchange(unindexed_, {}));
+  last_id_ = last_id;
+  dirty_.mark_saved(last_id);
+  quota_root_ = find(quota_root_path);
+  ROOKERY_CHECK(quota_root_ != nullptr);
+}
+
+Node& Tree::add(Node& parent, Node::Owner node, std::string_view path, Stamp stamp) {
+  dirty_.before_change(parent);
+  Family& family = family_of(parent);
+  if (undoable_) undo_log_.emplace_back(Added{node.get(), path.size(), family.pzxid});
+  ++family.created;
+  family.pzxid = stamp.zxid;
+
+  node->id = ++last_id_;
+  node->parent = &parent;
+  node->path_hash = NodeIndex::hash(path);
+  node->czxid = node->mzxid = stamp.zxid;
+  node->ctime = node->mtime = stamp.unix_ms;
+  dirty_.before_change(*node);
+  return link(std::move(node), path.size());
+}
+
+void Tree::remove(Node& node, std::string_view path, Zxid zxid) {
+  ROOKERY_CHECK(node.child_count() == 0 && node.parent != nullptr);
+  dirty_.before_change(node);
+  dirty_.before_change(*node.parent);
+  const Zxid old_pzxid = std::exchange(node.parent->family->pzxid, zxid);
+  Node::Owner owned = unlink(node, path.size());
+  if (undoable_) {
+    undo_log_.emplace_back(Removed{std::move(owned), path.size(), old_pzxid});
+  } else {
+    free(std::move(owned));
+  }
+}
+
+void Tree::set_data(Node& node, wire::Bytes data, Stamp stamp) {
+  rewrite_data(node, data);
+  node.version = next_version(node.version);
+  node.mzxid = stamp.zxid;
+  node.mtime = stamp.unix_ms;
+}
+
+void Tree::rewrite_data(Node& node, wire::Bytes data) {
+  dirty_.before_change(node);
+  const std::int64_t old_size = size_of(node.data);
+  if (undoable_)
+    undo_log_.emplace_back(DataSet{&node, std::exchange(node.data, {}), node.mzxid, node.mtime, node.version});
+  node.data.assign(data);
+  if (size_of(node.data) != old_size) add_to_totals(node, 0, size_of(node.data) - old_size);
+}
+
+void Tree::set_acl(Node& node, SharedAcl& acl, Zxid zxid) {
+  ROOKERY_CHECK(!undoable_);
+  dirty_.before_change(node);
+  acls_.retain(acl);
+  acls_.release(*std::exchange(node.acl, &acl));
+  node.aversion = next_version(node.aversion);
+  if (!acl.is_public()) note_restriction(zxid);
+}
+
+void Tree::commit() {
+  for (auto& step : undo_log_) {
+    if (auto* removed = std::get_if<Removed>(&step)) free(std::move(removed->node));
+  }
+  undo_log_.clear();
+  undoable_ = false;
+}
+
+void Tree::rollback() {
+  for (; !undo_log_.empty(); undo_log_.pop_back()) {
+    std::visit([this](auto& step) { undo(step); }, undo_log_.back());
+  }
+  undoable_ = false;
+}
+
+void Tree::undo(Added& added) {
+  Family& family = *added.node->parent->family;
+  --family.created;
+  family.pzxid = added.old_pzxid;
+  free(unlink(*added.node, added.path_size));
+}
+
+void Tree::undo(Removed& removed) {
+  link(std::move(removed.node), removed.path_size).parent->family->pzxid = removed.old_pzxid;
+}
+
+void Tree::undo(DataSet& set) {
+  Node& node = *set.node;
+  add_to_totals(node, 0, size_of(set.data) - size_of(node.data));
+  node.data = std::move(set.data);
+  node.mzxid = set.mzxid;
+  node.mtime = set.mtime;
+  node.version = set.version;
+}
+
+const Tree::NodesById& Tree::ephemerals_of(SessionId session) const {
+  static const NodesById none;
+  const auto found = ephemerals_.find(session);
+  return found == ephemerals_.end() ? none : found->second;
+}
+
+Node& Tree::link(Node::Owner owned, std::size_t path_size) {
+  Node& node = *owned.release();
+  index_.insert(node);
+  count_in(node, path_size);
+  return node;
+}
+
+void Tree::count_in(Node& node, std::size_t path_size) {
+  acls_.retain(*node.acl);
+  if (node.parent != nullptr) {
+    family_of(*node.parent).add(node);
+    if (node.parent->child_count() == many_children + 1) large_directories_.insert(node.parent);
+  }
+  if (node.kind == NodeKind::ephemeral) {
+    ephemerals_[node.owner()].emplace(node.id, &node);
+    ++ephemeral_count_;
+  }
+  if (is_reapable(node)) reapable_.emplace(node.id, &node);
+  ++node_count_;
+  content_bytes_ += path_size;
+  add_to_totals(node, 1, size_of(node.data));
+}
+
+Node::Owner Tree::unlink(Node& node, std::size_t path_size) {
+  index_.erase(node);
+  acls_.release(*node.acl);
+  node.parent->family->remove(node);
+  if (node.parent->child_count() == many_children) large_directories_.erase(node.parent);
+  if (node.kind == NodeKind::ephemeral) {
+    const auto owned = ephemerals_.find(node.owner());
+    owned->second.erase(node.id);
+    if (owned->second.empty()) ephemerals_.erase(owned);
+    --ephemeral_count_;
+  }
+  if (is_reapable(node)) reapable_.erase(node.id);
+  --node_count_;
+  content_bytes_ -= path_size;
+  add_to_totals(node, -1, -size_of(node.data));
+  return Node::Owner(&node);
+}
+
+void Tree::add_to_totals(const Node& node, std::int64_t nodes, std::int64_t data_bytes) {
+  content_bytes_ += data_bytes;
+  for (Node* above = node.parent; above != nullptr; above = above->parent) {
+    above->family->descendants += nodes;
+    above->family->descendant_data_bytes += data_bytes;
+  }
+}
+
+void Tree::free(Node::Owner node) {
+  if (before_freeing_) before_freeing_(*node);
+  dirty_.before_free(*node);
+}
+
+}  // namespace rookery::state

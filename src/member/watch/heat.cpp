@@ -1,0 +1,74 @@
+#include "member/watch/heat.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace rookery::watch {
+namespace {
+
+std::size_t hash_of(std::string_view path) { return absl::Hash<std::string_view>()(path); }
+
+}  // namespace
+
+void Heat::count(std::string_view path, std::size_t notifications) {
+  if (sets_.empty()) sets_.resize(set_count);
+  const std::size_t hash = hash_of(path);
+  Set& set = sets_[hash % set_count];
+  std::size_t way = std::ranges::find(set.hashes, hash) - set.hashes.begin();
+  if (way == ways) {
+    way = std::ranges::min_element(set.notifications) - set.notifications.begin();
+    set.hashes[way] = hash;
+    set.notifications[way] = 0;
+    set.slots[way].path.assign(path);
+    set.slots[way].last_change = 0;
+    set.slots[way].by_step = {};
+  }
+  Slot& slot = set.slots[way];
+  Figures& current = slot.by_step[step_ % steps];
+  set.notifications[way] += notifications;
+  current.notifications += notifications;
+  if (std::exchange(slot.last_change, change_) != change_) ++current.changes;
+}
+
+void Heat::age(Instant now) {
+  const std::int64_t reached = now.time_since_epoch() / step_time;
+  for (step_ = std::max(step_, reached - std::int64_t{steps}); step_ < reached;) {
+    const std::size_t oldest = ++step_ % steps;
+    for (Set& set : sets_) {
+      for (std::size_t way = 0; way < ways; ++way)
+        set.notifications[way] -= std::exchange(set.slots[way].by_step[oldest], {}).notifications;
+    }
+  }
+}
+
+void Heat::on_crowded(std::string_view path) { ++crowded_[std::string(path)]; }
+
+void Heat::on_thinned(std::string_view path) {
+  const auto found = crowded_.find(std::string(path));
+  if (--found->second == 0) crowded_.erase(found);
+}
+
+Heat::Figures Heat::of(std::string_view path) const {
+  if (sets_.empty()) return {};
+  const std::size_t hash = hash_of(path.substr(0, path_bytes));
+  const Set& set = sets_[hash % set_count];
+  const std::size_t way = std::ranges::find(set.hashes, hash) - set.hashes.begin();
+  if (way == ways) return {};
+  Figures sum{.notifications = set.notifications[way]};
+  for (const Figures& step : set.slots[way].by_step) sum.changes += step.changes;
+  return sum;
+}
+
+void Heat::for_each_notified(const std::function<void(std::string_view path)>& visit) const {
+  for (const Set& set : sets_) {
+    for (std::size_t way = 0; way < ways; ++way) {
+      if (set.notifications[way] > 0) visit(set.slots[way].path);
+    }
+  }
+}
+
+void Heat::for_each_crowded(const std::function<void(std::string_view path)>& visit) const {
+  for (const auto& [path, times] : crowded_) visit(path);
+}
+
+}  // namespace rookery::watch

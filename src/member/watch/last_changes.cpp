@@ -1,0 +1,144 @@
+#include "member/watch/last_changes.hpp"
+
+#include <algorithm>
+#include <tuple>
+
+#include "base/limits.hpp"
+
+namespace rookery::watch {
+namespace {
+
+using Change = LastChanges::Change;
+using Kind = Change::Kind;
+
+constexpr std::size_t most_bytes = 512 * limits::kib;
+constexpr std::size_t path_work = 8;
+constexpr std::size_t change_work = 4;
+/// For a subtree of more nodes, asking the summary of every block is quicker than looking at each node.
+constexpr std::int64_t many_descendants = 8'192;
+
+std::size_t bytes_of(const Change& change) { return sizeof(Change) + change.path.size(); }
+
+/// The order within a transaction is not recorded. This one is always possible: it takes children away before their
+/// parents, and adds parents before their children.
+bool is_sent_before(const Change& left, const Change& right) {
+  if (left.zxid != right.zxid || left.kind != right.kind)
+    return std::tie(left.zxid, left.kind) < std::tie(right.zxid, right.kind);
+  return left.kind == Kind::deleted ? left.path > right.path : left.path < right.path;
+}
+
+}  // namespace
+
+bool LastChanges::run(Work& work) {
+  for (; next_path_ < watched_.all().size() && !range_.is_empty(); ++next_path_) {
+    if (work.is_slice_over() || !look_at(watched_.all()[next_path_], work)) return false;
+    step_ = Step::begin;
+  }
+  std::ranges::sort(found_, is_sent_before);
+  return true;
+}
+
+bool LastChanges::look_at(std::string_view path, Work& work) {
+  if (step_ == Step::begin) {
+    work.add(path_work);
+    removals_ = Removals::Search::at(path);
+    step_ = Step::own_removals;
+  }
+  if (step_ == Step::own_removals) {
+    if (!look_for_own_removals(path, work)) return false;
+    look_at_own_node(path, work);
+    if ((watched_.kinds_on(path) & kind::recursive) == 0 || watched_.has_recursive_above(path)) return true;
+    removals_ = Removals::Search::below(path);
+    step_ = Step::removals_below;
+  }
+  if (step_ == Step::removals_below) {
+    const auto note = [&](std::string_view removed, Zxid zxid) { add(zxid, Kind::deleted, removed, work); };
+    if (!history_.removals().find(*removals_, range_, reader_, work, note)) return false;
+    const state::Node* root = tree_.find(path);
+    if (root == nullptr || !may_have_changes_below(*root, path, work)) return true;
+    descendants_.emplace(path);
+    step_ = Step::nodes_below;
+  }
+  return look_at_nodes_below(work);
+}
+
+bool LastChanges::look_for_own_removals(std::string_view path, Work& work) {
+  return history_.removals().find(*removals_, range_, reader_, work, [&](std::string_view /*path*/, Zxid zxid) {
+    const Kinds kinds = watched_.kinds_on(path);
+    if ((kinds & kind::data) != 0 && tree_.find(path) == nullptr) add(zxid, Kind::came_and_went, path, work);
+    if ((kinds & ~kind::data) != 0) add(zxid, Kind::deleted, path, work);
+  });
+}
+
+void LastChanges::look_at_own_node(std::string_view path, Work& work) {
+  const Kinds kinds = watched_.kinds_on(path);
+  if ((kinds & (kind::persistent | kind::recursive)) == 0) return;
+  const state::Node* node = tree_.find(path);
+  if (node == nullptr) {
+    // The history can be trimmed while this search is put aside, and the node's removal with it.
+    if (history_.floor() > range_.after) add(Zxid{to_int(range_.after) + 1}, Kind::missing, path, work);
+    return;
+  }
+  look_at_node(*node, path, work);
+  const bool has_had_children = node->family && (node->family->created > 0 || node->pzxid() != node->czxid);
+  if ((kinds & kind::persistent) != 0 && has_had_children && node->acl->permits(reader_, permission::read))
+    add(node->pzxid(), Kind::children_changed, path, work);
+}
+
+bool LastChanges::look_at_nodes_below(Work& work) {
+  return descendants_->resume(tree_, work, [&](const state::Node& node) {
+    if (range_.contains(node.czxid) || range_.contains(node.mzxid))
+      look_at_node(node, descendants_->path_of(node), work);
+    const bool is_large = node.family && node.family->descendants > many_descendants;
+    return !is_large || may_have_changes_below(node, descendants_->path_of(node), work);
+  });
+}
+
+void LastChanges::look_at_node(const state::Node& node, std::string_view path, Work& work) {
+  if (!node.acl->permits(reader_, permission::read)) return;
+  if (range_.contains(node.czxid) && was_readable(node, path, node.czxid, work))
+    add(node.czxid, Kind::created, path, work);
+  // A multi can create a node and set it under one zxid.
+  const bool was_set = node.mzxid != node.czxid || node.version != 0;
+  if (was_set && range_.contains(node.mzxid) && was_readable(node, path, node.mzxid, work))
+    add(node.mzxid, Kind::data_changed, path, work);
+}
+
+bool LastChanges::may_have_changes_below(const state::Node& node, std::string_view path, Work& work) const {
+  if (node.child_count() == 0) return false;
+  if (node.family->descendants <= many_descendants || history_.floor() > range_.after) return true;
+  return history_.may_hold(Summary::key_of_descendants(path), range_, work);
+}
+
+/// For a node that the reader can read now. Only if its ACL may have been stricter at `zxid` is the history asked.
+bool LastChanges::was_readable(const state::Node& node, std::string_view path, Zxid zxid, Work& work) const {
+  if (node.aversion == 0 || zxid > history_.last_private_acl_replaced() || zxid <= history_.floor()) return true;
+  Scan scan(history_, history_.block_after(Zxid{to_int(zxid) - 1}), {});
+  bool is_readable = false;
+  for (const Record* record = scan.peek(); record != nullptr && record->zxid <= zxid; record = scan.peek()) {
+    if (record->zxid == zxid && record->path == path) is_readable = record->block->lets_read(record->acl, reader_);
+    scan.advance();
+  }
+  work.add(scan.work());
+  return is_readable;
+}
+
+void LastChanges::add(Zxid zxid, Kind kind, std::string_view path, Work& work) {
+  if (!range_.contains(zxid)) return;
+  work.add(change_work);
+  bytes_ += bytes_of(found_.emplace_back(Change{zxid, kind, std::string(path)}));
+  if (bytes_ > most_bytes) narrow();
+}
+
+/// Gives up the later half of the changes. A transaction is never split, so the range can end up empty.
+void LastChanges::narrow() {
+  const auto middle = found_.begin() + static_cast<std::ptrdiff_t>(found_.size() / 2);
+  std::ranges::nth_element(found_, middle, {}, &Change::zxid);
+  range_.last = Zxid{to_int(middle->zxid) - 1};
+  was_narrowed_ = true;
+  std::erase_if(found_, [this](const Change& change) { return !range_.contains(change.zxid); });
+  bytes_ = 0;
+  for (const Change& change : found_) bytes_ += bytes_of(change);
+}
+
+}  // namespace rookery::watch

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "member/watch/descendants.hpp"
+#include "member/watch/history.hpp"
+#include "member/watch/watched_paths.hpp"
+
+namespace rookery::watch {
+
+/// Looks up the last change of each watched path in the tree and in the index of removals. Its work does not depend
+/// on how often those paths changed, or on what else did.
+///
+/// It finds changes by path, and they must be sent by zxid. To hold only a bounded number, it narrows its range to the
+/// oldest ones when there are too many. Another search must then go on from the end of that range.
+class LastChanges {
+ public:
+  struct Change {
+    /// Within one transaction, changes are sent in this order.
+    enum class Kind {
+      missing,        ///< A watched node is not there, and the history no longer tells whether it ever was.
+      came_and_went,  ///< For an exists watch.
+      deleted,
+      created,
+      data_changed,
+      children_changed,
+    };
+
+    Zxid zxid;
+    Kind kind;
+    std::string path;
+  };
+
+  /// The history must be indexed back to `after`.
+  LastChanges(const WatchedPaths& watched, Zxid after, const state::Caller& reader, const state::Tree& tree,
+              History& history)
+      : watched_(watched), reader_(reader), tree_(tree), history_(history), range_{after, history.last_zxid()} {}
+
+  /// False if the slice has ended first.
+  bool run(Work& work);
+
+  /// Once `run` has returned true, these are all the changes in `range`, in the order in which to send them. A path
+  /// may have several removals.
+  const std::vector<Change>& found() const { return found_; }
+  const ZxidRange& range() const { return range_; }
+  bool was_narrowed() const { return was_narrowed_; }
+  std::size_t bytes() const { return bytes_; }
+
+ private:
+  /// The steps for one watched path.
+  enum class Step { begin, own_removals, removals_below, nodes_below };
+
+  bool look_at(std::string_view path, Work& work);
+  bool look_for_own_removals(std::string_view path, Work& work);
+  bool look_at_nodes_below(Work& work);
+  void look_at_own_node(std::string_view path, Work& work);
+  void look_at_node(const state::Node& node, std::string_view path, Work& work);
+  bool may_have_changes_below(const state::Node& node, std::string_view path, Work& work) const;
+  bool was_readable(const state::Node& node, std::string_view path, Zxid zxid, Work& work) const;
+  void add(Zxid zxid, Change::Kind kind, std::string_view path, Work& work);
+  void narrow();
+
+  const WatchedPaths& watched_;
+  const state::Caller& reader_;
+  const state::Tree& tree_;
+  History& history_;
+
+  ZxidRange range_;
+  bool was_narrowed_ = false;
+  std::vector<Change> found_;
+  std::size_t bytes_ = 0;
+
+  std::size_t next_path_ = 0;
+  Step step_ = Step::begin;
+  std::optional<Removals::Search> removals_;
+  std::optional<Descendants> descendants_;
+};
+
+}  // namespace rookery::watch

@@ -1,0 +1,274 @@
+#include "member/watch/stream.hpp"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "base/limits.hpp"
+#include "member/watch/descendants.hpp"
+
+namespace rookery::watch {
+namespace {
+
+using namespace std::chrono_literals;
+using wire::BatchKind;
+
+/// A stream with a rate limit sends this long a share at once.
+constexpr Millis rate_burst = 50ms;
+constexpr std::size_t contents_slice_nodes = 4'096;
+constexpr std::size_t quick_look_nodes = 512;
+/// What passing a node in the tree and sending a batch cost, in records.
+constexpr std::size_t node_work = 8;
+constexpr std::size_t batch_work = 32;
+
+/// What a reader is told when one change of a node hides an earlier one.
+ChangeType merged(ChangeType earlier, ChangeType later) {
+  if (later == ChangeType::added || later == ChangeType::removed) return later;
+  return earlier == ChangeType::acl_changed || earlier == ChangeType::removed ? later : earlier;
+}
+
+/// Whether a quick look at the tree and the index of removals shows that nothing in scope has changed since
+/// `request.after`. If it does not, the stream asks the summary of each block.
+bool is_plainly_unchanged(const StreamRequest& request, const state::Tree& tree, const History& history) {
+  const Zxid after = *request.after;
+  if (!history.is_indexed_back_to(after)) return false;
+  // The tree does not record when an ACL was set.
+  const auto is_unchanged = [after](const state::Node& node) { return node.mzxid <= after && node.aversion == 0; };
+  const state::Node* root = tree.find(request.path);
+  if (request.scope != Scope::children) {
+    if (root != nullptr && !is_unchanged(*root)) return false;
+    if (history.removals().may_find(Removals::Search::at(request.path), after)) return false;
+    if (request.scope == Scope::node) return true;
+  }
+  if (history.removals().may_find(Removals::Search::below(request.path), after)) return false;
+
+  Work work;
+  work.begin_slice(quick_look_nodes);
+  bool are_unchanged = true;
+  const bool has_seen_all = Descendants(request.path).resume(tree, work, [&](const state::Node& node) {
+    are_unchanged = are_unchanged && is_unchanged(node);
+    return request.scope == Scope::subtree;
+  });
+  return has_seen_all && are_unchanged;
+}
+
+}  // namespace
+
+/// The changes of one batch.
+class Stream::Selection {
+ public:
+  Selection(bool merges, bool with_data) : merges_(merges), with_data_(with_data) {}
+
+  void add(const Record& record, ChangeType type) {
+    const bool keeps_data = with_data_ && type != ChangeType::removed;
+    Pick pick{keeps_data ? record.encoded : record.head(), record.path, type, keeps_data};
+    if (merges_) {
+      const auto [place, is_new] = places_.emplace(record.path, picks_.size());
+      if (!is_new) {
+        Pick& earlier = picks_[std::exchange(place->second, picks_.size())];
+        pick.type = merged(earlier.type, type);
+        bytes_ -= std::exchange(earlier.encoded, {}).size();
+        --count_;
+      }
+    }
+    picks_.push_back(pick);
+    bytes_ += pick.encoded.size();
+    ++count_;
+  }
+
+  std::size_t count() const { return count_; }
+  std::size_t bytes() const { return bytes_; }
+
+  void write(Buffer& out) const {
+    out.reserve(bytes_ + count_ * sizeof(std::int32_t));
+    for (const Pick& pick : picks_) {
+      if (pick.encoded.empty()) continue;
+      const auto zxid = wire::load<Zxid>(pick.encoded.data());
+      if (pick.type == ChangeType::removed) {  // The record may be of an ACL that the reader must not look behind.
+        const auto czxid = wire::load<Zxid>(pick.path.end());
+        wire::write(out, wire::Change{zxid, pick.type, pick.path, {.czxid = czxid}});
+        continue;
+      }
+      wire::write(out, zxid, pick.type, wire::Raw{pick.encoded.substr(wire::encoded_size(zxid, pick.type))});
+      if (!pick.has_data) wire::write(out, wire::Bytes());
+    }
+  }
+
+ private:
+  struct Pick {
+    std::string_view encoded;  ///< Empty once a later change has taken its place.
+    std::string_view path;
+    ChangeType type;
+    bool has_data;
+  };
+
+  bool merges_;
+  bool with_data_;
+  std::vector<Pick> picks_;
+  absl::flat_hash_map<std::string_view, std::size_t> places_;
+  std::size_t count_ = 0;
+  std::size_t bytes_ = 0;
+};
+
+Stream::Stream(StreamRequest request, Watcher& watcher, const state::Machine& machine, History& history, Instant now)
+    : request_(std::move(request)),
+      watcher_(watcher),
+      machine_(machine),
+      history_(history),
+      interests_(Summary::keys_of(request_.path, request_.scope)),
+      cursor_(history.head()),
+      position_(request_.after.value_or(machine.last_zxid())),
+      is_resuming_(request_.after.has_value()),
+      last_sent_(now),
+      window_ends_(now),
+      rate_paid_until_(now) {
+  if (request_.after && !is_plainly_unchanged(request_, machine.tree(), history))
+    cursor_ = history.block_after(*request_.after);
+  if (request_.contents) contents_.emplace(request_.path, request_.scope);
+  grant(request_.credit);
+}
+
+void Stream::grant(std::uint64_t credit) {
+  constexpr std::int64_t plenty = std::int64_t{1} << 60;
+  credit_ = std::min(credit_ + static_cast<std::int64_t>(std::min<std::uint64_t>(credit, plenty)), plenty);
+}
+
+void Stream::wake(Zxid zxid) {
+  cursor_ = history_.head();
+  position_ = Zxid{to_int(zxid) - 1};
+}
+
+Instant Stream::held_until() const { return std::max(window_ends_, rate_paid_until_); }
+
+std::optional<Instant> Stream::due() const {
+  if (credit_ <= 0) return std::nullopt;
+  const Instant mark = last_sent_ + request_.progress;
+  if (!cursor_) return mark;
+  return contents_ || is_mid_transaction_ ? held_until() : std::min(mark, held_until());
+}
+
+Stream::State Stream::run(Instant now, std::size_t& work) {
+  work += batch_work;
+  if (cursor_ && !history_.holds(*cursor_)) {
+    end_batch(begin_batch(), BatchKind::changes, now, Error::compacted);
+    return State::ended;
+  }
+  if (credit_ > 0) {
+    if (cursor_ && now >= held_until()) send_changes(now, work);
+    if (!cursor_) position_ = machine_.last_zxid();
+    const bool has_position = !contents_ && !is_mid_transaction_;
+    const bool is_mark_due = now >= last_sent_ + request_.progress || (is_resuming_ && !cursor_);
+    if (has_position && is_mark_due) end_batch(begin_batch(), BatchKind::changes, now);
+  }
+  if (!cursor_) return State::caught_up;
+  return credit_ > 0 && now >= held_until() ? State::ready : State::held;
+}
+
+void Stream::send_changes(Instant now, std::size_t& work) {
+  const std::uint32_t rate = request_.max_changes_per_second;
+  const std::size_t most_changes = rate == 0 ? std::numeric_limits<std::size_t>::max() : rate * rate_burst / 1s + 1;
+  const bool signals = request_.delivery == Delivery::signal && !contents_;
+
+  Scan scan(history_, *cursor_, interests_);
+  Selection selection(request_.delivery == Delivery::latest, request_.with_data);
+  // A signal needs only one change, and then covers all the rest.
+  const bool at_head = select(scan, selection, signals ? 1 : most_changes) || (signals && selection.count() > 0);
+  work += scan.work();
+  const bool finishes_transaction = is_mid_transaction_;
+  is_mid_transaction_ = !at_head && scan.peek()->zxid == last_selected_;
+  position_ = at_head ? machine_.last_zxid() : std::max(position_, Zxid{to_int(scan.peek()->zxid) - 1});
+  cursor_ = scan.cursor();
+
+  std::size_t changes = selection.count();
+  BatchKind kind = is_mid_transaction_ ? BatchKind::partial : signals ? BatchKind::signal : BatchKind::changes;
+  const std::size_t start = begin_batch();
+  if (!signals) selection.write(watcher_.output);
+  if (contents_) {
+    // The walk goes on only once the reader has every change to what it has passed, so that the two never disagree.
+    const bool is_loaded = at_head && write_contents(start, changes, most_changes, work);
+    kind = is_loaded ? BatchKind::loaded : BatchKind::contents;
+    if (is_loaded) contents_.reset();
+  }
+  if (at_head && !contents_) cursor_.reset();
+
+  if (changes == 0 && kind != BatchKind::loaded && (!finishes_transaction || is_mid_transaction_)) {
+    return watcher_.output.truncate(start);
+  }
+  end_batch(start, kind, now);
+  if (!cursor_ && request_.delivery != Delivery::every) window_ends_ = now + request_.window;
+  // A late run does not lose its share, but an idle stream saves up no more than one.
+  if (rate != 0)
+    rate_paid_until_ = std::max(rate_paid_until_, now - rate_burst) + std::chrono::nanoseconds(1s) * changes / rate;
+}
+
+/// Stops between transactions, unless one alone is too large for a batch. True if it reached the head.
+bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) {
+  const bool is_window = request_.delivery == Delivery::latest;
+  const std::size_t enough_bytes = is_window ? limits::window_bytes : limits::paced_output_bytes;
+  for (const Record* record = scan.peek(); record != nullptr; scan.advance(), record = scan.peek()) {
+    const std::size_t patience = record->zxid == last_selected_ ? 2 : 1;
+    if (selection.bytes() >= patience * enough_bytes || scan.work() >= patience * limits::scan_records) return false;
+    // Going on into the next large transaction would keep the reader from ever letting go of the last.
+    if (is_mid_transaction_ && patience == 1) return false;
+    const bool has_its_share = selection.count() >= most_changes || std::cmp_greater_equal(selection.bytes(), credit_);
+    if (!is_window && patience == 1 && has_its_share) return false;
+
+    if (record->zxid <= position_ || !is_in_scope(record->path, request_.path, request_.scope)) continue;
+    if (contents_ && !contents_->has_passed(record->path)) continue;
+    if (const auto type = view_of(*record)) {
+      selection.add(*record, *type);
+      last_selected_ = record->zxid;
+    }
+  }
+  return true;
+}
+
+std::optional<ChangeType> Stream::view_of(const Record& record) const {
+  const state::Caller& reader = watcher_.caller;
+  if (record.type == ChangeType::acl_changed) {
+    const bool could_read = record.was_readable(reader);
+    if (could_read && !record.block->lets_read(record.acl, reader)) return ChangeType::removed;
+    if (!could_read && record.is_readable(reader, machine_.tree())) return ChangeType::added;
+  }
+  if (!record.is_readable(reader, machine_.tree())) return std::nullopt;
+  return record.type;
+}
+
+/// Adds to the batch that begins at `start`. True once the walk has ended.
+bool Stream::write_contents(std::size_t start, std::size_t& changes, std::size_t most_changes, std::size_t& work) {
+  const state::Caller& reader = watcher_.caller;
+  Buffer& out = watcher_.output;
+  const std::size_t enough = start + std::min<std::size_t>(limits::paced_output_bytes, credit_);
+  std::size_t visited = 0;
+  for (const auto* node = contents_->resume(machine_.tree(), reader); node != nullptr;
+       node = contents_->next(*node, reader)) {
+    if (node->acl->permits(reader, permission::read)) {
+      const wire::Bytes data = request_.with_data ? node->data.bytes() : std::nullopt;
+      wire::write(out, wire::Change{node->mzxid, ChangeType::added, contents_->path(), node->stat(), data});
+      ++changes;
+    }
+    work += node_work;
+    if (++visited >= contents_slice_nodes || out.size() >= enough || changes >= most_changes) return false;
+  }
+  return true;
+}
+
+/// The headers are known last, so this only leaves room for them.
+std::size_t Stream::begin_batch() {
+  const std::size_t start = wire::begin_frame(watcher_.output);
+  watcher_.output.extend(wire::encoded_size(wire::ReplyHeader{}, wire::BatchHeader{}));
+  return start;
+}
+
+void Stream::end_batch(std::size_t start, BatchKind kind, Instant now, Error error) {
+  Buffer& out = watcher_.output;
+  wire::fill(out.data() + start + wire::length_bytes, wire::ReplyHeader{wire::xid::stream, machine_.last_zxid(), error},
+             wire::BatchHeader{request_.id, kind, position_});
+  wire::end_frame(out, start);
+  ++watcher_.frames_sent;
+  credit_ -= static_cast<std::int64_t>(out.size() - start);
+  last_sent_ = now;
+  is_resuming_ = is_resuming_ && cursor_.has_value();
+}
+
+}  // namespace rookery::watch

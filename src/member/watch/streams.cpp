@@ -1,0 +1,206 @@
+#include "member/watch/streams.hpp"
+
+#include "base/limits.hpp"
+
+namespace rookery::watch {
+namespace {
+
+constexpr std::size_t turn_work = 2 * limits::scan_records;
+constexpr std::size_t turn_bytes = 2 * limits::mib;
+
+/// A stream holds its path, as does its parking place, and the walk of its contents holds it again.
+std::size_t cost_of(const StreamRequest& request) { return limits::stream_overhead_bytes + 3 * request.path.size(); }
+
+bool is_valid(const StreamRequest& request) {
+  return is_valid_path(request.path) && request.scope >= Scope::node && request.scope <= Scope::subtree &&
+         request.delivery >= Delivery::every && request.delivery <= Delivery::signal;
+}
+
+}  // namespace
+
+Result<Zxid> Streams::open(Watcher& watcher, StreamRequest request, Instant now) {
+  if (!is_valid(request) || find(watcher, request.id) != nullptr) return Error::bad_arguments;
+  // A position ahead of ours is from another timeline, of which we hold nothing.
+  if (request.after && (*request.after < history_.floor() || *request.after > machine_.last_zxid()))
+    return Error::compacted;
+  if (request.contents && request.scope == Scope::children) {
+    // The parent is outside this scope, so nothing else would tell the reader why the contents are empty.
+    const state::Node* parent = machine_.tree().find(request.path);
+    if (parent != nullptr && !parent->acl->permits(watcher.caller, permission::read)) return Error::no_auth;
+  }
+  if (!allowance_.take(watcher, cost_of(request))) return allowance_.refusal();
+
+  auto parking = parking_.find(request.path);
+  if (parking == parking_.end()) {
+    auto made = std::make_unique<Parking>(request.path);
+    parking = parking_.emplace(made->path, std::move(made)).first;
+    roots_.add(request.path);
+  }
+  const std::uint64_t id = request.id;
+  Entry& entry =
+      readers_[&watcher].streams.try_emplace(id, std::move(request), watcher, machine_, history_, now).first->second;
+  entry.parking = parking->second.get();
+  entry.index = entry.parking->streams.size();
+  entry.parking->streams.push_back(&entry);
+  if (entry.parking->streams.size() == Heat::crowd) heat_.on_crowded(entry.parking->path);
+  entry.serial = ++last_serial_;
+  ++count_;
+  ready_.push_back(entry);
+  return entry.position();
+}
+
+Error Streams::grant(const Watcher& watcher, std::uint64_t id, std::uint64_t credit) {
+  Entry* entry = find(watcher, id);
+  if (entry == nullptr) return Error::no_watcher;
+  entry->grant(credit);
+  if (!entry->is_linked()) {
+    ready_.push_back(*entry);
+  } else if (entry->is_caught_up()) {
+    set_alarm(*entry, entry->due());
+  }
+  return Error::ok;
+}
+
+Error Streams::close(const Watcher& watcher, std::uint64_t id) {
+  Entry* entry = find(watcher, id);
+  if (entry == nullptr) return Error::no_watcher;
+  release(*entry);
+  readers_.at(&watcher).streams.erase(id);
+  return Error::ok;
+}
+
+void Streams::close_all(const Watcher& watcher) {
+  const auto reader = readers_.find(&watcher);
+  if (reader == readers_.end()) return;
+  for (auto& [id, entry] : reader->second.streams) release(entry);
+  readers_.erase(reader);
+}
+
+void Streams::unblock(const Watcher& watcher) {
+  if (readers_.empty() || watcher.output.size() >= limits::paced_output_bytes) return;
+  if (const auto reader = readers_.find(&watcher); reader != readers_.end())
+    ready_.splice(ready_.end(), reader->second.blocked);
+}
+
+void Streams::run(Instant now) {
+  // Alarms run their streams on the spot: one that has caught up must stay parked, to miss no change.
+  std::size_t work = 0;
+  const auto has_time = [&] { return work < turn_work && outbox_.bytes() < turn_bytes; };
+  while (has_time() && !alarms_.empty() && alarms_.begin()->first.first <= now)
+    run_one(*alarms_.begin()->second, now, work);
+  work = 0;
+  while (has_time() && !ready_.empty()) run_one(ready_.front(), now, work);
+}
+
+std::optional<Instant> Streams::next_due() const {
+  if (alarms_.empty()) return std::nullopt;
+  return alarms_.begin()->first.first;
+}
+
+Streams::Figures Streams::figures() const {
+  Figures figures{.compacted = compacted_};
+  for (const auto& [watcher, reader] : readers_) {
+    for (const auto& [id, entry] : reader.streams) {
+      if (entry.is_caught_up()) continue;
+      ++figures.behind;
+      figures.lag = std::max(figures.lag, to_int(machine_.last_zxid()) - to_int(entry.position()));
+    }
+  }
+  return figures;
+}
+
+std::size_t Streams::count_of(const Watcher& watcher) const {
+  const auto reader = readers_.find(&watcher);
+  return reader == readers_.end() ? 0 : reader->second.streams.size();
+}
+
+std::size_t Streams::count_on(std::string_view path) const {
+  const auto parking = parking_.find(path);
+  return parking == parking_.end() ? 0 : parking->second->streams.size();
+}
+
+void Streams::for_each_on(std::string_view path, const std::function<void(const Stream&)>& visit) const {
+  const auto visit_at = [&](std::string_view root) {
+    const auto parking = parking_.find(root);
+    if (parking == parking_.end()) return;
+    for (const Entry* entry : parking->second->streams) {
+      if (root == path || is_in_scope(path, root, entry->request().scope)) visit(*entry);
+    }
+  };
+  visit_at(path);
+  roots_.for_each_above(path, visit_at);
+}
+
+Streams::Entry* Streams::find(const Watcher& watcher, std::uint64_t id) {
+  const auto reader = readers_.find(&watcher);
+  if (reader == readers_.end()) return nullptr;
+  const auto entry = reader->second.streams.find(id);
+  return entry == reader->second.streams.end() ? nullptr : &entry->second;
+}
+
+void Streams::wake_parked(std::string_view path, Zxid zxid) {
+  const auto wake_at = [&](std::string_view root) {
+    const auto parking = parking_.find(root);
+    if (parking == parking_.end()) return;
+    for (const Scope scope : {Scope::node, Scope::children, Scope::subtree}) {
+      Queue& parked = parking->second->by_scope[static_cast<std::size_t>(scope)];
+      if (parked.empty() || !is_in_scope(path, root, scope)) continue;
+      std::size_t woken = 0;
+      for (Entry& entry : parked) {
+        entry.wake(zxid);
+        ++woken;
+      }
+      heat_.note(root, woken);
+      ready_.splice(ready_.end(), parked);
+    }
+  };
+  wake_at(path);
+  roots_.for_each_above(path, wake_at);
+}
+
+void Streams::run_one(Entry& entry, Instant now, std::size_t& work) {
+  Watcher& watcher = entry.watcher();
+  const std::size_t unsent = watcher.output.size();
+  if (unsent >= limits::paced_output_bytes) {
+    if (entry.is_caught_up()) return set_alarm(entry, now + entry.request().progress);  // It does without this mark.
+    set_alarm(entry, std::nullopt);
+    entry.unlink();
+    return readers_.at(&watcher).blocked.push_back(entry);
+  }
+
+  const Stream::State state = entry.run(now, work);
+  if (watcher.output.size() > unsent) outbox_.note(watcher, watcher.output.size() - unsent);
+  if (state == Stream::State::ended) {
+    ++compacted_;
+    close(watcher, entry.request().id);
+    return;
+  }
+  entry.unlink();
+  if (state == Stream::State::ready) ready_.push_back(entry);
+  if (state == Stream::State::caught_up)
+    entry.parking->by_scope[static_cast<std::size_t>(entry.request().scope)].push_back(entry);
+  set_alarm(entry, state == Stream::State::ready ? std::nullopt : entry.due());
+}
+
+void Streams::set_alarm(Entry& entry, std::optional<Instant> time) {
+  if (entry.alarm) alarms_.erase({*entry.alarm, entry.serial});
+  entry.alarm = time;
+  if (time) alarms_.emplace(Alarm{*time, entry.serial}, &entry);
+}
+
+void Streams::release(Entry& entry) {
+  set_alarm(entry, std::nullopt);
+  entry.unlink();
+  allowance_.give_back(entry.watcher(), cost_of(entry.request()));
+  --count_;
+  std::vector<Entry*>& streams = entry.parking->streams;
+  if (streams.size() == Heat::crowd) heat_.on_thinned(entry.parking->path);
+  (streams[entry.index] = streams.back())->index = entry.index;
+  streams.pop_back();
+  if (streams.empty()) {
+    roots_.remove(entry.request().path);
+    parking_.erase(entry.request().path);
+  }
+}
+
+}  // namespace rookery::watch

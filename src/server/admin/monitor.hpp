@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "server/admin/subject.hpp"
+
+namespace rookery::admin {
+
+struct Figure {
+  std::string_view name;
+  std::variant<std::uint64_t, double, std::string_view> value;
+};
+
+/// What `mntr` and /commands/monitor show, under ZooKeeper's names.
+std::vector<Figure> monitor_figures(const Subject& subject);
+
+}  // namespace rookery::admin

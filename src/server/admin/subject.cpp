@@ -1,0 +1,30 @@
+#include "server/admin/subject.hpp"
+
+namespace rookery::admin {
+
+std::string_view Subject::mode() const {
+  const member::Service& service = member.service();
+  const ServerLine* own = find_line(service.machine.roster(), service.settings.member);
+  if (member.is_read_only()) return "read-only";
+  if (!member.is_ready()) return "looking";
+  if (service.machine.roster().empty()) return "standalone";
+  if (member.replica().driver().is_leader()) return "leader";
+  return own != nullptr && own->is_observer ? "observer" : "follower";
+}
+
+std::vector<const member::Connection*> Subject::connections() const {
+  std::vector<const member::Connection*> live;
+  for (const auto& [age, connection] : member.connections()) {
+    if (!connection->is_closed()) live.push_back(connection.get());
+  }
+  return live;
+}
+
+Millis Subject::uptime() const { return Millis(in_ms(member.service().now.steady - started.steady)); }
+
+double average_ms(const member::Traffic& traffic) {
+  const std::chrono::duration<double, std::milli> total = traffic.total_latency;
+  return traffic.answered == 0 ? 0 : total.count() / static_cast<double>(traffic.answered);
+}
+
+}  // namespace rookery::admin

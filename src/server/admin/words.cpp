@@ -1,0 +1,288 @@
+#include "server/admin/words.hpp"
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <array>
+
+#include <map>
+#include <set>
+
+#include "base/address.hpp"
+#include "server/admin/monitor.hpp"
+
+namespace rookery::admin {
+namespace {
+
+using member::Connection;
+using wire::OpCode;
+
+class Text {
+ public:
+  template <class... Arguments>
+  void line(fmt::format_string<const Arguments&...> format, const Arguments&... arguments) {
+    fmt::vformat_to(std::back_inserter(text_), format, fmt::make_format_args(arguments...));
+    text_ += '\n';
+  }
+  void add(std::string_view text) { text_ += text; }
+  std::string take() { return std::move(text_); }
+
+ private:
+  std::string text_;
+};
+
+std::string hex(SessionId session) { return fmt::format("{:#x}", static_cast<std::uint64_t>(session)); }
+std::string hex(Zxid zxid) { return fmt::format("{:#x}", static_cast<std::uint64_t>(zxid)); }
+
+std::string_view short_name(OpCode op) {
+  static const std::map<OpCode, std::string_view> names{{state::command::open_session, "SESS"},
+                                                        {OpCode::create, "CREA"},
+                                                        {OpCode::create2, "CREA"},
+                                                        {OpCode::create_container, "CREA"},
+                                                        {OpCode::create_ttl, "CREA"},
+                                                        {OpCode::remove, "DELE"},
+                                                        {OpCode::exists, "EXIS"},
+                                                        {OpCode::get_data, "GETD"},
+                                                        {OpCode::set_data, "SETD"},
+                                                        {OpCode::get_acl, "GETA"},
+                                                        {OpCode::set_acl, "SETA"},
+                                                        {OpCode::get_children, "GETC"},
+                                                        {OpCode::get_children2, "GETC"},
+                                                        {OpCode::sync, "SYNC"},
+                                                        {OpCode::ping, "PING"},
+                                                        {OpCode::multi, "MULT"},
+                                                        {OpCode::multi_read, "MLTR"},
+                                                        {OpCode::set_watches, "SETW"},
+                                                        {OpCode::add_watch, "ADDW"},
+                                                        {OpCode::close_session, "CLOS"}};
+  const auto found = names.find(op);
+  return found == names.end() ? "NA" : found->second;
+}
+
+void describe(Text& text, const Connection& connection, bool in_full) {
+  const member::Traffic& traffic = connection.traffic;
+  const bool has_session = connection.caller.session != SessionId{};
+
+  text.add(fmt::format(" /{}[{}](queued={},recved={},sent={}",
+                       host_and_port(connection.peer.address, connection.peer.port), has_session ? 1 : 0,
+                       connection.writes_in_flight, traffic.received, traffic.sent));
+  if (in_full && has_session) {
+    const auto& last = connection.last_answer;
+    text.add(fmt::format(
+        ",sid={},lop={},est={},to={},lcxid={:#x},lzxid={},lresp={},llat={},minlat={},avglat={},maxlat={}",
+        hex(connection.caller.session), short_name(last.op), connection.opened.unix_ms, connection.timeout.count(),
+        static_cast<std::uint32_t>(last.xid), hex(last.zxid), last.unix_ms, in_ms(last.latency),
+        in_ms(traffic.min_latency), static_cast<std::int64_t>(average_ms(traffic)), in_ms(traffic.max_latency)));
+  }
+  text.line(")");
+}
+
+void summary(const Subject& subject, Text& text, bool with_clients) {
+  const auto connections = subject.connections();
+  text.line("Zookeeper version: {}", zookeeper_version);
+  if (subject.member.is_read_only()) text.line("READ-ONLY mode; serving only read-only clients");
+  if (with_clients) {
+    text.line("Clients:");
+    for (const Connection* connection : connections) describe(text, *connection, false);
+    text.line("");
+  }
+  const member::Traffic& traffic = subject.member.traffic();
+  text.line("Latency min/avg/max: {}/{:.4f}/{}", in_ms(traffic.min_latency), average_ms(traffic),
+            in_ms(traffic.max_latency));
+  text.line("Received: {}", traffic.received);
+  text.line("Sent: {}", traffic.sent);
+  text.line("Connections: {}", connections.size());
+  text.line("Outstanding: {}", subject.member.commands_in_flight());
+  text.line("Zxid: {}", hex(subject.member.service().machine.last_zxid()));
+  text.line("Mode: {}", subject.mode());
+  text.line("Node count: {}", subject.znode_count());
+}
+
+void cons(const Subject& subject, Text& text) {
+  for (const Connection* connection : subject.connections()) describe(text, *connection, true);
+  text.line("");
+}
+
+void mntr(const Subject& subject, Text& text) {
+  for (const Figure& figure : monitor_figures(subject)) {
+    if (const auto* fraction = std::get_if<double>(&figure.value)) {
+      text.line("zk_{}\t{:.4f}", figure.name, *fraction);
+    } else {
+      std::visit([&](auto value) { text.line("zk_{}\t{}", figure.name, value); }, figure.value);
+    }
+  }
+}
+
+void conf(const Subject& subject, Text& text) {
+  const config::Config& config = subject.config;
+  text.line("clientPort={}", config.has_plain_port ? config.client_port : -1);
+  text.line("secureClientPort={}", config.secure_port ? *config.secure_port : -1);
+  text.line("dataDir={}", printable(config.data_dir.string()));
+  text.line("dataDirSize={}", subject.data_bytes());
+  text.line("dataLogDir={}", printable(config.log_dir.string()));
+  text.line("dataLogSize={}", subject.log_bytes());
+  text.line("tickTime={}", config.tick.count());
+  text.line("maxClientCnxns={}", config.max_connections_per_address);
+  text.line("minSessionTimeout={}", config.settings.min_session_timeout.count());
+  text.line("maxSessionTimeout={}", config.settings.max_session_timeout.count());
+  text.line("clientPortListenBacklog={}", config.listen_backlog);
+  text.line("serverId={}", config.settings.member);
+  const state::Machine& machine = subject.member.service().machine;
+  const ServerLine* own = find_line(machine.roster(), config.settings.member);
+  if (own == nullptr) return;
+  text.line("electionAlg=3");
+  text.line("electionPort={}", own->election_port);
+  text.line("quorumPort={}", own->peer_port);
+  text.line("peerType={}", own->is_observer ? 1 : 0);
+  text.line("membership: ");
+  text.add(machine.tree().find(state::config_path)->data.bytes().value_or(""));
+}
+
+void envi(const Subject& /*subject*/, Text& text) {
+  utsname system{};
+  uname(&system);
+  text.line("Environment:");
+  text.line("zookeeper.version={}", zookeeper_version);
+  text.line("rookery.version={}", ROOKERY_VERSION);
+  text.line("host.name={}", system.nodename);
+  text.line("os.name={}", system.sysname);
+  text.line("os.arch={}", system.machine);
+  text.line("os.version={}", system.release);
+}
+
+void dump(const Subject& subject, Text& text) {
+  const member::Service& service = subject.member.service();
+  std::map<std::time_t, std::set<SessionId>> by_second;
+  for (const auto& [id, session] : service.machine.sessions()) {
+    const Instant end = subject.member.replica().liveness().leases().end_of(id).value_or(service.now.steady);
+    by_second[(service.now.unix_ms + in_ms(end - service.now.steady)) / 1000].insert(id);
+  }
+  text.line("SessionTracker dump:");
+  text.line("Session Sets ({})/({}):", by_second.size(), service.machine.sessions().size());
+  for (const auto& [second, sessions] : by_second) {
+    text.line("{} expire at {:%a %b %d %H:%M:%S UTC %Y}:", sessions.size(), fmt::gmtime(second));
+    for (const SessionId session : sessions) text.line("\t{}", hex(session));
+  }
+  text.line("ephemeral nodes dump:");
+  text.line("Sessions with Ephemerals ({}):", service.machine.tree().ephemerals().size());
+  for (const auto& [session, nodes] : service.machine.tree().ephemerals()) {
+    text.line("{}:", hex(session));
+    for (const auto& [id, node] : nodes) text.line("\t{}", node->path());
+  }
+  const auto connections = subject.connections();
+  text.line("Connections dump:");
+  text.line("Connections Sets (1)/({}):", connections.size());
+  text.line("{} expire with their sessions:", connections.size());
+  for (const Connection* connection : connections) {
+    text.line("\tip: /{}:{} sessionId: {}", connection->peer.address, connection->peer.port,
+              hex(connection->caller.session));
+  }
+}
+
+/// Visits the watches that wchs, wchc and wchp tell of: as in ZooKeeper, all but one-shot child watches.
+void for_each_listed(const Subject& subject, const std::function<void(SessionId, std::string_view)>& visit) {
+  subject.member.service().watches.for_each(
+      [&](const watch::Watcher& watcher, std::string_view path, watch::Kinds kinds) {
+        if (kinds != watch::kind::children) visit(watcher.caller.session, path);
+      });
+}
+
+void wchs(const Subject& subject, Text& text) {
+  absl::flat_hash_set<SessionId> sessions;
+  std::optional<std::string> last_path;
+  std::size_t paths = 0;
+  std::size_t watches = 0;
+  for_each_listed(subject, [&](SessionId session, std::string_view path) {
+    sessions.insert(session);
+    if (last_path != path) ++paths;
+    last_path = path;
+    ++watches;
+  });
+  text.line("{} connections watching {} paths", sessions.size(), paths);
+  text.line("Total watches:{}", watches);
+}
+
+void list_watches(const Subject& subject, Text& text, bool by_path) {
+  std::map<std::string, std::vector<std::string>> groups;
+  for_each_listed(subject, [&](SessionId session, std::string_view path) {
+    // Nothing validates the path of a watch.
+    groups[by_path ? printable(path) : hex(session)].push_back(by_path ? hex(session) : printable(path));
+  });
+  for (const auto& [heading, items] : groups) {
+    text.line("{}", heading);
+    for (const std::string& item : items) text.line("\t{}", item);
+  }
+  text.line("");
+}
+
+void dirs(const Subject& subject, Text& text) {
+  text.line("datadir_size: {}", subject.data_bytes());
+  text.line("logdir_size: {}", subject.log_bytes());
+}
+
+void crst(const Subject& subject, Text& text) {
+  subject.member.reset_connection_traffic();
+  text.line("Connection stats reset.");
+}
+
+void srst(const Subject& subject, Text& text) {
+  subject.member.reset_traffic();
+  text.line("Server stats reset.");
+}
+
+void unsupported(const Subject& /*subject*/, Text& text) {
+  text.line("This word debugs ZooKeeper's internals, which Rookery does not have.");
+}
+
+struct Word {
+  std::string_view name;
+  bool needs_service;
+  void (*answer)(const Subject&, Text&);
+};
+
+constexpr std::array words{
+    Word{"ruok", false, [](const Subject& /*subject*/, Text& text) { text.add("imok"); }},
+    Word{"isro", false,
+         [](const Subject& subject, Text& text) {
+           text.add(subject.member.is_ready() ? "rw" : subject.member.is_read_only() ? "ro" : "null");
+         }},
+    Word{"envi", false, envi},
+    Word{"srvr", true, [](const Subject& subject, Text& text) { summary(subject, text, false); }},
+    Word{"stat", true, [](const Subject& subject, Text& text) { summary(subject, text, true); }},
+    Word{"cons", true, cons},
+    Word{"mntr", true, mntr},
+    Word{"conf", true, conf},
+    Word{"dump", true, dump},
+    Word{"wchs", true, wchs},
+    Word{"wchc", true, [](const Subject& subject, Text& text) { list_watches(subject, text, false); }},
+    Word{"wchp", true, [](const Subject& subject, Text& text) { list_watches(subject, text, true); }},
+    Word{"dirs", true, dirs},
+    Word{"crst", true, crst},
+    Word{"srst", true, srst},
+    Word{"gtmk", false, unsupported},
+    Word{"stmk", false, unsupported},
+    Word{"hash", false, unsupported},
+};
+
+}  // namespace
+
+std::optional<std::string> answer_word(const Subject& subject, std::string_view word) {
+  const auto* const known = std::ranges::find(words, word, &Word::name);
+  if (known == words.end()) return std::nullopt;
+  const auto allows = [&](const std::string& allowed) { return allowed == word || allowed == "*"; };
+  Text text;
+  const bool is_always_allowed = word == "srvr" || (word == "isro" && subject.config.settings.read_only_enabled);
+  if (!is_always_allowed && std::ranges::none_of(subject.config.allowed_words, allows)) {
+    text.line("{} is not executed because it is not in the whitelist.", word);
+  } else if (known->needs_service && !subject.is_running()) {
+    text.line("{}", not_serving);
+  } else {
+    known->answer(subject, text);
+  }
+  return text.take();
+}
+
+}  // namespace rookery::admin

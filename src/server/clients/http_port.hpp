@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "net/net.hpp"
+#include "server/admin/subject.hpp"
+#include "server/clients/listener.hpp"
+
+namespace rookery::server {
+
+/// admin.serverPort and its sockets. They share the core loop with the clients' sockets, in short turns.
+class HttpPort {
+ public:
+  /// Binds the port, if there is one. Throws Failure, unless nobody chose the port.
+  HttpPort(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::Subject()> subject);
+  ~HttpPort();
+
+  /// Must be called before the loop runs, and again with the member's successor after `close_connections`.
+  void start(member::Member& member);
+  /// Without a word to the member.
+  void close_connections();
+
+ private:
+  class Socket;
+  class Sockets;
+  std::unique_ptr<Sockets> sockets_;
+};
+
+}  // namespace rookery::server

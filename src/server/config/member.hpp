@@ -1,0 +1,14 @@
+#pragma once
+
+// Who the members of an ensemble are: the server.N lines and the file myid.
+
+#include "server/config/keys.hpp"
+
+namespace rookery::config {
+
+[[noreturn]] void reject_repeated_id(const Property& line, const Property& earlier);
+
+/// Sets this server's id, the list of servers, and the client address if its own line has one. Throws Failure.
+void settle_membership(Draft& draft);
+
+}  // namespace rookery::config

@@ -1,0 +1,228 @@
+// The routes that follow a stream: history, long polls and server-sent events.
+
+#include <fmt/format.h>
+
+#include <boost/json/serialize.hpp>
+#include <charconv>
+#include <limits>
+
+#include "client/extensions.hpp"
+#include "json/values.hpp"
+#include "server/http/limits.hpp"
+#include "server/http/routes.hpp"
+#include "wire/stream.hpp"
+
+namespace rookery::http {
+namespace {
+
+using wire::BatchKind;
+
+constexpr std::int64_t any_zxid = std::numeric_limits<std::int64_t>::max();
+constexpr std::int64_t default_changes = 1'000;
+constexpr std::int64_t default_wait_ms = 30'000;
+constexpr Millis events_progress{5'000};
+constexpr Millis events_retry{1'000};
+constexpr std::string_view events_type = "text/event-stream";
+
+/// A stream that sends one batch at a time: the next is asked for only once the last is dealt with.
+class Feed {
+ public:
+  struct Batch {
+    BatchKind kind{};
+    Zxid position{};
+    bool is_current = false;  ///< The member had nothing newer.
+    std::string_view changes;
+  };
+
+  explicit Feed(Client& client) : channel_(client.reader_to_watch()) {}
+
+  /// Throws Exception, as does `next`.
+  Task<client::StreamStart> open(const std::string& path, const StreamOptions& options, std::uint64_t ensemble = 0) {
+    const std::string request = client::open_stream_frame(id, path, options, credit, ensemble);
+    const Channel::Frame reply = co_await channel_.exchange(request);
+    if (reply.header.error != Error::ok) throw Exception(reply.header.error);
+    co_return client::parse_stream_opened(reply.body).value_or(client::StreamStart{});
+  }
+
+  Task<Batch> next() {
+    if (used_ > 0) channel_.post(client::grant_credit_frame(id, used_));
+    const Channel::Frame frame = co_await channel_.next_batch();
+    if (frame.header.error != Error::ok) throw Exception(frame.header.error);
+    used_ = frame.size;
+    wire::Reader body(frame.body);
+    const auto header = body.read<wire::BatchHeader>();
+    co_return Batch{header.kind, header.position, header.position == frame.header.zxid, body.rest()};
+  }
+
+ private:
+  static constexpr std::uint64_t id = 1;
+  /// Little enough that turning a batch into JSON keeps nobody waiting.
+  static constexpr std::uint64_t credit = 16 * limits::kib;
+
+  Channel& channel_;
+  std::size_t used_ = 0;
+};
+
+/// Adds the next of a batch's changes to the inside of a JSON array.
+void append(std::string& list, const wire::Change& change, bool with_data) {
+  if (!list.empty()) list += ',';
+  const Change owned{change.zxid, change.type, std::string(change.path), change.stat,
+                     std::string(change.data.value_or(""))};
+  list += serialize(json::value_of(owned, with_data));
+}
+
+StreamOptions options_in(const Request& request, Scope scope) {
+  StreamOptions options{.with_data = request.flag("data")};
+  options.scope = Scope{request.choice("scope", {"node", "children", "subtree"}).value_or(static_cast<int>(scope))};
+  if (const auto after = request.number("after", 0, any_zxid)) options.after = Zxid{*after};
+  return options;
+}
+
+Response changes_up_to(Zxid position, std::string_view list, bool more) {
+  return json_response(fmt::format(R"({{"changes":[{}],"position":"{}","more":{}}})", list, to_int(position), more));
+}
+
+/// Without a `wait`, all that has happened. With one, the first that is found within it.
+Task<Response> gather(Client& client, const std::string& path, StreamOptions options, Millis wait) {
+  const std::int64_t limit = client.request.number("limit", 1, limits::http_items).value_or(default_changes);
+  const Instant end = now() + wait;
+  options.progress = std::max(wait, Millis(1));  // The mark ends the wait, and brings the position to go on from.
+  Feed feed(client);
+  co_await feed.open(path, options);
+
+  std::string list;
+  std::int64_t count = 0;
+  Zxid last{};
+  for (;;) {
+    const Feed::Batch batch = co_await feed.next();
+    for (wire::Reader changes(batch.changes); !changes.rest().empty(); ++count) {
+      const auto change = changes.read<wire::Change>();
+      if (change.zxid != last && (count >= limit || list.size() >= limits::http_changes_bytes))
+        co_return changes_up_to(last, list, true);
+      if (list.size() > limits::http_transaction_bytes) throw Exception(Error::reply_too_large);
+      append(list, change, options.with_data);
+      last = change.zxid;
+    }
+    client.gathered_bytes = list.capacity();
+    if (batch.kind == BatchKind::partial) continue;
+    if (wait == Millis(0) ? batch.is_current : count > 0 || now() >= end)
+      co_return changes_up_to(batch.position, list, !batch.is_current);
+  }
+}
+
+/// Starts the stream after an event's id, and returns the ensemble that the id is from, or 0 if it is a bare zxid.
+std::uint64_t resume_after(std::string_view id, StreamOptions& options) {
+  const std::vector<std::string_view> parts = split(id, '@');
+  options.contents = false;
+  options.after = Zxid{as_number("the zxid in Last-Event-ID", parts.front(), 0, any_zxid)};
+  std::uint64_t ensemble = 0;
+  if (parts.size() == 1) return ensemble;
+  const auto [end, error] = std::from_chars(parts[1].begin(), parts[1].end(), ensemble, 16);
+  if (error != std::errc() || end != id.end()) throw bad_request("Last-Event-ID must be the id of an event, or a zxid");
+  return ensemble;
+}
+
+std::string_view event_for(const Feed::Batch& batch) {
+  switch (batch.kind) {
+    case BatchKind::partial:
+      return "partial";
+    case BatchKind::contents:
+      return "contents";
+    case BatchKind::loaded:
+      return "loaded";
+    case BatchKind::signal:
+      return "signal";
+    default:
+      return "changes";
+  }
+}
+
+class Events {
+ public:
+  Events(Client& client, std::uint64_t ensemble) : client_(client), ensemble_(ensemble) {}
+
+  /// JSON has no line breaks, so no node's text can forge an event.
+  void write(std::string_view event, std::optional<Zxid> position, std::string_view list = {}) {
+    client_.output.append(
+        position ? fmt::format("event: {0}\nid: {1}@{2:x}\ndata: {{\"position\":\"{1}\",\"changes\":[{3}]}}\n\n", event,
+                               to_int(*position), ensemble_, list)
+                 : fmt::format("event: {}\ndata: {{\"changes\":[{}]}}\n\n", event, list));
+  }
+
+  void write(const Feed::Batch& batch, bool with_data) {
+    std::string list;
+    for (wire::Reader changes(batch.changes); !changes.rest().empty();)
+      append(list, changes.read<wire::Change>(), with_data);
+    // Without changes of its own, a batch may still be the end of a transaction.
+    const bool is_mark = batch.kind == BatchKind::changes && list.empty() && !is_mid_transaction_;
+    is_mid_transaction_ = batch.kind == BatchKind::partial;
+    const bool has_position = !is_mid_transaction_ && batch.kind != BatchKind::contents;
+    write(is_mark ? "progress" : event_for(batch), has_position ? std::optional(batch.position) : std::nullopt, list);
+  }
+
+ private:
+  Client& client_;
+  std::uint64_t ensemble_;
+  bool is_mid_transaction_ = false;
+};
+
+}  // namespace
+
+Task<Response> read_history(Client& client, const std::string& path) {
+  StreamOptions options = options_in(client.request, Scope::node);
+  options.or_oldest = !options.after;
+  options.after = options.after.value_or(Zxid{});
+  return gather(client, path, options, Millis(0));
+}
+
+Task<Response> await_changes(Client& client, const std::string& path) {
+  const Millis wait(client.request.number("wait", 0, limits::http_wait_ms).value_or(default_wait_ms));
+  return gather(client, path, options_in(client.request, Scope::subtree), wait);
+}
+
+Task<Response> stream_events(Client& client, const std::string& path) {
+  const Request& request = client.request;
+  StreamOptions options = options_in(request, Scope::subtree);
+  options.delivery = Delivery{request.choice("delivery", {"every", "latest", "signal"}).value_or(0)};
+  options.window = Millis(request.number("window", 0, limits::http_wait_ms).value_or(0));
+  options.contents = request.flag("contents");
+  options.progress = events_progress;
+  if (options.contents && options.after)
+    throw bad_request("a stream starts with the contents or after a zxid, not both");
+  const std::string_view last_id = request.header("Last-Event-ID");
+  const std::uint64_t ensemble = last_id.empty() ? 0 : resume_after(last_id, options);
+
+  try {
+    Feed feed(client);
+    const client::StreamStart start = co_await feed.open(path, options, ensemble);
+    client.start_streaming(events_type);
+    if (request.method == "HEAD") co_return Response{};
+    Events events(client, start.ensemble);
+    events.write("start", options.contents ? std::nullopt : std::optional(start.position));
+    for (;;) {
+      co_await client.drain();
+      const Feed::Batch batch = co_await feed.next();
+      events.write(batch, options.with_data);
+    }
+  } catch (const Exception& end) {
+    if (end.error() != Error::compacted) throw;
+  }
+  // An event even at the start, since an EventSource does not tell its page the status of a refusal.
+  if (!client.is_streaming) client.start_streaming(events_type);
+  if (request.method != "HEAD")
+    client.output.append(
+        fmt::format("event: compacted\ndata: {}\n", client.refusal_for(Error::compacted).response().body));
+  co_return Response{};
+}
+
+bool is_from_event_source(const Request& request) {
+  return request.path.starts_with("/v1/events") &&
+         (request.header("Accept").find(events_type) != std::string_view::npos ||
+          !request.header("Last-Event-ID").empty());
+}
+
+Response ask_to_reconnect(const Refusal& reason) {
+  return {200, events_type, fmt::format(": {}\nretry: {}\n\n", reason.what(), events_retry.count())};
+}
+
+}  // namespace rookery::http

@@ -1,0 +1,109 @@
+#include "server/http/channel.hpp"
+
+#include <limits>
+
+#include "client/extensions.hpp"
+#include "member/requests/login.hpp"
+
+namespace rookery::http {
+namespace {
+
+/// Only a session whose member has died lasts until then.
+constexpr std::int32_t session_timeout_ms = 10'000;
+
+}  // namespace
+
+Channel::Channel(Site& site, const Peer& peer, Waiter& waiter, Kind kind)
+    : site_(site),
+      peer_(peer),
+      waiter_(waiter),
+      kind_(kind),
+      connection_(&site.member->on_accepted(*this, peer.endpoint)) {
+  connection_->is_sessionless = kind != Kind::writes;
+  connection_->knows_extensions = true;
+}
+
+Channel::~Channel() {
+  if (site_.member == nullptr) return;
+  if (kind_ == Kind::writes) post(client::request_frame(wire::OpCode::close_session));
+  if (connection_ != nullptr) site_.member->on_disconnected(*connection_);
+}
+
+Task<Done> Channel::open(const std::optional<Credentials>& login) {
+  Buffer handshake;
+  wire::write_frame(handshake, wire::ConnectRequest{.timeout_ms = session_timeout_ms}, kind_ == Kind::stale_reads);
+  co_await exchange(handshake.view());  // A refusal closes the channel, so the answer tells nothing more.
+
+  std::vector<std::string> requests;
+  if (login) requests.push_back(client::auth_frame(*login));
+  // To be refused for the lack of a required login now, before a write has opened a session.
+  if (!site_.config.settings.required_schemes.empty()) requests.push_back(client::request_frame(wire::OpCode::ping));
+  for (const std::string& request : requests) {
+    const Frame reply = co_await exchange(request);
+    if (reply.header.error != Error::ok) throw Exception(reply.header.error);
+  }
+  co_return Done{};
+}
+
+Task<Channel::Frame> Channel::exchange(std::string_view request, bool is_write) {
+  if (request.size() - wire::length_bytes > site_.config.settings.max_request_bytes)
+    throw Exception(Error::request_too_large);
+  if (connection_ == nullptr) throw Exception(Error::connection_loss);
+  post(request);
+  for (;;) {
+    if (const auto reply = take_frame(is_write ? Error::outcome_unknown : Error::connection_loss)) co_return *reply;
+    co_await waiter_.sleep();
+  }
+}
+
+void Channel::post(std::string_view request) {
+  if (connection_ != nullptr) site_.member->on_received(*connection_, request);
+}
+
+Task<Channel::Frame> Channel::next_batch() {
+  for (;;) {
+    while (const auto frame = take_frame(Error::connection_loss)) {
+      if (frame->header.xid == wire::xid::stream) co_return *frame;
+    }
+    co_await waiter_.sleep();
+  }
+}
+
+bool Channel::take_event() {
+  take_frame(Error::connection_loss);
+  return std::exchange(has_event_, false);
+}
+
+std::optional<Channel::Frame> Channel::take_frame(Error loss) {
+  while (!inbox_.empty()) {  // The member sends whole frames.
+    const wire::Frame frame = wire::peek_frame(inbox_.view(), std::numeric_limits<std::uint32_t>::max());
+    ROOKERY_CHECK(frame.status == wire::Frame::Status::whole);
+    inbox_.consume(frame.size);
+    wire::Reader reader(frame.body);
+    auto header = reader.read<wire::ReplyHeader>();
+    header.error = client::exact_error(header.error, reader.rest());
+    if (header.xid != wire::xid::event) return Frame{header, reader.rest(), frame.size};
+    has_event_ = true;
+  }
+  if (connection_ == nullptr) throw Exception(loss);
+  return std::nullopt;
+}
+
+bool Channel::is_super_user() const { return member::is_super_user(connection_->caller); }
+
+void Channel::tidy() {
+  if (inbox_.empty()) inbox_.shrink();
+}
+
+std::size_t Channel::send(std::string_view bytes) {
+  inbox_.append(bytes);
+  waiter_.wake();
+  return bytes.size();
+}
+
+void Channel::close() {
+  connection_ = nullptr;
+  waiter_.wake();
+}
+
+}  // namespace rookery::http

@@ -1,0 +1,86 @@
+#include "server/http/connection.hpp"
+
+#include "server/http/limits.hpp"
+#include "server/http/routes.hpp"
+
+namespace rookery::http {
+namespace {
+
+constexpr Millis lingering_time{2'000};
+
+}  // namespace
+
+Connection::Connection(Site& site, Transport& transport, Peer peer)
+    : transport_(transport),
+      reader_(2 * site.config.settings.max_request_bytes),
+      deadline_(now() + site.config.http.idle_time),
+      client_(site, std::move(peer), [&transport] { transport.request_run(); }) {}
+
+bool Connection::wants_input() const { return input_.size() < limits::http_pause_bytes; }
+
+bool Connection::run() {
+  const Instant started = now();
+  if (is_waiting_for_us()) deadline_ = started + client_.site.config.http.idle_time;
+  if (!client_.output.empty()) flush();
+  client_.waiter.resume();
+  while (!answering_ || answering_->await_ready()) {
+    if (answering_) finish_request(answering_->await_resume());
+    if (phase_ != Phase::open || input_.empty() || client_.output.size() >= limits::http_pause_bytes) break;
+    if (now() - started > limits::http_turn_time) {
+      transport_.request_run();
+      break;
+    }
+    if (!start_request()) break;
+  }
+  // Room in the output is what a stream and the requests in line wait for.
+  const bool was_full = client_.is_streaming || client_.output.size() >= limits::http_pause_bytes;
+  if (!client_.output.empty() && flush() && was_full) transport_.request_run();
+
+  if (phase_ != Phase::open) input_.clear();
+  if (input_.empty()) input_.shrink();
+  client_.tidy();
+  if (phase_ == Phase::closing && client_.output.empty()) return false;
+  return is_waiting_for_us() || started < deadline_;
+}
+
+bool Connection::start_request() {
+  const bool is_new = !reader_.is_mid_request();
+  std::optional<Request> request;
+  try {
+    request = reader_.read(input_);
+  } catch (const Refusal& refusal) {
+    finish_request(refusal.response());
+    phase_ = Phase::lingering;
+    deadline_ = now() + lingering_time;
+    return false;
+  }
+  if (!request) {
+    if (is_new) deadline_ = now() + client_.site.config.http.idle_time;
+    if (reader_.take_expectation()) client_.output.append("HTTP/1.1 100 Continue\r\n\r\n");
+    return false;
+  }
+  client_.request = std::move(*request);
+  answering_.emplace(answer(client_));
+  return true;
+}
+
+void Connection::finish_request(const Response& response) {
+  answering_.reset();
+  const bool keeps_alive = client_.request.keeps_alive && !client_.is_streaming;
+  if (!keeps_alive) phase_ = Phase::closing;
+  if (!client_.is_streaming) {
+    write_head(client_.output, response, response.body.size(), keeps_alive);
+    if (client_.request.method != "HEAD") client_.output.append(response.body);
+  }
+  client_.end_request();
+}
+
+/// True if that has emptied the output.
+bool Connection::flush() {
+  const std::size_t sent = transport_.send(client_.output.view());
+  client_.output.consume(sent);
+  if (sent > 0 && phase_ != Phase::lingering) deadline_ = now() + client_.site.config.http.idle_time;
+  return client_.output.empty();
+}
+
+}  // namespace rookery::http

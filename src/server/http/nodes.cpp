@@ -1,0 +1,311 @@
+// The routes that read and write one node.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <boost/json/parse.hpp>
+#include <boost/json/serialize.hpp>
+#include <limits>
+
+#include "base/text.hpp"
+#include "json/values.hpp"
+#include "member/requests/bound_replies.hpp"
+#include "server/http/limits.hpp"
+#include "server/http/routes.hpp"
+
+namespace rookery::http {
+namespace {
+
+constexpr std::int64_t default_children = 1'000;
+
+// A zxid never repeats, so each of these also tells a node from an earlier one at its path.
+std::string data_tag(const Stat& stat) { return fmt::format("\"{}\"", to_int(stat.mzxid)); }
+std::string children_tag(const Stat& stat) { return fmt::format("\"{}\"", to_int(stat.pzxid)); }
+std::string acl_tag(const Stat& stat) { return fmt::format("\"{}.{}\"", to_int(stat.czxid), stat.aversion); }
+
+bool lists(std::string_view condition, std::string_view tag) {
+  return std::ranges::any_of(split(condition, ','), [&](std::string_view listed) {
+    // A proxy that compresses makes tags weak.
+    return listed == "*" || listed.substr(listed.starts_with("W/") ? 2 : 0) == tag;
+  });
+}
+
+bool is_unchanged(const Request& request, std::string_view tag) {
+  const std::string_view condition = request.header("If-None-Match");
+  return !condition.empty() && lists(condition, tag);
+}
+
+Response not_modified(std::string_view tag) { return Response{304}.with("ETag", tag); }
+
+Response at(Zxid zxid, Response response) {
+  return std::move(response).with("Rookery-Zxid", fmt::format_int(to_int(zxid)).c_str());
+}
+
+template <class T>
+Response failure_of(const Client& client, const Outcome<T>& read) {
+  if (read.error == Error::bad_arguments) throw Exception(read.error);  // It may never have reached the member.
+  return at(read.zxid, client.refusal_for(read.error).response());
+}
+
+std::string describe(std::string_view path, json::object fields, const Stat& stat, Zxid zxid) {
+  fields["path"] = path;
+  fields["stat"] = json::value_of(stat);
+  fields["zxid"] = json::value_of(zxid);
+  return serialize(fields);
+}
+
+Task<Response> read_node_now(Client& client, const std::string& path) {
+  Outcome<Node> read = co_await client.reader().call(op::Get(path));
+  if (!read) co_return failure_of(client, read);
+  const std::string tag = data_tag(read->stat);
+  if (is_unchanged(client.request, tag)) co_return at(read.zxid, not_modified(tag));
+  if (client.request.flag("raw"))
+    co_return at(read.zxid, Response{200, bytes_type, std::move(read->data)}.with("ETag", tag));
+  json::object fields;
+  json::put_data(fields, read->data);
+  co_return at(read.zxid, json_response(describe(path, std::move(fields), read->stat, read.zxid)).with("ETag", tag));
+}
+
+Task<Response> list_children_now(Client& client, const std::string& path) {
+  const Request& request = client.request;
+  const PageOptions options{
+      static_cast<std::uint32_t>(request.number("limit", 1, limits::http_items).value_or(default_children)),
+      request.flag("stat"), request.flag("data")};
+  const bool has_tag = !options.with_stat && !options.with_data;
+
+  // In this order, the tag and the zxid can only be older than the page, so whoever waits on them misses nothing.
+  const Outcome<std::optional<Stat>> parent = co_await client.reader().call(op::Exists(path));
+  if (!parent) co_return failure_of(client, parent);
+  const Stat stat = parent->value_or(Stat{});
+  const std::string tag = children_tag(stat);
+  if (has_tag && is_unchanged(request, tag)) co_return at(parent.zxid, not_modified(tag));
+  const op::ListPage list(path, std::string(request.text("after").value_or("")), options);
+  const Outcome<Page> page = co_await client.reader().call(list);
+  if (!page) co_return failure_of(client, page);
+
+  json::object fields;
+  json::array& children = fields["children"].emplace_array();
+  for (const Page::Child& child : page->children) children.push_back(json::value_of(child, options));
+  fields["more"] = page->more;
+  Response response = at(parent.zxid, json_response(describe(path, std::move(fields), stat, parent.zxid)));
+  if (has_tag) co_return std::move(response).with("ETag", tag);
+  co_return response;
+}
+
+std::string watch_data(std::string_view path) {
+  return client::request_frame(wire::OpCode::exists, wire::ReadRequest{path, true});
+}
+
+/// A one-shot watch on children would come with all their names.
+std::string watch_children(std::string_view path) {
+  return client::request_frame(wire::OpCode::add_watch, wire::AddWatchRequest{path, wire::AddWatchMode::persistent});
+}
+
+/// Holds a 304 back for as long as the request will wait. Every answer is a fresh read, under the ACL of that moment.
+Task<Response> long_poll(Client& client, const std::string& path, Task<Response> (*read)(Client&, const std::string&),
+                         std::string (*watch)(std::string_view)) {
+  const Millis wait(client.request.number("wait", 0, limits::http_wait_ms).value_or(0));
+  const Instant end = now() + wait;
+  for (bool is_watching = false;; is_watching = !is_watching) {
+    Response response = co_await read(client, path);
+    if (response.status != 304 || now() >= end) co_return response;
+    if (is_watching) {
+      co_await client.await_event(end);
+    } else {
+      const std::string request = watch(path);
+      const Channel::Frame reply = co_await client.reader_to_watch().exchange(request);
+      if (member::bound_of(reply.header.error)) throw Exception(reply.header.error);
+    }
+  }
+}
+
+json::object fields_of(const Request& request, std::initializer_list<std::string_view> known) {
+  if (request.body.empty()) return {};
+  boost::json::error_code error;
+  json::value body = boost::json::parse(without_byte_order_mark(request.body), error);
+  if (error || !body.is_object()) {
+    throw bad_request(fmt::format(
+        R"(the body must be a JSON object such as {{"data": "text"}}, or else have the type {})", bytes_type));
+  }
+  for (const auto& field : body.get_object()) as_choice("each field of the body", field.key(), known);
+  return std::move(body.get_object());
+}
+
+std::string_view text_in(const json::object& fields, std::string_view name, std::string_view otherwise) {
+  const json::value* field = fields.if_contains(name);
+  if (field == nullptr) return otherwise;
+  if (!field->is_string()) throw bad_request(fmt::format("{} must be a string", name));
+  return field->get_string();
+}
+
+Acl acl_in(const json::value* field) {
+  std::optional<Acl> acl = field != nullptr ? json::parse_acl(*field) : std::nullopt;
+  if (!acl)
+    throw bad_request(R"(acl must be a list such as [{"scheme": "world", "id": "anyone", "permissions": "cdrwa"}])");
+  return std::move(*acl);
+}
+
+op::Create creation_in(const Request& request, const std::string& path, std::initializer_list<std::string_view> known) {
+  if (request.has_type(bytes_type)) return op::Create(path, request.body);
+  const json::object fields = fields_of(request, known);
+  const std::string_view data = text_in(fields, "data", "");
+  const bool is_base64 = as_choice("encoding", text_in(fields, "encoding", "utf8"), {"utf8", "base64"}) == 1;
+  op::Create create(path, is_base64 ? from_base64("data", data) : std::string(data));
+  if (const json::value* acl = fields.if_contains("acl")) create.acl = acl_in(acl);
+
+  using enum CreateMode;
+  create.mode = std::array{persistent, persistent_sequential, container, ttl, ttl_sequential}.at(
+      as_choice("mode", text_in(fields, "mode", "persistent"),
+                {"persistent", "persistent_sequential", "container", "ttl", "ttl_sequential"}));
+  if (const json::value* time = fields.if_contains("ttl"))
+    create.ttl = Millis(as_number("ttl", serialize(*time), 1, std::numeric_limits<std::int64_t>::max()));
+  return create;
+}
+
+/// The body is let go, since a write may wait long.
+op::Create take_creation(Client& client, const std::string& path, std::initializer_list<std::string_view> known) {
+  op::Create create = creation_in(client.request, path, known);
+  std::string().swap(client.request.body);
+  client.gathered_bytes = create.data.size();
+  return create;
+}
+
+Response written(std::string_view path, const Stat& stat, std::string_view tag, int status = 200) {
+  return json_response(serialize(json::object{{"path", path}, {"stat", json::value_of(stat)}}), status)
+      .with("ETag", tag);
+}
+
+Response created(const Created& node) { return written(node.path, node.stat, data_tag(node.stat), 201); }
+
+/// What a write must find. A version alone would not tell a node from one that was made again in its place.
+struct Expected {
+  std::int32_t version = any_version;
+  Zxid czxid{};
+};
+
+Task<Expected> expected_by_conditions(Client& client, const std::string& path, std::string (*tag_of)(const Stat&),
+                                      std::int32_t Stat::* version) {
+  const Request& request = client.request;
+  if (!request.header("If-None-Match").empty())
+    throw bad_request("the only If-None-Match of a write is *, alone, to create a node with PUT");
+  const auto given = static_cast<std::int32_t>(
+      request.number("version", std::numeric_limits<std::int32_t>::min(), std::numeric_limits<std::int32_t>::max())
+          .value_or(any_version));
+  const std::string_view condition = request.header("If-Match");
+  if (condition.empty() || condition == "*") co_return Expected{given};
+
+  co_await client.sync();
+  if (!client.site.member->service().machine.all_know_made_at())
+    throw Refusal(400, name_of(Error::unimplemented), "If-Match with an ETag needs all members upgraded: use ?version");
+  const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(path));
+  if (found.error == Error::no_node) throw Exception(Error::bad_version);
+  const Stat stat = found->value_or(Stat{});
+  if (!lists(condition, tag_of(stat)) || (given != any_version && given != stat.*version))
+    throw Exception(Error::bad_version);
+  co_return Expected{stat.*version, stat.czxid};
+}
+
+/// To If-Match, a missing node is a condition that has failed.
+void check_write(const Request& request, Error error) {
+  if (error == Error::no_node && !request.header("If-Match").empty()) throw Exception(Error::bad_version);
+  if (error != Error::ok) throw Exception(error);
+}
+
+/// Whichever fits. A look first spares the log a write that fails, unless another client gets in between.
+Task<Response> set_or_create(Client& client, const op::Create& create) {
+  constexpr int most_attempts = 4;
+  const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(create.path));
+  bool exists = found.error != Error::no_node;
+  client.gathered_bytes = 2 * create.data.size();
+  for (int attempt = 1;; ++attempt, exists = !exists) {
+    if (exists) {
+      const Outcome<Stat> set = co_await client.write(op::Set(create.path, create.data));
+      if (set.error != Error::no_node || attempt == most_attempts)
+        co_return written(create.path, set.value(), data_tag(set.value()));
+    } else {
+      const Outcome<Created> made = co_await client.write(create);
+      if (made.error != Error::node_exists || attempt == most_attempts) co_return created(made.value());
+    }
+  }
+}
+
+}  // namespace
+
+Task<Response> read_node(Client& client, const std::string& path) {
+  return long_poll(client, path, read_node_now, watch_data);
+}
+
+Task<Response> list_children(Client& client, const std::string& path) {
+  return long_poll(client, path, list_children_now, watch_children);
+}
+
+Task<Response> read_acl(Client& client, const std::string& path) {
+  const Outcome<NodeAcl> read = co_await client.reader().call(op::GetAcl(path));
+  if (!read) co_return failure_of(client, read);
+  const std::string tag = acl_tag(read->stat);
+  if (is_unchanged(client.request, tag)) co_return at(read.zxid, not_modified(tag));
+  json::object fields;
+  fields["acl"] = json::value_of(read->acl);
+  co_return at(read.zxid, json_response(describe(path, std::move(fields), read->stat, read.zxid)).with("ETag", tag));
+}
+
+Task<Response> put_node(Client& client, const std::string& path) {
+  const Request& request = client.request;
+  op::Create create = take_creation(client, path, {"data", "encoding", "acl"});
+  const bool must_exist = !request.header("If-Match").empty() || request.text("version");
+  const std::string_view unless = request.header("If-None-Match");
+  if (!must_exist && unless.empty() && !create.acl) co_return co_await set_or_create(client, create);
+  // Data that comes with an ACL must never land under another.
+  if (!must_exist && (unless.empty() || unless == "*")) {
+    const Outcome<Created> made = co_await client.write(create);
+    if (made.error == Error::node_exists && !unless.empty()) throw Exception(Error::bad_version);
+    co_return created(made.value());
+  }
+  if (create.acl) throw bad_request("acl is only for a new node; /v1/acl sets that of one that exists");
+  const Expected expected = co_await expected_by_conditions(client, path, data_tag, &Stat::version);
+  const op::Set operation(path, std::move(create.data), expected.version);
+  const Outcome<Stat> set = co_await client.write(operation, expected.czxid);
+  check_write(request, set.error);
+  co_return written(path, set.payload, data_tag(set.payload));
+}
+
+Task<Response> create_node(Client& client, const std::string& path) {
+  const Request& request = client.request;
+  // No form of another site can send these, even in a browser too old to say where it is from.
+  if (!request.has_type(json_type) && !request.has_type(bytes_type))
+    throw Refusal(415, name_of(Error::bad_arguments),
+                  fmt::format("Content-Type must be {} or {}", json_type, bytes_type));
+  if (!request.header("If-Match").empty()) throw bad_request("POST only creates, so it takes no If-Match");
+  const op::Create create = take_creation(client, path, {"data", "encoding", "acl", "mode", "ttl"});
+  const Outcome<Created> made = co_await client.write(create);
+  co_return created(made.value());
+}
+
+Task<Response> delete_node(Client& client, const std::string& path) {
+  const Expected expected = co_await expected_by_conditions(client, path, data_tag, &Stat::version);
+  const Outcome<Done> removed = co_await client.write(op::Remove(path, expected.version), expected.czxid);
+  check_write(client.request, removed.error);
+  co_return Response{204};
+}
+
+Task<Response> put_acl(Client& client, const std::string& path) {
+  op::SetAcl operation(path, acl_in(fields_of(client.request, {"acl"}).if_contains("acl")));
+  client.gathered_bytes = 2 * client.request.body.size();
+  const Expected expected = co_await expected_by_conditions(client, path, acl_tag, &Stat::aversion);
+  operation.aversion = expected.version;
+  const Outcome<Stat> set = co_await client.write(operation, expected.czxid);
+  check_write(client.request, set.error);
+  co_return written(path, set.payload, acl_tag(set.payload));
+}
+
+Task<Response> who_am_i(Client& client, const std::string& /*path*/) {
+  const op::WhoAmI question;
+  const Outcome<std::vector<Identity>> known = co_await client.reader().call(question);
+  json::object fields;
+  json::array& identities = fields["identities"].emplace_array();
+  for (const Identity& identity : known.value()) identities.push_back(json::value_of(identity));
+  fields["super"] = client.is_super_user();
+  co_return json_response(serialize(fields));
+}
+
+}  // namespace rookery::http

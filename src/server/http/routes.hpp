@@ -1,0 +1,39 @@
+#pragma once
+
+#include "server/http/client.hpp"
+
+namespace rookery::http {
+
+/// Answers the client's present request. Throws nothing that the request can cause.
+Task<Response> answer(Client& client);
+
+// The routes under /v1. `path` is what follows the route's name, or "/". They may throw Refusal or Exception.
+
+// In nodes.cpp.
+Task<Response> read_node(Client& client, const std::string& path);
+Task<Response> put_node(Client& client, const std::string& path);
+Task<Response> create_node(Client& client, const std::string& path);
+Task<Response> delete_node(Client& client, const std::string& path);
+Task<Response> list_children(Client& client, const std::string& path);
+Task<Response> read_acl(Client& client, const std::string& path);
+Task<Response> put_acl(Client& client, const std::string& path);
+Task<Response> who_am_i(Client& client, const std::string& path);
+
+// In changes.cpp.
+Task<Response> read_history(Client& client, const std::string& path);
+Task<Response> await_changes(Client& client, const std::string& path);
+Task<Response> stream_events(Client& client, const std::string& path);
+/// Whether it asks for /v1/events as a client does that follows the standard for server-sent events.
+bool is_from_event_source(const Request& request);
+/// A stream without events, which gives the reason in a comment and says when to try again.
+Response ask_to_reconnect(const Refusal& reason);
+
+// In ensemble.cpp.
+Task<Response> show_status(Client& client, const std::string& path);
+Task<Response> list_sessions(Client& client, const std::string& path);
+Task<Response> expire_session(Client& client, const std::string& path);
+Task<Response> inspect_lock(Client& client, const std::string& path);
+Task<Response> list_watches(Client& client, const std::string& path);
+Task<Response> list_hot_paths(Client& client, const std::string& path);
+
+}  // namespace rookery::http

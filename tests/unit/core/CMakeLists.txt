@@ -1,1 +1,0 @@
-rookery_test(core SOURCES bounds_test.cpp member_test.cpp pipeline_test.cpp LINKS rookery_test_host)
