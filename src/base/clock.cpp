@@ -15,10 +15,11 @@ Instant current_time() {
 
 Millis time_suspended() {
   // Read in this order and rounded down, the time spent suspended is never overstated, so no timer is early.
-  const Instant now = current_time();
-  return std::max(std::chrono::floor<Millis>(now - std::chrono::steady_clock::now()), Millis(0));
+  const auto since_boot = current_time().time_since_epoch();
+  const auto awake = std::chrono::steady_clock::now().time_since_epoch();
+  return std::max(std::chrono::floor<Millis>(since_boot - awake), Millis(0));
 }
 
-Instant on_steady_clock(Instant time) { return time - time_suspended(); }
+SteadyTime on_steady_clock(Instant time) { return SteadyTime(time.time_since_epoch() - time_suspended()); }
 
 }  // namespace rookery

@@ -4,11 +4,10 @@
 
 namespace rookery {
 
-/// The time for whatever must agree with other machines, such as a session's life. Unlike std::chrono::steady_clock it
-/// goes on while this machine is suspended, as their clocks do.
+/// Reads the BootClock.
 Instant current_time();
 
-/// What std::chrono::steady_clock reads at such a time, for timers and for users.
-Instant on_steady_clock(Instant time);
+/// What std::chrono::steady_clock reads at `time`, provided that the machine is not suspended in between.
+SteadyTime on_steady_clock(Instant time);
 
 }  // namespace rookery

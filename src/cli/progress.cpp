@@ -40,7 +40,7 @@ class Line {
   ~Line() { clear_line(); }
 
   void show(std::string_view step, std::uint64_t done, std::uint64_t total) {
-    const Instant now = Instant::clock::now();
+    const SteadyTime now = SteadyTime::clock::now();
     if (now < due_) return;
     due_ = now + Millis(100);
     clear_line();
@@ -49,7 +49,7 @@ class Line {
   }
 
  private:
-  Instant due_;
+  SteadyTime due_;
 };
 
 }  // namespace

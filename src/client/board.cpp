@@ -59,10 +59,10 @@ std::shared_ptr<Mailbox<Status>> Board::subscribe(std::shared_ptr<Loop> loop) {
   return mailbox;
 }
 
-void Board::publish(const Status& status) {
+void Board::publish(const Status& status, Instant since) {
   std::unique_lock lock(mutex_);
   const bool is_news = std::exchange(status_, status).changes != status.changes;
-  status_.since = on_steady_clock(status.since);
+  status_.since = on_steady_clock(since);
   if (!is_news) return;
   const Outcome<Status> news = news_of(status_);
   const auto subscribers = subscribers_.alive();

@@ -18,7 +18,7 @@ class Board {
   std::shared_ptr<Mailbox<Status>> subscribe(std::shared_ptr<Loop> loop);
 
   /// Subscribers hear of it if the state has changed.
-  void publish(const Status& status);
+  void publish(const Status& status, Instant since);
 
   /// `connected` holds until then, even if the I/O thread is held up.
   std::atomic<Instant> certain_until{};

@@ -16,8 +16,8 @@ Session::Session(Options options, const Chroot& chroot, Board& board, Instant no
     : options_(std::move(options)), board_(board), watches_(chroot), streams_(chroot) {
   for (const Credentials& credentials : options_.credentials) auth_frames_.push_back(auth_frame(credentials));
   status_.session = options_.resume.value_or(SessionKey{});
-  status_.since = now;
-  board_.publish(status_);
+  state_since_ = now;
+  board_.publish(status_, state_since_);
 }
 
 void Session::submit(std::shared_ptr<Call> call) {
@@ -116,10 +116,10 @@ void Session::tick(Instant now) {
 void Session::enter(State state, Instant now) {
   if (status_.state != state && status_.state != State::closed) {
     status_.state = state;
-    status_.since = now;
+    state_since_ = now;
     ++status_.changes;
   }
-  board_.publish(status_);
+  board_.publish(status_, state_since_);
 }
 
 void Session::drop(Error cause) {

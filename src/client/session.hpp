@@ -85,6 +85,7 @@ class Session {
   const Options options_;
   Board& board_;
   Status status_;
+  Instant state_since_;  ///< The board converts this to `Status::since`, which is on the users' clock.
   Pipeline pipeline_;
   WatchTable watches_;
   StreamTable streams_;

@@ -213,7 +213,7 @@ void Session::on_user_reply(Call& call, Answer answer, bool was_skipped) {
   if (request.watch) note_watch(call, answer, !was_skipped && !call.is_finished());
   if (answer.error == Error::unsupported && request.needs != nullptr) {
     status_.features.*request.needs = false;
-    board_.publish(status_);
+    board_.publish(status_, state_since_);
   }
   if (answer.error == Error::ok && request.is_auth && std::ranges::count(auth_frames_, request.frame) == 0) {
     auth_frames_.push_back(request.frame);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/check.hpp"
+#include "base/clock.hpp"
 #include "base/log.hpp"
 
 namespace rookery::server {
@@ -14,7 +15,7 @@ Certificates::Certificates(security::TlsSettings settings, std::string port_key,
 
 const security::TlsContext& Certificates::current() {
   const Versions before = std::exchange(versions_, look());
-  const Instant now = std::chrono::steady_clock::now();
+  const Instant now = current_time();
   if (versions_ == before && now < retry_at_) return context_;
   retry_at_ = Instant::max();
   try {

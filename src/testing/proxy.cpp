@@ -26,7 +26,7 @@ using asio::ip::tcp;
 using boost::system::error_code;
 using IoExecutor = asio::io_context::executor_type;
 using Socket = asio::basic_stream_socket<tcp, IoExecutor>;
-using Timer = asio::basic_waitable_timer<Instant::clock, asio::wait_traits<Instant::clock>, IoExecutor>;
+using Timer = asio::basic_waitable_timer<SteadyTime::clock, asio::wait_traits<SteadyTime::clock>, IoExecutor>;
 
 /// One way of a connection stops reading when it holds this much, as a full network would.
 constexpr std::size_t max_held_bytes = 4 << 20;
@@ -97,7 +97,7 @@ class Pair : public std::enable_shared_from_this<Pair> {
 
  private:
   struct Chunk {
-    Instant arrived;
+    SteadyTime arrived;
     std::string bytes;  ///< Empty for the end of the connection.
   };
 
@@ -117,8 +117,8 @@ class Pair : public std::enable_shared_from_this<Pair> {
     if (!is_connected_) return;
     if (!flow.is_reading && flow.held_bytes < max_held_bytes) read(flow);
     if (flow.is_writing || flow.held.empty() || flow.is_cut || flow.lane.is_black_hole) return;
-    const Instant due = flow.held.front().arrived + flow.lane.latency;
-    if (due <= Instant::clock::now()) return write(flow);
+    const SteadyTime due = flow.held.front().arrived + flow.lane.latency;
+    if (due <= SteadyTime::clock::now()) return write(flow);
     flow.timer.expires_at(due);
     flow.timer.async_wait([this, self = shared_from_this(), &flow](error_code error) {
       if (!error) pump(flow);
@@ -139,7 +139,7 @@ class Pair : public std::enable_shared_from_this<Pair> {
   void hold(Flow& flow, std::string_view bytes) {
     constexpr std::size_t handshake_bytes = 64;
     if (&flow == &down_) first_bytes_ += bytes.substr(0, handshake_bytes - first_bytes_.size());
-    flow.held.push_back({Instant::clock::now(), std::string(bytes)});
+    flow.held.push_back({SteadyTime::clock::now(), std::string(bytes)});
     flow.held_bytes += bytes.size();
     flow.is_reading = bytes.empty();
     pump(flow);

@@ -18,7 +18,7 @@ constexpr std::size_t control_depth = 4'096;
 
 /// Returns the time that really passed.
 Seconds drive(Pool& pool, Load& load, const std::function<bool(Seconds passed)>& done) {
-  const Instant start = Clock::now();
+  const SteadyTime start = Clock::now();
   pool.run(load, [&] {
     load.advance();
     return done(Clock::now() - start);
@@ -40,7 +40,7 @@ Report measure(const Plan& plan, Pool& pool, Subtree& subtree) {
   }
   drive(pool, *load, [&](Seconds passed) { return passed >= plan.warmup; });
   load->latencies.clear();
-  const Instant measured_from = Clock::now();
+  const SteadyTime measured_from = Clock::now();
   const Seconds elapsed =
       drive(pool, *load, [&](Seconds passed) { return passed >= plan.duration || load->is_finished(); });
   const Histogram measured = load->latencies;

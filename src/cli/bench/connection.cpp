@@ -132,7 +132,7 @@ void Connection::connect() {
   setsockopt(socket(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
 }
 
-void Connection::keep_alive(Instant time) {
+void Connection::keep_alive(SteadyTime time) {
   // A request in flight is no excuse: its reply may be slow, and only what the server receives renews the session.
   if (!is_ready_ || closing_ || time - last_ping_ < session_timeout_ / 4) return;
   wire::write_frame(out_, wire::RequestHeader{wire::xid::ping, wire::OpCode::ping});

@@ -22,7 +22,7 @@ class Connection;
 
 /// A request that awaits its reply.
 struct Request {
-  Instant sent;
+  SteadyTime sent;
   wire::OpCode op{};
   std::uint32_t node = 0;  ///< For the sender to check the reply by.
 };
@@ -84,10 +84,10 @@ class Connection {
   bool has_room() const { return sent_ - answered_ < depth_ && out_.size() < max_unsent_bytes && !closing_; }
 
   /// The clock is read once a batch. Requests are stamped, and replies timed, with this reading.
-  Instant now() const { return now_; }
+  SteadyTime now() const { return now_; }
   void read_clock() { now_ = std::chrono::steady_clock::now(); }
   /// Stamps the next requests with an earlier time.
-  void set_clock(Instant time) { now_ = time; }
+  void set_clock(SteadyTime time) { now_ = time; }
 
   template <class... Body>
   void send(wire::OpCode op, std::uint32_t node, const Body&... body) {
@@ -96,7 +96,7 @@ class Connection {
   }
 
   /// Queues a ping if the session needs one by `time`.
-  void keep_alive(Instant time);
+  void keep_alive(SteadyTime time);
   /// Queues the end of the session, behind all that is in flight.
   void close_session();
 
@@ -138,8 +138,8 @@ class Connection {
   std::vector<Request> requests_;  ///< A ring, whose size is a power of two.
   std::uint64_t sent_ = 0;
   std::uint64_t answered_ = 0;
-  Instant now_;
-  Instant last_ping_;
+  SteadyTime now_;
+  SteadyTime last_ping_;
   Millis session_timeout_{};
   bool is_ready_ = false;
   bool closing_ = false;

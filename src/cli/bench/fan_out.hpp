@@ -23,7 +23,7 @@ class FanOut : public Load {
 
  protected:
   struct Write {
-    Instant sent;
+    SteadyTime sent;
     std::string path;
     std::string event;  ///< As a standard watch reports it.
   };

@@ -70,10 +70,10 @@ class PacedLoad final : public RequestLoad {
   }
 
  private:
-  Instant next_due(const Connection& connection) const {
+  SteadyTime next_due(const Connection& connection) const {
     const std::size_t place = clients_.place_of(connection);
     const auto number = static_cast<double>(sent_[place] * sent_.size() + place);
-    return started_ + std::chrono::duration_cast<Instant::duration>(number * interval_);
+    return started_ + std::chrono::duration_cast<SteadyTime::duration>(number * interval_);
   }
 
   void refill(Connection& connection) override {
@@ -87,8 +87,8 @@ class PacedLoad final : public RequestLoad {
 
   Seconds interval_;
   std::vector<std::uint64_t> sent_;
-  Instant started_;
-  Instant now_;  ///< It stands still once the load has stopped, and the backlog is then sent.
+  SteadyTime started_;
+  SteadyTime now_;  ///< It stands still once the load has stopped, and the backlog is then sent.
 };
 
 /// Each client connects, opens a session, creates an ephemeral node and closes the session, over and over. It uses the
@@ -110,7 +110,7 @@ class SessionLoad final : public Load {
 
  private:
   struct Round {
-    Instant began;
+    SteadyTime began;
     std::optional<OpCode> answered;
   };
 

@@ -55,13 +55,13 @@ void Pool::reopen(Connection& connection) {
 }
 
 void Pool::run(Traffic& traffic, const std::function<bool()>& done) {
-  Instant last_answer = std::chrono::steady_clock::now();
+  SteadyTime last_answer = std::chrono::steady_clock::now();
   while (!done()) {
     const std::size_t answers = turn(traffic);
     if (traffic.fault()) throw Failure(*traffic.fault());
     if (interruptible_ && interrupted_) throw Interruption();
 
-    const Instant now = std::chrono::steady_clock::now();
+    const SteadyTime now = std::chrono::steady_clock::now();
     if (answers > 0) last_answer = now;
     if (now - last_answer > plan_.timeout) {
       const auto waiting = std::ranges::find_if(connections_, [](const Connection& connection) {

@@ -53,7 +53,7 @@ class Pool {
   std::deque<Connection> connections_;
   std::vector<bool> awaits_writable_;
   Buffer scratch_;
-  Instant next_pings_;
+  SteadyTime next_pings_;
 };
 
 }  // namespace rookery::bench

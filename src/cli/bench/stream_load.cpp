@@ -174,10 +174,10 @@ class StreamLoad final : public Load {
   Connection& writer_;
   Group watchers_;
   std::vector<Reader> readers_;
-  std::vector<Instant> sent_;
+  std::vector<SteadyTime> sent_;
   std::size_t finals_heard_ = 0;
-  Instant started_;
-  Instant last_reading_;
+  SteadyTime started_;
+  SteadyTime last_reading_;
 };
 
 }  // namespace

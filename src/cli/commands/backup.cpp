@@ -31,13 +31,13 @@ void require(Error error) {
 void download(const Client& server, Millis timeout, offline::BackupWriter& writer, const offline::Progress& progress) {
   // Through this, the member has every write that any member has acknowledged.
   require(server.sync().error);
-  const Instant deadline = Instant::clock::now() + timeout;
+  const SteadyTime deadline = SteadyTime::clock::now() + timeout;
   for (std::uint64_t number = 0, bytes = 0;;) {
     const auto page = server.call(client::ReadCheckpoint{number});
     require(page.error);
     if (page->part == CheckpointPart::end) return;
     if (page->part == CheckpointPart::not_yet) {
-      if (Instant::clock::now() > deadline) throw Failure("the server has saved no checkpoint within --timeout");
+      if (SteadyTime::clock::now() > deadline) throw Failure("the server has saved no checkpoint within --timeout");
       progress("Waiting for a checkpoint", 0, 0);
       std::this_thread::sleep_for(Millis(20));
       continue;

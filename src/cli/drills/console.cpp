@@ -21,7 +21,7 @@ constexpr Millis longest_wait{100};
 struct Track {
   std::vector<Step> steps;
   std::size_t next = 0;
-  Instant due;
+  SteadyTime due;
 
   bool is_over() const { return next == steps.size(); }
 };
@@ -40,13 +40,13 @@ class Console {
 
  private:
   bool advance(Track& track) {
-    if (track.is_over() || Instant::clock::now() < track.due) return false;
+    if (track.is_over() || SteadyTime::clock::now() < track.due) return false;
     const Step& step = track.steps[track.next++];
-    if (step.verb == Verb::wait) track.due = Instant::clock::now() + step.time;
+    if (step.verb == Verb::wait) track.due = SteadyTime::clock::now() + step.time;
     if (step.verb == Verb::repeat) track.next = 0;
     try {
       const std::string result = perform(step);
-      const std::chrono::duration<double> at = Instant::clock::now() - began_;
+      const std::chrono::duration<double> at = SteadyTime::clock::now() - began_;
       fmt::print("{:8.3f}  {}{}\n", at.count(), printable(step.text), result);
       std::fflush(stdout);
     } catch (const Exception& error) {
@@ -113,7 +113,7 @@ class Console {
     Millis timeout = longest_wait;
     for (const Track* track : {&schedule_, &typed_}) {
       if (track->is_over()) continue;
-      timeout = std::clamp(std::chrono::ceil<Millis>(track->due - Instant::clock::now()), Millis(0), timeout);
+      timeout = std::clamp(std::chrono::ceil<Millis>(track->due - SteadyTime::clock::now()), Millis(0), timeout);
     }
     pollfd input{.fd = has_input_ && typed_.is_over() ? STDIN_FILENO : -1, .events = POLLIN};
     if (poll(&input, 1, static_cast<int>(timeout.count())) <= 0) return;
@@ -132,7 +132,7 @@ class Console {
   }
 
   testing::Proxy& proxy_;
-  const Instant began_ = Instant::clock::now();
+  const SteadyTime began_ = SteadyTime::clock::now();
   Track schedule_;
   Track typed_;
   std::string input_;

@@ -68,7 +68,7 @@ bool Crowd::grow_to(std::size_t size, std::size_t at_once) {
 bool Crowd::admit(std::size_t count) {
   std::vector<Client> waiting;
   while (waiting.size() < count) waiting.push_back(stage_.dial({.session_timeout = long_session, .runtime = runtime_}));
-  Instant last_admitted = now();
+  SteadyTime last_admitted = now();
   stage_.await("the clients have connected", [&] {
     const auto admitted = std::ranges::partition(waiting, std::not_fn(is_connected));
     if (!admitted.empty()) last_admitted = now();

@@ -41,7 +41,7 @@ class Writer {
   Result write(const Client& client, const std::string& path) {
     Result result{.error = client.create(path).error};
     while (!is_stopping_ && result.error == Error::ok) {
-      const Instant sent = now();
+      const SteadyTime sent = now();
       result.error = client.set(path, {}).error;
       result.longest_pause = std::max(result.longest_pause, Millis(ms_since(sent)));
       if (result.error == Error::ok) ++acknowledged_;

@@ -50,7 +50,7 @@ class PeakRate {
   bool is_due() const { return now() - since_ >= span; }
 
   void sample(std::uint64_t count) {
-    const std::chrono::duration<double> passed = std::max<Instant::duration>(now() - since_, span);
+    const std::chrono::duration<double> passed = std::max<SteadyTime::duration>(now() - since_, span);
     peak = std::max(peak, static_cast<std::int64_t>(static_cast<double>(count - count_) / passed.count()));
     count_ = count;
     since_ = now();
@@ -62,7 +62,7 @@ class PeakRate {
   static constexpr Millis span{50};
 
   std::uint64_t count_;
-  Instant since_ = now();
+  SteadyTime since_ = now();
 };
 
 }  // namespace
@@ -72,7 +72,7 @@ std::string blip(Stage& stage) {
   const auto& [holder, lock, rival, before, watch] = tenancy;
 
   holder.client.sync().check();
-  const Instant cut_at = now();
+  const SteadyTime cut_at = now();
   stage.proxy().refuse();
   stage.note("the network is cut");
   stage.await(holder.client, State::suspended);
@@ -104,10 +104,10 @@ std::string expiry(Stage& stage) {
   // ZooKeeper rounds up to a tick, which is at most half a timeout. The rest is for a busy machine.
   const Millis latest = timeout * 3 / 2 + Millis(2'000);
 
-  const Instant last_request = now();
+  const SteadyTime last_request = now();
   holder.client.sync().check();
   stage.proxy().black_hole();
-  const Instant cut_at = now();
+  const SteadyTime cut_at = now();
   stage.note("the network falls silent");
 
   stage.await("the holder doubts its lock", [&] { return tenancy.has_holder_stopped(stage); }, latest);
@@ -146,10 +146,10 @@ std::string one_way(Stage& stage) {
   tenancy.holder.client.add_watch("/news", WatchMode::persistent, news).check();
 
   stage.proxy().black_hole(testing::Direction::to_server);
-  const Instant cut_at = now();
+  const SteadyTime cut_at = now();
   stage.note("the way from the holder to the server is cut, and a node that it watches keeps changing");
   const auto await_under_events = [&](std::string_view what, const std::function<bool()>& condition) {
-    Instant next_change;
+    SteadyTime next_change;
     const auto change_and_look = [&] {
       if (now() >= next_change) {
         stage.observer().set("/news", {}).check();
@@ -197,7 +197,7 @@ std::string storm(Stage& stage) {
     return status.state == State::connected && status.changes > old.changes;
   };
   crowd.cut();
-  const Instant cut_at = now();
+  const SteadyTime cut_at = now();
   PeakRate rate(requests_before);
   stage.note("every connection is cut");
 

@@ -100,7 +100,7 @@ Client Stage::connect(std::string_view server, Millis session_timeout) const {
 
 void Stage::await(std::string_view what, const std::function<bool()>& condition, Millis extra_patience) const {
   const Millis patience = settings.patience + extra_patience;
-  for (const Instant deadline = now() + patience;; std::this_thread::sleep_for(Millis(1))) {
+  for (const SteadyTime deadline = now() + patience;; std::this_thread::sleep_for(Millis(1))) {
     if (settings.interrupted != nullptr && *settings.interrupted) end(Verdict::skipped, "interrupted");
     // The clock comes first, so that a stall of this thread is not held against the condition.
     const bool is_late = now() > deadline;

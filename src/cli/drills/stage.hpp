@@ -16,8 +16,8 @@ namespace rookery::drills {
 /// For the sessions that are not meant to expire.
 inline constexpr Millis long_session{30'000};
 
-inline Instant now() { return Instant::clock::now(); }
-inline std::int64_t ms_since(Instant then) { return std::chrono::duration_cast<Millis>(now() - then).count(); }
+inline SteadyTime now() { return SteadyTime::clock::now(); }
+inline std::int64_t ms_since(SteadyTime then) { return std::chrono::duration_cast<Millis>(now() - then).count(); }
 
 /// Whether the server has a watch on `path` for this client. Its answer comes after every earlier event.
 bool is_watching(const Client& client, const std::string& path);
@@ -73,7 +73,7 @@ class Stage {
   std::string root_;
   Client observer_;
   std::optional<testing::Proxy> proxy_;
-  Instant began_;
+  SteadyTime began_;
 };
 
 }  // namespace rookery::drills

@@ -6,6 +6,7 @@
 #include <boost/intrusive/list.hpp>
 
 #include "base/address.hpp"
+#include "base/clock.hpp"
 #include "security/tls_stream.hpp"
 #include "server/certificates.hpp"
 #include "server/http/connection.hpp"
@@ -70,7 +71,9 @@ class HttpPort::Socket final : public Hook, net::Socket::Events, http::Transport
 class HttpPort::Sockets {
  public:
   Sockets(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::Subject()> subject)
-      : site{config, std::move(subject), http::own_host_names(config)}, loop_(loop), listener_(listener) {}
+      : site{config, current_time, std::move(subject), http::own_host_names(config)},
+        loop_(loop),
+        listener_(listener) {}
   Sockets(const Sockets&) = delete;
   Sockets& operator=(const Sockets&) = delete;
   ~Sockets() { close_all(); }
@@ -139,7 +142,7 @@ bool HttpPort::Socket::decrypt(std::string_view bytes) {
   if (session.is_established() && !std::exchange(peer.is_encrypted, true) &&
       owner_.site.config.http.has_client_identities)
     peer.certified_subject = session.subject();
-  if (!is_sound && !session.is_established() && owner_.refusals.allows(http::now()))
+  if (!is_sound && !session.is_established() && owner_.refusals.allows(current_time()))
     log::warning("the HTTPS handshake with {} has failed: {}", address(), session.failure());
   return is_sound;
 }
@@ -190,7 +193,7 @@ void HttpPort::Sockets::admit(net::Socket accepted) {
   if (!bound && !listener_.lend_descriptor()) bound = member::Bound::open_files;
   if (bound) {
     site.member->on_bound_reached(*bound);
-    if (refusals.allows(http::now()))
+    if (refusals.allows(current_time()))
       log::warning("refusing an HTTP connection from {}: the bound {} is reached", accepted.remote_address(),
                    name_of(*bound));
     return;
@@ -211,15 +214,15 @@ void HttpPort::Sockets::schedule(Socket& socket) {
 void HttpPort::Sockets::run_ready() {
   is_run_requested_ = false;
   const bool is_short = held_bytes > site.config.settings.max_buffer_bytes / 4;
-  const Instant end = http::now() + (is_short ? hurried_turn_time : limits::http_turn_time);
-  while (!ready_.empty() && http::now() < end) ready_.front().run();
+  const Instant end = current_time() + (is_short ? hurried_turn_time : limits::http_turn_time);
+  while (!ready_.empty() && current_time() < end) ready_.front().run();
   if (!ready_.empty()) schedule(ready_.front());
 }
 
 void HttpPort::Sockets::sweep() {
   sweeper_.reset();
   if (all_.empty()) return;
-  const Instant now = http::now();
+  const Instant now = current_time();
   for (const auto& [socket, owned] : all_) {
     if (socket->due <= now) schedule(*socket);
   }
@@ -238,7 +241,7 @@ void HttpPort::Sockets::evict_if_full() {
   for (Socket* holder : holders) {
     if (held_bytes <= bound / 4 * 3) return;
     site.member->on_bound_reached(member::Bound::buffer_bytes);
-    if (refusals.allows(http::now()))
+    if (refusals.allows(current_time()))
       log::warning("closing an HTTP connection from {}: maxBufferBytes is used up", holder->address());
     close(*holder);
   }

@@ -7,6 +7,7 @@
 #include <boost/asio/steady_timer.hpp>
 
 #include "base/address.hpp"
+#include "base/clock.hpp"
 #include "base/descriptors.hpp"
 #include "member/member.hpp"
 #include "net/asio_tcp.hpp"
@@ -147,7 +148,7 @@ class Listener::Socket final : public member::Link, public std::enable_shared_fr
     acceptor_.decrypted.clear();
     const bool is_sound = tls_->receive(bytes, acceptor_.decrypted);
     const security::TlsSession& session = tls_->session();
-    if (!is_sound && !session.is_established() && acceptor_.refusals.allows(std::chrono::steady_clock::now()))
+    if (!is_sound && !session.is_established() && acceptor_.refusals.allows(current_time()))
       log::warning("the TLS handshake with {} has failed: {}", connection_->peer.address, session.failure());
     member.on_received(*connection_, acceptor_.decrypted.view());
     if (!is_sound && connection_ != nullptr) member.on_disconnected(*connection_);
@@ -195,7 +196,7 @@ void Listener::Acceptor::accept(Port& port) {
       admit(std::move(accepted), port);
       return accept(port);
     }
-    if (refusals.allows(std::chrono::steady_clock::now())) log::warning("cannot accept a client: {}", error.message());
+    if (refusals.allows(current_time())) log::warning("cannot accept a client: {}", error.message());
     port.pause.expires_after(accept_pause);
     port.pause.async_wait([this, &port](error_code /*error*/) { accept(port); });
   });
@@ -209,7 +210,7 @@ void Listener::Acceptor::admit(TcpSocket accepted, Port& port) {
   std::string address = text_of(peer.address());
   if (const std::optional<member::Bound> bound = exceeded_limit(address)) {
     member->on_bound_reached(*bound);
-    if (refusals.allows(std::chrono::steady_clock::now()))
+    if (refusals.allows(current_time()))
       log::warning("refusing a connection from {}: the bound {} is reached", address, name_of(*bound));
     return;
   }

@@ -85,7 +85,7 @@ Response changes_up_to(Zxid position, std::string_view list, bool more) {
 /// Without a `wait`, all that has happened. With one, the first that is found within it.
 Task<Response> gather(Client& client, const std::string& path, StreamOptions options, Millis wait) {
   const std::int64_t limit = client.request.number("limit", 1, limits::http_items).value_or(default_changes);
-  const Instant end = now() + wait;
+  const Instant end = client.site.now() + wait;
   options.progress = std::max(wait, Millis(1));  // The mark ends the wait, and brings the position to go on from.
   Feed feed(client);
   co_await feed.open(path, options);
@@ -105,7 +105,7 @@ Task<Response> gather(Client& client, const std::string& path, StreamOptions opt
     }
     client.gathered_bytes = list.capacity();
     if (batch.kind == BatchKind::partial) continue;
-    if (wait == Millis(0) ? batch.is_current : count > 0 || now() >= end)
+    if (wait == Millis(0) ? batch.is_current : count > 0 || client.site.now() >= end)
       co_return changes_up_to(batch.position, list, !batch.is_current);
   }
 }

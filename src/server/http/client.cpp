@@ -59,7 +59,7 @@ Task<Done> Client::sync() {
 
 Task<Done> Client::await_event(Instant time) {
   alarm_ = time;
-  while (!reader_->take_event() && now() < time) co_await waiter.sleep();
+  while (!reader_->take_event() && site.now() < time) co_await waiter.sleep();
   alarm_ = Instant::max();
   co_return Done{};
 }
@@ -79,11 +79,11 @@ void Client::end_request() {
   gathered_bytes = 0;
   alarm_ = Instant::max();
   if (std::exchange(has_watched_, false)) reader_.reset();
-  if (writer_ && writer_until_ == Instant::max()) writer_until_ = now() + writer_time;
+  if (writer_ && writer_until_ == Instant::max()) writer_until_ = site.now() + writer_time;
 }
 
 void Client::tidy() {
-  if (writer_until_ != Instant::max() && now() >= writer_until_) {
+  if (writer_until_ != Instant::max() && site.now() >= writer_until_) {
     writer_.reset();
     writer_until_ = Instant::max();
   }

@@ -13,20 +13,20 @@ constexpr Millis lingering_time{2'000};
 Connection::Connection(Site& site, Transport& transport, Peer peer)
     : transport_(transport),
       reader_(2 * site.config.settings.max_request_bytes),
-      deadline_(now() + site.config.http.idle_time),
+      deadline_(site.now() + site.config.http.idle_time),
       client_(site, std::move(peer), [&transport] { transport.request_run(); }) {}
 
 bool Connection::wants_input() const { return input_.size() < limits::http_pause_bytes; }
 
 bool Connection::run() {
-  const Instant started = now();
+  const Instant started = client_.site.now();
   if (is_waiting_for_us()) deadline_ = started + client_.site.config.http.idle_time;
   if (!client_.output.empty()) flush();
   client_.waiter.resume();
   while (!answering_ || answering_->await_ready()) {
     if (answering_) finish_request(answering_->await_resume());
     if (phase_ != Phase::open || input_.empty() || client_.output.size() >= limits::http_pause_bytes) break;
-    if (now() - started > limits::http_turn_time) {
+    if (client_.site.now() - started > limits::http_turn_time) {
       transport_.request_run();
       break;
     }
@@ -51,11 +51,11 @@ bool Connection::start_request() {
   } catch (const Refusal& refusal) {
     finish_request(refusal.response());
     phase_ = Phase::lingering;
-    deadline_ = now() + lingering_time;
+    deadline_ = client_.site.now() + lingering_time;
     return false;
   }
   if (!request) {
-    if (is_new) deadline_ = now() + client_.site.config.http.idle_time;
+    if (is_new) deadline_ = client_.site.now() + client_.site.config.http.idle_time;
     if (reader_.take_expectation()) client_.output.append("HTTP/1.1 100 Continue\r\n\r\n");
     return false;
   }
@@ -79,7 +79,7 @@ void Connection::finish_request(const Response& response) {
 bool Connection::flush() {
   const std::size_t sent = transport_.send(client_.output.view());
   client_.output.consume(sent);
-  if (sent > 0 && phase_ != Phase::lingering) deadline_ = now() + client_.site.config.http.idle_time;
+  if (sent > 0 && phase_ != Phase::lingering) deadline_ = client_.site.now() + client_.site.config.http.idle_time;
   return client_.output.empty();
 }
 

@@ -105,10 +105,10 @@ std::string watch_children(std::string_view path) {
 Task<Response> long_poll(Client& client, const std::string& path, Task<Response> (*read)(Client&, const std::string&),
                          std::string (*watch)(std::string_view)) {
   const Millis wait(client.request.number("wait", 0, limits::http_wait_ms).value_or(0));
-  const Instant end = now() + wait;
+  const Instant end = client.site.now() + wait;
   for (bool is_watching = false;; is_watching = !is_watching) {
     Response response = co_await read(client, path);
-    if (response.status != 304 || now() >= end) co_return response;
+    if (response.status != 304 || client.site.now() >= end) co_return response;
     if (is_watching) {
       co_await client.await_event(end);
     } else {

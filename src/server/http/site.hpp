@@ -1,6 +1,5 @@
 #pragma once
 
-#include <chrono>
 #include <functional>
 #include <string>
 #include <vector>
@@ -12,6 +11,7 @@ namespace rookery::http {
 /// What all HTTP connections share.
 struct Site {
   const config::Config& config;
+  std::function<Instant()> now;
   std::function<admin::Subject()> subject;
   std::vector<std::string> host_names;  ///< Those that a request may ask for, beside addresses.
   member::Member* member = nullptr;     ///< Null while the connections are dropped because it is gone.
@@ -24,7 +24,5 @@ struct Peer {
   bool is_encrypted = false;
   std::string certified_subject;
 };
-
-inline Instant now() { return std::chrono::steady_clock::now(); }
 
 }  // namespace rookery::http

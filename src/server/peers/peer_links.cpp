@@ -6,6 +6,7 @@
 #include <random>
 
 #include "base/address.hpp"
+#include "base/clock.hpp"
 #include "base/limits.hpp"
 #include "server/peers/peer.pb.h"
 #include "server/peers/peer_channel.hpp"
@@ -360,8 +361,7 @@ void PeerLinks::Hub::on_linked(Connection& link) {
   const MemberId id = link.peer();
   links[id] = &link;
   if (Dialler* dialler = dialler_of(id)) dialler->stop();
-  if (changes.allows(std::chrono::steady_clock::now()))
-    log::info("linked with member {} at {}", id, link.remote_address());
+  if (changes.allows(current_time())) log::info("linked with member {} at {}", id, link.remote_address());
   handlers.on_up(id);
 }
 
@@ -369,7 +369,7 @@ void PeerLinks::Hub::on_unlinked(MemberId id, bool had_settled, const std::strin
   links.erase(id);
   if (Dialler* dialler = dialler_of(id)) dialler->start_again(had_settled);
   handlers.on_down(id);
-  if (changes.allows(std::chrono::steady_clock::now())) log::warning("lost the link with member {}: {}", id, reason);
+  if (changes.allows(current_time())) log::warning("lost the link with member {}: {}", id, reason);
 }
 
 PeerLinks::PeerLinks(boost::asio::io_context& io, const config::Config& config, std::uint64_t disk_id,

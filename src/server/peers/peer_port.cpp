@@ -2,13 +2,14 @@
 
 #include "base/address.hpp"
 #include "base/check.hpp"
+#include "base/clock.hpp"
 
 namespace rookery::server {
 
 void Complaints::add(const std::string& message) {
   constexpr std::chrono::seconds period{30};
   constexpr std::size_t most_in_a_period = 30;
-  if (const Instant now = std::chrono::steady_clock::now(); now - since_ >= period) {
+  if (const Instant now = current_time(); now - since_ >= period) {
     since_ = now;
     made_.clear();
   }

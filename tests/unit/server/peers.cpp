@@ -18,7 +18,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Instant now() { return std::chrono::steady_clock::now(); }
+SteadyTime now() { return std::chrono::steady_clock::now(); }
 
 sockaddr_in loopback(std::uint16_t port) { return {AF_INET, htons(port), {htonl(INADDR_LOOPBACK)}}; }
 
@@ -117,7 +117,7 @@ std::string Peers::refusal(MemberId id, const Roster& servers, const config::Con
 }
 
 bool Peers::eventually(const std::function<bool()>& condition) {
-  for (const Instant deadline = now() + 30s; !condition();) {
+  for (const SteadyTime deadline = now() + 30s; !condition();) {
     if (now() > deadline) return false;
     if (now() >= next_beat_) {
       next_beat_ = now() + 100ms;

@@ -78,7 +78,7 @@ class Peers : public testing::Test {
   std::unique_ptr<boost::asio::io_context> io_;
   std::map<MemberId, std::pair<RawSocket, std::uint16_t>> ports_;
   std::list<Peer> peers_;
-  Instant next_beat_;
+  SteadyTime next_beat_;
   int stderr_;
   int secrets_ = 0;
 };
