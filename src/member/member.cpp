@@ -124,7 +124,7 @@ void Member::on_peer_down(MemberId peer) {
 
 bool Member::hand_over() {
   enter();
-  return replica_.steward().hand_over(0, service_.now.steady);
+  return replica_.reconciler().transfer_leadership(0, service_.now.steady);
 }
 
 void Member::on_log_written(std::size_t writes) {
@@ -211,7 +211,7 @@ void Member::lead() {
                       state::command::found_body(driver.log().membership().ensemble, service_.settings.servers));
   }
   if (is_serving() && log_has_room()) reaper_.run();
-  while (const std::optional<SessionId> id = replica_.liveness().take_expired(service_.now.steady)) {
+  while (const std::optional<SessionId> id = replica_.session_tracker().take_expired(service_.now.steady)) {
     const state::Session& session = *service_.machine.find_session(*id);
     if (expiries_.allows(service_.now.steady)) {
       log::info("session {:#x} expires after {} ms of silence", static_cast<std::uint64_t>(*id),
@@ -258,13 +258,13 @@ void Member::execute(const state::Command& command) {
     audit(proposer, command, outcome.error, reply_.view(), machine.changes());
 
   if (outcome.effect == Effect::new_timeline) {
-    replica_.liveness().on_all_sessions_ended();
+    replica_.session_tracker().on_all_sessions_ended();
     return service_.history.start_anew(machine.last_zxid());
   }
   if (outcome.effect != Effect::none) {
     // A client that closes its own session still gets the events of that, and then the reply.
     connections_.assign(outcome.session, proposer);
-    replica_.liveness().on_session_changed(outcome.session, service_.now.steady);
+    replica_.session_tracker().on_session_changed(outcome.session, service_.now.steady);
   }
   // What is replayed at a start has been counted before.
   if (is_serving() && outcome.effect == Effect::ended && command.op != wire::OpCode::close_session)

@@ -60,7 +60,7 @@ class Member {
   void enter();
   void read_clock();
   std::int64_t ensemble_unix_ms() const;
-  bool can_apply() const { return batch_ || (replica_.driver().has_committed() && !checkpointer_.is_behind()); }
+  bool can_apply() const { return batch_ || (replica_.driver().has_entries_to_apply() && !checkpointer_.is_behind()); }
   void apply_committed();
   void serve_waiting_clients();
   void begin_entry();

@@ -107,7 +107,7 @@ class Server::Loop final : public member::Host {
 
   std::unique_ptr<SaslExchange> start_sasl() override { return sasl_ ? sasl_->start() : nullptr; }
 
-  replica::Network& network() override { return peer_links_; }
+  replica::PeerNetwork& network() override { return peer_links_; }
   replica::DiskId disk_id() override { return store_.id(); }
   void load_checkpoint(const VisitRecord& visit) override { store_.load_checkpoint(visit); }
   StoredLog load_log(LogIndex checkpointed) override { return store_.load_log(checkpointed); }

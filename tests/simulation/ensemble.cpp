@@ -56,10 +56,10 @@ bool Ensemble::is_settled() {
   const replica::Membership& membership = oracle.membership().second;
   const Roster& roster = oracle.machine().roster();
   if (roster.empty()) return nodes.front().is_serving();
-  return membership.holders.size() == roster.size() && std::ranges::all_of(roster, [&](const ServerLine& line) {
+  return membership.members.size() == roster.size() && std::ranges::all_of(roster, [&](const ServerLine& line) {
            Node& node = (*this)[line.id];
-           const replica::Membership::Holder* holder = membership.find(node.disk_id());
-           return holder != nullptr && holder->votes != line.is_observer && node.is_serving() &&
+           const replica::RaftMember* raft_member = membership.find(node.disk_id());
+           return raft_member != nullptr && raft_member->is_voter != line.is_observer && node.is_serving() &&
                   node.replica().peers().leader() != 0 &&
                   node.replica().driver().applied().membership_index == oracle.membership().first;
          });
@@ -72,12 +72,12 @@ std::string Ensemble::describe() {
   for (Node& node : nodes) {
     if (!node.is_running()) continue;
     const replica::Driver& driver = node.replica().driver();
-    text += fmt::format("\nmember {}: serving {}, term {}, leader {}, log {}-{}, committed {}, applied {}, holders",
+    text += fmt::format("\nmember {}: serving {}, term {}, leader {}, log {}-{}, committed {}, applied {}, members",
                         node.id(), node.is_serving(), driver.term(), node.replica().peers().leader(),
                         driver.log().first(), driver.log().last(), driver.committed(), driver.applied().index);
-    for (const auto& holder : driver.log().membership().holders) {
-      text += fmt::format(" {}{}{}", holder.member, holder.votes ? "" : "(no vote)",
-                          holder.disk == (*this)[holder.member].disk_id() ? "" : "(lost)");
+    for (const auto& raft_member : driver.log().membership().members) {
+      text += fmt::format(" {}{}{}", raft_member.id, raft_member.is_voter ? "" : "(no vote)",
+                          raft_member.disk == (*this)[raft_member.id].disk_id() ? "" : "(lost)");
     }
   }
   return text;

@@ -50,11 +50,11 @@ void Faults::later(Timeline::Action undo) {
 /// The operator keeps zoo.cfg up to date, but strikes out a member, or its vote, only once that has taken effect.
 void Faults::boot(Node& node) {
   Roster servers = ensemble_.oracle.machine().roster();
-  for (const auto& holder : ensemble_.oracle.membership().second.holders) {
-    const auto line = std::ranges::find(servers, holder.member, &ServerLine::id);
+  for (const auto& raft_member : ensemble_.oracle.membership().second.members) {
+    const auto line = std::ranges::find(servers, raft_member.id, &ServerLine::id);
     if (line == servers.end()) {
-      servers.push_back(line_of(holder.member));
-    } else if (holder.votes) {
+      servers.push_back(line_of(raft_member.id));
+    } else if (raft_member.is_voter) {
       line->is_observer = false;
     }
   }
@@ -88,20 +88,21 @@ std::vector<replica::Membership> Faults::possible_memberships() {
 }
 
 std::size_t Faults::lost_disks(const replica::Membership& membership) {
-  return std::ranges::count_if(
-      membership.holders, [this](const auto& holder) { return ensemble_[holder.member].disk_id() != holder.disk; });
+  return std::ranges::count_if(membership.members, [this](const auto& raft_member) {
+    return ensemble_[raft_member.id].disk_id() != raft_member.disk;
+  });
 }
 
 /// Only while the voters that remain, and are to stay, outnumber the lost disks: any of those may yet get a vote.
 void Faults::wipe() {
   Node& node = victim();
-  const auto stays = [&](const replica::Membership::Holder& holder) {
-    const ServerLine* line = find_line(ensemble_.oracle.machine().roster(), holder.member);
-    return holder.votes && holder.member != node.id() && ensemble_[holder.member].disk_id() == holder.disk &&
-           line != nullptr && !line->is_observer;
+  const auto stays = [&](const replica::RaftMember& raft_member) {
+    const ServerLine* line = find_line(ensemble_.oracle.machine().roster(), raft_member.id);
+    return raft_member.is_voter && raft_member.id != node.id() &&
+           ensemble_[raft_member.id].disk_id() == raft_member.disk && line != nullptr && !line->is_observer;
   };
   const auto survives = [&](const replica::Membership& membership) {
-    return std::cmp_greater(std::ranges::count_if(membership.holders, stays), lost_disks(membership) + 1);
+    return std::cmp_greater(std::ranges::count_if(membership.members, stays), lost_disks(membership) + 1);
   };
   if (open_changes_ > 0 || !std::ranges::all_of(possible_memberships(), survives)) return;
   ++wipes;

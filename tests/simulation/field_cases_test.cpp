@@ -130,7 +130,7 @@ TEST_F(FieldCases, ANewLeaderAllowsForTheTimeThatTheOldOneMayGoOnConfirming) {
   const Instant before_election = ensemble[2].service().now.steady;
   ensemble[1].member().hand_over();
   ASSERT_TRUE(replaces_leader(1));
-  const replica::Leases& leases = ensemble.leader()->member().replica().liveness().leases();
+  const replica::Leases& leases = ensemble.leader()->member().replica().session_tracker().leases();
   ASSERT_TRUE(comes_true([&] { return leases.end_of(client.session).has_value(); }));
   const Instant now = ensemble.leader()->service().now.steady;
   ASSERT_LT(ensemble[2].service().now.steady - before_election, replica::election_timeout / 2);

@@ -56,7 +56,7 @@ class Node final : private FakeClock, public MemoryHost {
   void save(Checkpoint checkpoint) override;
   replica::DiskId disk_id() override;
   void set_peers(const Roster& peers) override;
-  Millis time_to_be_found() override { return Millis(200); }
+  Millis discovery_time() override { return Millis(200); }
   void send(MemberId to, std::string message) override;
   std::size_t backlog(MemberId to) override;
 

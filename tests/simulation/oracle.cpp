@@ -63,10 +63,10 @@ void Oracle::observe(Node& node) {
 
 void Oracle::check_durable(Node& leader, LogIndex index, Term term) const {
   const replica::Membership& membership = leader.replica().driver().log().membership();
-  const std::size_t copies = std::ranges::count_if(membership.holders, [&](const auto& holder) {
-    Node& node = ensemble_[holder.member];
+  const std::size_t copies = std::ranges::count_if(membership.members, [&](const auto& raft_member) {
+    Node& node = ensemble_[raft_member.id];
     // A disk may have been replaced since it answered.
-    return holder.votes && (node.disk_id() != holder.disk || node.disk().has_held(index, term));
+    return raft_member.is_voter && (node.disk_id() != raft_member.disk || node.disk().has_held(index, term));
   });
   require(copies >= membership.majority(), "P2: member {} commits entry {}, which {} of {} voters have synced",
           leader.id(), index, copies, membership.voters());

@@ -217,7 +217,7 @@ class Simulation {
   Duration longest_probation() {
     Millis longest = replica::stable_period;
     for (Node& node : ensemble_.nodes) {
-      if (node.is_running()) longest = std::max(longest, node.replica().health().probation());
+      if (node.is_running()) longest = std::max(longest, node.replica().health().required_stable_period());
     }
     return longest - replica::stable_period;
   }

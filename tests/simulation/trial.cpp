@@ -238,7 +238,8 @@ Node& Trial::healthy_node() {
 
 std::vector<Node*> Trial::members() {
   std::vector<Node*> nodes;
-  for (const auto& holder : ensemble_.oracle.membership().second.holders) nodes.push_back(&ensemble_[holder.member]);
+  for (const auto& raft_member : ensemble_.oracle.membership().second.members)
+    nodes.push_back(&ensemble_[raft_member.id]);
   return nodes;
 }
 

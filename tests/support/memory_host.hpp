@@ -25,8 +25,8 @@ struct FakeClock {
 /// Runs a member on a memory disk and a fake clock. Nothing happens but inside the calls that a test makes, so a seed
 /// replays a run exactly.
 ///
-/// It has no peers, unless a subclass overrides the methods of Network.
-class MemoryHost : public member::Host, public replica::Network {
+/// It has no peers, unless a subclass overrides the methods of PeerNetwork.
+class MemoryHost : public member::Host, public replica::PeerNetwork {
  public:
   /// The member is not started yet.
   MemoryHost(FakeClock& clock, member::Settings given, std::uint64_t seed)
@@ -81,10 +81,10 @@ class MemoryHost : public member::Host, public replica::Network {
   std::uint64_t free_log_bytes() override { return free_bytes; }
   replica::Safeguards safeguards() override { return {waived}; }
 
-  Network& network() override { return *this; }
+  PeerNetwork& network() override { return *this; }
   void set_peers(const Roster& /*peers*/) override {}
   std::string objection_to(const ServerLine& /*peer*/) override { return {}; }
-  Millis time_to_be_found() override { return {}; }
+  Millis discovery_time() override { return {}; }
   void send(MemberId /*to*/, std::string /*message*/) override {}
   std::size_t backlog(MemberId /*to*/) override { return 0; }
 

@@ -39,6 +39,8 @@ struct Condition {
   bool is_ready() const { return readiness == Readiness::ready || readiness == Readiness::unknown; }
   bool is_serving() const { return is_ready() || readiness == Readiness::awaiting_vote; }
   bool is_well() const { return is_serving() && !is_strained; }
+  /// A member whose log hangs acknowledges no entry, so a majority that needs this member would commit nothing.
+  bool can_sync_log() const { return ailment != Ailment::log; }
   /// The member is in touch with a leader that takes writes.
   bool has_leader() const {
     return is_serving() || readiness == Readiness::catching_up || readiness == Readiness::stepped_aside;

@@ -36,9 +36,9 @@ raft_snapshot_metadata to_metadata(const Position& position) {
 }
 
 bool is_same(const raft_configuration& configuration, const Membership& membership) {
-  return std::ranges::equal(std::span(configuration.servers, configuration.n), membership.holders,
-                            [](const raft_server& server, const Membership::Holder& holder) {
-                              return server.id == holder.disk && (server.role == RAFT_VOTER) == holder.votes;
+  return std::ranges::equal(std::span(configuration.servers, configuration.n), membership.members,
+                            [](const raft_server& server, const RaftMember& holder) {
+                              return server.id == holder.disk && (server.role == RAFT_VOTER) == holder.is_voter;
                             });
 }
 
@@ -191,7 +191,7 @@ void Driver::on_log_written(std::size_t writes, Instant now) {
     step(event, {}, now);
     after_step(now);
   }
-  log_.release_payloads(log_.membership().holders.size() == 1 ? applied_.index : 0);
+  log_.release_payloads(log_.membership().members.size() == 1 ? applied_.index : 0);
 }
 
 void Driver::on_link_closed(DiskId peer, Instant now) {
@@ -219,8 +219,8 @@ void Driver::plan_early_campaign(DiskId lost_leader, Instant now) {
   early_campaign_ = {term(), lost_leader, {}};
   Instant time = now + shortest_silence;
   for (int round = 0; round < rounds; ++round) {
-    for (const Membership::Holder& holder : log_.membership().holders) {
-      if (!holder.votes || holder.disk == lost_leader) continue;
+    for (const RaftMember& holder : log_.membership().members) {
+      if (!holder.is_voter || holder.disk == lost_leader) continue;
       if (holder.disk == self_) early_campaign_.times.push_back(time);
       time += gap;
     }

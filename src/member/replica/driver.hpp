@@ -95,7 +95,7 @@ class Driver {
   LogIndex committed() const { return committed_; }
   /// Until then a new leader's commit index may lack entries that its predecessor has committed.
   bool has_committed_own_term() const { return log_.term_at(committed_) == term(); }
-  bool has_committed() const { return applied_.index < committed_; }
+  bool has_entries_to_apply() const { return applied_.index < committed_; }
   /// Moves on by one committed entry, and returns it if it is one for the state machine.
   std::optional<LogEntry> take_committed(Instant now);
   const Position& applied() const { return applied_; }

@@ -248,7 +248,7 @@ void Driver::emit_append(DiskId to, pb::Raft& header, std::size_t entries) {
 
 /// Otherwise followers learn of a commit only from the next entry or heartbeat.
 void Driver::announce_commit() {
-  for (const Membership::Holder& holder : log_.membership().holders) {
+  for (const RaftMember& holder : log_.membership().members) {
     if (holder.disk == self_ || transport_.room_to(holder.disk) == Transport::Room::none) continue;
     pb::Raft notice;
     notice.set_type(RAFT_APPEND_ENTRIES);

@@ -6,7 +6,7 @@
 
 #include "base/durable.hpp"
 #include "member/replica/membership.hpp"
-#include "member/replica/network.hpp"
+#include "member/replica/peer_network.hpp"
 #include "member/replica/safeguards.hpp"
 
 namespace rookery::replica {
@@ -28,7 +28,7 @@ class Environment : public LogDisk {
   virtual DiskId disk_id() = 0;
   /// Good enough for passwords.
   virtual std::string random_bytes(std::size_t count) = 0;
-  virtual Network& network() = 0;
+  virtual PeerNetwork& network() = 0;
   virtual std::unique_ptr<SnapshotReader> read_snapshot() = 0;
   virtual std::unique_ptr<SnapshotWriter> write_snapshot() = 0;
   /// The free space on the log's volume when the last checkpoint was saved.

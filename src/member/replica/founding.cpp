@@ -29,7 +29,7 @@ Founding::Founding(MemberId self, Roster configured, Environment& environment, D
       driver_(driver),
       peers_(peers),
       machine_(machine),
-      found_by_all_(now + environment.network().time_to_be_found()) {}
+      found_by_all_(now + environment.network().discovery_time()) {}
 
 void Founding::tick(Instant now) {
   has_had_majority_ = has_had_majority_ || (is_founded() && !lacks_majority());
@@ -53,13 +53,13 @@ void Founding::found_if_all_empty(Instant now) {
   Membership founders;
   std::string missing;
   bool is_forbidden = peers_.forbids_founding(now);
-  if (configured_.empty()) founders.holders.push_back({driver_.self(), self_, true});
+  if (configured_.empty()) founders.members.push_back({driver_.self(), self_, true});
   for (const ServerLine& server : configured_) {
     const Peers::Peer* peer = peers_.reachable(server.id, now);
     is_forbidden |= peer != nullptr && peer->forbids_founding;
     if (server.is_observer) continue;
     if (server.id == self_ || peer != nullptr) {
-      founders.holders.push_back({server.id == self_ ? driver_.self() : peer->disk, server.id, true});
+      founders.members.push_back({server.id == self_ ? driver_.self() : peer->disk, server.id, true});
     } else {
       missing += fmt::format("{} {}", missing.empty() ? "" : ",", server.id);
     }
@@ -68,10 +68,10 @@ void Founding::found_if_all_empty(Instant now) {
     found_at_.reset();
     return explain_wait(missing, now);
   }
-  if (!found_at_) found_at_ = now + (configured_.empty() ? Millis(0) : environment_.network().time_to_be_found());
-  if (now < *found_at_ || founders.holders.empty() || founders.holders.front().member != self_) return;
+  if (!found_at_) found_at_ = now + (configured_.empty() ? Millis(0) : environment_.network().discovery_time());
+  if (now < *found_at_ || founders.members.empty() || founders.members.front().id != self_) return;
   founders.ensemble = environment_.random_id();
-  if (founders.holders.size() > 1) log::info("founding ensemble {:016x}", founders.ensemble);
+  if (founders.members.size() > 1) log::info("founding ensemble {:016x}", founders.ensemble);
   driver_.found(founders, now);
 }
 

@@ -159,9 +159,9 @@ bool Health::should_hand_over(Instant now) const {
 }
 
 std::size_t Health::other_voters(bool (*test)(const Condition&), Instant now) const {
-  return std::ranges::count_if(driver_.log().membership().holders, [&](const Membership::Holder& holder) {
+  return std::ranges::count_if(driver_.log().membership().members, [&](const RaftMember& holder) {
     const Peers::Peer* peer = peers_.reachable(holder, now);
-    return holder.votes && peer != nullptr && test(peer->condition);
+    return holder.is_voter && peer != nullptr && test(peer->condition);
   });
 }
 

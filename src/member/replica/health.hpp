@@ -47,7 +47,7 @@ class Health {
 
   const Condition& condition() const { return condition_; }
   /// For how long this member must be well before it returns, if it has stepped aside.
-  Millis probation() const { return probation_; }
+  Millis required_stable_period() const { return probation_; }
   Instant::duration time_behind(Instant now) const { return lag_.time_behind(now); }
   /// The state is older than a few heartbeats. This is far from being sick, and is the time to slow the clients down.
   bool is_falling_behind(Instant now) const;

@@ -9,26 +9,26 @@
 
 namespace rookery::replica {
 
-const Membership::Holder* Membership::find(DiskId disk) const {
-  const auto found = std::ranges::find(holders, disk, &Holder::disk);
-  return found == holders.end() ? nullptr : &*found;
+const RaftMember* Membership::find(DiskId disk) const {
+  const auto found = std::ranges::find(members, disk, &RaftMember::disk);
+  return found == members.end() ? nullptr : &*found;
 }
 
 bool Membership::votes(DiskId disk) const {
-  const Holder* holder = find(disk);
-  return holder != nullptr && holder->votes;
+  const RaftMember* holder = find(disk);
+  return holder != nullptr && holder->is_voter;
 }
 
-std::size_t Membership::voters() const { return std::ranges::count(holders, true, &Holder::votes); }
+std::size_t Membership::voters() const { return std::ranges::count(members, true, &RaftMember::is_voter); }
 
 // libraft has no use for a server's address, so that carries the rest: "ENSEMBLE MEMBER DISK".
 
 std::string Membership::encode() const {
   raft_configuration configuration{};
-  for (const Holder& holder : holders) {
-    const std::string address = fmt::format("{} {} {}", ensemble, holder.member, holder.disk);
+  for (const RaftMember& holder : members) {
+    const std::string address = fmt::format("{} {} {}", ensemble, holder.id, holder.disk);
     ROOKERY_CHECK(raft_configuration_add(&configuration, holder.disk, address.c_str(),
-                                         holder.votes ? RAFT_VOTER : RAFT_STANDBY) == 0);
+                                         holder.is_voter ? RAFT_VOTER : RAFT_STANDBY) == 0);
   }
   raft_buffer buffer{};
   ROOKERY_CHECK(raft_configuration_encode(&configuration, &buffer) == 0);
@@ -44,7 +44,7 @@ Membership Membership::decode(std::string_view encoded) {
   for (const raft_server& server : std::span(configuration.servers, configuration.n)) {
     std::size_t end = 0;
     membership.ensemble = std::stoull(server.address, &end);
-    membership.holders.push_back({server.id, std::stoull(server.address + end), server.role == RAFT_VOTER});
+    membership.members.push_back({server.id, std::stoull(server.address + end), server.role == RAFT_VOTER});
   }
   raft_configuration_close(&configuration);
   return membership;

@@ -15,20 +15,21 @@ namespace rookery::replica {
 /// whose votes and acknowledgements nobody counts, beside a dead voter: there is no forgetfulness to guard against.
 using DiskId = std::uint64_t;
 
-/// Who holds the log at present. The Steward moves it, one step at a time, towards the roster.
+/// One server in Raft's configuration: a data folder that holds the log.
+struct RaftMember {
+  DiskId disk = 0;
+  MemberId id = 0;  ///< The N of `server.N`. Two entries share an id while a lost disk is being replaced.
+  bool is_voter = false;
+
+  bool operator==(const RaftMember&) const = default;
+};
+
+/// Who holds the log at present. The MembershipReconciler moves it, one step at a time, towards the roster.
 struct Membership {
-  struct Holder {
-    DiskId disk = 0;
-    MemberId member = 0;
-    bool votes = false;
-
-    bool operator==(const Holder&) const = default;
-  };
-
   std::uint64_t ensemble = 0;  ///< Random, from its founding. 0 for a member that has no log yet.
-  std::vector<Holder> holders;
+  std::vector<RaftMember> members;
 
-  const Holder* find(DiskId disk) const;
+  const RaftMember* find(DiskId disk) const;
   bool votes(DiskId disk) const;
   std::size_t voters() const;
   std::size_t majority() const { return voters() / 2 + 1; }

@@ -51,10 +51,8 @@ bool Peers::admit(MemberId from, const pb::Envelope& envelope, Instant now) {
   peer.ensemble = envelope.ensemble();
   const bool is_foreign = Peers::is_foreign(peer);
   // Raft would take two members with copies of one folder for one, and count the votes of either.
-  const Membership::Holder* holder = driver_.log().membership().find(peer.disk);
-  const MemberId owner = peer.disk == driver_.self() ? self_
-                         : holder != nullptr         ? holder->member
-                                                     : member_with(peer.disk);
+  const RaftMember* holder = driver_.log().membership().find(peer.disk);
+  const MemberId owner = peer.disk == driver_.self() ? self_ : holder != nullptr ? holder->id : member_with(peer.disk);
   if (!is_foreign && owner != 0 && owner != from) {
     if (is_new_disk || peer.is_linked) {
       log::error(
@@ -141,8 +139,8 @@ void Peers::tick(const Condition& condition, Instant now) {
   announced_ = status;
   next_status_ = now + heartbeat_interval;
   // After installing a snapshot we know nothing of the links that are up, and the other end may be in the same case.
-  for (const Membership::Holder& holder : driver_.log().membership().holders) {
-    if (holder.member != self_) peers_.try_emplace(holder.member);
+  for (const RaftMember& holder : driver_.log().membership().members) {
+    if (holder.id != self_) peers_.try_emplace(holder.id);
   }
   for (const auto& [id, peer] : peers_) send_status(id, now);
 }
@@ -182,8 +180,8 @@ const Peers::Peer* Peers::reachable(MemberId member, Instant now) const {
   return peer.is_linked && peer.heard != Instant() && now - peer.heard < election_timeout ? &peer : nullptr;
 }
 
-const Peers::Peer* Peers::reachable(const Membership::Holder& holder, Instant now) const {
-  const Peer* peer = reachable(holder.member, now);
+const Peers::Peer* Peers::reachable(const RaftMember& holder, Instant now) const {
+  const Peer* peer = reachable(holder.id, now);
   return peer != nullptr && peer->disk == holder.disk ? peer : nullptr;
 }
 
@@ -208,18 +206,18 @@ MemberId Peers::member_with(DiskId disk) const {
 /// A later leader needs a majority in a later term, so none was elected before this time.
 Instant Peers::majority_echo(Instant now) const {
   const Membership& membership = driver_.log().membership();
-  const auto echo_of = [&](const Membership::Holder& holder) {
+  const auto echo_of = [&](const RaftMember& holder) {
     if (holder.disk == driver_.self()) return now;
-    const auto peer = peers_.find(holder.member);
+    const auto peer = peers_.find(holder.id);
     const bool counts = peer != peers_.end() && peer->second.disk == holder.disk && peer->second.term == driver_.term();
     return counts ? peer->second.echo : Instant::min();
   };
   Instant best = Instant::min();
-  for (const Membership::Holder& candidate : membership.holders) {
+  for (const RaftMember& candidate : membership.members) {
     const Instant echo = echo_of(candidate);
-    const auto is_as_late = [&](const Membership::Holder& holder) { return holder.votes && echo_of(holder) >= echo; };
+    const auto is_as_late = [&](const RaftMember& holder) { return holder.is_voter && echo_of(holder) >= echo; };
     if (echo > best &&
-        static_cast<std::size_t>(std::ranges::count_if(membership.holders, is_as_late)) >= membership.majority())
+        static_cast<std::size_t>(std::ranges::count_if(membership.members, is_as_late)) >= membership.majority())
       best = echo;
   }
   return best;
@@ -233,8 +231,8 @@ Instant Peers::vouches_until(Instant now) const { return majority_echo(now) + le
 
 bool Peers::is_linked_to_majority() const {
   const Membership& membership = driver_.log().membership();
-  const std::size_t linked = std::ranges::count_if(membership.holders, [this](const Membership::Holder& holder) {
-    return holder.votes && (holder.disk == driver_.self() || member_with(holder.disk) != 0);
+  const std::size_t linked = std::ranges::count_if(membership.members, [this](const RaftMember& holder) {
+    return holder.is_voter && (holder.disk == driver_.self() || member_with(holder.disk) != 0);
   });
   return linked >= membership.majority();
 }
@@ -242,7 +240,7 @@ bool Peers::is_linked_to_majority() const {
 bool Peers::hears_majority(Instant now) const {
   const Membership& membership = driver_.log().membership();
   const std::size_t heard = std::ranges::count_if(
-      membership.holders, [&](const Membership::Holder& holder) { return holder.votes && is_reachable(holder, now); });
+      membership.members, [&](const RaftMember& holder) { return holder.is_voter && is_reachable(holder, now); });
   return heard >= membership.majority();
 }
 
@@ -250,8 +248,8 @@ bool Peers::hears_majority(Instant now) const {
 Millis Peers::slow_link_allowance() const {
   const Membership& membership = driver_.log().membership();
   absl::InlinedVector<Instant::duration, 8> round_trips;
-  for (const Membership::Holder& holder : membership.holders) {
-    if (!holder.votes) continue;
+  for (const RaftMember& holder : membership.members) {
+    if (!holder.is_voter) continue;
     if (holder.disk == driver_.self()) {
       round_trips.emplace_back();
     } else if (const MemberId member = member_with(holder.disk); member != 0) {

@@ -44,7 +44,7 @@ class Peers {
     Instant events_reported;  ///< A leader knows of every event that it had sent its clients by this time.
   };
 
-  Peers(MemberId self, bool may_found, Network& network, const Driver& driver, const state::Machine& machine)
+  Peers(MemberId self, bool may_found, PeerNetwork& network, const Driver& driver, const state::Machine& machine)
       : self_(self), may_found_(may_found), network_(network), driver_(driver), machine_(machine) {}
 
   /// Notes that a message has come. False if it is from another ensemble, and must be ignored.
@@ -74,8 +74,8 @@ class Peers {
   /// Null unless that member is of our ensemble, or empty, and has been heard just now.
   const Peer* reachable(MemberId member, Instant now) const;
   /// Null also if that member now has another disk, or is this one.
-  const Peer* reachable(const Membership::Holder& holder, Instant now) const;
-  bool is_reachable(const Membership::Holder& holder, Instant now) const {
+  const Peer* reachable(const RaftMember& holder, Instant now) const;
+  bool is_reachable(const RaftMember& holder, Instant now) const {
     return holder.disk == driver_.self() || reachable(holder, now) != nullptr;
   }
   /// It belongs to another ensemble than ours.
@@ -114,7 +114,7 @@ class Peers {
 
   MemberId self_;
   bool may_found_;
-  Network& network_;
+  PeerNetwork& network_;
   const Driver& driver_;
   const state::Machine& machine_;
 

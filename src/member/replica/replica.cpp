@@ -33,9 +33,9 @@ Replica::Replica(Options options, StoredLog log, Position checkpoint, const stat
       driver_({environment.disk_id(), static_cast<unsigned>(environment.random_id() >> 1), environment.safeguards()},
               std::move(log), std::move(checkpoint), environment, *this, now.steady),
       proposer_(options.self, state::marked_origin(environment.random_id()), options.rules, driver_, peers_, machine),
-      liveness_(driver_, peers_, machine, environment.safeguards()),
+      session_tracker_(driver_, peers_, machine, environment.safeguards()),
       founding_(options.self, options.configured, environment, driver_, peers_, machine, now.steady),
-      steward_(options.self, std::move(options.configured), environment, driver_, peers_, founding_, machine),
+      reconciler_(options.self, std::move(options.configured), environment, driver_, peers_, founding_, machine),
       health_(driver_, peers_, environment.safeguards()),
       last_awake_(now.steady) {}
 
@@ -59,10 +59,10 @@ std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_v
       }
       break;
     case pb::Envelope::kTouch:
-      liveness_.on_touch(from, envelope.touch(), now);
+      session_tracker_.on_touch(from, envelope.touch(), now);
       break;
     case pb::Envelope::kConfirm:
-      liveness_.on_confirm(envelope.confirm(), now);
+      session_tracker_.on_confirm(envelope.confirm(), now);
       break;
     case pb::Envelope::kChunk:
       return transfers_.on_chunk(from, envelope.chunk(), now);
@@ -70,7 +70,7 @@ std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_v
       transfers_.on_ack(from, envelope.chunk_ack(), now);
       break;
     case pb::Envelope::kHandOver:
-      steward_.hand_over(envelope.hand_over(), now);
+      reconciler_.transfer_leadership(envelope.hand_over(), now);
       break;
     case pb::Envelope::kInquiry:
       if (take_inquiry_) take_inquiry_(from, envelope.inquiry());
@@ -100,7 +100,7 @@ bool Replica::notice_pause() {
   last_awake_ = now_.steady;
   if (gap <= shortest_pause) return false;
   // Up to one heartbeat interval of the gap may have been an ordinary wait for the next turn.
-  liveness_.on_pause(gap - heartbeat_interval, now_.steady);
+  session_tracker_.on_pause(gap - heartbeat_interval, now_.steady);
   driver_.on_resumed(now_.steady);
   health_.on_resumed(now_.steady);
   review_health();
@@ -112,7 +112,7 @@ void Replica::review_health() {
   peers_.review_contact(now);
   health_.tick({.hindrance = founding_.hindrance(now),
                 .has_replayed = proposer_.is_registered() && founding_.is_founded(),
-                .has_vote = steward_.has_own_vote()},
+                .has_vote = reconciler_.has_own_vote()},
                now);
 }
 
@@ -122,14 +122,14 @@ void Replica::tick() {
   driver_.set_hears_majority(peers_.hears_majority(now), now);
   driver_.tick(now);
   founding_.tick(now);
-  steward_.tick(now);
+  reconciler_.tick(now);
   review_health();
-  if (now >= next_hand_over_ && health_.should_hand_over(now) && steward_.hand_over(0, now)) {
+  if (now >= next_hand_over_ && health_.should_hand_over(now) && reconciler_.transfer_leadership(0, now)) {
     next_hand_over_ = now + hand_over_interval;
     log::warning("this member hands over the lead, since {}", describe(condition().ailment));
   }
   peers_.tick(condition(), now);
-  liveness_.tick(now);
+  session_tracker_.tick(now);
   transfers_.tick(now);
   const std::pair leader(driver_.term(), peers_.leader());
   if (leader.second != 0 && std::exchange(logged_leader_, leader) != leader && !is_alone()) {
@@ -138,17 +138,17 @@ void Replica::tick() {
 }
 
 Instant Replica::next_tick() const {
-  return std::min({driver_.next_tick(), peers_.next_tick(), liveness_.next_tick(now_.steady)});
+  return std::min({driver_.next_tick(), peers_.next_tick(), session_tracker_.next_tick(now_.steady)});
 }
 
 void Replica::compact(const Position& checkpoint, std::size_t checkpoint_bytes) {
   LogIndex keep_from = checkpoint.index + 1;
-  for (const Membership::Holder& holder : driver_.log().membership().holders) {
+  for (const RaftMember& holder : driver_.log().membership().members) {
     if (holder.disk == driver_.self()) continue;
-    const auto found = peers_.all().find(holder.member);
+    const auto found = peers_.all().find(holder.id);
     const Peers::Peer peer = found != peers_.all().end() ? found->second : Peers::Peer();
     // Its last entry stays too, since the next append names that entry's term.
-    const LogIndex needed = transfers_.sending_to(holder.member).value_or(peer.applied);
+    const LogIndex needed = transfers_.sending_to(holder.id).value_or(peer.applied);
     keep_from =
         std::min(keep_from, driver_.log().reach(checkpoint.index, log_bytes_kept_for(peer, checkpoint_bytes), needed));
   }
@@ -166,9 +166,9 @@ std::uint64_t Replica::log_bytes_kept_for(const Peers::Peer& peer, std::size_t c
   return std::max(least, std::min(useful, environment_.free_log_bytes()));
 }
 
-void Replica::ask_to_hand_over(MemberId heir) {
+void Replica::request_leadership_transfer(MemberId heir) {
   if (driver_.is_leader()) {
-    steward_.hand_over(heir, now_.steady);
+    reconciler_.transfer_leadership(heir, now_.steady);
   } else if (peers_.leader() != 0) {
     pb::Envelope envelope;
     envelope.set_hand_over(heir);

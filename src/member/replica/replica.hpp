@@ -6,9 +6,9 @@
 
 #include "member/replica/founding.hpp"
 #include "member/replica/health.hpp"
-#include "member/replica/liveness.hpp"
+#include "member/replica/membership_reconciler.hpp"
 #include "member/replica/proposer.hpp"
-#include "member/replica/steward.hpp"
+#include "member/replica/session_tracker.hpp"
 #include "member/replica/transfers.hpp"
 
 namespace rookery::replica {
@@ -41,7 +41,7 @@ class Replica final : private Driver::Transport {
   /// Trims the log up to a durable checkpoint, but for what members that are behind still need.
   void compact(const Position& checkpoint, std::size_t checkpoint_bytes);
   /// Asks the leader to hand over to that member, or with 0 to any.
-  void ask_to_hand_over(MemberId heir);
+  void request_leadership_transfer(MemberId heir);
 
   /// Carries operators' questions between the members, without reading them. An earlier release ignores them.
   void send_inquiry(MemberId to, std::string message);
@@ -52,17 +52,17 @@ class Replica final : private Driver::Transport {
   const Condition& condition() const { return health_.condition(); }
   bool is_serving() const { return condition().is_serving(); }
   /// Nobody else holds the log.
-  bool is_alone() const { return driver_.is_leader() && driver_.log().membership().holders.size() == 1; }
+  bool is_alone() const { return driver_.is_leader() && driver_.log().membership().members.size() == 1; }
 
   Driver& driver() { return driver_; }
   Proposer& proposer() { return proposer_; }
-  Liveness& liveness() { return liveness_; }
-  Steward& steward() { return steward_; }
+  SessionTracker& session_tracker() { return session_tracker_; }
+  MembershipReconciler& reconciler() { return reconciler_; }
   Health& health() { return health_; }
   const Driver& driver() const { return driver_; }
   const Proposer& proposer() const { return proposer_; }
-  const Liveness& liveness() const { return liveness_; }
-  const Steward& steward() const { return steward_; }
+  const SessionTracker& session_tracker() const { return session_tracker_; }
+  const MembershipReconciler& reconciler() const { return reconciler_; }
   const Founding& founding() const { return founding_; }
   const Health& health() const { return health_; }
   const Peers& peers() const { return peers_; }
@@ -78,16 +78,16 @@ class Replica final : private Driver::Transport {
 
   const Now& now_;
   Environment& environment_;
-  Network& network_;
+  PeerNetwork& network_;
   const state::Machine& machine_;
   // These two come before the driver, which may send as it starts, and do not use it until there are peers.
   Peers peers_;
   Transfers transfers_;
   Driver driver_;
   Proposer proposer_;
-  Liveness liveness_;
+  SessionTracker session_tracker_;
   Founding founding_;
-  Steward steward_;
+  MembershipReconciler reconciler_;
   Health health_;
   Instant last_awake_;
   Instant next_hand_over_;

@@ -34,7 +34,7 @@ void free_empty_buffers(Connection& connection) {
 
 Connections::Connections(Service& service, Pipeline& pipeline, replica::Replica& replica)
     : service_(service), pipeline_(pipeline), replica_(replica) {
-  replica.liveness().on_confirmed([this](SessionId session, Instant time) { on_confirmed(session, time); });
+  replica.session_tracker().on_confirmed([this](SessionId session, Instant time) { on_confirmed(session, time); });
 }
 
 Connection& Connections::open(Link& link, Endpoint peer) {
@@ -180,18 +180,18 @@ bool Connections::may_send(Connection& connection) {
   if (connection.hold) {
     const bool is_listed = find_line(service_.machine.roster(), service_.settings.member) != nullptr;
     const bool is_cut_short =
-        connection.hold->ends_with_settled_votes && (!is_listed || replica_.steward().is_settled());
+        connection.hold->ends_with_settled_votes && (!is_listed || replica_.reconciler().is_settled());
     if (now < connection.hold->until && !is_cut_short) return false;
     connection.hold.reset();
   }
   const SessionId session = connection.caller.session;
   if (now - connection.confirmed > replica::reply_window(connection.timeout) &&
       service_.machine.find_session(session) != nullptr) {
-    replica::Liveness& liveness = replica_.liveness();
+    replica::SessionTracker& tracker = replica_.session_tracker();
     if (connection.has_new_reply) {
-      if (!liveness.confirm(session, now)) return false;
+      if (!tracker.confirm(session, now)) return false;
       connection.confirmed = now;
-    } else if (!liveness.cover_event(session, connection.confirmed, connection.timeout, now)) {
+    } else if (!tracker.cover_event(session, connection.confirmed, connection.timeout, now)) {
       return false;
     }
   }
@@ -306,7 +306,8 @@ void Connections::release(Connection& connection) {
   service_.streams.close_all(connection);
   const auto attached = by_session_.find(connection.caller.session);
   if (attached != by_session_.end() && attached->second == &connection) by_session_.erase(attached);
-  if (!by_session_.contains(connection.caller.session)) replica_.liveness().stop_asking(connection.caller.session);
+  if (!by_session_.contains(connection.caller.session))
+    replica_.session_tracker().cancel_confirmation(connection.caller.session);
   connection.catch_up.reset();
   connection.backup.reset();
   for (Buffer* buffer : buffers_of(connection)) *buffer = Buffer();

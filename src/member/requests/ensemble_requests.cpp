@@ -18,7 +18,7 @@ using wire::OpCode;
 /// The longest roster is far shorter.
 constexpr std::size_t most_change_bytes = 128 * limits::kib;
 
-std::string objection_to(const state::Reconfig& change, replica::Network& network) {
+std::string objection_to(const state::Reconfig& change, replica::PeerNetwork& network) {
   for (const ServerLine& server :
        parse_roster(change.new_members.empty() ? change.joining : change.new_members).value_or(Roster())) {
     if (server.is_observer) continue;  // One that cannot be reached does no harm.
@@ -31,18 +31,16 @@ std::string objection_to(const state::Reconfig& change, replica::Network& networ
 }
 
 Verdict as_command(state::Reconfig change, const Service& service, const replica::Replica& replica) {
-  // A member whose log hangs acknowledges nothing, so a majority that needs it would take no writes.
-  const auto can_sync = [](const replica::Condition& condition) { return condition.ailment != replica::Ailment::log; };
-  if (can_sync(replica.condition())) change.reachable.push_back(service.settings.member);
+  if (replica.condition().can_sync_log()) change.reachable.push_back(service.settings.member);
   for (const auto& [id, peer] : replica.peers().all()) {
-    if (replica.peers().reachable(id, service.now.steady) != nullptr && can_sync(peer.condition))
+    if (replica.peers().reachable(id, service.now.steady) != nullptr && peer.condition.can_sync_log())
       change.reachable.push_back(id);
   }
   return {Error::ok, change.encode(), true};
 }
 
 Verdict reconfig(std::string_view body, const Service& service, const replica::Replica& replica,
-                 replica::Network& network) {
+                 replica::PeerNetwork& network) {
   const auto request = wire::decode<wire::ReconfigRequest>(body);
   if (!request) return {Error::marshalling_error};
   if (!service.settings.reconfig_enabled) return {Error::reconfig_disabled};
@@ -61,7 +59,7 @@ Verdict reconfig(std::string_view body, const Service& service, const replica::R
 }
 
 Verdict change_members(std::string_view body, const Service& service, const replica::Replica& replica,
-                       replica::Network& network) {
+                       replica::PeerNetwork& network) {
   pb::ChangeMembers request;
   if (!parse(request, body)) return {Error::marshalling_error};
   const state::Reconfig change{.joining = request.joining(), .leaving = request.leaving()};
@@ -77,7 +75,7 @@ Verdict list_members(const Service& service, const replica::Replica& replica) {
   const replica::Membership& membership = replica.driver().applied().membership;
   std::set<MemberId> ids{self};
   for (const ServerLine& server : roster) ids.insert(server.id);
-  for (const auto& holder : membership.holders) ids.insert(holder.member);
+  for (const auto& raft_member : membership.members) ids.insert(raft_member.id);
 
   pb::Members reply;
   reply.set_self(self);
@@ -93,8 +91,8 @@ Verdict list_members(const Service& service, const replica::Replica& replica) {
     pb::Members::Member& member = *reply.add_members();
     member.set_id(id);
     if (const ServerLine* line = find_line(roster, id)) member.set_line(line->text());
-    member.set_votes(std::ranges::any_of(membership.holders, [&](const auto& holder) {
-      return holder.member == id && holder.votes && (known.disk == 0 || known.disk == holder.disk);
+    member.set_votes(std::ranges::any_of(membership.members, [&](const auto& raft_member) {
+      return raft_member.id == id && raft_member.is_voter && (known.disk == 0 || known.disk == raft_member.disk);
     }));
     member.set_reachable(id == self || peers.reachable(id, service.now.steady) != nullptr);
     member.set_zxid(to_int(known.zxid));
@@ -110,7 +108,7 @@ Verdict list_members(const Service& service, const replica::Replica& replica) {
 Verdict hand_over(std::string_view body, replica::Replica& replica) {
   pb::HandOver request;
   if (!parse(request, body)) return {Error::marshalling_error};
-  replica.ask_to_hand_over(request.to());
+  replica.request_leadership_transfer(request.to());
   return {};
 }
 
@@ -122,7 +120,7 @@ bool is_about_members(OpCode op) {
 }
 
 Verdict consider(OpCode op, std::string_view body, const state::Caller& caller, const Service& service,
-                 replica::Replica& replica, replica::Network& network) {
+                 replica::Replica& replica, replica::PeerNetwork& network) {
   if (body.size() > most_change_bytes) return {Error::bad_arguments};
   if (op == OpCode::reconfig) return reconfig(body, service, replica, network);
   // skipACL opens the nodes. It lets everyone change the members only together with reconfigEnabled, as in ZooKeeper.

@@ -19,7 +19,7 @@ struct Verdict {
 };
 
 Verdict consider(wire::OpCode op, std::string_view body, const state::Caller& caller, const Service& service,
-                 replica::Replica& replica, replica::Network& network);
+                 replica::Replica& replica, replica::PeerNetwork& network);
 
 /// The body of the reply to change_members.
 std::string members_changed(Error error, std::string_view reason);

@@ -140,7 +140,7 @@ Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_v
     greeting.bound ? close_at(*greeting.bound, connection, greeting.text) : close(connection, greeting.text);
   if (greeting.step != Greeting::Step::propose) return {};
   // The attach may wait long for slow disks, and the session must not expire meanwhile.
-  replica_.liveness().hear(greeting.resumes, service_.now.steady);
+  replica_.session_tracker().touch(greeting.resumes, service_.now.steady);
   propose(greeting.command, greeting.text);
   proposers_.back() = &connection;
   ++connection.writes_in_flight;
@@ -297,7 +297,8 @@ void Pipeline::answer_write(Connection& connection, const Waiting& write, const 
 
 void Pipeline::hear(Connection& connection) {
   const Instant now = service_.now.steady;
-  if (connection.is_local || replica_.liveness().hear(connection.caller.session, now)) connection.confirmed = now;
+  if (connection.is_local || replica_.session_tracker().touch(connection.caller.session, now))
+    connection.confirmed = now;
 }
 
 void Pipeline::close(Connection& connection, std::string_view reason) {

@@ -23,11 +23,11 @@ void add_ensemble(const Subject& subject, std::vector<Figure>& figures) {
   std::size_t learners = 0;
   std::size_t followers = 0;
   std::size_t observers = 0;
-  for (const auto& holder : membership.holders) {
-    const replica::Peers::Peer* peer = replica.peers().reachable(holder, subject.member.service().now.steady);
+  for (const auto& raft_member : membership.members) {
+    const replica::Peers::Peer* peer = replica.peers().reachable(raft_member, subject.member.service().now.steady);
     if (peer == nullptr) continue;
     ++learners;
-    if (peer->condition.is_ready() && !peer->condition.is_lagging) ++(holder.votes ? followers : observers);
+    if (peer->condition.is_ready() && !peer->condition.is_lagging) ++(raft_member.is_voter ? followers : observers);
   }
   figures.insert(figures.end(), {{"learners", learners},
                                  {"synced_followers", followers},

@@ -157,7 +157,7 @@ void dump(const Subject& subject, Text& text) {
   const member::Service& service = subject.member.service();
   std::map<std::time_t, std::set<SessionId>> by_second;
   for (const auto& [id, session] : service.machine.sessions()) {
-    const Instant end = subject.member.replica().liveness().leases().end_of(id).value_or(service.now.steady);
+    const Instant end = subject.member.replica().session_tracker().leases().end_of(id).value_or(service.now.steady);
     by_second[(service.now.unix_ms + in_ms(end - service.now.steady)) / 1000].insert(id);
   }
   text.line("SessionTracker dump:");

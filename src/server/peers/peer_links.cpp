@@ -396,7 +396,7 @@ void PeerLinks::set_peers(const Roster& peers) {
 std::string PeerLinks::objection_to(const ServerLine& peer) { return hub_->security.objection_to(peer.host); }
 
 /// Without keys the links are on loopback, where an attempt on a member that is down fails at once.
-Millis PeerLinks::time_to_be_found() {
+Millis PeerLinks::discovery_time() {
   return 2 * slowest_retry + (hub_->security.is_encrypted() ? ticks_to_connect * tick : Millis(0));
 }
 

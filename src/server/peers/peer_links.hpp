@@ -5,7 +5,7 @@
 #include <memory>
 #include <string_view>
 
-#include "member/replica/network.hpp"
+#include "member/replica/peer_network.hpp"
 #include "server/config/config.hpp"
 
 namespace boost::asio {
@@ -17,7 +17,7 @@ namespace rookery::server {
 /// The links to the other members, over TCP.
 ///
 /// Members are expected to send something on each link every 100 ms: one that is silent for 5 s is closed.
-class PeerLinks final : public replica::Network {
+class PeerLinks final : public replica::PeerNetwork {
  public:
   /// For each member `on_up` and `on_down` alternate, and messages come only between them.
   struct Handlers {
@@ -35,7 +35,7 @@ class PeerLinks final : public replica::Network {
   /// Leaves the links that stand alone, and the port too if this member is not among `peers`.
   void set_peers(const Roster& peers) override;
   std::string objection_to(const ServerLine& peer) override;
-  Millis time_to_be_found() override;
+  Millis discovery_time() override;
   void send(MemberId to, std::string message) override;
   std::size_t backlog(MemberId to) override;
 

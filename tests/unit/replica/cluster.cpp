@@ -29,7 +29,7 @@ Cluster::Cluster(Safeguards safeguards, unsigned seed) : safeguards_(safeguards)
 Cluster::~Cluster() = default;
 
 void Cluster::establish(const Membership& membership) {
-  for (const Membership::Holder& holder : membership.holders) {
+  for (const RaftMember& holder : membership.members) {
     member(holder.disk).disk.store({Vote{1, 0}, {}, 1, {make_entry(1, EntryKind::membership, membership.encode())}});
     restart(holder.disk);
   }
@@ -110,17 +110,17 @@ void Cluster::check_leader(const Driver& driver) {
 
 void Cluster::check_majority(const Driver& driver) const {
   const LogIndex index = driver.committed();
-  const auto has_it = [&](const Membership::Holder& holder) {
+  const auto has_it = [&](const RaftMember& holder) {
     const test::MemoryDisk& disk = member(holder.disk).disk.memory;
-    return holder.votes && index <= disk.last_index() && disk.read_entry(index).term == driver.log().term_at(index);
+    return holder.is_voter && index <= disk.last_index() && disk.read_entry(index).term == driver.log().term_at(index);
   };
   const Membership& membership = driver.log().membership();
-  require(static_cast<std::size_t>(std::ranges::count_if(membership.holders, has_it)) >= membership.majority(),
+  require(static_cast<std::size_t>(std::ranges::count_if(membership.members, has_it)) >= membership.majority(),
           "a commit without a durable majority");
 }
 
 void Cluster::apply(Driver& driver) {
-  while (driver.has_committed()) {
+  while (driver.has_entries_to_apply()) {
     const LogIndex index = driver.applied().index + 1;
     const LogEntry entry = driver.log().read(index);
     if (index > committed_.size()) committed_.push_back({entry, driver.term()});
@@ -134,7 +134,7 @@ void Cluster::apply(Driver& driver) {
 
 void Cluster::require_progress() {
   const std::size_t before = committed_.size();
-  const auto has_applied = [&](const Membership::Holder& holder) {
+  const auto has_applied = [&](const RaftMember& holder) {
     return !is_up(holder.disk) || (*this)[holder.disk].applied().index > before;
   };
   Term submitted_in = 0;
@@ -144,7 +144,7 @@ void Cluster::require_progress() {
         if (id == 0) return false;
         const Driver& driver = (*this)[id];
         if (driver.can_submit() && std::exchange(submitted_in, driver.term()) != driver.term()) submit(id);
-        return std::ranges::all_of(driver.log().membership().holders, has_applied);
+        return std::ranges::all_of(driver.log().membership().members, has_applied);
       },
       "no progress");
 }

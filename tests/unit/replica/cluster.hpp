@@ -54,7 +54,7 @@ class Cluster {
   explicit Cluster(Safeguards safeguards = {}, unsigned seed = 1);
   ~Cluster();
 
-  /// Stores `membership` as the first entry of all its holders, has disk 1 lead it, and lets all come to rest.
+  /// Stores `membership` as the first entry of all its members, has disk 1 lead it, and lets all come to rest.
   void establish(const Membership& membership);
 
   Conditions conditions;

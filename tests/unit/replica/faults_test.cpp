@@ -16,13 +16,13 @@ DiskId anyone(Cluster& cluster) { return cluster.pick(1, Cluster::size); }
 void change_someone(Cluster& cluster, DiskId leader) {
   const DiskId id = anyone(cluster);
   Membership next = cluster[leader].log().membership();
-  const auto holder = std::ranges::find(next.holders, id, &Membership::Holder::disk);
-  if (holder == next.holders.end()) {
-    next.holders.push_back({id, id, false});
+  const auto holder = std::ranges::find(next.members, id, &RaftMember::disk);
+  if (holder == next.members.end()) {
+    next.members.push_back({id, id, false});
   } else if (cluster.chance(0.2)) {
-    next.holders.erase(holder);
-  } else if (holder->votes || cluster[leader].match_index(id) >= cluster[leader].applied().membership_index) {
-    holder->votes = !holder->votes;
+    next.members.erase(holder);
+  } else if (holder->is_voter || cluster[leader].match_index(id) >= cluster[leader].applied().membership_index) {
+    holder->is_voter = !holder->is_voter;
   }
   if (next.voters() > 0) cluster.change(leader, next);
 }

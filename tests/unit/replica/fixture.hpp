@@ -25,7 +25,7 @@ inline LogEntry make_entry(Term term, EntryKind kind, std::string payload) {
 /// Disks 1 to `voters` vote, and the next `observers` do not.
 inline Membership make_membership(DiskId voters, DiskId observers = 0) {
   Membership membership{.ensemble = 7};
-  for (DiskId disk = 1; disk <= voters + observers; ++disk) membership.holders.push_back({disk, disk, disk <= voters});
+  for (DiskId disk = 1; disk <= voters + observers; ++disk) membership.members.push_back({disk, disk, disk <= voters});
   return membership;
 }
 

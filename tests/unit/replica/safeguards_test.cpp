@@ -197,7 +197,7 @@ TEST(Safeguard, SyncOwnChangeFirst) {
 void leader_of_two_is_asked_to_give_up_its_vote(Cluster& cluster) {
   cluster.establish(make_membership(2));
   Membership next = make_membership(2);
-  next.holders.front().votes = false;
+  next.members.front().is_voter = false;
   cluster.change(1, next);
   cluster.run(3 * election_timeout);
   cluster.require_progress();

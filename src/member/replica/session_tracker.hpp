@@ -18,20 +18,20 @@ class Sessions;
 /// Which sessions live. Every member reports signs of life to the leader, which holds the leases and confirms.
 ///
 /// A confirmation of a time says that the session will not expire within a timeout of it, whoever leads by then.
-class Liveness {
+class SessionTracker {
  public:
   using Confirmed = std::function<void(SessionId, Instant)>;
 
-  Liveness(const Driver& driver, Peers& peers, const state::Machine& machine, Safeguards safeguards)
+  SessionTracker(const Driver& driver, Peers& peers, const state::Machine& machine, Safeguards safeguards)
       : driver_(driver), peers_(peers), machine_(machine), safeguards_(safeguards) {}
 
   void on_confirmed(Confirmed confirmed) { confirmed_ = std::move(confirmed); }
 
   /// Notes a sign of life. True if the session is confirmed on the spot, which only the leader can do.
-  bool hear(SessionId session, Instant now);
+  bool touch(SessionId session, Instant now);
   /// The same, for a reply that is waiting. If it is not confirmed on the spot, it is asked for until it is.
   bool confirm(SessionId session, Instant now);
-  void stop_asking(SessionId session) { awaited_.erase(session); }
+  void cancel_confirmation(SessionId session) { awaited_.erase(session); }
 
   /// Whether an event may leave now for a client whose session was last confirmed at `confirmed`, which is too long
   /// ago for a reply. If so, the session's lease is lengthened to cover the event.

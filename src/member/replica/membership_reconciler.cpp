@@ -1,4 +1,4 @@
-#include "member/replica/steward.hpp"
+#include "member/replica/membership_reconciler.hpp"
 
 #include <algorithm>
 
@@ -9,21 +9,20 @@ namespace rookery::replica {
 namespace {
 
 using namespace std::chrono_literals;
-using Holder = Membership::Holder;
 
 /// A member this close behind keeps up.
 constexpr LogIndex caught_up_entries = 64;
 
 /// It is 2 from when a member's new disk gets a vote until the lost disk is struck out.
 std::size_t votes_of(const Membership& membership, MemberId member) {
-  return std::ranges::count_if(membership.holders,
-                               [member](const Holder& holder) { return holder.member == member && holder.votes; });
+  return std::ranges::count_if(membership.members,
+                               [member](const RaftMember& holder) { return holder.id == member && holder.is_voter; });
 }
 
 }  // namespace
 
-Steward::Steward(MemberId self, Roster configured, Environment& environment, Driver& driver, const Peers& peers,
-                 const Founding& founding, const state::Machine& machine)
+MembershipReconciler::MembershipReconciler(MemberId self, Roster configured, Environment& environment, Driver& driver,
+                                           const Peers& peers, const Founding& founding, const state::Machine& machine)
     : self_(self),
       configured_(std::move(configured)),
       environment_(environment),
@@ -31,16 +30,16 @@ Steward::Steward(MemberId self, Roster configured, Environment& environment, Dri
       peers_(peers),
       founding_(founding),
       machine_(machine) {
-  const Holder* own = driver.log().membership().find(driver.self());
-  if (own != nullptr && own->member != self) {
+  const RaftMember* own = driver.log().membership().find(driver.self());
+  if (own != nullptr && own->id != self) {
     throw Failure(
         fmt::format("the data belongs to member {0}, but this is member {1}: put {0} in the file myid, or "
                     "start member {1} on an empty dataDir",
-                    own->member, self));
+                    own->id, self));
   }
 }
 
-void Steward::tick(Instant now) {
+void MembershipReconciler::tick(Instant now) {
   if (const std::pair roster(is_founded(), machine_.roster_version()); roster != dialled_roster_) {
     dialled_roster_ = roster;
     update_network();
@@ -60,7 +59,7 @@ void Steward::tick(Instant now) {
     reconcile(now);
 }
 
-void Steward::update_network() {
+void MembershipReconciler::update_network() {
   // The stored roster wins, unless it came with data from another ensemble. Others that zoo.cfg lists are dialled too,
   // as they may know a newer one.
   Roster known = is_founded() ? machine_.roster() : Roster();
@@ -78,7 +77,7 @@ void Steward::update_network() {
   environment_.network().set_peers(known);
 }
 
-void Steward::compare_with_configured() const {
+void MembershipReconciler::compare_with_configured() const {
   const Roster& stored = machine_.roster();
   if (configured_.empty()) return;
   std::string changes;
@@ -96,14 +95,15 @@ void Steward::compare_with_configured() const {
                changes);
 }
 
-bool Steward::hand_over(MemberId heir, Instant now) {
-  const auto fitness = [&](const Holder& holder) {
+bool MembershipReconciler::transfer_leadership(MemberId heir, Instant now) {
+  const auto fitness = [&](const RaftMember& holder) {
     return std::pair(peers_.reachable(holder, now)->condition.is_well(), driver_.match_index(holder.disk));
   };
-  const Holder* best = nullptr;
-  for (const Holder& holder : driver_.log().membership().holders) {
-    const bool may_lead = holder.votes && wish_for(holder) == Wish::voter && peers_.reachable(holder, now) != nullptr;
-    if (!may_lead || (heir != 0 && holder.member != heir)) continue;
+  const RaftMember* best = nullptr;
+  for (const RaftMember& holder : driver_.log().membership().members) {
+    const bool may_lead =
+        holder.is_voter && wish_for(holder) == Wish::voter && peers_.reachable(holder, now) != nullptr;
+    if (!may_lead || (heir != 0 && holder.id != heir)) continue;
     if (best == nullptr || fitness(holder) > fitness(*best)) best = &holder;
   }
   if (best == nullptr || !driver_.is_leader()) return false;
@@ -111,15 +111,17 @@ bool Steward::hand_over(MemberId heir, Instant now) {
   return true;
 }
 
-bool Steward::is_settled() const {
+bool MembershipReconciler::is_settled() const {
   const Membership& membership = driver_.applied().membership;
-  const auto is_as_wished = [this](const Holder& holder) { return holder.votes == (wish_for(holder) == Wish::voter); };
+  const auto is_as_wished = [this](const RaftMember& holder) {
+    return holder.is_voter == (wish_for(holder) == Wish::voter);
+  };
   const std::size_t participants = std::ranges::count(machine_.roster(), false, &ServerLine::is_observer);
-  return std::ranges::all_of(membership.holders, is_as_wished) && membership.voters() == participants;
+  return std::ranges::all_of(membership.members, is_as_wished) && membership.voters() == participants;
 }
 
 /// While the vote of a lost disk still counts, the majority is larger, and losing one more member could end it.
-bool Steward::has_own_vote() const {
+bool MembershipReconciler::has_own_vote() const {
   const ServerLine* line = find_line(machine_.roster(), self_);
   if (line == nullptr || line->is_observer) return true;
   const Membership& membership = driver_.applied().membership;
@@ -127,35 +129,34 @@ bool Steward::has_own_vote() const {
 }
 
 /// Grows before it shrinks.
-void Steward::reconcile(Instant now) {
-  if (const auto next = with_newcomer(now))
-    return propose(*next, next->holders.back().member, "joins without a vote", now);
+void MembershipReconciler::reconcile(Instant now) {
+  if (const auto next = with_newcomer(now)) return propose(*next, next->members.back().id, "joins without a vote", now);
 
   const Membership& current = driver_.log().membership();
   bool awaits_promotion = false;
-  for (std::size_t place = 0; place < current.holders.size(); ++place) {
-    const Holder& holder = current.holders[place];
-    if (holder.votes || wish_for(holder) != Wish::voter || !peers_.is_reachable(holder, now)) continue;
+  for (std::size_t place = 0; place < current.members.size(); ++place) {
+    const RaftMember& holder = current.members[place];
+    if (holder.is_voter || wish_for(holder) != Wish::voter || !peers_.is_reachable(holder, now)) continue;
     awaits_promotion = true;
     if (!has_caught_up(holder) || !can_sync(holder, now)) continue;
     Membership next = current;
-    next.holders[place].votes = true;
-    return propose(next, holder.member, "has caught up, and gets its vote", now);
+    next.members[place].is_voter = true;
+    return propose(next, holder.id, "has caught up, and gets its vote", now);
   }
 
-  for (std::size_t place = 0; place < current.holders.size(); ++place) {
-    const Holder& holder = current.holders[place];
+  for (std::size_t place = 0; place < current.members.size(); ++place) {
+    const RaftMember& holder = current.members[place];
     const Wish wish = wish_for(holder);
-    if (wish == Wish::voter || (wish == Wish::observer && !holder.votes)) continue;
-    const bool is_last_vote = holder.votes && votes_of(current, holder.member) == 1;
+    if (wish == Wish::voter || (wish == Wish::observer && !holder.is_voter)) continue;
+    const bool is_last_vote = holder.is_voter && votes_of(current, holder.id) == 1;
     if (is_last_vote && awaits_promotion) continue;
     Membership next = current;
-    next.holders[place].votes = false;
-    const auto is_there = [&](const Holder& other) { return other.votes && can_sync(other, now); };
-    if (static_cast<std::size_t>(std::ranges::count_if(next.holders, is_there)) < next.majority()) continue;
-    if (wish == Wish::gone) next.holders.erase(next.holders.begin() + static_cast<std::ptrdiff_t>(place));
-    const bool is_replaced = find_line(machine_.roster(), holder.member) != nullptr;
-    return propose(next, holder.member,
+    next.members[place].is_voter = false;
+    const auto is_there = [&](const RaftMember& other) { return other.is_voter && can_sync(other, now); };
+    if (static_cast<std::size_t>(std::ranges::count_if(next.members, is_there)) < next.majority()) continue;
+    if (wish == Wish::gone) next.members.erase(next.members.begin() + static_cast<std::ptrdiff_t>(place));
+    const bool is_replaced = find_line(machine_.roster(), holder.id) != nullptr;
+    return propose(next, holder.id,
                    wish == Wish::observer ? "becomes an observer"
                    : is_replaced          ? "has lost its old disk"
                                           : "leaves",
@@ -163,45 +164,45 @@ void Steward::reconcile(Instant now) {
   }
 }
 
-std::optional<Membership> Steward::with_newcomer(Instant now) const {
+std::optional<Membership> MembershipReconciler::with_newcomer(Instant now) const {
   for (const ServerLine& server : machine_.roster()) {
     const Peers::Peer* peer = peers_.reachable(server.id, now);
     if (peer == nullptr || driver_.log().membership().find(peer->disk) != nullptr) continue;
     Membership next = driver_.log().membership();
-    next.holders.push_back({peer->disk, server.id, false});
+    next.members.push_back({peer->disk, server.id, false});
     return next;
   }
   return std::nullopt;
 }
 
-Steward::Wish Steward::wish_for(const Holder& holder) const {
-  const ServerLine* line = find_line(machine_.roster(), holder.member);
-  const auto peer = peers_.all().find(holder.member);
-  const DiskId present = holder.member == self_ ? driver_.self() : peer != peers_.all().end() ? peer->second.disk : 0;
+MembershipReconciler::Wish MembershipReconciler::wish_for(const RaftMember& holder) const {
+  const ServerLine* line = find_line(machine_.roster(), holder.id);
+  const auto peer = peers_.all().find(holder.id);
+  const DiskId present = holder.id == self_ ? driver_.self() : peer != peers_.all().end() ? peer->second.disk : 0;
   // A disk is given up only once its successor is in, so that a stranger with that id cannot cost us a voter.
-  const Holder* successor = driver_.log().membership().find(present);
-  const bool is_replaced = present != holder.disk && successor != nullptr && successor->member == holder.member;
+  const RaftMember* successor = driver_.log().membership().find(present);
+  const bool is_replaced = present != holder.disk && successor != nullptr && successor->id == holder.id;
   if (line == nullptr || is_replaced) return Wish::gone;
   return line->is_observer ? Wish::observer : Wish::voter;
 }
 
 /// The vote of a member whose log hangs would count towards the size of the majority, and never towards reaching it.
-bool Steward::can_sync(const Holder& holder, Instant now) const {
+bool MembershipReconciler::can_sync(const RaftMember& holder, Instant now) const {
   const Peers::Peer* peer = peers_.reachable(holder, now);
-  return holder.disk == driver_.self() || (peer != nullptr && peer->condition.ailment != Ailment::log);
+  return holder.disk == driver_.self() || (peer != nullptr && peer->condition.can_sync_log());
 }
 
 /// It must have the last change, or it could miss that it is in the ensemble at all.
-bool Steward::has_caught_up(const Holder& holder) const {
+bool MembershipReconciler::has_caught_up(const RaftMember& holder) const {
   const LogIndex match = driver_.match_index(holder.disk);
   return match >= driver_.applied().membership_index && match + caught_up_entries >= driver_.committed();
 }
 
-void Steward::propose(const Membership& next, MemberId member, std::string_view what, Instant now) {
+void MembershipReconciler::propose(const Membership& next, MemberId member, std::string_view what, Instant now) {
   if (driver_.change(next, now)) {
     log::info("member {} {}", member, what);
   } else {
-    hand_over(0, now);
+    transfer_leadership(0, now);
   }
 }
 

@@ -11,16 +11,16 @@ namespace rookery::replica {
 ///
 /// Operators change only the roster. On the leader the steward moves Raft's membership towards it one safe step at a
 /// time, and the same steps let in a new member, replace a lost disk and retire a removed one.
-class Steward {
+class MembershipReconciler {
  public:
   /// `configured` is what zoo.cfg lists.
-  Steward(MemberId self, Roster configured, Environment& environment, Driver& driver, const Peers& peers,
-          const Founding& founding, const state::Machine& machine);
+  MembershipReconciler(MemberId self, Roster configured, Environment& environment, Driver& driver, const Peers& peers,
+                       const Founding& founding, const state::Machine& machine);
 
   void tick(Instant now);
 
   /// On the leader. With 0 it picks a voter that is well and furthest along. False if there is none to take over.
-  bool hand_over(MemberId heir, Instant now);
+  bool transfer_leadership(MemberId heir, Instant now);
 
   /// This member has exactly the vote that the roster gives it.
   bool has_own_vote() const;
@@ -36,9 +36,9 @@ class Steward {
   void compare_with_configured() const;
   void reconcile(Instant now);
   std::optional<Membership> with_newcomer(Instant now) const;
-  Wish wish_for(const Membership::Holder& holder) const;
-  bool can_sync(const Membership::Holder& holder, Instant now) const;
-  bool has_caught_up(const Membership::Holder& holder) const;
+  Wish wish_for(const RaftMember& holder) const;
+  bool can_sync(const RaftMember& holder, Instant now) const;
+  bool has_caught_up(const RaftMember& holder) const;
   void propose(const Membership& next, MemberId member, std::string_view what, Instant now);
 
   MemberId self_;

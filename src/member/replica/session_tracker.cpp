@@ -1,4 +1,4 @@
-#include "member/replica/liveness.hpp"
+#include "member/replica/session_tracker.hpp"
 
 #include "member/replica/replica.pb.h"
 
@@ -10,14 +10,14 @@ constexpr Millis report_interval{40};
 
 }  // namespace
 
-bool Liveness::hear(SessionId session, Instant now) {
+bool SessionTracker::touch(SessionId session, Instant now) {
   if (session == SessionId{}) return false;
   if (holds_leases()) return leases_.renew(session, now) && now < vouches_until_;
   heard_.insert(session);
   return false;
 }
 
-bool Liveness::confirm(SessionId session, Instant now) {
+bool SessionTracker::confirm(SessionId session, Instant now) {
   if (holds_leases() && leases_.renew(session, now) && now < peers_.vouches_until(now)) return true;
   is_urgent_ |= awaited_.insert(session).second;
   return false;
@@ -25,7 +25,7 @@ bool Liveness::confirm(SessionId session, Instant now) {
 
 /// A follower does not hold the event back for a round trip to the leader. It reports the event afterwards, and the
 /// leader allows for reports that it may have missed: see `unreported_event`.
-bool Liveness::cover_event(SessionId session, Instant confirmed, Millis timeout, Instant now) {
+bool SessionTracker::cover_event(SessionId session, Instant confirmed, Millis timeout, Instant now) {
   if (!safeguards_.keep(Safeguard::count_events_as_contact)) return true;
   if (now - confirmed > event_window(timeout)) return false;
   if (driver_.is_leader()) return holds_leases() && now < vouches_until_ && leases_.renew_for_event(session, now);
@@ -36,7 +36,7 @@ bool Liveness::cover_event(SessionId session, Instant confirmed, Millis timeout,
 }
 
 /// A member sends an event without a confirmation only within `leader_lease` of a status that a leader has got.
-std::optional<Instant> Liveness::unreported_event(Instant latest) const {
+std::optional<Instant> SessionTracker::unreported_event(Instant latest) const {
   std::optional<Instant> event;
   for (const auto& [id, peer] : peers_.all()) {
     const Instant possible = std::min(latest, std::max(peer.status_arrived, leases_start_) + leader_lease);
@@ -47,19 +47,19 @@ std::optional<Instant> Liveness::unreported_event(Instant latest) const {
 
 /// Granting every lease anew instead would keep dead sessions alive for ever on a leader that is paused again and
 /// again.
-void Liveness::on_pause(Instant::duration time, Instant now) {
+void SessionTracker::on_pause(Instant::duration time, Instant now) {
   if (!holds_leases()) return;
   if (!safeguards_.keep(Safeguard::extend_leases_by_pause)) return grant_all(now);
   leases_.extend_all(time);
 }
 
-void Liveness::on_session_changed(SessionId id, Instant now) {
+void SessionTracker::on_session_changed(SessionId id, Instant now) {
   const state::Session* session = machine_.find_session(id);
   if (session == nullptr) return leases_.revoke(id);
   if (holds_leases()) leases_.grant(id, session->timeout, std::max(now, leases_start_));
 }
 
-void Liveness::on_touch(MemberId from, const pb::Sessions& touch, Instant now) {
+void SessionTracker::on_touch(MemberId from, const pb::Sessions& touch, Instant now) {
   if (!holds_leases()) return;
   pb::Envelope envelope;
   pb::Sessions& confirm = *envelope.mutable_confirm();
@@ -73,7 +73,7 @@ void Liveness::on_touch(MemberId from, const pb::Sessions& touch, Instant now) {
   peers_.send(from, envelope);
 }
 
-void Liveness::on_confirm(const pb::Sessions& confirm, Instant now) {
+void SessionTracker::on_confirm(const pb::Sessions& confirm, Instant now) {
   const Instant touched = std::min(time_of(confirm.stamp()), now);
   for (const std::int64_t id : confirm.ids()) {
     awaited_.erase(SessionId{id});
@@ -85,7 +85,7 @@ void Liveness::on_confirm(const pb::Sessions& confirm, Instant now) {
   peers_.set_unreported_since(notified_.empty() ? std::nullopt : std::optional(since));
 }
 
-void Liveness::tick(Instant now) {
+void SessionTracker::tick(Instant now) {
   if (!driver_.is_leader()) {
     if (std::exchange(granted_term_, 0) != 0) leases_ = {};
     return report(now);
@@ -104,9 +104,9 @@ void Liveness::tick(Instant now) {
   }
 }
 
-void Liveness::grant_all(Instant now) {
+void SessionTracker::grant_all(Instant now) {
   // A deposed leader may go on confirming for this long.
-  leases_start_ = driver_.log().membership().holders.size() == 1 ? now : now + leader_lease;
+  leases_start_ = driver_.log().membership().members.size() == 1 ? now : now + leader_lease;
   granted_term_ = driver_.term();
   heard_.clear();
   notified_.clear();
@@ -114,7 +114,7 @@ void Liveness::grant_all(Instant now) {
   for (const auto& [id, session] : machine_.sessions()) leases_.grant(id, session.timeout, leases_start_);
 }
 
-void Liveness::report(Instant now) {
+void SessionTracker::report(Instant now) {
   if (peers_.leader() == 0 || !has_news()) return;
   const bool has_new_route = std::exchange(route_, peers_.route()) != peers_.route();
   if (!std::exchange(is_urgent_, false) && !has_new_route && now < next_report_) return;
@@ -127,7 +127,7 @@ void Liveness::report(Instant now) {
   peers_.send(peers_.leader(), envelope);
 }
 
-Instant Liveness::next_tick(Instant now) const {
+Instant SessionTracker::next_tick(Instant now) const {
   if (may_expire(now)) return leases_.next_check();
   const bool has_report = !driver_.is_leader() && peers_.leader() != 0 && has_news();
   if (!has_report) return Instant::max();
@@ -135,11 +135,11 @@ Instant Liveness::next_tick(Instant now) const {
 }
 
 /// Until it has applied an entry of its own term, a leader may not know of every attach.
-bool Liveness::may_expire(Instant now) const {
+bool SessionTracker::may_expire(Instant now) const {
   return holds_leases() && driver_.applied().term == driver_.term() && peers_.leads(now);
 }
 
-std::optional<SessionId> Liveness::take_expired(Instant now) {
+std::optional<SessionId> SessionTracker::take_expired(Instant now) {
   if (leases_.next_check() > now || !may_expire(now)) return std::nullopt;
   return leases_.take_expired(now, [this](Instant latest) { return unreported_event(latest); });
 }
