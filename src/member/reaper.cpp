@@ -10,7 +10,7 @@ void Reaper::run() {
   for (std::size_t seen = 0, bytes = 0; next != nodes.end() && seen < slice_nodes && bytes < limits::batch_bytes;
        ++next, ++seen) {
     last_id_ = next->first;
-    if (!next->second->is_spent(service_.now.unix_ms)) continue;
+    if (!next->second->is_due_for_reaping(service_.now.unix_ms)) continue;
     const std::string body = state::command::reap_body(next->second->path());
     pipeline_.propose(state::command::reap, body);
     bytes += body.size();

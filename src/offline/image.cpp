@@ -63,7 +63,7 @@ void Image::erase(Index index) {
 
 void Image::plant() {
   state::Tree fresh;
-  fresh.plant();
+  fresh.add_built_in_nodes();
   for (const std::string_view path : {parent_of(state::config_path), state::quota_root_path, state::config_path}) {
     if (find(path) != none) continue;
     const state::Node& node = *fresh.find(path);

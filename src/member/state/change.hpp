@@ -11,26 +11,28 @@
 
 namespace rookery::state {
 
-/// What one step of a transaction did to one node. Valid until the next command is executed.
+/// What one mutation did to one node. Its views and pointers are valid until the next command is executed.
 struct Change {
   ChangeType type{};
   std::string_view path;
-  Stat stat;  ///< After the step; for a removal, only the czxid.
+  Stat stat;  ///< The Stat after the mutation. For a removal, only the czxid is set.
   wire::Bytes data;
-  const SharedAcl* acl = nullptr;         ///< After the step; for a removal, the node's last.
-  const SharedAcl* parent_acl = nullptr;  ///< If the node was added or removed.
-  const SharedAcl* old_acl = nullptr;     ///< If its ACL was set.
+  const SharedAcl* acl = nullptr;         ///< The ACL after the mutation. For a removal, the node's last ACL.
+  const SharedAcl* parent_acl = nullptr;  ///< Set only if the node was added or removed.
+  const SharedAcl* old_acl = nullptr;     ///< Set only if the node's ACL was replaced.
 };
 
+/// The changes of one transaction, in order. The object is reused, so that a write does not allocate a new list.
 struct Changes {
   std::vector<Change> list;
-  std::forward_list<std::string> made_paths;  ///< Those that are not in the request.
+  std::forward_list<std::string> owned_paths;  ///< Storage for the paths in `list` that are not part of a request.
 
   void clear() {
-    constexpr std::size_t worth_keeping = 1 << 14;
-    if (list.capacity() > worth_keeping) list = std::vector<Change>();
+    // One very large transaction must not hold on to its memory for ever.
+    constexpr std::size_t largest_capacity_kept = 1 << 14;
+    if (list.capacity() > largest_capacity_kept) list = std::vector<Change>();
     list.clear();
-    made_paths.clear();
+    owned_paths.clear();
   }
 };
 

@@ -8,6 +8,26 @@
 
 namespace rookery::state {
 
+void fill_record(pb::NodeRecord& record, const Node& node) {
+  record.Clear();
+  record.set_parent(node.parent != nullptr ? node.parent->id : 0);
+  record.mutable_name()->assign(node.name());
+  if (const wire::Bytes data = node.data.bytes()) record.mutable_data()->assign(*data);
+  record.set_acl(node.acl->id);
+  record.set_kind(static_cast<std::uint32_t>(node.kind));
+  record.set_owner_or_ttl(node.owner_or_ttl());
+  record.set_czxid(to_int(node.czxid));
+  record.set_mzxid(to_int(node.mzxid));
+  record.set_ctime(node.ctime);
+  record.set_mtime(node.mtime);
+  record.set_version(node.version);
+  record.set_aversion(node.aversion);
+  if (node.family) {
+    record.mutable_family()->set_created(node.family->created);
+    record.mutable_family()->set_pzxid(to_int(node.family->pzxid));
+  }
+}
+
 CheckpointWriter::CheckpointWriter(Machine& machine, RecordSet& records)
     : machine_(machine), records_(records), scratch_(std::make_unique<pb::NodeRecord>()) {
   records.reserve(machine.tree_.dirty().bytes());
@@ -78,25 +98,8 @@ void CheckpointWriter::save_sessions() {
 }
 
 void CheckpointWriter::save(const Node& node) {
-  pb::NodeRecord& record = *scratch_;
-  record.Clear();
-  record.set_parent(node.parent != nullptr ? node.parent->id : 0);
-  record.mutable_name()->assign(node.name());
-  if (const wire::Bytes data = node.data.bytes()) record.mutable_data()->assign(*data);
-  record.set_acl(node.acl->id);
-  record.set_kind(static_cast<std::uint32_t>(node.kind));
-  record.set_owner_or_ttl(node.owner_or_ttl());
-  record.set_czxid(to_int(node.czxid));
-  record.set_mzxid(to_int(node.mzxid));
-  record.set_ctime(node.ctime);
-  record.set_mtime(node.mtime);
-  record.set_version(node.version);
-  record.set_aversion(node.aversion);
-  if (node.family) {
-    record.mutable_family()->set_created(node.family->created);
-    record.mutable_family()->set_pzxid(to_int(node.family->pzxid));
-  }
-  put_record(records_, Table::nodes, node.id, record);
+  fill_record(*scratch_, node);
+  put_record(records_, Table::nodes, node.id, *scratch_);
 }
 
 CheckpointLoader::CheckpointLoader(Machine& machine)
@@ -120,8 +123,9 @@ void CheckpointLoader::load(Table table, std::uint64_t id, std::string_view valu
 }
 
 void CheckpointLoader::finish() {
-  if (last_node_id_ == 0) return machine_.tree_.plant();
+  if (last_node_id_ == 0) return machine_.tree_.add_built_in_nodes();
   machine_.tree_.finish_restore(last_node_id_);
+  ROOKERY_CHECK(machine_.tree_.quota_root() != nullptr);
   machine_.tree_.note_restriction(machine_.last_zxid_);  // When the last one was is not stored.
 }
 

@@ -16,14 +16,19 @@ namespace pb {
 class NodeRecord;
 }
 
-/// Turns what has changed in a machine into records, exactly as it stood when this was made, between two batches.
-/// The machine may go on meanwhile, but `gather` must have finished before the next writer is made.
+/// Overwrites `record` with the stored form of `node`.
+void fill_record(pb::NodeRecord& record, const Node& node);
+
+/// Turns everything that has changed in a machine since the last checkpoint into records. The writer must be made
+/// between two batches, and the records show the machine exactly as it was at that moment.
+///
+/// The machine may apply more batches meanwhile. `gather` must have returned true before the next writer is made.
 class CheckpointWriter {
  public:
   CheckpointWriter(Machine& machine, RecordSet& records);
   ~CheckpointWriter();
 
-  /// Does one slice of the work. True once the records are whole.
+  /// Adds about `bytes` more bytes of records. Returns true once the checkpoint is complete.
   bool gather(std::size_t bytes);
 
  private:
@@ -37,14 +42,15 @@ class CheckpointWriter {
   std::unique_ptr<pb::NodeRecord> scratch_;
 };
 
-/// Fills a new machine from the records of a checkpoint, which come by table and then by id.
+/// Fills a new machine from the records of a checkpoint. The records must come ordered by table and then by id, so that
+/// the ACLs come before the nodes and each parent comes before its children.
 class CheckpointLoader {
  public:
   explicit CheckpointLoader(Machine& machine);
   ~CheckpointLoader();
 
   void load(Table table, std::uint64_t id, std::string_view value);
-  /// If there were no records, the machine starts as a fresh ZooKeeper does.
+  /// Must follow the last `load`. If there were no records, the machine gets the nodes of a fresh ZooKeeper.
   void finish();
 
  private:
@@ -55,7 +61,8 @@ class CheckpointLoader {
   std::unique_ptr<pb::NodeRecord> scratch_;
   std::uint64_t last_node_id_ = 0;
   absl::flat_hash_map<std::uint64_t, Node*> parents_;
-  Node* last_parent_ = nullptr;  ///< Siblings mostly come together, and share the start of `path_`.
+  // The parent and the path of the last node loaded. Siblings usually follow each other, so these are often reused.
+  Node* last_parent_ = nullptr;
   std::string path_;
 };
 

@@ -75,19 +75,20 @@ Outcome Machine::run_request(const Batch& batch, const Command& command, Buffer&
   }
 
   // A write that fails uses up its zxid too, as in ZooKeeper.
-  Transaction transaction(tree_, batch.rules, caller, next_stamp(batch), changes_);
+  Applier applier(tree_, next_stamp(batch), changes_);
+  const WriteContext context{tree_, tree_.acls(), batch.rules, caller, applier};
   if (command.made_at != Zxid{}) {
     const Node* node = tree_.find(wire::Reader(command.body).read<std::string_view>());  // Each write starts with it.
     if (node != nullptr && node->czxid != command.made_at) return {Error::bad_version};
   }
   if (command.op == OpCode::multi) {
     ROOKERY_CHECK(wire::decode_multi(command.op, command.body, parts_));
-    transaction.run_multi(parts_, reply);
+    run_multi(context, parts_, reply);
     return {};
   }
   const wire::Operation operation = wire::read_operation(body, command.op);
   ROOKERY_CHECK(body.ok());
-  return {transaction.run(operation, reply)};
+  return {run_write(context, operation, reply)};
 }
 
 Outcome Machine::open_session(const Batch& batch, std::string_view body) {
@@ -123,8 +124,8 @@ Outcome Machine::expire_session(const Batch& batch, std::string_view body) {
 }
 
 Outcome Machine::end_session(const Batch& batch, SessionId id) {
-  Transaction transaction(tree_, batch.rules, batch.caller_of({}), next_stamp(batch), changes_);
-  while (!tree_.ephemerals_of(id).empty()) transaction.erase(*tree_.ephemerals_of(id).begin()->second);
+  Applier applier(tree_, next_stamp(batch), changes_);
+  while (!tree_.ephemerals_of(id).empty()) applier.apply(mutation::Remove{tree_.ephemerals_of(id).begin()->second});
   sessions_.erase(id);
   session_ids_.erase(id);
   changed_sessions_.insert(id);
@@ -134,8 +135,8 @@ Outcome Machine::end_session(const Batch& batch, SessionId id) {
 void Machine::reap(const Batch& batch, std::string_view body) {
   // The node may have got a child or new data since the leader looked.
   Node* node = tree_.find(parse_own<pb::Reap>(body).path());
-  if (node == nullptr || !node->is_spent(batch.unix_ms)) return;
-  Transaction(tree_, batch.rules, batch.caller_of({}), next_stamp(batch), changes_).erase(*node);
+  if (node == nullptr || !node->is_due_for_reaping(batch.unix_ms)) return;
+  Applier(tree_, next_stamp(batch), changes_).apply(mutation::Remove{node});
 }
 
 Outcome Machine::found(const Batch& batch, std::string_view body) {
@@ -156,7 +157,7 @@ Outcome Machine::found(const Batch& batch, std::string_view body) {
 Outcome Machine::reconfig(const Batch& batch, const Caller& caller, std::string_view body, Buffer& reply) {
   const Stamp stamp = next_stamp(batch);
   Roster roster = roster_;
-  const Refusal refusal = change_roster(roster, roster_version_, Reconfig::decode(body), batch.id.member);
+  const ReconfigRefusal refusal = change_roster(roster, roster_version_, Reconfig::decode(body), batch.id.member);
   if (refusal.error != Error::ok) return {.error = refusal.error, .reason = refusal.reason};
   const Node& config = *tree_.find(config_path);
   if (!config.acl->permits(caller, permission::write))
@@ -169,11 +170,8 @@ Outcome Machine::reconfig(const Batch& batch, const Caller& caller, std::string_
 void Machine::set_roster(Roster roster, Stamp stamp) {
   roster_ = std::move(roster);
   roster_version_ = stamp.zxid;
-  Node& config = *tree_.find(config_path);
-  tree_.set_data(config, roster_.empty() ? "" : fmt::format("{}version={:x}", text_of(roster_), to_int(stamp.zxid)),
-                 stamp);
-  config.version = any_version;  // As ZooKeeper has it.
-  changes_.list.push_back({ChangeType::data_changed, config_path, config.stat(), config.data.bytes(), config.acl});
+  const std::string text = roster_.empty() ? "" : fmt::format("{}version={:x}", text_of(roster_), to_int(stamp.zxid));
+  Applier(tree_, stamp, changes_).apply(mutation::SetConfig{text});
 }
 
 Stamp Machine::next_stamp(const Batch& batch) {

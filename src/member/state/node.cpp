@@ -75,13 +75,27 @@ std::string Node::path() const {
   return path;
 }
 
+void Node::set_child_counters(ChildCounters counters) {
+  if (counters == child_counters()) return;  // A leaf stays without a family.
+  ensure_family().created = counters.created;
+  family->pzxid = counters.pzxid;
+}
+
+Family& Node::ensure_family() {
+  if (!family) {
+    family = std::make_unique<Family>();
+    family->pzxid = czxid;
+  }
+  return *family;
+}
+
 Node* Node::child(std::string_view child_name) const {
   if (!family) return nullptr;
   const auto found = family->children.find(child_name);
   return found == family->children.end() ? nullptr : *found;
 }
 
-bool Node::is_spent(std::int64_t unix_ms) const {
+bool Node::is_due_for_reaping(std::int64_t unix_ms) const {
   if (child_count() > 0) return false;
   if (kind == NodeKind::container) return family && family->created > 0;
   return kind == NodeKind::ttl && unix_ms - mtime > owner_or_ttl();

@@ -85,6 +85,14 @@ struct Family {
   mutable std::unique_ptr<Queue> queue_;
 };
 
+/// The fields of a node that record the history of its children.
+struct ChildCounters {
+  std::int64_t created = 0;  ///< How many children were ever created, which is also the next sequence number.
+  Zxid pzxid{};
+
+  bool operator==(const ChildCounters&) const = default;
+};
+
 enum class NodeKind : std::uint8_t { persistent, ephemeral, container, ttl };
 
 /// The name, and not the whole path, runs on from the last field in the same allocation, and then the owner or the time
@@ -107,6 +115,10 @@ struct Node {
   std::size_t child_count() const { return family ? family->children.size() : 0; }
   Node* child(std::string_view child_name) const;
   Zxid pzxid() const { return family ? family->pzxid : czxid; }
+  ChildCounters child_counters() const { return {family ? family->created : 0, pzxid()}; }
+  void set_child_counters(ChildCounters counters);
+  /// Allocates the family if the node has none. `czxid` must have been set.
+  Family& ensure_family();
   SessionId owner() const { return SessionId{kind == NodeKind::ephemeral ? owner_or_ttl() : 0}; }
 
   Stat stat() const {
@@ -119,7 +131,7 @@ struct Node {
   }
 
   /// Whether this container or node with a time to live is due to be deleted.
-  bool is_spent(std::int64_t unix_ms) const;
+  bool is_due_for_reaping(std::int64_t unix_ms) const;
 
   std::uint64_t id = 0;  ///< Its key in the checkpoint: above its parent's, and never used again.
   std::unique_ptr<Family> family;

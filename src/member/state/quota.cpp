@@ -13,10 +13,6 @@ std::int64_t figure(const Node& node, std::string_view key) {
   return quota_figure(node.data.bytes().value_or(""), key);
 }
 
-void write_usage(Tree& tree, Node& usage, std::int64_t nodes, std::int64_t data_bytes) {
-  tree.rewrite_data(usage, usage_text({nodes, data_bytes}));
-}
-
 }  // namespace
 
 std::int64_t quota_figure(std::string_view text, std::string_view key) {
@@ -28,15 +24,28 @@ std::int64_t quota_figure(std::string_view text, std::string_view key) {
     }
     rest.remove_prefix(std::min(pair.size() + 1, rest.size()));
   }
-  // Clients can write these nodes, and the sums must not overflow.
+  // Clients can write any number into these nodes. The clamp keeps the sums of such numbers from overflowing.
   constexpr std::int64_t largest = std::int64_t{1} << 62;
   return std::clamp(value, -largest, largest);
 }
 
 std::string usage_text(Growth used) { return fmt::format("count={},bytes={}", used.nodes, used.data_bytes); }
 
-void Quota::find_nearest(std::string_view path) {
-  const Node* mirror = &tree_.quota_root();
+bool is_usage_node(const Node& node, std::string_view path) {
+  return node.name() == quota_usage_name && is_below(parent_of(path), quota_root_path);
+}
+
+Growth count_usage(const Tree& tree, std::string_view usage_path) {
+  const Node* top = tree.find(parent_of(usage_path).substr(quota_root_path.size()));
+  if (top == nullptr) return {};
+  const Growth own = growth_of_create(top->data.bytes());
+  if (!top->family) return own;
+  return {own.nodes + top->family->descendants, own.data_bytes + top->family->descendant_data_bytes};
+}
+
+void Quota::find_nearest(const Node& quota_root, std::string_view path) {
+  // The nodes under /zookeeper/quota mirror the paths that have quotas. The deepest one with limits wins.
+  const Node* mirror = &quota_root;
   for (std::size_t end = 0; end < path.size();) {
     const std::size_t start = end + 1;
     end = std::min(path.find('/', start), path.size());
@@ -63,18 +72,9 @@ bool Quota::is_within_limits(Growth growth) const {
   return fits(growth.nodes, "count", "countHardLimit") && fits(growth.data_bytes, "bytes", "byteHardLimit");
 }
 
-void Quota::add_to_usage(Growth growth) {
-  write_usage(tree_, *usage_, figure(*usage_, "count") + growth.nodes, figure(*usage_, "bytes") + growth.data_bytes);
-}
-
-void start_counting(Tree& tree, Node& node, std::string_view path) {
-  if (node.name() != quota_usage_name || !is_below(parent_of(path), quota_root_path)) return;
-  const Node* counted = tree.find(parent_of(path).substr(quota_root_path.size()));
-  if (counted == nullptr) return write_usage(tree, node, 0, 0);
-  const Family none;
-  const Family& below = counted->family ? *counted->family : none;
-  write_usage(tree, node, 1 + below.descendants,
-              static_cast<std::int64_t>(counted->data.size()) + below.descendant_data_bytes);
+Growth Quota::usage_after(Growth growth) const {
+  ROOKERY_CHECK(usage_ != nullptr);
+  return {figure(*usage_, "count") + growth.nodes, figure(*usage_, "bytes") + growth.data_bytes};
 }
 
 }  // namespace rookery::state

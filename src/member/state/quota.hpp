@@ -1,7 +1,8 @@
 #pragma once
 
 // ZooKeeper's quotas. The limits and the usage of a path P are the data of two ordinary nodes,
-// /zookeeper/quota<P>/zookeeper_limits and /zookeeper/quota<P>/zookeeper_stats, so there is no state here.
+// /zookeeper/quota<P>/zookeeper_limits and /zookeeper/quota<P>/zookeeper_stats. The code here only reads those nodes.
+// The Applier writes the usage.
 
 #include <cstdint>
 #include <string>
@@ -11,46 +12,57 @@
 
 namespace rookery::state {
 
+inline constexpr std::string_view quota_limits_name = "zookeeper_limits";
+inline constexpr std::string_view quota_usage_name = "zookeeper_stats";
+
+/// An amount of the two things that a quota limits. It is negative for a write that shrinks the tree.
 struct Growth {
   std::int64_t nodes = 0;
   std::int64_t data_bytes = 0;
 };
 
-/// Reads `key` from text such as "count=-1,bytes=-1=;countHardLimit=2". What is missing or garbled is -1: no limit.
+inline Growth growth_of_create(wire::Bytes data) { return {1, std::ssize(data.value_or(""))}; }
+inline Growth growth_of_remove(const Node& node) { return {-1, -static_cast<std::int64_t>(node.data.size())}; }
+inline Growth growth_of_set_data(const Node& node, wire::Bytes data) {
+  return {0, std::ssize(data.value_or("")) - static_cast<std::int64_t>(node.data.size())};
+}
+
+/// Reads the number for `key` from text such as "count=-1,bytes=-1=;countHardLimit=2". Returns -1, which means no
+/// limit, if the key is missing or its number is malformed.
 std::int64_t quota_figure(std::string_view text, std::string_view key);
 
-inline constexpr std::string_view quota_limits_name = "zookeeper_limits";
-inline constexpr std::string_view quota_usage_name = "zookeeper_stats";
-
-/// The data of a node of that name.
+/// Formats the data of a usage node, such as "count=2,bytes=5".
 std::string usage_text(Growth used);
+
+/// Whether `node`, which is at `path`, holds the usage of a quota.
+bool is_usage_node(const Node& node, std::string_view path);
+
+/// The present size of the subtree that the usage node at `usage_path` counts. It is zero if the subtree is missing.
+Growth count_usage(const Tree& tree, std::string_view usage_path);
 
 /// The nearest quota at or above a path, if there is one.
 class Quota {
  public:
-  Quota(Tree& tree, std::string_view path) : tree_(tree) {
-    if (tree.quota_root().child_count() > 0) find_nearest(path);
+  Quota(const Tree& tree, std::string_view path) {
+    const Node* root = tree.quota_root();
+    if (root != nullptr && root->child_count() > 0) find_nearest(*root, path);
   }
 
-  /// Whether the hard limits leave room. Passing a soft one is logged.
+  /// Whether the hard limits leave room for `growth`. Logs a warning if `growth` crosses a soft limit.
   bool allows(Growth growth) const { return usage_ == nullptr || is_within_limits(growth); }
 
-  void charge(Growth growth) {
-    if (usage_ != nullptr) add_to_usage(growth);
-  }
+  /// Null if no quota covers the path, or if the quota has no usage node.
+  Node* usage_node() const { return usage_; }
+  /// The recorded usage plus `growth`. The quota must have a usage node.
+  Growth usage_after(Growth growth) const;
 
  private:
-  void find_nearest(std::string_view path);
+  void find_nearest(const Node& quota_root, std::string_view path);
   bool is_within_limits(Growth growth) const;
-  void add_to_usage(Growth growth);
 
-  Tree& tree_;
   std::string_view quota_path_;
   const Node* limits_ = nullptr;
   Node* usage_ = nullptr;
 };
-
-/// If the new `node` holds a quota's usage, fills it in.
-void start_counting(Tree& tree, Node& node, std::string_view path);
 
 }  // namespace rookery::state

@@ -11,15 +11,15 @@ namespace rookery::state {
 namespace {
 
 constexpr std::size_t most_members = 255;
-constexpr Refusal malformed{
+constexpr ReconfigRefusal malformed{
     Error::bad_arguments,
     "a server line must read server.ID=HOST:PORT:PORT[:observer][;[HOST:]CLIENT_PORT], each with its own ID"};
 
-Refusal edit(Roster& roster, const Reconfig& change) {
+ReconfigRefusal edit(Roster& roster, const Reconfig& change) {
   if (!change.new_members.empty()) {
     const std::optional<Roster> members = parse_roster(change.new_members);
     roster = members.value_or(Roster());
-    return members ? Refusal{} : malformed;
+    return members ? ReconfigRefusal{} : malformed;
   }
   for (const std::string_view text : split_list(change.leaving, ",")) {
     MemberId id = 0;
@@ -63,12 +63,12 @@ Reconfig Reconfig::decode(std::string_view body) {
           {stored.reachable().begin(), stored.reachable().end()}};
 }
 
-Refusal change_roster(Roster& roster, Zxid version, const Reconfig& change, MemberId origin) {
+ReconfigRefusal change_roster(Roster& roster, Zxid version, const Reconfig& change, MemberId origin) {
   if (change.expected_version != -1 && change.expected_version != to_int(version)) {
     return {Error::bad_version, "the membership has changed since the version that was given"};
   }
   const bool was_single = roster.empty();
-  if (const Refusal refusal = edit(roster, change); refusal.error != Error::ok) return refusal;
+  if (const ReconfigRefusal refusal = edit(roster, change); refusal.error != Error::ok) return refusal;
   if (roster.size() > most_members) return {Error::bad_arguments, "an ensemble has at most 255 members"};
   if (was_single && find_line(roster, origin) == nullptr)
     return {Error::bad_arguments, "a single server needs a line for itself first"};

@@ -25,12 +25,12 @@ struct Reconfig {
   static Reconfig decode(std::string_view body);
 };
 
-struct Refusal {
+struct ReconfigRefusal {
   Error error = Error::ok;
   std::string_view reason;  ///< A literal.
 };
 
 /// Makes the change to `roster`, or leaves it in any state and says why not. `origin` is the member that took it.
-Refusal change_roster(Roster& roster, Zxid version, const Reconfig& change, MemberId origin);
+ReconfigRefusal change_roster(Roster& roster, Zxid version, const Reconfig& change, MemberId origin);
 
 }  // namespace rookery::state

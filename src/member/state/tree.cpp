@@ -5,20 +5,6 @@
 namespace rookery::state {
 namespace {
 
-/// Versions wrap round, and skip -1, which means "any".
-std::int32_t next_version(std::int32_t version) {
-  const auto next = static_cast<std::int32_t>(static_cast<std::uint32_t>(version) + 1);
-  return next == any_version ? 0 : next;
-}
-
-Family& family_of(Node& node) {
-  if (!node.family) {
-    node.family = std::make_unique<Family>();
-    node.family->pzxid = node.czxid;
-  }
-  return *node.family;
-}
-
 std::int64_t size_of(const Value& data) { return static_cast<std::int64_t>(data.size()); }
 
 bool is_reapable(const Node& node) { return node.kind == NodeKind::container || node.kind == NodeKind::ttl; }
@@ -30,9 +16,9 @@ Tree::~Tree() {
   for (Node* node : unindexed_) Node::Deleter()(node);
 }
 
-void Tree::plant() {
-  for (const std::string_view path :
-       {std::string_view("/"), std::string_view("/zookeeper"), quota_root_path, config_path}) {
+void Tree::add_built_in_nodes() {
+  for (const std::string_view path : built_in_paths) {
+    if (find(path) != nullptr) continue;
     Acl acl = open_acl();
     Node::Owner node = Node::make(base_name(path));
     node->id = ++last_id_;
@@ -46,26 +32,23 @@ void Tree::plant() {
     node->path_hash = NodeIndex::hash(path);
     dirty_.before_change(link(std::move(node), path.size()));
   }
-  quota_root_ = find(quota_root_path);
 }
 
 void Tree::restore(Node::Owner node, std::string_view path) {
   node->path_hash = NodeIndex::hash(path);
-  count_in(*unindexed_.emplace_back(node.release()), path.size());
+  attach(*unindexed_.emplace_back(node.release()), path.size());
 }
 
 void Tree::finish_restore(std::uint64_t last_id) {
   index_.insert_all(std::exchange(unindexed_, {}));
   last_id_ = last_id;
   dirty_.mark_saved(last_id);
-  quota_root_ = find(quota_root_path);
-  ROOKERY_CHECK(quota_root_ != nullptr);
 }
 
 Node& Tree::add(Node& parent, Node::Owner node, std::string_view path, Stamp stamp) {
   dirty_.before_change(parent);
-  Family& family = family_of(parent);
-  if (undoable_) undo_log_.emplace_back(Added{node.get(), path.size(), family.pzxid});
+  Family& family = parent.ensure_family();
+  if (is_undoable_) undo_log_.emplace_back(Added{node.get(), path.size(), family.pzxid});
   ++family.created;
   family.pzxid = stamp.zxid;
 
@@ -84,16 +67,17 @@ void Tree::remove(Node& node, std::string_view path, Zxid zxid) {
   dirty_.before_change(*node.parent);
   const Zxid old_pzxid = std::exchange(node.parent->family->pzxid, zxid);
   Node::Owner owned = unlink(node, path.size());
-  if (undoable_) {
+  if (is_undoable_) {
+    // A rollback must put back this very node, because watches point at it.
     undo_log_.emplace_back(Removed{std::move(owned), path.size(), old_pzxid});
   } else {
     free(std::move(owned));
   }
 }
 
-void Tree::set_data(Node& node, wire::Bytes data, Stamp stamp) {
+void Tree::set_data(Node& node, wire::Bytes data, std::int32_t version, Stamp stamp) {
   rewrite_data(node, data);
-  node.version = next_version(node.version);
+  node.version = version;
   node.mzxid = stamp.zxid;
   node.mtime = stamp.unix_ms;
 }
@@ -101,34 +85,47 @@ void Tree::set_data(Node& node, wire::Bytes data, Stamp stamp) {
 void Tree::rewrite_data(Node& node, wire::Bytes data) {
   dirty_.before_change(node);
   const std::int64_t old_size = size_of(node.data);
-  if (undoable_)
+  if (is_undoable_)
     undo_log_.emplace_back(DataSet{&node, std::exchange(node.data, {}), node.mzxid, node.mtime, node.version});
   node.data.assign(data);
   if (size_of(node.data) != old_size) add_to_totals(node, 0, size_of(node.data) - old_size);
 }
 
-void Tree::set_acl(Node& node, SharedAcl& acl, Zxid zxid) {
-  ROOKERY_CHECK(!undoable_);
+void Tree::set_acl(Node& node, SharedAcl& acl, std::int32_t aversion, Zxid zxid) {
+  ROOKERY_CHECK(!is_undoable_);
   dirty_.before_change(node);
   acls_.retain(acl);
   acls_.release(*std::exchange(node.acl, &acl));
-  node.aversion = next_version(node.aversion);
+  node.aversion = aversion;
   if (!acl.is_public()) note_restriction(zxid);
 }
 
+void Tree::set_child_counters(Node& node, ChildCounters counters) {
+  ROOKERY_CHECK(!is_undoable_);
+  dirty_.before_change(node);
+  node.set_child_counters(counters);
+}
+
+void Tree::begin() {
+  ROOKERY_CHECK(!is_undoable_ && undo_log_.empty());
+  is_undoable_ = true;
+}
+
 void Tree::commit() {
+  ROOKERY_CHECK(is_undoable_);
   for (auto& step : undo_log_) {
     if (auto* removed = std::get_if<Removed>(&step)) free(std::move(removed->node));
   }
   undo_log_.clear();
-  undoable_ = false;
+  is_undoable_ = false;
 }
 
 void Tree::rollback() {
+  ROOKERY_CHECK(is_undoable_);
   for (; !undo_log_.empty(); undo_log_.pop_back()) {
     std::visit([this](auto& step) { undo(step); }, undo_log_.back());
   }
-  undoable_ = false;
+  is_undoable_ = false;
 }
 
 void Tree::undo(Added& added) {
@@ -160,14 +157,14 @@ const Tree::NodesById& Tree::ephemerals_of(SessionId session) const {
 Node& Tree::link(Node::Owner owned, std::size_t path_size) {
   Node& node = *owned.release();
   index_.insert(node);
-  count_in(node, path_size);
+  attach(node, path_size);
   return node;
 }
 
-void Tree::count_in(Node& node, std::size_t path_size) {
+void Tree::attach(Node& node, std::size_t path_size) {
   acls_.retain(*node.acl);
   if (node.parent != nullptr) {
-    family_of(*node.parent).add(node);
+    node.parent->ensure_family().add(node);
     if (node.parent->child_count() == many_children + 1) large_directories_.insert(node.parent);
   }
   if (node.kind == NodeKind::ephemeral) {
@@ -175,6 +172,7 @@ void Tree::count_in(Node& node, std::size_t path_size) {
     ++ephemeral_count_;
   }
   if (is_reapable(node)) reapable_.emplace(node.id, &node);
+  if (path_size == quota_root_path.size() && node.is_at(quota_root_path)) quota_root_ = &node;
   ++node_count_;
   content_bytes_ += path_size;
   add_to_totals(node, 1, size_of(node.data));
@@ -192,6 +190,7 @@ Node::Owner Tree::unlink(Node& node, std::size_t path_size) {
     --ephemeral_count_;
   }
   if (is_reapable(node)) reapable_.erase(node.id);
+  if (&node == quota_root_) quota_root_ = nullptr;
   --node_count_;
   content_bytes_ -= path_size;
   add_to_totals(node, -1, -size_of(node.data));

@@ -4,6 +4,8 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -22,68 +24,66 @@ namespace rookery::state {
 
 inline constexpr std::string_view quota_root_path = "/zookeeper/quota";
 inline constexpr std::string_view config_path = "/zookeeper/config";
-/// A directory with more is large.
+
+/// The nodes that a fresh ZooKeeper has, parents first. No client can delete them.
+inline constexpr std::array<std::string_view, 4> built_in_paths{"/", "/zookeeper", quota_root_path, config_path};
+inline bool is_built_in(std::string_view path) { return std::ranges::count(built_in_paths, path) > 0; }
+
+/// A node with more children than this is listed in `Tree::large_directories`.
 inline constexpr std::size_t many_children = 1'000;
 
-/// Both come from the log, because replicas that read their own clocks would disagree.
+/// The zxid and time of a transaction. The time comes from the log, because the members' own clocks disagree.
 struct Stamp {
   Zxid zxid{};
   std::int64_t unix_ms = 0;
 };
 
-/// The nodes, and every index and total over them. It changes what it is told to: Transaction decides what is allowed.
+/// The nodes, and every index and total over them. Once the tree has been loaded, only the Applier changes its nodes.
 class Tree {
  public:
   using NodesById = absl::btree_map<std::uint64_t, Node*>;
   using NodeVisit = std::function<void(const Node&)>;
 
+  /// Makes a tree without any node, not even the root.
   Tree() = default;
   Tree(const Tree&) = delete;
   Tree& operator=(const Tree&) = delete;
   ~Tree();
 
-  /// Gives an empty tree the nodes that a fresh ZooKeeper has.
-  void plant();
-  /// Puts back a node of a checkpoint, after its parent. `find` sees it only after `finish_restore`.
+  /// Adds each built-in node that is missing. The Stat of its parent changes only in the count of children.
+  void add_built_in_nodes();
+  /// Adds a complete node from a checkpoint or a snapshot. Its parent must have been restored before it. `find` sees
+  /// the restored nodes only after `finish_restore`.
   void restore(Node::Owner node, std::string_view path);
+  /// `last_id` is the highest id that any node has had. New nodes get higher ids.
   void finish_restore(std::uint64_t last_id);
 
   Node* find(std::string_view path) const { return index_.find(path); }
   void prefetch(std::span<const std::string_view> paths) const { index_.prefetch(paths); }
-  const Node& quota_root() const { return *quota_root_; }
+  /// Visits every node, in no particular order.
+  void for_each(const NodeVisit& visit) const { index_.for_each(visit); }
+  /// The node /zookeeper/quota. It can be null only while ZooKeeper's files are being imported.
+  const Node* quota_root() const { return quota_root_; }
 
-  /// `node` comes with its name, kind, data and ACL.
-  Node& add(Node& parent, Node::Owner node, std::string_view path, Stamp stamp);
-  void remove(Node& node, std::string_view path, Zxid zxid);
-  void set_data(Node& node, wire::Bytes data, Stamp stamp);
-  /// With no new version, zxid or time, as for a quota's usage.
-  void rewrite_data(Node& node, wire::Bytes data);
-  /// Cannot be undone, as no multi can hold it.
-  void set_acl(Node& node, SharedAcl& acl, Zxid zxid);
-
-  /// `visit` gets each node that is gone for good, while it still knows its path.
+  /// Calls `visit` for each deleted node just before the node is freed. The node's `path()` still works then.
   void before_freeing(NodeVisit visit) { before_freeing_ = std::move(visit); }
-
-  /// Changes made between `begin` and `rollback` leave no trace.
-  void begin() { undoable_ = true; }
-  void commit();
-  void rollback();
 
   const NodesById& ephemerals_of(SessionId session) const;
   const absl::flat_hash_map<SessionId, NodesById>& ephemerals() const { return ephemerals_; }
-  /// Containers, and nodes with a time to live.
+  /// All containers and all nodes with a time to live.
   const NodesById& reapable() const { return reapable_; }
   const absl::flat_hash_set<const Node*>& large_directories() const { return large_directories_; }
 
-  /// No node was closed to world:anyone after this zxid, so a later change of a public node is public still.
+  /// After this zxid, no setACL has left a node without READ for world:anyone. So a node that anyone could read at a
+  /// later zxid can still be read by anyone, and its present ACL need not be looked up.
   Zxid last_restriction() const { return last_restriction_; }
   void note_restriction(Zxid zxid) { last_restriction_ = zxid; }
 
   std::size_t node_count() const { return node_count_; }
   std::size_t ephemeral_count() const { return ephemeral_count_; }
-  /// The lengths of all paths and data.
+  /// The sum of the lengths of all paths and data.
   std::uint64_t content_bytes() const { return content_bytes_; }
-  /// What counts against maxTreeBytes.
+  /// The size that maxTreeBytes limits.
   std::uint64_t bytes() const { return content_bytes_ + node_count_ * limits::record_overhead_bytes + acls_.bytes(); }
 
   std::uint64_t last_id() const { return last_id_; }
@@ -92,6 +92,24 @@ class Tree {
   const DirtyNodes& dirty() const { return dirty_; }
 
  private:
+  friend class Applier;
+
+  /// The caller has set the node's name, kind, data and ACL. This sets the other fields.
+  Node& add(Node& parent, Node::Owner node, std::string_view path, Stamp stamp);
+  void remove(Node& node, std::string_view path, Zxid zxid);
+  void set_data(Node& node, wire::Bytes data, std::int32_t version, Stamp stamp);
+  /// Replaces the data and leaves the version, mzxid and mtime alone, as ZooKeeper does with a quota's usage.
+  void rewrite_data(Node& node, wire::Bytes data);
+  // These two cannot be rolled back, and must not be called between `begin` and `commit`.
+  void set_acl(Node& node, SharedAcl& acl, std::int32_t aversion, Zxid zxid);
+  void set_child_counters(Node& node, ChildCounters counters);
+
+  /// Starts to record changes in the undo log, so that `rollback` can take them back.
+  void begin();
+  void commit();
+  void rollback();
+
+  // The entries of the undo log. Each holds what is needed to take one change back.
   struct Added {
     Node* node;
     std::size_t path_size;
@@ -109,19 +127,22 @@ class Tree {
     std::int64_t mtime;
     std::int32_t version;
   };
-
-  Node& link(Node::Owner owned, std::size_t path_size);
-  void count_in(Node& node, std::size_t path_size);
-  Node::Owner unlink(Node& node, std::size_t path_size);
-  void add_to_totals(const Node& node, std::int64_t nodes, std::int64_t data_bytes);
-  void free(Node::Owner node);
   void undo(Added& added);
   void undo(Removed& removed);
   void undo(DataSet& set);
 
+  /// Takes ownership of a node, and enters it in the index by path and in everything that `attach` covers.
+  Node& link(Node::Owner owned, std::size_t path_size);
+  /// Enters a node among its parent's children, in the totals, and in every index except the index by path.
+  void attach(Node& node, std::size_t path_size);
+  /// The reverse of `link`.
+  Node::Owner unlink(Node& node, std::size_t path_size);
+  void add_to_totals(const Node& node, std::int64_t nodes, std::int64_t data_bytes);
+  void free(Node::Owner node);
+
   AclTable acls_;
-  NodeIndex index_;              ///< Owns the nodes.
-  std::deque<Node*> unindexed_;  ///< Owns those that are being restored.
+  NodeIndex index_;              ///< The tree owns the nodes in this index.
+  std::deque<Node*> unindexed_;  ///< The tree also owns these restored nodes, which `finish_restore` will index.
   NodeVisit before_freeing_;
   DirtyNodes dirty_;
   absl::flat_hash_map<SessionId, NodesById> ephemerals_;
@@ -129,7 +150,7 @@ class Tree {
   absl::flat_hash_set<const Node*> large_directories_;
   const Node* quota_root_ = nullptr;
 
-  bool undoable_ = false;
+  bool is_undoable_ = false;
   std::vector<std::variant<Added, Removed, DataSet>> undo_log_;
 
   std::uint64_t last_id_ = 0;
