@@ -6,9 +6,9 @@ namespace rookery::recipes {
 namespace {
 
 /// One raising of the barrier, which its czxid tells from the next. It is remembered from session to session.
-class Raising {
+class BarrierNode {
  public:
-  explicit Raising(std::string path) : path_(std::move(path)) {}
+  explicit BarrierNode(std::string path) : path_(std::move(path)) {}
 
   Co<Done> wait(Job& job) {
     const Watch watch = job.client().make_watch();
@@ -51,15 +51,15 @@ Barrier::Barrier(Client client, std::string path, std::optional<Acl> acl)
 
 Start<Done> Barrier::raising(Millis timeout) const {
   const op::Create create(path_, {}, CreateMode::persistent, acl_);
-  return plan<Done>(client_, timeout, [create](Job& job) { return ensure_node(job, create); });
+  return make_start<Done>(client_, timeout, [create](Job& job) { return ensure_node(job, create); });
 }
 
 Start<Done> Barrier::lowering(Millis timeout) const {
-  return plan<Done>(client_, timeout, [raising = Raising(path_)](Job& job) mutable { return raising.lower(job); });
+  return make_start<Done>(client_, timeout, [node = BarrierNode(path_)](Job& job) mutable { return node.lower(job); });
 }
 
 Start<Done> Barrier::waiting(Millis timeout) const {
-  return plan<Done>(client_, timeout, [raising = Raising(path_)](Job& job) mutable { return raising.wait(job); });
+  return make_start<Done>(client_, timeout, [node = BarrierNode(path_)](Job& job) mutable { return node.wait(job); });
 }
 
 }  // namespace rookery::recipes

@@ -5,8 +5,8 @@
 #include <functional>
 #include <random>
 
-#include "claim.hpp"
 #include "nodes.hpp"
+#include "protected_node.hpp"
 
 namespace rookery::recipes {
 namespace {
@@ -54,13 +54,14 @@ Co<Value> change(Job& job, const op::Create& counter, const Rule& rule) {
       continue;
     }
 
-    Claim receipt(job, counter.path, "receipt");
+    ProtectedNode receipt(job, counter.path, "receipt");
     const op::Set set(counter.path, encode(next.payload), node->stat.version);
-    const auto stored = co_await receipt.witness(job, set, counter.acl);
+    const auto stored = co_await receipt.set_with_receipt(job, set, counter.acl);
     if (stored) co_return next;
     const Error error = stored.error;
     if (error != Error::bad_version && error != Error::no_node && error != Error::connection_loss) co_return {error};
-    const auto paused = co_await job.pause(backoff(races_lost++));
+    const auto paused = co_await job.pause(backoff(races_lost));
+    ++races_lost;
     if (!paused) co_return {paused.error};
   }
 }
@@ -68,8 +69,8 @@ Co<Value> change(Job& job, const op::Create& counter, const Rule& rule) {
 Start<Value> changing(const Client& client, const std::string& path, const std::optional<Acl>& acl, Millis timeout,
                       Rule rule) {
   const op::Create counter(path, encode(0), CreateMode::persistent, acl);
-  return plan<Value>(client, timeout,
-                     [counter, rule = std::move(rule)](Job& job) { return change(job, counter, rule); });
+  return make_start<Value>(client, timeout,
+                           [counter, rule = std::move(rule)](Job& job) { return change(job, counter, rule); });
 }
 
 }  // namespace
@@ -78,7 +79,7 @@ Counter::Counter(Client client, std::string path, std::optional<Acl> acl)
     : client_(std::move(client)), path_(checked_path(std::move(path))), acl_(std::move(acl)) {}
 
 Start<Value> Counter::getting(Millis timeout) const {
-  return plan<Value>(client_, timeout, [path = path_](Job& job) { return read_value(job, path); });
+  return make_start<Value>(client_, timeout, [path = path_](Job& job) { return read_value(job, path); });
 }
 
 Start<Value> Counter::adding(Value delta, Millis timeout) const {

@@ -3,27 +3,29 @@
 namespace rookery::recipes {
 
 Job::Job(const Client& client, Millis timeout)
-    : timeout_(timeout), client_((is_patient() ? client.with_timeout(forever) : client).unowned()), pinned_(client_) {}
+    : timeout_(timeout),
+      client_((may_wait() ? client.with_timeout(forever) : client).unowned()),
+      session_client_(client_) {}
 
 Ticket Job::start_timer() {
-  if (!is_patient() || timeout_ == forever) return {};
-  const auto ring = [weak = weak_from_this()](const Outcome<Done>& rang) {
-    if (const auto self = weak.lock(); self && rang) self->stop(Error::operation_timeout);
+  if (!may_wait() || timeout_ == forever) return {};
+  const auto on_timer = [weak = weak_from_this()](const Outcome<Done>& fired) {
+    if (const auto self = weak.lock(); self && fired) self->stop(Error::operation_timeout);
   };
-  return client_.schedule(timeout_, ring, run_inline);
+  return client_.schedule(timeout_, on_timer, run_inline);
 }
 
 void Job::choose_session() {
-  if (client_.only_session() == 0) pinned_ = client_.in_session(client_.status().generation);
+  if (client_.only_session() == 0) session_client_ = client_.in_session(client_.status().generation);
 }
 
-bool Job::should_repeat(Error error) const {
-  return is_patient() && (error == Error::connection_loss || error == Error::session_moved ||
-                          error == Error::not_read_only || error == Error::throttled || error == Error::queue_full);
+bool Job::should_retry(Error error) const {
+  return may_wait() && (error == Error::connection_loss || error == Error::session_moved ||
+                        error == Error::not_read_only || error == Error::throttled || error == Error::queue_full);
 }
 
 bool Job::should_start_over(Error error) const {
-  return is_patient() && error == Error::session_expired && client_.only_session() == 0;
+  return may_wait() && error == Error::session_expired && client_.only_session() == 0;
 }
 
 void Job::stop(Error reason) {
@@ -50,8 +52,8 @@ Co<Done> Job::wait_for(const Watch& watch) {
 Co<Done> Job::pause(Millis delay) {
   const auto begin = [&](Callback<Done> done) { return client_.schedule(delay, std::move(done), run_inline); };
   Step<Done, decltype(begin)> step(*this, begin);
-  const auto rang = co_await step;
-  co_return rang;
+  const auto fired = co_await step;
+  co_return fired;
 }
 
 }  // namespace rookery::recipes

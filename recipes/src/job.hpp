@@ -4,15 +4,21 @@
 // It runs mostly on the I/O thread, so that no callback of the user's can hold up a lock or the news of its loss.
 
 #include <atomic>
+#include <coroutine>
+#include <exception>
 #include <memory>
 #include <mutex>
 #include <utility>
 
-#include "co.hpp"
 #include "rookery/client.hpp"
+#include "rookery/detail/coroutine.hpp"
 #include "rookery/recipes/start.hpp"
 
 namespace rookery::recipes {
+
+/// What each coroutine of a recipe returns. Errors travel in the Outcome, and an exception ends the process.
+template <class T>
+using Co = rookery::detail::Coroutine<Outcome<T>>;
 
 template <class T, class Begin>
 class Step;
@@ -22,7 +28,7 @@ class Job final : public Cancellable, public std::enable_shared_from_this<Job> {
   Job(const Client& client, Millis timeout);
 
   /// Tied to the session of this attempt, so that nothing learnt in one session is acted on in another.
-  const Client& client() const { return pinned_; }
+  const Client& client() const { return session_client_; }
 
   // The steps. Once the job is stopped each gives the reason, except that a write under way gives `outcome_unknown`.
 
@@ -45,20 +51,31 @@ class Job final : public Cancellable, public std::enable_shared_from_this<Job> {
   template <class T, class Begin>
   friend class Step;
 
+  /// The return type of `drive`, which nobody awaits. Its frame is freed when it finishes.
+  struct Detached {
+    struct promise_type {
+      Detached get_return_object() { return {}; }
+      std::suspend_never initial_suspend() { return {}; }
+      std::suspend_never final_suspend() noexcept { return {}; }
+      void return_void() {}
+      void unhandled_exception() { std::terminate(); }
+    };
+  };
+
   template <class T, class Body>
   static Detached drive(std::shared_ptr<Job> job, Body body, Callback<T> callback, Executor executor);
 
   Ticket start_timer();
   void choose_session();
-  bool is_patient() const { return timeout_ > Millis(0); }
-  bool should_repeat(Error error) const;
+  bool may_wait() const { return timeout_ > Millis(0); }
+  bool should_retry(Error error) const;
   bool should_start_over(Error error) const;
   void stop(Error reason);
   void track(const Ticket& step);
 
   const Millis timeout_;
   const Client client_;
-  Client pinned_;
+  Client session_client_;
   std::atomic<Error> stopped_ = Error::ok;
   std::mutex mutex_;
   Ticket step_;
@@ -66,7 +83,7 @@ class Job final : public Cancellable, public std::enable_shared_from_this<Job> {
 
 /// `Job::run` for later.
 template <class T, class Body>
-Start<T> plan(const Client& client, Millis timeout, Body body) {
+Start<T> make_start(const Client& client, Millis timeout, Body body) {
   return [client, timeout, body = std::move(body)](Callback<T> callback, Executor executor) {
     return Job::run<T>(client, timeout, body, std::move(callback), std::move(executor));
   };
@@ -92,9 +109,11 @@ class Step {
   bool await_suspend(std::coroutine_handle<> waiting) {
     job_.track(begin_([this, waiting](Outcome<T> outcome) {
       outcome_ = std::move(outcome);
-      if (is_second()) waiting.resume();
+      const bool has_begin_returned = one_has_arrived_.exchange(true);
+      if (has_begin_returned) waiting.resume();
     }));
-    return !is_second();
+    const bool has_callback_run = one_has_arrived_.exchange(true);
+    return !has_callback_run;
   }
 
   Outcome<T> await_resume() {
@@ -105,35 +124,35 @@ class Step {
   }
 
  private:
-  /// Of the callback and the return from `begin`, whichever comes second goes on.
-  bool is_second() { return one_came_.exchange(true); }
-
   Job& job_;
   const Begin& begin_;
   Outcome<T> outcome_;
-  std::atomic<bool> one_came_ = false;
+  /// The callback and the return from `begin` race. Both set this flag, and the later one continues the coroutine.
+  std::atomic<bool> one_has_arrived_ = false;
 };
 
 template <Operation Op>
 Co<typename Op::Reply> Job::call(Op operation) {
   using Reply = typename Op::Reply;
-  constexpr Millis before_repeating{50};
-  const auto begin = [&](Callback<Reply> done) { return pinned_.submit(operation, std::move(done), run_inline); };
+  constexpr Millis retry_delay{50};
+  const auto begin = [&](Callback<Reply> done) {
+    return session_client_.submit(operation, std::move(done), run_inline);
+  };
   while (true) {
     Step<Reply, decltype(begin)> step(*this, begin);
     Outcome<Reply> outcome = co_await step;
-    if (!should_repeat(outcome.error)) co_return std::move(outcome);
+    if (!should_retry(outcome.error)) co_return std::move(outcome);
     // After a lost connection the request itself waits for the next.
     if (outcome.error == Error::connection_loss) continue;
-    const auto paused = co_await pause(before_repeating);
+    const auto paused = co_await pause(retry_delay);
     if (!paused) co_return {paused.error};
   }
 }
 
 template <class T>
 Co<T> Job::next(const Feed<T>& feed) {
-  const Millis patience = is_patient() ? forever : Millis(0);
-  const auto begin = [&](Callback<T> done) { return feed.submit_next(std::move(done), run_inline, patience); };
+  const Millis timeout = may_wait() ? forever : Millis(0);
+  const auto begin = [&](Callback<T> done) { return feed.submit_next(std::move(done), run_inline, timeout); };
   Step<T, decltype(begin)> step(*this, begin);
   Outcome<T> item = co_await step;
   co_return std::move(item);
@@ -147,7 +166,7 @@ Ticket Job::run(const Client& client, Millis timeout, Body body, Callback<T> cal
 }
 
 template <class T, class Body>
-Detached Job::drive(std::shared_ptr<Job> job, Body body, Callback<T> callback, Executor executor) {
+Job::Detached Job::drive(std::shared_ptr<Job> job, Body body, Callback<T> callback, Executor executor) {
   const Ticket timer = job->start_timer();
   Outcome<T> outcome;
   do {
@@ -157,11 +176,15 @@ Detached Job::drive(std::shared_ptr<Job> job, Body body, Callback<T> callback, E
   } while (job->should_start_over(outcome.error));
   timer.cancel();
 
-  outcome.generation = job->pinned_.only_session();
+  outcome.generation = job->session_client_.only_session();
   Task task = [callback = std::move(callback), outcome = std::move(outcome)]() mutable {
     callback(std::move(outcome));
   };
-  executor ? executor(std::move(task)) : job->client_.post(std::move(task));
+  if (executor) {
+    executor(std::move(task));
+  } else {
+    job->client_.post(std::move(task));
+  }
 }
 
 }  // namespace rookery::recipes

@@ -60,8 +60,8 @@ LeaderElection::LeaderElection(Client client, std::string path, std::string id, 
                {checked_path(std::move(path)), candidate_kind, candidate_kind, std::move(id), std::move(acl)}) {}
 
 Start<Leader> LeaderElection::observing(Zxid after, Millis timeout) const {
-  return plan<Leader>(client_, timeout,
-                      [queue = queue_, after](Job& job) { return find_leader(job, queue->directory, after); });
+  return make_start<Leader>(client_, timeout,
+                            [queue = queue_, after](Job& job) { return find_leader(job, queue->directory, after); });
 }
 
 }  // namespace rookery::recipes

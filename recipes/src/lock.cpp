@@ -1,6 +1,6 @@
 #include "rookery/recipes/lock.hpp"
 
-#include "hold.hpp"
+#include "lock_impl.hpp"
 
 namespace rookery::recipes {
 namespace {
@@ -14,10 +14,10 @@ Start<T> at_once(Outcome<T> outcome) {
   };
 }
 
-Co<Done> remove_node(Job& job, Hold& hold) {
-  std::optional<Claim> claim = hold.release();
-  if (!claim) co_return {};
-  const auto removed = co_await claim->remove(job);
+Co<Done> remove_node(Job& job, LockImpl& impl) {
+  std::optional<ProtectedNode> own = impl.release();
+  if (!own) co_return {};
+  const auto removed = co_await own->remove(job);
   co_return removed;
 }
 
@@ -39,29 +39,29 @@ std::string_view name_of(LockState state) {
 
 Lock& Lock::operator=(Lock&& other) noexcept {
   Lock old(std::move(other));
-  std::swap(hold_, old.hold_);
+  std::swap(impl_, old.impl_);
   return *this;
 }
 
 Lock::~Lock() {
-  if (hold_) hold_->release();
+  if (impl_) impl_->release();
 }
 
-LockState Lock::state() const { return hold_ ? hold_->state() : LockState::released; }
+LockState Lock::state() const { return impl_ ? impl_->state() : LockState::released; }
 
-Zxid Lock::token() const { return hold_ ? hold_->token : Zxid{}; }
+Zxid Lock::token() const { return impl_ ? impl_->token : Zxid{}; }
 
-std::string Lock::path() const { return hold_ ? hold_->path : std::string(); }
+std::string Lock::path() const { return impl_ ? impl_->path : std::string(); }
 
 Start<LockState> Lock::changing(LockState known, Millis timeout) const {
-  if (!hold_) return at_once<LockState>({.payload = LockState::released});
-  return plan<LockState>(hold_->client, timeout,
-                         [hold = hold_, known](Job& job) { return hold->wait_for_change(job, known); });
+  if (!impl_) return at_once<LockState>({.payload = LockState::released});
+  return make_start<LockState>(impl_->client, timeout,
+                               [impl = impl_, known](Job& job) { return impl->wait_for_change(job, known); });
 }
 
 Start<Done> Lock::releasing(Millis timeout) const {
-  if (!hold_) return at_once<Done>({});
-  return plan<Done>(hold_->client, timeout, [hold = hold_](Job& job) { return remove_node(job, *hold); });
+  if (!impl_) return at_once<Done>({});
+  return make_start<Done>(impl_->client, timeout, [impl = impl_](Job& job) { return remove_node(job, *impl); });
 }
 
 }  // namespace rookery::recipes

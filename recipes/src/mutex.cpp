@@ -22,8 +22,8 @@ Lockable::Lockable(Client client, Queue queue)
     : client_(std::move(client)), queue_(std::make_shared<Queue>(std::move(queue))) {}
 
 Start<Lock> Lockable::acquiring(Millis timeout) const {
-  const auto take = queue_->leases == 0 ? take_turn : take_lease;
-  return plan<Lock>(client_, timeout, [take, queue = queue_](Job& job) { return take(job, *queue); });
+  const auto take = queue_->leases == 0 ? acquire_lock : acquire_lease;
+  return make_start<Lock>(client_, timeout, [take, queue = queue_](Job& job) { return take(job, *queue); });
 }
 
 Mutex::Mutex(Client client, std::string path, std::string data, std::optional<Acl> acl)

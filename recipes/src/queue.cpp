@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "hold.hpp"
+#include "lock_impl.hpp"
 #include "nodes.hpp"
 #include "rookery/path.hpp"
 
@@ -16,22 +16,22 @@ constexpr std::string_view digits = "0123456789";
 /// ZooKeeper's count stops here. It gives this number to every later node, or a negative one if requests overlap.
 constexpr std::string_view last_on_zookeeper = "2147483647";
 
-bool has_negative_number(std::string_view name, std::string_view rivals) {
+bool has_negative_number(std::string_view name, std::string_view blocker_marker) {
   const std::size_t sign = name.find_last_not_of(digits);
   return sign != std::string_view::npos && name[sign] == '-' && name.size() - sign >= number_digits &&
-         name.substr(0, sign).ends_with(rivals);
+         name.substr(0, sign).ends_with(blocker_marker);
 }
 
 /// The name of the nearest rival ahead of `own`, or an empty one.
-Outcome<std::string> predecessor_among(const std::vector<std::string>& names, const Claim& own,
-                                       std::string_view rivals) {
+Outcome<std::string> predecessor_among(const std::vector<std::string>& names, const ProtectedNode& own,
+                                       std::string_view blocker_marker) {
   if (std::ranges::find(names, own.name()) == names.end()) return {Error::no_node};
   std::string_view nearest;
   std::string_view highest;
   for (const std::string& name : names) {
     // Curator would take that node for the first in line, whoever holds the lock.
-    if (has_negative_number(name, rivals)) return {Error::sequence_exhausted};
-    if (const std::string_view number = number_of(name, rivals); number > highest && number < own.suffix()) {
+    if (has_negative_number(name, blocker_marker)) return {Error::sequence_exhausted};
+    if (const std::string_view number = number_of(name, blocker_marker); number > highest && number < own.suffix()) {
       nearest = name;
       highest = number;
     }
@@ -40,14 +40,14 @@ Outcome<std::string> predecessor_among(const std::vector<std::string>& names, co
 }
 
 /// As op::WatchPredecessor, on any server.
-Co<std::string> watch_predecessor(Job& job, const Queue& queue, const Claim& own, const Watch& watch) {
-  const op::WatchPredecessor in_one_step(own.path(), std::string(queue.rivals), watch);
+Co<std::string> watch_predecessor(Job& job, const Queue& queue, const ProtectedNode& own, const Watch& watch) {
+  const op::WatchPredecessor in_one_step(own.path(), std::string(queue.blocker_marker), watch);
   Outcome<std::string> ahead = co_await job.call(in_one_step);
   if (ahead.error != Error::unsupported) co_return std::move(ahead);
   while (true) {
     const auto children = co_await job.call(op::GetChildren(queue.directory));
     if (!children) co_return {children.error};
-    ahead = predecessor_among(children->names, own, queue.rivals);
+    ahead = predecessor_among(children->names, own, queue.blocker_marker);
     if (ahead.payload.empty()) co_return std::move(ahead);
     // Not Exists, which would leave a watch for ever on a node that has just gone.
     const auto watched = co_await job.call(op::Get(child_path(queue.directory, ahead.payload), watch));
@@ -55,11 +55,11 @@ Co<std::string> watch_predecessor(Job& job, const Queue& queue, const Claim& own
   }
 }
 
-Outcome<Lock> grant(Claim claim, Zxid czxid) {
-  return {.payload = Lock(std::make_shared<Hold>(std::move(claim), czxid))};
+Outcome<Lock> grant(ProtectedNode own, Zxid czxid) {
+  return {.payload = Lock(std::make_shared<LockImpl>(std::move(own), czxid))};
 }
 
-Co<Done> wait_until_first(Job& job, const Queue& queue, const Claim& own) {
+Co<Done> wait_until_first(Job& job, const Queue& queue, const ProtectedNode& own) {
   const Watch watch = job.client().make_watch();
   // A predecessor that goes may only have given up, so each wake-up is followed by another look.
   while (true) {
@@ -72,40 +72,40 @@ Co<Done> wait_until_first(Job& job, const Queue& queue, const Claim& own) {
 
 }  // namespace
 
-std::string_view number_of(std::string_view name, std::string_view rivals) {
-  if (name.size() < number_digits || name.find(rivals) == std::string_view::npos) return {};
+std::string_view number_of(std::string_view name, std::string_view blocker_marker) {
+  if (name.size() < number_digits || name.find(blocker_marker) == std::string_view::npos) return {};
   const std::string_view suffix = name.substr(name.size() - number_digits);
   return suffix.find_first_not_of(digits) == std::string_view::npos ? suffix : std::string_view();
 }
 
-Co<Lock> take_turn(Job& job, const Queue& queue) {
+Co<Lock> acquire_lock(Job& job, const Queue& queue) {
   // Rookery counts on past ZooKeeper's last number, so drawing again tells whether that number is ours alone.
   for (int draws = 0; draws < 2; ++draws) {
-    Claim claim(job, queue.directory, queue.kind);
-    const auto czxid = co_await claim.create(job, queue.data, queue.acl);
+    ProtectedNode own(job, queue.directory, queue.kind);
+    const auto czxid = co_await own.create(job, queue.data, queue.acl);
     if (!czxid) co_return {czxid.error};
-    if (claim.suffix() == last_on_zookeeper || claim.suffix().starts_with('-')) continue;
+    if (own.suffix() == last_on_zookeeper || own.suffix().starts_with('-')) continue;
 
-    const auto first = co_await wait_until_first(job, queue, claim);
+    const auto first = co_await wait_until_first(job, queue, own);
     if (!first) co_return {first.error};
-    co_return grant(std::move(claim), czxid.payload);
+    co_return grant(std::move(own), czxid.payload);
   }
   co_return {Error::sequence_exhausted};
 }
 
-Co<Lock> take_lease(Job& job, const Queue& queue) {
-  const auto turn = co_await take_turn(job, queue);
+Co<Lock> acquire_lease(Job& job, const Queue& queue) {
+  const auto turn = co_await acquire_lock(job, queue);
   if (!turn) co_return {turn.error};
-  Claim claim(job, queue.lease_directory, "lease-");
-  const auto czxid = co_await claim.create(job, queue.data, queue.acl);
+  ProtectedNode own(job, queue.lease_directory, "lease-");
+  const auto czxid = co_await own.create(job, queue.data, queue.acl);
   if (!czxid) co_return {czxid.error};
 
   const Watch watch = job.client().make_watch();
   while (true) {
     const auto taken = co_await job.call(op::GetChildren(queue.lease_directory, watch));
     if (!taken) co_return {taken.error};
-    if (std::ranges::find(taken->names, claim.name()) == taken->names.end()) co_return {Error::no_node};
-    if (taken->names.size() <= queue.leases) co_return grant(std::move(claim), czxid.payload);
+    if (std::ranges::find(taken->names, own.name()) == taken->names.end()) co_return {Error::no_node};
+    if (taken->names.size() <= queue.leases) co_return grant(std::move(own), czxid.payload);
     const auto woken = co_await job.wait_for(watch);
     if (!woken) co_return {woken.error};
   }

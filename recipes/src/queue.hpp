@@ -14,8 +14,8 @@ namespace rookery::recipes {
 
 struct Queue {
   std::string directory;
-  std::string_view kind;    ///< What our node's name has before its number.
-  std::string_view rivals;  ///< We wait for the earlier nodes whose names contain this.
+  std::string_view kind;            ///< What our node's name has before its number.
+  std::string_view blocker_marker;  ///< We wait for the earlier nodes whose names contain this.
   std::string data;
   std::optional<Acl> acl;
 
@@ -25,12 +25,12 @@ struct Queue {
 };
 
 /// The ten digits, which order as text, that end the name of a rival. Empty for any other name.
-std::string_view number_of(std::string_view name, std::string_view rivals);
+std::string_view number_of(std::string_view name, std::string_view blocker_marker);
 
 /// Joins the queue, and waits until no rival is ahead.
-Co<Lock> take_turn(Job& job, const Queue& queue);
+Co<Lock> acquire_lock(Job& job, const Queue& queue);
 
 /// Takes its turn to wait for a free lease, so that a release wakes only the first in line.
-Co<Lock> take_lease(Job& job, const Queue& queue);
+Co<Lock> acquire_lease(Job& job, const Queue& queue);
 
 }  // namespace rookery::recipes

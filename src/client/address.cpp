@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include "base/address.hpp"
+#include "base/check.hpp"
 #include "base/log.hpp"
 #include "base/roster.hpp"
 #include "base/text.hpp"
@@ -63,21 +64,24 @@ ConnectString parse_connect_string(std::string_view text) {
   return parsed;
 }
 
-Rota::Rota(std::vector<Address> servers, Millis min_backoff, Millis max_backoff, std::uint32_t seed)
+HostProvider::HostProvider(std::vector<Address> servers, Millis min_backoff, Millis max_backoff, std::uint32_t seed)
     : servers_(std::move(servers)),
       min_backoff_(min_backoff),
       max_backoff_(max_backoff),
       ceiling_(min_backoff),
       random_(seed) {
+  ROOKERY_CHECK(!servers_.empty());
   std::shuffle(servers_.begin(), servers_.end(), random_);
 }
 
-Millis Rota::pause(bool was_of_use) {
+Millis HostProvider::backoff(bool was_of_use) {
   if (was_of_use) {
     failures_ = 0;
     ceiling_ = min_backoff_;
-  } else if (++failures_ % servers_.size() == 0) {
-    ceiling_ = ceiling_ > max_backoff_ / 2 ? max_backoff_ : ceiling_ * 2;
+  } else {
+    ++failures_;
+    const bool has_round_failed = failures_ % servers_.size() == 0;
+    if (has_round_failed) ceiling_ = ceiling_ > max_backoff_ / 2 ? max_backoff_ : ceiling_ * 2;
   }
   return Millis(std::uniform_int_distribution<Millis::rep>(0, ceiling_.count())(random_));
 }

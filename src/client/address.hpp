@@ -46,22 +46,22 @@ struct ConnectString {
 ConnectString parse_connect_string(std::string_view text);
 
 /// Goes round the servers in a random order, and waits longer after each round that fails.
-class Rota {
+class HostProvider {
  public:
-  Rota(std::vector<Address> servers, Millis min_backoff, Millis max_backoff, std::uint32_t seed);
+  HostProvider(std::vector<Address> servers, Millis min_backoff, Millis max_backoff, std::uint32_t seed);
 
   std::size_t size() const { return servers_.size(); }
-  const Address& next() { return servers_[turn_++ % servers_.size()]; }
+  const Address& next() { return servers_[next_index_++ % servers_.size()]; }
 
   /// How long to wait now that a connection has ended. One that was of use starts the back-off afresh.
-  Millis pause(bool was_of_use);
+  Millis backoff(bool was_of_use);
 
  private:
   std::vector<Address> servers_;
   Millis min_backoff_;
   Millis max_backoff_;
   Millis ceiling_;
-  std::size_t turn_ = 0;
+  std::size_t next_index_ = 0;
   std::size_t failures_ = 0;
   std::minstd_rand random_;
 };

@@ -29,7 +29,9 @@ class Call {
 
   /// Completes it, unless it is finished.
   void finish(const Answer& answer) {
-    if (!std::exchange(is_finished_, true)) complete(answer);
+    if (is_finished_) return;
+    is_finished_ = true;
+    complete(answer);
   }
   /// Finishes it without an answer, which for a write that was sent means that nobody knows.
   void abandon(Error cause, Generation generation) {

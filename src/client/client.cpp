@@ -72,14 +72,14 @@ Client Client::unowned() const {
   return copy;
 }
 
-Status Client::status() const { return owner_->engine->board().status(current_time()); }
+Status Client::status() const { return owner_->engine->shared_status().status(current_time()); }
 
-Traffic Client::traffic() const { return owner_->engine->board().traffic(); }
+Traffic Client::traffic() const { return owner_->engine->shared_status().traffic(); }
 
 StatusFeed Client::watch_status() const {
   client::Engine& engine = *owner_->engine;
-  auto mailbox = engine.board().subscribe(engine.loop());
-  engine.adopt(mailbox);
+  auto mailbox = engine.shared_status().subscribe(engine.loop());
+  engine.end_on_close(mailbox);
   return {std::move(mailbox), owner_->threads};
 }
 
@@ -113,11 +113,11 @@ void Client::post(Task task) const { owner_->engine->loop()->deliver({}, std::mo
 Ticket Client::schedule(Millis delay, Callback<Done> callback, Executor executor) const {
   // A read from a mailbox that stays empty ends in just the three ways that a timer does.
   const auto empty = std::make_shared<client::Mailbox<Done>>(owner_->engine->loop());
-  owner_->engine->adopt(empty);
-  auto ring = [empty, callback = std::move(callback)](Outcome<Done> outcome) {
+  owner_->engine->end_on_close(empty);
+  auto on_timer = [empty, callback = std::move(callback)](Outcome<Done> outcome) {
     callback({outcome.error == Error::operation_timeout ? Error::ok : outcome.error});
   };
-  return empty->submit_next(std::move(ring), std::move(executor), delay);
+  return empty->submit_next(std::move(on_timer), std::move(executor), delay);
 }
 
 Outcome<Created> Client::create(std::string path, std::string data, CreateMode mode, std::optional<Acl> acl,

@@ -26,15 +26,16 @@ Engine::Engine(ConnectString where, const Options& options, std::shared_ptr<Loop
       max_pending_requests_(options.max_pending_requests),
       max_pending_bytes_(options.max_pending_bytes),
       tls_(options.tls),
-      session_(without_runtime(options), chroot_, board_, current_time()),
-      rota_(std::move(where.servers), options.min_backoff, options.max_backoff, std::random_device()()),
-      attempt_timeout_(attempt_timeout(options.session_timeout, rota_.size())) {}
+      session_(without_runtime(options), chroot_, shared_status_, current_time()),
+      hosts_(std::move(where.servers), options.min_backoff, options.max_backoff, std::random_device()()),
+      attempt_timeout_(attempt_timeout(options.session_timeout, hosts_.size())) {}
 
 bool Engine::reserve(std::size_t bytes) {
-  const bool has_slot = ++pending_requests_ <= max_pending_requests_;
-  const bool has_room = (pending_bytes_ += bytes) <= max_pending_bytes_;
-  if (!has_slot || !has_room) release(bytes);
-  return has_slot && has_room;
+  const std::size_t total_requests = pending_requests_.fetch_add(1) + 1;
+  const std::size_t total_bytes = pending_bytes_.fetch_add(bytes) + bytes;
+  const bool fits = total_requests <= max_pending_requests_ && total_bytes <= max_pending_bytes_;
+  if (!fits) release(bytes);
+  return fits;
 }
 
 void Engine::release(std::size_t bytes) {
@@ -46,7 +47,7 @@ void Engine::post(Function<Session&, Instant> step) {
   loop_->post([self = shared_from_this(), step = std::move(step)] {
     self->take_inbox();
     if (step) step(self->session_, current_time());
-    self->settle();
+    self->advance();
   });
 }
 
@@ -68,7 +69,7 @@ void Engine::take_inbox() {
   taken_.clear();
 }
 
-void Engine::adopt(const std::shared_ptr<Endable>& mailbox) {
+void Engine::end_on_close(const std::shared_ptr<Endable>& mailbox) {
   std::unique_lock lock(mutex_);
   if (!has_ended_) return mailboxes_.add(mailbox);
   lock.unlock();
@@ -82,7 +83,7 @@ std::shared_ptr<WatchBox> Engine::make_watch(std::size_t max_events) {
     const auto self = weak.lock();
     if (self) self->post([gone = weak_box.lock()](Session& session, Instant /*now*/) { session.cancel_watch(gone); });
   };
-  adopt(box);
+  end_on_close(box);
   return box;
 }
 
@@ -92,7 +93,7 @@ std::shared_ptr<StreamBox> Engine::make_stream(std::string_view path, const Stre
     const auto self = weak.lock();
     if (self) self->post([id](Session& session, Instant /*now*/) { session.review_stream(id); });
   };
-  adopt(box);
+  end_on_close(box);
   return box;
 }
 
@@ -105,43 +106,43 @@ void Engine::close(Callback<Done> callback, Executor executor) {
 
 void Engine::on_connected() {
   session_.connected(current_time());
-  settle();
+  advance();
 }
 
 void Engine::on_received(Buffer& input) {
-  board_.bytes_received += input.size() - unread_bytes_;
+  shared_status_.bytes_received += input.size() - unread_bytes_;
   session_.receive(input, current_time());
   unread_bytes_ = input.size();
-  settle();
+  advance();
 }
 
-void Engine::on_writable() { settle(); }
+void Engine::on_writable() { advance(); }
 
 void Engine::on_broken(std::string_view problem) {
   // The calls made so far count as pipelined behind those that were lost.
   take_inbox();
   session_.disconnect(problem, current_time());
-  settle();
+  advance();
 }
 
-void Engine::settle() {
+void Engine::advance() {
   const Instant now = current_time();
   session_.tick(now);
-  steer_link(now);
+  reconnect_if_down(now);
   if (session_.phase() == Phase::ended) return finish();
   if (link_) flush(now);
-  set_alarm(std::min(session_.next_tick(), link_ ? never : dial_at_));
+  set_timer(std::min(session_.next_tick(), link_ ? never : dial_at_));
 }
 
-void Engine::steer_link(Instant now) {
+void Engine::reconnect_if_down(Instant now) {
   if (session_.phase() != Phase::down && session_.phase() != Phase::ended) return;
   if (link_) {
     std::exchange(link_, nullptr)->close();
     unread_bytes_ = 0;
-    dial_at_ = later(now, rota_.pause(session_.was_of_use()));
+    dial_at_ = later(now, hosts_.backoff(session_.was_of_use()));
   }
   if (session_.phase() == Phase::ended || now < dial_at_) return;
-  const Address& server = rota_.next();
+  const Address& server = hosts_.next();
   session_.dial(server, now + attempt_timeout_);
   link_ = tls_ ? tls_->dial(*loop_, server, session_.server_name(), shared_from_this())
                : loop_->dial(server, shared_from_this());
@@ -150,27 +151,27 @@ void Engine::steer_link(Instant now) {
 void Engine::flush(Instant now) {
   for (Buffer* output = &session_.output(now); !output->empty(); output = &session_.output(now)) {
     const std::size_t written = link_->write(output->view());
-    board_.bytes_sent += written;
+    shared_status_.bytes_sent += written;
     output->consume(written);
     if (!output->empty()) return;
   }
 }
 
-void Engine::set_alarm(Instant time) {
+void Engine::set_timer(Instant time) {
   // Deadlines mostly move away, with every reply. An alarm that comes too soon costs less than moving it each time.
-  if (time >= alarm_at_) return;
-  alarm_.cancel();
-  alarm_at_ = time;
-  alarm_ = loop_->at(time, [self = shared_from_this(), time] {
-    if (self->alarm_at_ != time) return;
-    self->alarm_at_ = never;
+  if (time >= timer_at_) return;
+  timer_.cancel();
+  timer_at_ = time;
+  timer_ = loop_->at(time, [self = shared_from_this(), time] {
+    if (self->timer_at_ != time) return;
+    self->timer_at_ = never;
     self->take_inbox();
-    self->settle();
+    self->advance();
   });
 }
 
 void Engine::finish() {
-  alarm_.cancel();
+  timer_.cancel();
   std::unique_lock lock(mutex_);
   has_ended_ = true;
   const auto mailboxes = std::exchange(mailboxes_, {}).alive();

@@ -19,13 +19,13 @@ class Engine final : public Link::Listener, public std::enable_shared_from_this<
 
   const std::shared_ptr<Loop>& loop() const { return loop_; }
   const Chroot& chroot() const { return chroot_; }
-  Board& board() { return board_; }
+  SharedStatus& shared_status() { return shared_status_; }
 
   /// Runs `step` on the I/O thread, after the calls submitted so far, and then does what the session needs.
   void post(Function<Session&, Instant> step);
   void submit(std::shared_ptr<Call> call);
   /// Ends `mailbox` when the client closes.
-  void adopt(const std::shared_ptr<Endable>& mailbox);
+  void end_on_close(const std::shared_ptr<Endable>& mailbox);
   std::shared_ptr<WatchBox> make_watch(std::size_t max_events);
   std::shared_ptr<StreamBox> make_stream(std::string_view path, const StreamOptions& options);
   void close(Callback<Done> callback, Executor executor);
@@ -46,17 +46,17 @@ class Engine final : public Link::Listener, public std::enable_shared_from_this<
   void on_broken(std::string_view problem) override;
 
   void take_inbox();
-  void settle();
-  void steer_link(Instant now);
+  void advance();
+  void reconnect_if_down(Instant now);
   void flush(Instant now);
-  void set_alarm(Instant time);
+  void set_timer(Instant time);
   void finish();
 
   const std::shared_ptr<Loop> loop_;
   const Chroot chroot_;
   const std::size_t max_pending_requests_;
   const std::size_t max_pending_bytes_;
-  Board board_;
+  SharedStatus shared_status_;
   std::atomic<std::size_t> pending_requests_ = 0;
   std::atomic<std::size_t> pending_bytes_ = 0;
 
@@ -68,14 +68,14 @@ class Engine final : public Link::Listener, public std::enable_shared_from_this<
   // Only the I/O thread touches these.
   std::optional<TlsDialler> tls_;
   Session session_;
-  Rota rota_;
+  HostProvider hosts_;
   Millis attempt_timeout_;
   std::vector<std::shared_ptr<Call>> taken_;
   std::shared_ptr<Link> link_;
   std::size_t unread_bytes_ = 0;  ///< Of the link's input, and already counted.
   Instant dial_at_{};
-  Ticket alarm_;
-  Instant alarm_at_ = never;
+  Ticket timer_;
+  Instant timer_at_ = never;
   std::vector<Closer> closers_;
 };
 

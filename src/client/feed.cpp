@@ -28,7 +28,9 @@ template <class T>
 void Mailbox<T>::push(Outcome<T> outcome, std::size_t bytes) {
   std::unique_lock lock(mutex_);
   Item item{std::move(outcome), bytes};
-  if (ended_ != Error::ok || !admit(items_, item)) return;
+  if (ended_ != Error::ok) return;
+  const bool must_append = admit(items_, item);
+  if (!must_append) return;
   items_.push_back(std::move(item));
   notify(lock);
 }
@@ -85,7 +87,8 @@ void Mailbox<T>::listen(Callback<T> callback, Executor executor) {
 template <class T>
 void Mailbox<T>::cancel() {
   std::unique_lock lock(mutex_);
-  const bool was_live = std::exchange(ended_, Error::cancelled) == Error::ok;
+  const bool was_live = ended_ == Error::ok;
+  ended_ = Error::cancelled;
   const std::shared_ptr<Reader> listener = std::exchange(listener_, nullptr);
   items_.clear();
   notify(lock);
@@ -102,7 +105,7 @@ std::optional<Outcome<T>> Mailbox<T>::take(std::unique_lock<std::mutex>& lock) {
   if (!items_.empty()) {
     item = std::move(items_.front());
     items_.pop_front();
-    wake = hand_over(item);
+    wake = on_taken(item);
   }
   lock.unlock();
   if (wake) wake_session();
@@ -130,7 +133,8 @@ void Mailbox<T>::give_up(const Reader* reader, Error reason) {
 /// Tells the reader that there is that much more to take, and unlocks.
 template <class T>
 void Mailbox<T>::notify(std::unique_lock<std::mutex>& lock, std::size_t times) {
-  if (const std::shared_ptr<Reader> waiting = std::exchange(waiting_, nullptr)) {
+  if (waiting_) {
+    const std::shared_ptr<Reader> waiting = std::exchange(waiting_, nullptr);
     return answer(*waiting, take(lock).value());
   }
   const std::shared_ptr<Reader> listener = listener_;
@@ -145,7 +149,8 @@ template <class T>
 void Mailbox<T>::call_listener() {
   const std::lock_guard calling(calling_);
   std::unique_lock lock(mutex_);
-  const std::shared_ptr<Reader> listener = items_.empty() ? std::exchange(listener_, nullptr) : listener_;
+  const std::shared_ptr<Reader> listener = listener_;
+  if (items_.empty()) listener_.reset();  // The feed has ended, and this last call gives the listener the reason.
   if (listener) listener->callback(take(lock).value());
 }
 

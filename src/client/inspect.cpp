@@ -10,7 +10,7 @@ namespace {
 namespace pb = wire::pb;
 using wire::OpCode;
 
-Request question(OpCode op, const google::protobuf::MessageLite& body) {
+Request inspect_request(OpCode op, const google::protobuf::MessageLite& body) {
   return {.frame = request_frame(op, wire::Raw{body.SerializeAsString()}),
           .is_write = op == OpCode::expire_session,
           .needs = &Features::inspect};
@@ -32,13 +32,13 @@ Request encode(const op::ListSessions& list, const Chroot& /*chroot*/) {
   pb::ListSessions body;
   body.set_after(to_int(list.after));
   body.set_limit(list.limit);
-  return question(OpCode::list_sessions, body);
+  return inspect_request(OpCode::list_sessions, body);
 }
 
 Request encode(const op::ExpireSession& expire, const Chroot& /*chroot*/) {
   pb::ExpireSession body;
   body.set_session(to_int(expire.session));
-  return question(OpCode::expire_session, body);
+  return inspect_request(OpCode::expire_session, body);
 }
 
 Request encode(const op::InspectLock& ask, const Chroot& chroot) {
@@ -46,7 +46,7 @@ Request encode(const op::InspectLock& ask, const Chroot& chroot) {
   pb::InspectLock body;
   body.set_path(chroot.to_server(ask.path));
   body.set_limit(ask.limit);
-  return question(OpCode::inspect_lock, body);
+  return inspect_request(OpCode::inspect_lock, body);
 }
 
 Request encode(const op::ListWatches& list, const Chroot& chroot) {
@@ -55,13 +55,13 @@ Request encode(const op::ListWatches& list, const Chroot& chroot) {
   body.set_path(chroot.to_server(list.path));
   body.set_after(list.after);
   body.set_limit(list.limit);
-  return question(OpCode::list_watches, body);
+  return inspect_request(OpCode::list_watches, body);
 }
 
 Request encode(const op::ListHotPaths& list, const Chroot& /*chroot*/) {
   pb::ListHotPaths body;
   body.set_limit(list.limit);
-  return question(OpCode::list_hot_paths, body);
+  return inspect_request(OpCode::list_hot_paths, body);
 }
 
 void decode(wire::Reader& body, const Chroot& /*chroot*/, SessionList& list) {

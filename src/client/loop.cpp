@@ -144,7 +144,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
     }
   }
 
-  void wind_down() {
+  void stop_when_idle() {
     const std::lock_guard lock(work_mutex_);
     work_.reset();
   }
@@ -181,11 +181,11 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
 
   void deliver(const Executor& executor, Task task) override {
     if (executor) return executor(std::move(task));
-    if (io_loop != this) return hand_over({&task, 1});
+    if (io_loop != this) return queue_callbacks({&task, 1});
     // All that one read completes costs the callback thread one wake-up.
     if (staged_.empty()) {
       post([this] {
-        hand_over(staged_);
+        queue_callbacks(staged_);
         staged_.clear();
       });
     }
@@ -239,7 +239,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
     });
   }
 
-  void hand_over(std::span<Task> tasks) {
+  void queue_callbacks(std::span<Task> tasks) {
     {
       const std::lock_guard lock(callbacks_mutex_);
       std::ranges::move(tasks, std::back_inserter(callbacks_));
@@ -271,17 +271,18 @@ Threads::Threads() {
   try {
     callbacks_ = std::thread([loop] { loop->run_callbacks(); });
   } catch (...) {
-    loop->wind_down();
+    loop->stop_when_idle();
     io_.join();
     throw;
   }
 }
 
 Threads::~Threads() {
-  static_cast<AsioLoop&>(*loop_).wind_down();
+  static_cast<AsioLoop&>(*loop_).stop_when_idle();
   // A callback may drop the last handle, and a thread cannot wait for itself or for one that waits for it.
-  on_io_thread() ? io_.detach() : io_.join();
-  on_io_thread() || loop_->on_callback_thread() ? callbacks_.detach() : callbacks_.join();
+  const auto let_go = [](std::thread& thread, bool may_wait) { may_wait ? thread.join() : thread.detach(); };
+  let_go(io_, !on_io_thread());
+  let_go(callbacks_, !on_io_thread() && !loop_->on_callback_thread());
 }
 
 }  // namespace rookery::client

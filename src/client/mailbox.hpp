@@ -53,7 +53,7 @@ class Mailbox : public Endable, public std::enable_shared_from_this<Mailbox<T>> 
   /// Whether `item`, which it may change, goes behind `queued`.
   virtual bool admit(std::deque<Item>& /*queued*/, Item& /*item*/) { return true; }
   /// The reader has got `item`. Whether the session should be woken.
-  virtual bool hand_over(const Item& /*item*/) { return false; }
+  virtual bool on_taken(const Item& /*item*/) { return false; }
 
   mutable std::mutex mutex_;
 

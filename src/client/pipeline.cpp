@@ -3,17 +3,19 @@
 #include <algorithm>
 #include <limits>
 
+#include "base/check.hpp"
+
 namespace rookery::client {
 namespace {
 
 /// Timeouts are found by looking at every call, which costs the calls that are answered in time nothing.
 /// This spaces the looks out.
-constexpr Millis sweep_interval{5};
+constexpr Millis expiry_check_interval{5};
 
 }  // namespace
 
 void Pipeline::enqueue(std::shared_ptr<Call> call) {
-  next_sweep_ = std::min(next_sweep_, call->deadline);
+  next_expiry_check_ = std::min(next_expiry_check_, call->deadline);
   waiting_.push_back(std::move(call));
 }
 
@@ -23,58 +25,54 @@ Call* Pipeline::front() {
 }
 
 std::shared_ptr<Call> Pipeline::pop() {
+  ROOKERY_CHECK(!waiting_.empty());
   std::shared_ptr<Call> call = std::move(waiting_.front());
   waiting_.pop_front();
   return call;
 }
 
-void Pipeline::send(std::string_view frame, Flight flight, Instant now) {
-  if (flight.purpose == Purpose::ping) {
-    flight.xid = wire::xid::ping;
-  } else if (flight.purpose == Purpose::credentials || (flight.call && flight.call->request.is_auth)) {
-    flight.xid = wire::xid::auth;
-  } else {
-    flight.xid = last_xid_ = last_xid_ % std::numeric_limits<std::int32_t>::max() + 1;
-  }
-  flight.sent = now;
-  output_.append(frame);
-  wire::store(output_.data() + output_.size() - frame.size() + wire::length_bytes, flight.xid);
-  flights_.push_back(std::move(flight));
+void Pipeline::send(std::string_view frame, SentRequest sent, Instant now) {
+  const std::optional<std::int32_t> reserved = reserved_xid(frame);
+  if (!reserved) last_xid_ = last_xid_ % std::numeric_limits<std::int32_t>::max() + 1;
+  sent.xid = reserved.value_or(last_xid_);
+  sent.sent_at = now;
+  append_request(output_, frame, sent.xid);
+  in_flight_.push_back(std::move(sent));
 }
 
-std::optional<Flight> Pipeline::land(std::int32_t xid) {
-  if (flights_.empty() || flights_.front().xid != xid) return std::nullopt;
-  Flight flight = std::move(flights_.front());
-  flights_.pop_front();
-  return flight;
+std::optional<SentRequest> Pipeline::match_reply(std::int32_t xid) {
+  if (in_flight_.empty() || in_flight_.front().xid != xid) return std::nullopt;
+  SentRequest sent = std::move(in_flight_.front());
+  in_flight_.pop_front();
+  return sent;
 }
 
 void Pipeline::withdraw(Call& call, Error cause, Generation generation, Instant now) {
   call.abandon(cause, generation);
-  next_sweep_ = std::min(next_sweep_, now + sweep_interval);
+  next_expiry_check_ = std::min(next_expiry_check_, now + expiry_check_interval);
 }
 
-void Pipeline::sweep(Generation generation, Instant now) {
-  if (now < next_sweep_) return;
+void Pipeline::expire_calls(Generation generation, Instant now) {
+  if (now < next_expiry_check_) return;
   Instant earliest = never;
   const auto look_at = [&](Call& call) {
     if (call.deadline <= now) call.abandon(Error::operation_timeout, generation);
     if (!call.is_finished()) earliest = std::min(earliest, call.deadline);
   };
-  for (const Flight& flight : flights_) {
-    if (flight.call) look_at(*flight.call);
+  for (const SentRequest& sent : in_flight_) {
+    if (sent.call) look_at(*sent.call);
   }
   for (const auto& call : waiting_) look_at(*call);
   std::erase_if(waiting_, [](const auto& call) { return call->is_finished(); });
-  next_sweep_ = std::max(earliest, now + sweep_interval);
+  next_expiry_check_ = std::max(earliest, now + expiry_check_interval);
 }
 
 void Pipeline::disconnect(Error cause, Generation generation) {
   bool lost_a_write = false;
-  for (const Flight& flight : std::exchange(flights_, {})) {
-    if (!flight.call) continue;
-    lost_a_write = lost_a_write || flight.call->request.is_write;
-    flight.call->abandon(cause, generation);
+  for (const SentRequest& sent : std::exchange(in_flight_, {})) {
+    if (!sent.call) continue;
+    lost_a_write = lost_a_write || sent.call->request.is_write;
+    sent.call->abandon(cause, generation);
   }
   output_ = Buffer();
   // What was pipelined behind that write must not take effect without it.

@@ -14,14 +14,23 @@
 namespace rookery::client {
 
 /// Why a request was sent, which says what its answer is for.
-enum class Purpose { user, ping, credentials, sasl, features, restore_watches, reopen_stream, close, upkeep };
+enum class Purpose {
+  user,             ///< The user submitted the request.
+  ping,             ///< The request keeps the session alive.
+  login,            ///< The request is a step of the Login.
+  features,         ///< The request reads the node that lists the server's extensions.
+  restore_watches,  ///< The request sets watches again on a new connection.
+  reopen_stream,    ///< The request resumes a stream on a new connection.
+  close,            ///< The request closes the session.
+  other,            ///< The reply is ignored, as for the removal of a watch or a grant of credit.
+};
 
-struct Flight {
-  Purpose purpose = Purpose::upkeep;
+struct SentRequest {
+  Purpose purpose = Purpose::other;
   std::shared_ptr<Call> call;  ///< For the user's. It stays here when it is abandoned, to match its reply.
   std::uint64_t stream = 0;    ///< For reopen_stream.
   std::int32_t xid = 0;
-  Instant sent;
+  Instant sent_at;
 };
 
 class Pipeline {
@@ -31,17 +40,17 @@ class Pipeline {
   Call* front();
   std::shared_ptr<Call> pop();
 
-  void send(std::string_view frame, Flight flight, Instant now);
+  void send(std::string_view frame, SentRequest sent, Instant now);
   /// The oldest flight, if `xid` is its own.
-  std::optional<Flight> land(std::int32_t xid);
-  const std::deque<Flight>& flights() const { return flights_; }
+  std::optional<SentRequest> match_reply(std::int32_t xid);
+  const std::deque<SentRequest>& in_flight() const { return in_flight_; }
   Buffer& output() { return output_; }
 
   /// Ends `call` now. If it was not yet sent, it never is.
   void withdraw(Call& call, Error cause, Generation generation, Instant now);
   /// Ends the calls whose time is up.
-  void sweep(Generation generation, Instant now);
-  Instant next_sweep() const { return next_sweep_; }
+  void expire_calls(Generation generation, Instant now);
+  Instant next_expiry_check() const { return next_expiry_check_; }
 
   /// The connection has gone, and with it what was in flight.
   void disconnect(Error cause, Generation generation);
@@ -49,10 +58,10 @@ class Pipeline {
 
  private:
   std::deque<std::shared_ptr<Call>> waiting_;
-  std::deque<Flight> flights_;
+  std::deque<SentRequest> in_flight_;
   Buffer output_;
   std::int32_t last_xid_ = 0;
-  Instant next_sweep_ = never;
+  Instant next_expiry_check_ = never;
 };
 
 }  // namespace rookery::client

@@ -2,7 +2,14 @@
 
 // Decodes the body of a reply into the user's types. A malformed body fails the reader.
 
+#include <type_traits>
+#include <utility>
+#include <vector>
+
 #include "client/address.hpp"
+#include "client/call.hpp"
+#include "client/checkpoint.hpp"
+#include "client/inspect.hpp"
 #include "rookery/members.hpp"
 #include "rookery/operations.hpp"
 #include "wire/jute.hpp"
@@ -31,5 +38,25 @@ inline void decode(wire::Reader& /*body*/, const Chroot& /*chroot*/, Stream& /*s
 
 /// The error of the part that made a multi fail, or ok.
 Error failure_of(const std::vector<PartResult>& parts);
+
+/// Turns the answer to `request` into the outcome that operations.hpp describes. The C++ client and the HTTP API both
+/// use this. `payload` is the value to decode into, which matters only for a stream, whose handle already exists.
+template <class Reply>
+Outcome<Reply> decode_reply(const Request& request, const Answer& answer, const Chroot& chroot, Reply payload = {}) {
+  Outcome<Reply> outcome{answer.error, std::move(payload), answer.zxid, answer.generation};
+  if (outcome) {
+    wire::Reader body(answer.body);
+    decode(body, chroot, outcome.payload);
+    // Any error but `outcome_unknown` would tell the caller that a write had no effect.
+    if (!body.ok()) outcome.error = request.is_write ? Error::outcome_unknown : Error::marshalling_error;
+  }
+  if (!outcome) outcome.payload = Reply{};
+  if (outcome.error == request.tolerated) outcome.error = Error::ok;
+  if constexpr (std::is_same_v<Reply, std::vector<PartResult>>) {
+    // The reply header of a failed multi says `ok`. The parts of a multi-read fail on their own.
+    if (outcome && request.is_write) outcome.error = failure_of(outcome.payload);
+  }
+  return outcome;
+}
 
 }  // namespace rookery::client

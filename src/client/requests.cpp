@@ -69,6 +69,18 @@ wire::Bytes unless_empty(std::string_view text) { return text.empty() ? wire::By
 
 }  // namespace
 
+std::optional<std::int32_t> reserved_xid(std::string_view frame) {
+  const OpCode op = wire::Reader(frame.substr(wire::length_bytes)).read<wire::RequestHeader>().op;
+  if (op == OpCode::ping) return wire::xid::ping;
+  if (op == OpCode::auth) return wire::xid::auth;
+  return std::nullopt;
+}
+
+void append_request(Buffer& output, std::string_view frame, std::int32_t xid) {
+  output.append(frame);
+  wire::store(output.data() + output.size() - frame.size() + wire::length_bytes, xid);
+}
+
 Request encode(const op::Create& create, const Chroot& chroot) {
   static const std::string open = wire::encode(open_acl());
   const CreateMode mode = create.mode;
@@ -159,6 +171,13 @@ Request encode(const op::IsWatched& ask, const Chroot& chroot) {
 
 std::string auth_frame(const Credentials& credentials) {
   return request_frame(OpCode::auth, wire::AuthRequest{0, credentials.scheme, credentials.secret});
+}
+
+std::vector<std::string> auth_frames(const std::vector<Credentials>& all) {
+  std::vector<std::string> frames;
+  frames.reserve(all.size());
+  for (const Credentials& credentials : all) frames.push_back(auth_frame(credentials));
+  return frames;
 }
 
 Request encode(const op::AddAuth& add, const Chroot& /*chroot*/) {

@@ -4,7 +4,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "client/address.hpp"
 #include "client/streams.hpp"
@@ -23,8 +26,14 @@ std::string request_frame(wire::OpCode op, const Fields&... fields) {
   return wire::encode(static_cast<std::int32_t>(wire::encoded_size(header, fields...)), header, fields...);
 }
 
+/// The xid that the protocol fixes for the request in `frame`. Only a ping and an `auth` request have one.
+std::optional<std::int32_t> reserved_xid(std::string_view frame);
+
+/// Appends a frame from `request_frame` to `output`, and fills in its xid.
+void append_request(Buffer& output, std::string_view frame, std::int32_t xid);
+
 /// What a set_watches2 request holds besides its paths: a header, a zxid, five counts and a flag.
-inline constexpr std::size_t restoring_overhead = 37;
+inline constexpr std::size_t set_watches_overhead = 37;
 
 struct Request {
   std::string frame;
@@ -68,5 +77,6 @@ Request encode(const op::ChangeMembers& change, const Chroot& chroot);
 Request encode(const op::HandOver& ask, const Chroot& chroot);
 
 std::string auth_frame(const Credentials& credentials);
+std::vector<std::string> auth_frames(const std::vector<Credentials>& all);
 
 }  // namespace rookery::client

@@ -1,23 +1,36 @@
-// The session's life: connecting, sending, time, and its end. session_input.cpp handles what arrives.
-
 #include "client/session.hpp"
 
 #include <algorithm>
+
+#include "base/check.hpp"
+#include "base/log.hpp"
+#include "client/extensions.hpp"
+#include "rookery/path.hpp"
+#include "wire/stream.hpp"
 
 namespace rookery::client {
 namespace {
 
 /// No call is added to more unwritten output than this.
-constexpr std::size_t output_bytes = 128 << 10;
+constexpr std::size_t max_output_bytes = 128 << 10;
+constexpr std::size_t reply_header_bytes = 16;
+constexpr std::size_t max_handshake_bytes = 1024;
+/// Events and batches cannot be skipped, so `max_reply_bytes` is not for them. No server makes one this large.
+constexpr std::size_t max_pushed_bytes = 1 << 30;
+/// Watches are restored in pieces, as stock clients do it, so that no one request keeps the server busy.
+constexpr std::size_t max_restoring_bytes = 128 << 10;
 
 }  // namespace
 
-Session::Session(Options options, const Chroot& chroot, Board& board, Instant now)
-    : options_(std::move(options)), board_(board), watches_(chroot), streams_(chroot) {
-  for (const Credentials& credentials : options_.credentials) auth_frames_.push_back(auth_frame(credentials));
+Session::Session(Options options, const Chroot& chroot, SharedStatus& shared_status, Instant now)
+    : options_(std::move(options)),
+      shared_status_(shared_status),
+      watches_(chroot),
+      streams_(chroot),
+      auth_frames_(auth_frames(options_.credentials)) {
   status_.session = options_.resume.value_or(SessionKey{});
   state_since_ = now;
-  board_.publish(status_, state_since_);
+  shared_status_.publish(status_, state_since_);
 }
 
 void Session::submit(std::shared_ptr<Call> call) {
@@ -46,11 +59,11 @@ void Session::connected(Instant now) {
                     options_.allow_read_only);
 }
 
-void Session::send(std::string_view frame, Flight flight, Instant now) {
-  if (flight.purpose != Purpose::ping) board_.requests.fetch_add(1, std::memory_order_relaxed);
+void Session::send(std::string_view frame, SentRequest sent, Instant now) {
+  if (sent.purpose != Purpose::ping) shared_status_.requests.fetch_add(1, std::memory_order_relaxed);
   // The server does not take credentials as a sign of life.
-  if (!(flight.call && flight.call->request.is_auth)) last_sent_ = now;
-  pipeline_.send(frame, std::move(flight), now);
+  if (!(sent.call && sent.call->request.is_auth)) last_sent_ = now;
+  pipeline_.send(frame, std::move(sent), now);
 }
 
 Buffer& Session::output(Instant now) {
@@ -69,12 +82,12 @@ Buffer& Session::output(Instant now) {
 }
 
 void Session::send_calls(Instant now) {
-  const std::deque<Flight>& flights = pipeline_.flights();
-  while (pipeline_.output().size() < output_bytes && flights.size() < options_.max_pending_requests) {
+  const std::deque<SentRequest>& in_flight = pipeline_.in_flight();
+  while (pipeline_.output().size() < max_output_bytes && in_flight.size() < options_.max_pending_requests) {
     const Call* next = pipeline_.front();
     if (next == nullptr) return;
     // Credentials travel alone: ZooKeeper answers them out of turn, and hangs up on wrong ones.
-    if (!flights.empty() && (next->request.is_auth || flights.front().xid == wire::xid::auth)) return;
+    if (!in_flight.empty() && (next->request.is_auth || in_flight.front().xid == wire::xid::auth)) return;
 
     const std::shared_ptr<Call> call = pipeline_.pop();
     Request& request = call->request;
@@ -89,11 +102,259 @@ void Session::send_calls(Instant now) {
   }
 }
 
+void Session::receive(Buffer& input, Instant now) {
+  // After a freeze the clock comes first: these bytes may be old.
+  tick(now);
+  while (phase_ == Phase::handshake || has_connection()) {
+    const std::size_t skipped = std::min(to_skip_, input.size());
+    input.consume(skipped);
+    to_skip_ -= skipped;
+    if (to_skip_ > 0) return;
+    to_skip_ = receive_frame(input.view(), now);
+    if (to_skip_ == 0) return;
+  }
+  to_skip_ = 0;
+}
+
+/// Returns the size of the frame that it has dealt with, which need not have arrived whole; 0 if it needs more.
+std::size_t Session::receive_frame(std::string_view bytes, Instant now) {
+  using Arrived = wire::Frame::Status;
+  const bool is_handshake = phase_ == Phase::handshake;
+  const wire::Frame frame = wire::peek_frame(bytes, is_handshake ? max_handshake_bytes : SIZE_MAX);
+  if (frame.size == 0) return 0;
+  if (frame.status == Arrived::too_long || frame.size < wire::length_bytes + reply_header_bytes) {
+    disconnect("it does not speak ZooKeeper's protocol", now);
+    return 0;
+  }
+  if (is_handshake) {
+    if (frame.status != Arrived::whole) return 0;
+    on_handshake(wire::Reader(frame.body), now);
+    return frame.size;
+  }
+
+  const auto header = wire::decode<wire::ReplyHeader>(bytes.substr(wire::length_bytes));
+  if (!header) return 0;
+  const bool is_pushed = header->xid == wire::xid::event || header->xid == wire::xid::stream;
+  if (frame.size - wire::length_bytes > (is_pushed ? max_pushed_bytes : options_.max_reply_bytes)) {
+    on_reply(*header, std::nullopt, now);
+    return frame.size;
+  }
+  if (frame.status != Arrived::whole) return 0;
+
+  const std::string_view body = frame.body.substr(reply_header_bytes);
+  if (header->xid == wire::xid::event) {
+    on_event(*header, wire::Reader(body), now);
+  } else if (header->xid == wire::xid::ping && unanswered_set_watches_ > 0 && body.size() == sizeof(std::int64_t)) {
+    // A heartbeat in a long catch-up, which says how long after our first set_watches the server made it.
+    const std::int64_t elapsed_ms = (now - restoring_since_) / Millis(1);
+    const auto made_after_ms = std::clamp<std::int64_t>(wire::load<std::int64_t>(body.data()), 0, elapsed_ms);
+    note_answered(restoring_since_ + Millis(made_after_ms));
+  } else if (header->xid == wire::xid::stream) {
+    on_batch(*header, wire::Reader(body), frame.size, now);
+  } else {
+    on_reply(*header, body, now);
+  }
+  return frame.size;
+}
+
+void Session::on_handshake(wire::Reader reply, Instant now) {
+  const auto granted = reply.read<wire::ConnectReply>();
+  if (!reply.ok()) return disconnect("it sent a malformed handshake", now);
+  if (granted.timeout_ms <= 0) {
+    if (status_.session.id == SessionId{}) return disconnect("it refused a new session", now);
+    return expire(status_.server + ": the session has expired", now);
+  }
+  status_.session = {granted.session, std::string(granted.password)};
+  status_.session_timeout = Millis(granted.timeout_ms);
+  status_.read_only = reply.read<bool>();
+  phase_ = Phase::logging_in;
+  note_answered(last_sent_);
+
+  login_.emplace(options_.sasl, server_name_, auth_frames_);
+  continue_login(login_->start(), Error::ok, now);
+}
+
+void Session::continue_login(const Login::Step& step, Error error, Instant now) {
+  for (const std::string& frame : step.requests) send(frame, {Purpose::login}, now);
+  switch (step.status) {
+    case Login::Step::Status::exchanging:
+    case Login::Step::Status::accepted:
+      return;
+    case Login::Step::Status::last:
+      return ask_for_features(now);
+    case Login::Step::Status::refused:
+      return end_unauthenticated(error, now);
+    case Login::Step::Status::no_sasl:
+      return disconnect("it offers no SASL login", now);
+    case Login::Step::Status::sasl_failed:
+      // Unlike a refusal, this is worth another attempt: a ticket may be renewed, or the KDC may come back.
+      return disconnect("cannot log in: " + step.problem, now);
+  }
+}
+
+/// Ends the client, because every other server would refuse the same credentials.
+void Session::end_unauthenticated(Error error, Instant now) {
+  status_.problem = fmt::format("{}: it did not accept the credentials: {}", status_.server, name_of(error));
+  end(error, error, now);
+}
+
+/// Sends the last request of the connection's setup. Its reply leads to `open`.
+void Session::ask_for_features(Instant now) {
+  // A session that replaces an expired one syncs first, so that it does not see an older tree than that one saw.
+  if (status_.generation > 1 && status_.state == State::connecting) {
+    send(request_frame(wire::OpCode::sync, std::string_view("/")), {}, now);
+  }
+  send(request_frame(wire::OpCode::get_data, wire::ReadRequest{wire::extensions_path}), {Purpose::features}, now);
+}
+
+void Session::note_answered(Instant sent) {
+  if (alive_at_ >= sent) return;
+  alive_at_ = sent;
+  shared_status_.connected_until = disconnect_at();
+}
+
+void Session::open(Features features, Instant now) {
+  phase_ = Phase::open;
+  features.persistent_watches = status_.features.persistent_watches;
+  status_.features = features;
+  status_.problem.clear();
+  enter(State::connected, now);
+
+  restoring_since_ = now;
+  const std::size_t max_bytes = std::min(max_restoring_bytes, options_.max_request_bytes);
+  for (const std::string& frame : watches_.restoring_requests(watch_zxid_, max_bytes)) {
+    send(frame, {Purpose::restore_watches}, now);
+    ++unanswered_set_watches_;
+  }
+  for (const auto& [id, frame] : streams_.reopen(status_.generation)) {
+    if (features.streams) {
+      send(frame, {.purpose = Purpose::reopen_stream, .stream = id}, now);
+    } else {
+      streams_.end(id, Error::unsupported);
+    }
+  }
+}
+
+void Session::on_event(const wire::ReplyHeader& header, wire::Reader body, Instant now) {
+  const auto event = body.read<wire::WatchEvent>();
+  if (!body.ok() || !event.path.starts_with('/')) return disconnect("it sent a malformed event", now);
+  shared_status_.events.fetch_add(1, std::memory_order_relaxed);
+  last_zxid_ = std::max(last_zxid_, header.zxid);
+  // More events of the same transaction may follow, so only the one before it is known to be complete.
+  if (unanswered_set_watches_ == 0 && header.zxid > watch_zxid_) watch_zxid_ = Zxid{to_int(header.zxid) - 1};
+  watches_.fire(event, header.zxid, status_.generation);
+}
+
+void Session::on_batch(const wire::ReplyHeader& header, wire::Reader body, std::size_t frame_bytes, Instant now) {
+  const bool is_well_formed = streams_.receive(header, body, frame_bytes, status_.generation);
+  if (!is_well_formed) return disconnect("it sent a malformed batch", now);
+  last_zxid_ = std::max(last_zxid_, header.zxid);
+}
+
+/// Without a body, the reply was too large.
+void Session::on_reply(const wire::ReplyHeader& header, std::optional<std::string_view> body, Instant now) {
+  const std::optional<SentRequest> sent = pipeline_.match_reply(header.xid);
+  if (!sent) return disconnect(fmt::format("it answered request {} out of turn", header.xid), now);
+
+  Answer answer{exact_error(header.error, body.value_or("")), status_.generation, header.zxid, body.value_or("")};
+  const bool is_unknown_op = header.error == Error::unimplemented && header.zxid == Zxid{-1};
+  if (is_unknown_op) answer.error = Error::unsupported;
+  const bool ends_connection = is_unknown_op || header.error == Error::session_expired ||
+                               header.error == Error::session_moved || header.error == Error::auth_failed;
+  const bool is_login = header.xid == wire::xid::auth || sent->purpose == Purpose::login;
+  if (!is_login && !ends_connection) note_answered(sent->sent_at);
+  was_of_use_ =
+      was_of_use_ || (phase_ == Phase::open && unanswered_set_watches_ == 0 && sent->purpose != Purpose::reopen_stream);
+
+  last_zxid_ = std::max(last_zxid_, header.zxid);
+  if (sent->purpose == Purpose::restore_watches) {
+    ROOKERY_CHECK(unanswered_set_watches_ > 0);
+    --unanswered_set_watches_;
+  }
+  if (phase_ == Phase::open && unanswered_set_watches_ == 0) watch_zxid_ = std::max(watch_zxid_, header.zxid);
+
+  if (sent->call) {
+    on_user_reply(*sent->call, answer, !body);
+  } else if (header.error != Error::session_expired && header.error != Error::session_moved) {
+    on_internal_reply(*sent, answer, now);
+  }
+
+  // The server hangs up after these. Doing so first keeps further requests from being lost on the way.
+  if (!ends_connection || phase_ == Phase::ended) return;
+  if (header.error == Error::session_expired) return expire(status_.server + ": the session has expired", now);
+  disconnect(fmt::format("it answered {}", name_of(header.error)), now);
+}
+
+void Session::on_internal_reply(const SentRequest& sent, const Answer& answer, Instant now) {
+  const bool failed = answer.error != Error::ok;
+  if (answer.error == Error::session_closed_require_auth) return end_unauthenticated(answer.error, now);
+  switch (sent.purpose) {
+    case Purpose::login:
+      ROOKERY_CHECK(login_.has_value());
+      return continue_login(login_->on_reply(answer.error, answer.body), answer.error, now);
+    case Purpose::features: {
+      const bool is_rookery = !failed && options_.use_extensions;
+      return open(parse_features(is_rookery ? wire::Reader(answer.body).read<std::string_view>() : ""), now);
+    }
+    case Purpose::restore_watches:
+      if (failed) watches_.end_all(answer.error, status_.generation);
+      return;
+    case Purpose::reopen_stream:
+      if (failed) return streams_.end(sent.stream, answer.error);
+      return streams_.set_ensemble(sent.stream, parse_stream_opened(answer.body).value_or(StreamStart{}).ensemble);
+    case Purpose::close:
+      return end(Error::closed, answer.error, now);
+    case Purpose::user:
+    case Purpose::ping:
+    case Purpose::other:
+      return;
+  }
+}
+
+void Session::on_user_reply(Call& call, Answer answer, bool was_skipped) {
+  const Request& request = call.request;
+  if (request.watch) note_watch(call, answer, !was_skipped && !call.is_finished());
+  if (answer.error == Error::unsupported && request.needs != nullptr) {
+    status_.features.*request.needs = false;
+    shared_status_.publish(status_, state_since_);
+  }
+  if (answer.error == Error::ok && request.is_auth && std::ranges::count(auth_frames_, request.frame) == 0) {
+    auth_frames_.push_back(request.frame);
+  }
+  if (answer.error == Error::ok && request.stream) {
+    const std::optional<StreamStart> start = parse_stream_opened(answer.body);
+    if (!start) answer.error = Error::marshalling_error;
+    request.stream->server_zxid = answer.zxid;
+    streams_.add(request.stream, start.value_or(StreamStart{}).position);
+    if (start) streams_.set_ensemble(request.stream->id, start->ensemble);
+  }
+
+  if (was_skipped) return call.abandon(Error::reply_too_large, answer.generation);
+  // A member that lost its leader may say these of a write that it had already passed on.
+  if (answer.error == Error::connection_loss || answer.error == Error::operation_timeout) {
+    return call.abandon(answer.error, answer.generation);
+  }
+  call.finish(answer);
+}
+
+void Session::note_watch(const Call& call, const Answer& answer, bool is_wanted) {
+  const Request& request = call.request;
+  watches_.answered(request.watch_key);
+  if (answer.error != Error::ok && answer.error != request.tolerated) return;
+  WatchKey key = request.watch_key;
+  if (key.path.empty()) {
+    const std::string name = parse_predecessor(answer.body).value_or("");
+    if (name.empty()) return;
+    key.path = child_path(request.watch_parent, name);
+  }
+  watches_.add(key, is_wanted ? request.watch : nullptr, answer.error == Error::no_node);
+}
+
 Instant Session::ping_at() const {
   return phase_ == Phase::open && !sent_close_ ? last_sent_ + status_.session_timeout / 4 : never;
 }
 
-Instant Session::hang_up_at() const {
+Instant Session::disconnect_at() const {
   if (has_connection()) return *alive_at_ + status_.session_timeout * 2 / 3;
   return phase_ == Phase::dialling || phase_ == Phase::handshake ? give_up_at_ : never;
 }
@@ -102,15 +363,15 @@ Instant Session::expire_at() const { return alive_at_ ? *alive_at_ + status_.ses
 
 Instant Session::next_tick() const {
   if (phase_ == Phase::ended) return never;
-  return std::min({ping_at(), hang_up_at(), expire_at(), close_by_, pipeline_.next_sweep()});
+  return std::min({ping_at(), disconnect_at(), expire_at(), close_by_, pipeline_.next_expiry_check()});
 }
 
 void Session::tick(Instant now) {
   if (phase_ == Phase::ended) return;
   if (now >= close_by_) return end(Error::closed, Error::operation_timeout, now);
-  if (now >= hang_up_at()) disconnect("the server did not answer in time", now);
+  if (now >= disconnect_at()) disconnect("the server did not answer in time", now);
   if (now >= expire_at()) expire("no server answered for the whole session timeout", now);
-  pipeline_.sweep(status_.generation, now);
+  pipeline_.expire_calls(status_.generation, now);
 }
 
 void Session::enter(State state, Instant now) {
@@ -119,12 +380,13 @@ void Session::enter(State state, Instant now) {
     state_since_ = now;
     ++status_.changes;
   }
-  board_.publish(status_, state_since_);
+  shared_status_.publish(status_, state_since_);
 }
 
-void Session::drop(Error cause) {
+void Session::drop_connection(Error cause) {
   phase_ = Phase::down;
-  to_skip_ = restoring_ = 0;
+  to_skip_ = unanswered_set_watches_ = 0;
+  login_.reset();
   pipeline_.disconnect(cause, status_.generation);
   watches_.disconnect();
 }
@@ -134,20 +396,20 @@ void Session::disconnect(std::string_view problem, Instant now) {
   status_.problem = status_.server + ": " + std::string(problem);
   if (status_.state == State::closed) return end(Error::closed, Error::connection_loss, now);
   enter(status_.state == State::connected ? State::suspended : status_.state, now);
-  drop(Error::connection_loss);
+  drop_connection(Error::connection_loss);
 }
 
 void Session::expire(std::string problem, Instant now) {
   status_.problem = std::move(problem);
   enter(State::expired, now);
   watches_.end_all(Error::session_expired, status_.generation);
-  drop(Error::session_expired);
+  drop_connection(Error::session_expired);
   pipeline_.abandon_waiting(Error::session_expired, status_.generation);
   if (status_.state == State::closed || !options_.renew_session) return end(Error::closed, Error::session_expired, now);
 
   // The greeting's sync keeps the new session from seeing an older tree. Holding on to the zxid would do that too,
   // but would lock the client out of an ensemble that was started afresh.
-  last_zxid_ = heard_zxid_ = Zxid{};
+  last_zxid_ = watch_zxid_ = Zxid{};
   alive_at_.reset();
   status_.session = {};
   status_.features.persistent_watches = true;
@@ -167,7 +429,7 @@ void Session::close(Instant now) {
 
 void Session::end(Error cause, Error result, Instant now) {
   enter(State::closed, now);
-  drop(cause);
+  drop_connection(cause);
   pipeline_.abandon_waiting(cause, status_.generation);
   phase_ = Phase::ended;
   alive_at_.reset();

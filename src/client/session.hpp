@@ -8,9 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "base/sasl_exchange.hpp"
-#include "client/board.hpp"
+#include "client/login.hpp"
 #include "client/pipeline.hpp"
+#include "client/shared_status.hpp"
 
 namespace rookery::client {
 
@@ -21,12 +21,12 @@ class Session {
     down,
     dialling,
     handshake,
-    greeting,  ///< Credentials are on their way, and the question what the server can do.
+    logging_in,  ///< Credentials are on their way, and the question what the server can do.
     open,
     ended,  ///< For good.
   };
 
-  Session(Options options, const Chroot& chroot, Board& board, Instant now);
+  Session(Options options, const Chroot& chroot, SharedStatus& shared_status, Instant now);
 
   /// When this turns `down` or `ended`, the socket must go.
   Phase phase() const { return phase_; }
@@ -57,33 +57,35 @@ class Session {
   Instant next_tick() const;
 
  private:
-  void send(std::string_view frame, Flight flight, Instant now);
+  void send(std::string_view frame, SentRequest sent, Instant now);
   void send_calls(Instant now);
 
   std::size_t receive_frame(std::string_view bytes, Instant now);
   void on_handshake(wire::Reader reply, Instant now);
-  void continue_sasl(wire::Bytes token, Instant now);
-  void greet(Instant now);
+  void continue_login(const Login::Step& step, Error error, Instant now);
+  void end_unauthenticated(Error error, Instant now);
+  void ask_for_features(Instant now);
   void on_event(const wire::ReplyHeader& header, wire::Reader body, Instant now);
+  void on_batch(const wire::ReplyHeader& header, wire::Reader body, std::size_t frame_bytes, Instant now);
   void on_reply(const wire::ReplyHeader& header, std::optional<std::string_view> body, Instant now);
-  void on_own_reply(const Flight& flight, const Answer& answer, Instant now);
+  void on_internal_reply(const SentRequest& sent, const Answer& answer, Instant now);
   void on_user_reply(Call& call, Answer answer, bool was_skipped);
   void note_watch(const Call& call, const Answer& answer, bool is_wanted);
   void open(Features features, Instant now);
   void note_answered(Instant sent);
 
   void enter(State state, Instant now);
-  void drop(Error cause);
+  void drop_connection(Error cause);
   void expire(std::string problem, Instant now);
   void end(Error cause, Error result, Instant now);
 
-  bool has_connection() const { return phase_ == Phase::greeting || phase_ == Phase::open; }
+  bool has_connection() const { return phase_ == Phase::logging_in || phase_ == Phase::open; }
   Instant ping_at() const;
-  Instant hang_up_at() const;
+  Instant disconnect_at() const;
   Instant expire_at() const;
 
   const Options options_;
-  Board& board_;
+  SharedStatus& shared_status_;
   Status status_;
   Instant state_since_;  ///< The board converts this to `Status::since`, which is on the users' clock.
   Pipeline pipeline_;
@@ -93,7 +95,7 @@ class Session {
 
   Phase phase_ = Phase::down;
   std::string server_name_;
-  std::unique_ptr<SaslExchange> sasl_;  ///< Until our end of the login is done.
+  std::optional<Login> login_;  ///< Set from the handshake until the connection ends.
   bool was_of_use_ = false;
   Instant give_up_at_;  ///< On an attempt that has no handshake by then.
   Instant last_sent_;
@@ -106,8 +108,8 @@ class Session {
   Zxid last_zxid_{};  ///< The highest seen: a server that is behind it must refuse us.
   /// The watches have heard everything up to here. It stands still while they are being restored, when replies and
   /// live events run ahead of the catch-up, so that another cut makes the catch-up start over.
-  Zxid heard_zxid_{};
-  std::size_t restoring_ = 0;  ///< Unanswered set_watches requests.
+  Zxid watch_zxid_{};
+  std::size_t unanswered_set_watches_ = 0;  ///< Unanswered set_watches requests.
   Instant restoring_since_;
 
   Instant close_by_ = never;

@@ -62,7 +62,7 @@ bool StreamBox::admit(std::deque<Item>& /*queued*/, Item& item) {
   return true;
 }
 
-bool StreamBox::hand_over(const Item& item) {
+bool StreamBox::on_taken(const Item& item) {
   if (has_position(item.outcome.payload.type)) position_ = item.outcome.payload.position;
   unread_bytes_ -= item.bytes;
   read_since_wake_ += item.bytes;
@@ -143,14 +143,16 @@ void StreamTable::review(std::uint64_t id) {
 }
 
 void StreamTable::end(std::uint64_t id, Error reason) {
-  if (const auto entry = entries_.extract(id)) entry.mapped().box->end(reason);
+  const auto entry = entries_.extract(id);
+  if (entry) entry.mapped().box->end(reason);
 }
 
 std::map<std::uint64_t, std::string> StreamTable::reopen(Generation generation) {
   requests_.clear();
   std::map<std::uint64_t, std::string> frames;
   for (auto& [id, entry] : entries_) {
-    if (std::exchange(entry.has_contents, false)) {
+    if (entry.has_contents) {
+      entry.has_contents = false;
       entry.box->push({.payload = {.type = BatchType::restart}, .generation = generation});
     }
     entry.partial = {};

@@ -35,7 +35,7 @@ class StreamBox final : public Mailbox<Batch> {
 
  private:
   bool admit(std::deque<Item>& queued, Item& item) override;
-  bool hand_over(const Item& item) override;
+  bool on_taken(const Item& item) override;
 
   std::size_t unread_bytes_ = 0;
   std::size_t read_since_wake_ = 0;

@@ -42,7 +42,7 @@ class UserCall : public Call, public Cancellable, public std::enable_shared_from
   Ticket start(std::size_t max_request_bytes) {
     if (request.watch && request.watch->engine.lock() != engine_) request.refusal = Error::bad_arguments;
     // A watch or stream must also fit into the request that will restore it.
-    const std::size_t margin = request.watch || request.stream ? restoring_overhead : 0;
+    const std::size_t margin = request.watch || request.stream ? set_watches_overhead : 0;
     const bool fits = request.frame.size() + margin <= wire::length_bytes + max_request_bytes;
     if (request.refusal == Error::ok && !fits) request.refusal = Error::request_too_large;
     if (request.refusal == Error::ok) {
@@ -50,7 +50,7 @@ class UserCall : public Call, public Cancellable, public std::enable_shared_from
       if (!reservation_) request.refusal = Error::queue_full;
     }
     if (request.refusal != Error::ok) {
-      finish({request.refusal, engine_->board().status(current_time()).generation});
+      finish({request.refusal, engine_->shared_status().status(current_time()).generation});
       return {};
     }
     Ticket ticket(weak_from_this());
@@ -78,18 +78,7 @@ class TypedCall final : public UserCall {
 
  private:
   void complete(const Answer& answer) override {
-    Outcome<Reply> outcome{answer.error, std::move(reply), answer.zxid, answer.generation};
-    if (answer.error == Error::ok) {
-      wire::Reader body(answer.body);
-      decode(body, engine_->chroot(), outcome.payload);
-      if (!body.ok()) outcome.error = request.is_write ? Error::outcome_unknown : Error::marshalling_error;
-    }
-    if (!outcome) outcome.payload = Reply{};
-    if (outcome.error == request.tolerated) outcome.error = Error::ok;
-    if constexpr (std::is_same_v<Reply, std::vector<PartResult>>) {
-      if (outcome && request.is_write) outcome.error = failure_of(outcome.payload);
-    }
-
+    Outcome<Reply> outcome = decode_reply(request, answer, engine_->chroot(), std::move(reply));
     // All that is the user's leaves with the task, as this call may stay in the pipeline.
     engine_->loop()->deliver(std::exchange(executor_, {}),
                              [reservation = std::move(reservation_), callback = std::move(callback_),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/check.hpp"
 #include "client/requests.hpp"
 #include "rookery/path.hpp"
 
@@ -31,9 +32,9 @@ class BoundedWatchBox final : public WatchBox {
 bool is_one_shot(WatchKind kind) { return kind == WatchKind::data || kind == WatchKind::children; }
 
 /// The lists of one set_watches request.
-class Restoring {
+class SetWatchesBuilder {
  public:
-  std::size_t bytes() const { return restoring_overhead + path_bytes_; }
+  std::size_t bytes() const { return set_watches_overhead + path_bytes_; }
   bool empty() const { return path_bytes_ == 0; }
 
   void add(const WatchKey& key, bool node_is_missing) {
@@ -72,7 +73,10 @@ std::shared_ptr<WatchBox> make_watch_box(std::shared_ptr<Loop> loop, std::size_t
 }
 
 void WatchTable::answered(const WatchKey& key) {
-  if (--in_flight_[key] == 0) in_flight_.erase(key);
+  const auto found = in_flight_.find(key);
+  ROOKERY_CHECK(found != in_flight_.end());
+  --found->second;
+  if (found->second == 0) in_flight_.erase(found);
 }
 
 void WatchTable::add(const WatchKey& key, const std::shared_ptr<WatchBox>& box, bool node_is_missing) {
@@ -123,8 +127,11 @@ void WatchTable::fire(const wire::WatchEvent& event, Zxid zxid, Generation gener
   if (event.type == EventType::deleted || event.type == EventType::children_changed) collect_kind(WatchKind::children);
   if (event.type != EventType::children_changed) {
     collect_kind(WatchKind::data);
-    for (collect_kind(WatchKind::recursive); key.path.size() > 1; collect_kind(WatchKind::recursive)) {
+    // A recursive watch on the node or on any of its ancestors matches.
+    collect_kind(WatchKind::recursive);
+    while (key.path.size() > 1) {
       key.path.resize(parent_of(key.path).size());
+      collect_kind(WatchKind::recursive);
     }
   }
 
@@ -159,7 +166,7 @@ std::vector<WatchKey> WatchTable::take_removals() {
 
 std::vector<std::string> WatchTable::restoring_requests(Zxid since, std::size_t max_bytes) const {
   std::vector<std::string> frames;
-  Restoring lists;
+  SetWatchesBuilder lists;
   for (const auto& [key, entry] : entries_) {
     if (!lists.empty() && lists.bytes() + wire::encoded_size(key.path) > max_bytes) {
       frames.push_back(std::exchange(lists, {}).frame(since));

@@ -2,18 +2,18 @@
 
 #include <exception>
 
-#include "cache/keeper.hpp"
+#include "cache/tree_cache_impl.hpp"
 #include "nodes.hpp"
 
 namespace rookery::recipes::detail {
 namespace {
 
-struct Verdict {
+struct ParseResult {
   std::shared_ptr<const void> parsed;
   std::string problem;
 };
 
-Verdict judge(const AnyConfig::Parse& parse, std::string_view text) {
+ParseResult try_parse(const AnyConfig::Parse& parse, std::string_view text) {
   try {
     return {.parsed = parse(text)};
   } catch (const std::exception& refusal) {
@@ -47,17 +47,17 @@ Co<Stat> refuse() { co_return {Error::bad_arguments}; }
 
 }  // namespace
 
-class AnyConfig::Follower {
+class AnyConfig::Impl {
  public:
-  Follower(Client client, std::string path, Parse parser, const CacheOptions& options)
-      : parse(std::move(parser)), keeper(std::move(client), std::move(path), Scope::node, options) {
+  Impl(Client client, std::string path, Parse parser, const CacheOptions& options)
+      : parse(std::move(parser)), tree(std::move(client), std::move(path), Scope::node, options) {
     updates_ =
-        keeper.listen([this](const CacheUpdate& update) { take(update.snapshot.find(keeper.root)); }, run_inline);
+        tree.listen([this](const CacheUpdate& update) { on_update(update.snapshot.find(tree.root)); }, run_inline);
   }
 
-  ~Follower() {
-    keeper.stop();
-    dismiss(gate, listeners);
+  ~Impl() {
+    tree.stop();
+    cancel_waits_and_listeners(ready, listeners);
   }
 
   Value current() const {
@@ -69,22 +69,22 @@ class AnyConfig::Follower {
     std::unique_lock lock(mutex_);
     ConfigStatus status = status_;
     lock.unlock();
-    status.cache = keeper.status();
+    status.cache = tree.status();
     listeners.report(status.cache);
     return status;
   }
 
   const Parse parse;
-  cache::Keeper keeper;
-  cache::Gate<Value> gate;
-  cache::Listeners<Value> listeners{keeper.client, keeper.worker, keeper.options.max_queued_updates};
+  cache::TreeCacheImpl tree;
+  cache::ReadySignal<Value> ready;
+  cache::Listeners<Value> listeners{tree.client, tree.worker, tree.options.max_queued_updates};
 
  private:
-  void take(const CachedNode* node) {
+  void on_update(const CachedNode* node) {
     if (node == nullptr) {
       const std::lock_guard lock(mutex_);
       status_.newest = {};
-      status_.problem = "there is no readable node " + keeper.root;
+      status_.problem = "there is no readable node " + tree.root;
       return;
     }
     if (has_same_data(node->stat, status_.newest) && status_.newest != Stat{}) return;
@@ -95,12 +95,12 @@ class AnyConfig::Follower {
       status_.newest = node->stat;
     }
 
-    Verdict verdict = judge(parse, node->data);
-    const Value next{std::move(verdict.parsed), node->stat};
+    ParseResult result = try_parse(parse, node->data);
+    const Value next{std::move(result.parsed), node->stat};
     const Value previous = current_;  // So that the user's destructor does not run under the lock.
     {
       const std::lock_guard lock(mutex_);
-      status_.problem = std::move(verdict.problem);
+      status_.problem = std::move(result.problem);
       if (!next.parsed) {
         ++status_.validation_failures;
         return;
@@ -108,8 +108,8 @@ class AnyConfig::Follower {
       status_.versions_behind = 0;
       current_ = next;
     }
-    listeners.tell(next);
-    gate.open({.payload = next, .zxid = node->stat.mzxid, .generation = node->generation});
+    listeners.notify(next);
+    ready.set({.payload = next, .zxid = node->stat.mzxid, .generation = node->generation});
   }
 
   mutable std::mutex mutex_;  ///< The cache's thread alone writes these, so it reads them without.
@@ -119,30 +119,30 @@ class AnyConfig::Follower {
 };
 
 AnyConfig::AnyConfig(Client client, std::string path, Parse parse, const CacheOptions& options)
-    : follower_(std::make_unique<Follower>(std::move(client), std::move(path), std::move(parse), options)) {}
+    : impl_(std::make_unique<Impl>(std::move(client), std::move(path), std::move(parse), options)) {}
 AnyConfig::AnyConfig(AnyConfig&&) noexcept = default;
 AnyConfig& AnyConfig::operator=(AnyConfig&&) noexcept = default;
 AnyConfig::~AnyConfig() = default;
 
-AnyConfig::Value AnyConfig::current() const { return follower_->current(); }
+AnyConfig::Value AnyConfig::current() const { return impl_->current(); }
 
-ConfigStatus AnyConfig::status() const { return follower_->status(); }
+ConfigStatus AnyConfig::status() const { return impl_->status(); }
 
 Start<AnyConfig::Value> AnyConfig::waiting(Millis timeout) const {
-  return follower_->gate.waiting(follower_->keeper.client, timeout);
+  return impl_->ready.waiting(impl_->tree.client, timeout);
 }
 
 Start<Stat> AnyConfig::publishing(std::string text, const Stat& read, Millis timeout) const {
-  const bool is_valid = judge(follower_->parse, text).parsed != nullptr;
-  const op::Set change(follower_->keeper.root, std::move(text), read.version);
-  return plan<Stat>(follower_->keeper.client, timeout, [is_valid, change, read](Job& job) {
+  const bool is_valid = try_parse(impl_->parse, text).parsed != nullptr;
+  const op::Set change(impl_->tree.root, std::move(text), read.version);
+  return make_start<Stat>(impl_->tree.client, timeout, [is_valid, change, read](Job& job) {
     if (!is_valid) return refuse();
     return read == Stat{} ? make(job, change) : replace(job, change, read);
   });
 }
 
 Subscription AnyConfig::listen(Function<const Value&> listener, Executor executor) const {
-  return follower_->listeners.add(
+  return impl_->listeners.add(
       [listener = std::move(listener)](const Value& value, bool /*is_resync*/) { listener(value); },
       std::move(executor));
 }

@@ -40,10 +40,11 @@ class Listeners {
   }
 
   /// On the worker's thread.
-  void tell(const Item& item) {
+  void notify(const Item& item) {
     last_ = item;
     for (const auto& queue : queues_) {
-      if (queue->push(item, max_queued_)) continue;
+      const bool has_fitted = queue->push(item, max_queued_);
+      if (has_fitted) continue;
       const std::lock_guard lock(mutex_);
       ++overflows_;
     }
@@ -74,7 +75,10 @@ class Listeners {
       const bool fits = entries_.size() < max_queued;
       if (!fits) dropped.swap(entries_);
       entries_.push_back({item, fits ? Clock::now() : dropped.front().since, !fits});
-      if (!std::exchange(is_scheduled_, true)) schedule(lock);
+      if (!is_scheduled_) {
+        is_scheduled_ = true;
+        schedule(lock);
+      }
       return fits;
     }
 

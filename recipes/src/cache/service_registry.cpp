@@ -6,8 +6,8 @@
 #include <set>
 #include <stdexcept>
 
-#include "cache/keeper.hpp"
-#include "cache/registrant.hpp"
+#include "cache/registration.hpp"
+#include "cache/tree_cache_impl.hpp"
 
 namespace rookery::recipes {
 namespace cache {
@@ -55,25 +55,27 @@ class Prober {
 
   void offer(std::vector<Instance> candidates) {
     const std::lock_guard lock(mutex_);
-    if (!std::exchange(offered_, std::move(candidates))) worker_.post([this] { survey(false); });
+    const bool is_round_posted = offered_.has_value();
+    offered_ = std::move(candidates);
+    if (!is_round_posted) worker_.post([this] { probe_candidates(false); });
   }
 
  private:
   void probe_again() {
-    survey(true);
+    probe_candidates(true);
     next_round_.set(options_.probe_interval, [this] { probe_again(); });
   }
 
-  void survey(bool repeats_probes) {
+  void probe_candidates(bool repeats_probes) {
     if (const std::lock_guard lock(mutex_); offered_) candidates_ = *std::exchange(offered_, {});
-    std::map<Key, bool> earlier = std::exchange(verdicts_, {});
+    std::map<Key, bool> earlier = std::exchange(probe_results_, {});
     std::size_t healthy = 0;
     for (const Instance& instance : candidates_) {
       if (healthy == options_.subset_size || is_stopping_) break;
       const auto known = earlier.extract(key_of(instance));
       const bool had_passed = known && known.mapped();
       const bool has_passed = known && !repeats_probes ? had_passed : passes(instance);
-      verdicts_[key_of(instance)] = has_passed;
+      probe_results_[key_of(instance)] = has_passed;
       if (has_passed != had_passed) report_(key_of(instance), has_passed);
       if (has_passed) ++healthy;
     }
@@ -97,7 +99,7 @@ class Prober {
   std::atomic<bool> is_stopping_ = false;
 
   std::vector<Instance> candidates_;
-  std::map<Key, bool> verdicts_;
+  std::map<Key, bool> probe_results_;
   Worker worker_;
   Timer next_round_{worker_};
 };
@@ -105,21 +107,21 @@ class Prober {
 }  // namespace
 
 /// Turns the cache of a service's directory into its lists, on the cache's thread.
-class Discovery {
+class ServiceRegistryImpl {
  public:
-  Discovery(Client client, std::string path, RegistryOptions how)
-      : options(checked(std::move(how))), keeper(std::move(client), std::move(path), Scope::children, options.cache) {
+  ServiceRegistryImpl(Client client, std::string path, RegistryOptions how)
+      : options(checked(std::move(how))), tree(std::move(client), std::move(path), Scope::children, options.cache) {
     if (options.probe) {
       prober_.emplace(options, [this](Key key, bool is_healthy) {
-        keeper.worker.post([this, key = std::move(key), is_healthy] { note_health(key, is_healthy); });
+        tree.worker.post([this, key = std::move(key), is_healthy] { note_health(key, is_healthy); });
       });
     }
-    updates_ = keeper.listen([this](const CacheUpdate& update) { take(update); }, run_inline);
+    updates_ = tree.listen([this](const CacheUpdate& update) { on_update(update); }, run_inline);
   }
 
-  ~Discovery() {
-    keeper.stop();
-    dismiss(gate, listeners);
+  ~ServiceRegistryImpl() {
+    tree.stop();
+    cancel_waits_and_listeners(ready, listeners);
   }
 
   List list() const {
@@ -128,12 +130,12 @@ class Discovery {
   }
 
   const RegistryOptions options;
-  Keeper keeper;
-  Gate<List> gate;
-  Listeners<List> listeners{keeper.client, keeper.worker, keeper.options.max_queued_updates};
+  TreeCacheImpl tree;
+  ReadySignal<List> ready;
+  Listeners<List> listeners{tree.client, tree.worker, tree.options.max_queued_updates};
 
  private:
-  void take(const CacheUpdate& update) {
+  void on_update(const CacheUpdate& update) {
     const bool was_stale = std::exchange(is_stale_, update.state == CacheState::stale);
     if (is_stale_) {
       grace_.cancel();
@@ -145,39 +147,44 @@ class Discovery {
 
   void list_nodes() {
     // After an outage every session may have expired, though every instance is well.
-    const Snapshot nodes = keeper.snapshot();
+    const Snapshot nodes = tree.snapshot();
     if (nodes.size() == 0 && !all_.empty() && (is_stale_ || grace_.is_set())) return;
-    all_ = newest_by_address(nodes.children(keeper.root));
+    all_ = newest_by_address(nodes.children(tree.root));
     preferred_ = all_;
     // Ranking by a salted hash keeps a subset as it is when other instances come and go.
     std::ranges::sort(preferred_, {},
                       [this](const Instance& instance) { return std::hash<std::string>()(salt_ + instance.address); });
     if (prober_) prober_->offer(preferred_);
-    show();
+    publish();
   }
 
   void note_health(const Key& key, bool is_healthy) {
-    is_healthy ? void(passing_.insert(key)) : void(passing_.erase(key));
-    showing_.ask();
+    if (is_healthy) {
+      passing_.insert(key);
+    } else {
+      passing_.erase(key);
+    }
+    publishing_.trigger();
   }
 
-  void show() {
+  void publish() {
     Instances next{.all = all_};
     for (const Instance& instance : preferred_) {
       if (next.healthy.size() == options.subset_size) break;
       if (!prober_ || passing_.contains(key_of(instance))) next.healthy.push_back(instance);
     }
     std::ranges::sort(next.healthy, {}, &Instance::address);
-    if (std::exchange(has_shown_, true) && next == *list_) return;
+    if (has_published_ && next == *list_) return;
+    has_published_ = true;
 
-    const List shown = std::make_shared<const Instances>(std::move(next));
-    if (shown->healthy.empty()) gate.shut();
+    const List published = std::make_shared<const Instances>(std::move(next));
+    if (published->healthy.empty()) ready.reset();
     {
       const std::lock_guard lock(mutex_);
-      list_ = shown;
+      list_ = published;
     }
-    listeners.tell(shown);
-    if (!shown->healthy.empty()) gate.open({.payload = shown});
+    listeners.notify(published);
+    if (!published->healthy.empty()) ready.set({.payload = published});
   }
 
   const std::string salt_ = std::to_string(std::random_device()());
@@ -185,9 +192,9 @@ class Discovery {
   std::vector<Instance> preferred_;  ///< The same, in this registry's own order.
   std::set<Key> passing_;
   bool is_stale_ = false;
-  bool has_shown_ = false;
-  Timer grace_{keeper.worker};
-  Throttle showing_{keeper.worker, options.cache.window, [this] { show(); }};
+  bool has_published_ = false;
+  Timer grace_{tree.worker};
+  Throttle publishing_{tree.worker, options.cache.window, [this] { publish(); }};
 
   mutable std::mutex mutex_;
   List list_ = std::make_shared<const Instances>();
@@ -199,31 +206,31 @@ class Discovery {
 }  // namespace cache
 
 ServiceRegistry::ServiceRegistry(Client client, std::string path, RegistryOptions options)
-    : discovery_(std::make_unique<cache::Discovery>(std::move(client), std::move(path), std::move(options))) {}
+    : impl_(std::make_unique<cache::ServiceRegistryImpl>(std::move(client), std::move(path), std::move(options))) {}
 ServiceRegistry::ServiceRegistry(ServiceRegistry&&) noexcept = default;
 ServiceRegistry& ServiceRegistry::operator=(ServiceRegistry&&) noexcept = default;
 ServiceRegistry::~ServiceRegistry() = default;
 
-ServiceRegistry::List ServiceRegistry::instances() const { return discovery_->list(); }
+ServiceRegistry::List ServiceRegistry::instances() const { return impl_->list(); }
 
 CacheStatus ServiceRegistry::status() const {
-  CacheStatus status = discovery_->keeper.status();
-  discovery_->listeners.report(status);
+  CacheStatus status = impl_->tree.status();
+  impl_->listeners.report(status);
   return status;
 }
 
 Subscription ServiceRegistry::listen(Function<const List&> listener, Executor executor) const {
-  return discovery_->listeners.add(
+  return impl_->listeners.add(
       [listener = std::move(listener)](const List& list, bool /*is_resync*/) { listener(list); }, std::move(executor));
 }
 
 Start<Registration> ServiceRegistry::adding(const std::string& address, std::string data, Millis timeout) const {
-  const cache::Keeper& keeper = discovery_->keeper;
-  return cache::registering(keeper.client, keeper.root, address, std::move(data), discovery_->options.acl, timeout);
+  const cache::TreeCacheImpl& tree = impl_->tree;
+  return cache::registering(tree.client, tree.root, address, std::move(data), impl_->options.acl, timeout);
 }
 
 Start<ServiceRegistry::List> ServiceRegistry::waiting(Millis timeout) const {
-  return discovery_->gate.waiting(discovery_->keeper.client, timeout);
+  return impl_->ready.waiting(impl_->tree.client, timeout);
 }
 
 }  // namespace rookery::recipes

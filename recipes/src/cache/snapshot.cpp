@@ -4,19 +4,19 @@
 #include <tuple>
 #include <utility>
 
-#include "cache/draft.hpp"
+#include "cache/snapshot_builder.hpp"
 #include "rookery/path.hpp"
 
 namespace rookery::recipes {
 namespace {
 
-using cache::Branch;
+using cache::TreapNode;
 
 std::atomic<std::uint64_t> last_edition = 0;
 
-std::size_t size_of(const std::shared_ptr<Branch>& link) { return link ? link->size : 0; }
+std::size_t size_of(const std::shared_ptr<TreapNode>& link) { return link ? link->size : 0; }
 
-void recount(Branch& branch) { branch.size = 1 + size_of(branch.left) + size_of(branch.right); }
+void recount(TreapNode& branch) { branch.size = 1 + size_of(branch.left) + size_of(branch.right); }
 
 // The three places at which the order is cut: before a node, after it, and after all below it.
 
@@ -32,7 +32,7 @@ auto through_subtree(std::string_view path) {
   return [path](std::string_view other) { return !walks_before(path, other) || is_below(other, path); };
 }
 
-const CachedNode* first_after(const Branch* branch, const auto& is_before) {
+const CachedNode* first_after(const TreapNode* branch, const auto& is_before) {
   const CachedNode* first = nullptr;
   while (branch != nullptr) {
     const bool is_passed = is_before(branch->node->path);
@@ -42,7 +42,7 @@ const CachedNode* first_after(const Branch* branch, const auto& is_before) {
   return first;
 }
 
-void collect(const Branch* branch, std::string_view root, std::vector<const CachedNode*>& found) {
+void collect(const TreapNode* branch, std::string_view root, std::vector<const CachedNode*>& found) {
   if (branch == nullptr) return;
   const bool has_begun = !before(root)(branch->node->path);
   const bool has_ended = !through_subtree(root)(branch->node->path);
@@ -54,16 +54,16 @@ void collect(const Branch* branch, std::string_view root, std::vector<const Cach
 /// What is left of a treap, in order. A branch stays closed until it is opened, so that it can be skipped whole.
 class Remainder {
  public:
-  explicit Remainder(const Branch* root) { push(root); }
+  explicit Remainder(const TreapNode* root) { push(root); }
 
   bool empty() const { return parts_.empty(); }
   /// What comes next is either a closed branch or a node.
-  const Branch* branch() const { return empty() ? nullptr : parts_.back().branch; }
+  const TreapNode* branch() const { return empty() ? nullptr : parts_.back().branch; }
   const CachedNode* node() const { return empty() ? nullptr : parts_.back().node; }
   void skip() { parts_.pop_back(); }
 
   void open() {
-    const Branch& next = *branch();
+    const TreapNode& next = *branch();
     skip();
     push(next.right.get());
     parts_.push_back({.node = next.node.get()});
@@ -72,11 +72,11 @@ class Remainder {
 
  private:
   struct Part {
-    const Branch* branch = nullptr;
+    const TreapNode* branch = nullptr;
     const CachedNode* node = nullptr;
   };
 
-  void push(const Branch* closed) {
+  void push(const TreapNode* closed) {
     if (closed != nullptr) parts_.push_back({.branch = closed});
   }
 
@@ -147,16 +147,16 @@ namespace cache {
 
 bool is_same_version(const Stat& left, const Stat& right) { return without_children(left) == without_children(right); }
 
-Draft::Draft() : edition_(++last_edition) {}
+SnapshotBuilder::SnapshotBuilder() : edition_(++last_edition) {}
 
-Snapshot Draft::freeze(Zxid zxid) {
+Snapshot SnapshotBuilder::freeze(Zxid zxid) {
   edition_ = ++last_edition;
   view_.zxid_ = zxid;
   view_.is_loaded_ = true;
   return view_;
 }
 
-Draft::Put Draft::put(CachedNode node) {
+SnapshotBuilder::Put SnapshotBuilder::put(CachedNode node) {
   node.stat = without_children(node.stat);
   const CachedNode* known = view_.find(node.path);
   if (known != nullptr && known->stat == node.stat) return Put::same;
@@ -166,24 +166,24 @@ Draft::Put Draft::put(CachedNode node) {
   if (known != nullptr) {
     replace(std::move(fresh));
   } else {
-    insert(view_.root_,
-           std::make_shared<Branch>(Branch{.node = std::move(fresh), .priority = random_(), .edition = edition_}));
+    insert(view_.root_, std::make_shared<TreapNode>(
+                            TreapNode{.node = std::move(fresh), .priority = random_(), .edition = edition_}));
   }
   return Put::changed;
 }
 
-Branch& Draft::own(Link& link) const {
+TreapNode& SnapshotBuilder::own(Link& link) const {
   if (link->edition != edition_) {
-    link = std::make_shared<Branch>(*link);
+    link = std::make_shared<TreapNode>(*link);
     link->edition = edition_;
   }
   return *link;
 }
 
 template <class IsBefore>
-void Draft::split(Link whole, const IsBefore& is_before, Link& before, Link& rest) {
+void SnapshotBuilder::split(Link whole, const IsBefore& is_before, Link& before, Link& rest) {
   if (!whole) return;
-  Branch& branch = own(whole);
+  TreapNode& branch = own(whole);
   if (is_before(branch.node->path)) {
     split(std::move(branch.right), is_before, branch.right, rest);
     before = std::move(whole);
@@ -194,24 +194,24 @@ void Draft::split(Link whole, const IsBefore& is_before, Link& before, Link& res
   recount(branch);
 }
 
-Draft::Link Draft::join(Link left, Link right) {
+SnapshotBuilder::Link SnapshotBuilder::join(Link left, Link right) {
   if (!left) return right;
   if (!right) return left;
   if (left->priority > right->priority) {
-    Branch& top = own(left);
+    TreapNode& top = own(left);
     top.right = join(std::move(top.right), std::move(right));
     recount(top);
     return left;
   }
-  Branch& top = own(right);
+  TreapNode& top = own(right);
   top.left = join(std::move(left), std::move(top.left));
   recount(top);
   return right;
 }
 
-void Draft::insert(Link& link, Link fresh) {
+void SnapshotBuilder::insert(Link& link, Link fresh) {
   if (link && link->priority > fresh->priority) {
-    Branch& branch = own(link);
+    TreapNode& branch = own(link);
     ++branch.size;
     Link& side = walks_before(fresh->node->path, branch.node->path) ? branch.left : branch.right;
     return insert(side, std::move(fresh));
@@ -221,15 +221,15 @@ void Draft::insert(Link& link, Link fresh) {
   link = std::move(fresh);
 }
 
-void Draft::replace(std::shared_ptr<const CachedNode> node) {
-  Branch* branch = &own(view_.root_);
+void SnapshotBuilder::replace(std::shared_ptr<const CachedNode> node) {
+  TreapNode* branch = &own(view_.root_);
   while (branch->node->path != node->path) {
     branch = &own(walks_before(node->path, branch->node->path) ? branch->left : branch->right);
   }
   branch->node = std::move(node);
 }
 
-std::size_t Draft::erase_subtree(std::string_view path) {
+std::size_t SnapshotBuilder::erase_subtree(std::string_view path) {
   const CachedNode* first = first_after(view_.root_.get(), before(path));
   if (first == nullptr || !through_subtree(path)(first->path)) return 0;
 

@@ -6,13 +6,13 @@
 #include <memory>
 #include <string>
 
-#include "cache/draft.hpp"
+#include "cache/snapshot_builder.hpp"
 #include "cache/worker.hpp"
 #include "rookery/recipes/tree_cache.hpp"
 
 namespace rookery::recipes::cache {
 
-class Host {
+class SourceContext {
  public:
   using Counter = std::uint64_t CacheStatus::*;
 
@@ -29,10 +29,10 @@ class Host {
   Millis load_delay() const { return draft.view().is_loaded() ? random_part(options.rebuild_jitter) : Millis(0); }
 
   /// Whether the draft changed.
-  bool put(Draft& into, CachedNode node) {
-    const Draft::Put result = into.put(std::move(node));
-    if (result == Draft::Put::older) count(&CacheStatus::discarded, 1);
-    return result == Draft::Put::changed;
+  bool put(SnapshotBuilder& into, CachedNode node) {
+    const SnapshotBuilder::Put result = into.put(std::move(node));
+    if (result == SnapshotBuilder::Put::older) count(&CacheStatus::discarded, 1);
+    return result == SnapshotBuilder::Put::changed;
   }
 
   const Client client;
@@ -40,12 +40,12 @@ class Host {
   const Scope scope;
   const CacheOptions options;
   Worker worker;
-  Draft draft;
+  SnapshotBuilder draft;
 
  protected:
-  Host(Client of, std::string path, Scope extent, const CacheOptions& how)
+  SourceContext(Client of, std::string path, Scope extent, const CacheOptions& how)
       : client(std::move(of)), root(std::move(path)), scope(extent), options(how) {}
-  ~Host() = default;
+  ~SourceContext() = default;
 };
 
 class Source {
@@ -60,27 +60,28 @@ class Source {
   virtual void audit() = 0;
 };
 
-std::unique_ptr<Source> make_stream_source(Host& host);
-std::unique_ptr<Source> make_watch_source(Host& host);
+std::unique_ptr<Source> make_stream_source(SourceContext& context);
+std::unique_ptr<Source> make_watch_source(SourceContext& context);
 
 /// The requests of one attempt in one session. What they bring after it is over is discarded.
-class Attempt {
+class RequestScope {
  public:
-  Attempt(Host& host, Generation generation) : host_(host), client_(host.client.in_session(generation)) {}
-  Attempt(const Attempt&) = delete;
+  RequestScope(SourceContext& context, Generation generation)
+      : context_(context), client_(context.client.in_session(generation)) {}
+  RequestScope(const RequestScope&) = delete;
 
   template <Operation Op, class Then>
   void submit(const Op& operation, Then then) const {
-    auto arrive = [&host = host_, life = std::weak_ptr(life_),
+    auto arrive = [&context = context_, life = std::weak_ptr(life_),
                    then = std::move(then)](Outcome<typename Op::Reply> outcome) mutable {
       if (!life.expired()) return then(std::move(outcome));
-      if (outcome) host.count(&CacheStatus::discarded, 1);
+      if (outcome) context.count(&CacheStatus::discarded, 1);
     };
-    client_.submit(operation, std::move(arrive), host_.worker.executor());
+    client_.submit(operation, std::move(arrive), context_.worker.executor());
   }
 
  private:
-  Host& host_;
+  SourceContext& context_;
   Client client_;
   std::shared_ptr<Done> life_ = std::make_shared<Done>();
 };

@@ -10,7 +10,7 @@ namespace rookery::recipes::cache {
 namespace {
 
 /// Like a listing, the draft has nothing below a node that it lacks.
-void apply(Host& host, Draft& draft, std::vector<Change> changes, Generation generation) {
+void apply(SourceContext& context, SnapshotBuilder& draft, std::vector<Change> changes, Generation generation) {
   // Merging can put a node's change behind its children's.
   if (!std::ranges::is_sorted(changes, walks_before, &Change::path)) {
     std::ranges::stable_sort(changes, walks_before, &Change::path);
@@ -22,11 +22,11 @@ void apply(Host& host, Draft& draft, std::vector<Change> changes, Generation gen
       continue;
     }
     const std::string_view parent = parent_of(change.path);
-    if (host.scope == Scope::subtree && change.path != host.root && parent != known_parent) {
+    if (context.scope == Scope::subtree && change.path != context.root && parent != known_parent) {
       if (draft.view().find(parent) == nullptr) continue;
       known_parent = parent;
     }
-    host.put(draft, {std::move(change.path), std::move(change.data), change.stat, generation});
+    context.put(draft, {std::move(change.path), std::move(change.data), change.stat, generation});
   }
 }
 
@@ -34,8 +34,8 @@ void apply(Host& host, Draft& draft, std::vector<Change> changes, Generation gen
 class Load {
  public:
   /// `then` may destroy the load.
-  Load(Host& host, Generation generation, bool with_data, std::function<void(Draft, Zxid)> then)
-      : host_(host), attempt_(host, generation), with_data_(with_data), then_(std::move(then)) {
+  Load(SourceContext& context, Generation generation, bool with_data, std::function<void(SnapshotBuilder, Zxid)> then)
+      : context_(context), requests_(context, generation), with_data_(with_data), then_(std::move(then)) {
     open();
   }
 
@@ -43,44 +43,44 @@ class Load {
   void open() {
     stream_ = {};
     draft_ = {};
-    const StreamOptions options{.scope = host_.scope, .contents = true, .with_data = with_data_};
-    attempt_.submit(op::OpenStream(host_.root, options), [this](Outcome<Stream> opened) {
-      if (!opened) return host_.fail(opened.error);
+    const StreamOptions options{.scope = context_.scope, .contents = true, .with_data = with_data_};
+    requests_.submit(op::OpenStream(context_.root, options), [this](Outcome<Stream> opened) {
+      if (!opened) return context_.fail(opened.error);
       stream_ = std::move(opened.payload);
-      stream_.listen([this](Outcome<Batch> batch) { take(std::move(batch)); }, host_.worker.executor());
+      stream_.listen([this](Outcome<Batch> batch) { take(std::move(batch)); }, context_.worker.executor());
     });
   }
 
   void take(Outcome<Batch> batch) {
-    if (!batch) return host_.fail(batch.error);
+    if (!batch) return context_.fail(batch.error);
     // A node has become readable, and the walk has passed its children by. One of the contents has its mzxid for a
     // zxid, and a change of its ACL has not.
     const auto leaves_hole = [&](const Change& change) {
-      return host_.scope == Scope::subtree && change.type == ChangeType::added && change.stat.num_children > 0 &&
+      return context_.scope == Scope::subtree && change.type == ChangeType::added && change.stat.num_children > 0 &&
              change.zxid != change.stat.mzxid;
     };
     if (batch->type == BatchType::restart || std::ranges::any_of(batch->changes, leaves_hole)) return open();
-    apply(host_, draft_, std::move(batch->changes), batch.generation);
+    apply(context_, draft_, std::move(batch->changes), batch.generation);
     if (batch->type == BatchType::loaded) std::exchange(then_, {})(std::move(draft_), batch->position);
   }
 
-  Host& host_;
-  Attempt attempt_;
+  SourceContext& context_;
+  RequestScope requests_;
   bool with_data_;
-  std::function<void(Draft, Zxid)> then_;
-  Draft draft_;
+  std::function<void(SnapshotBuilder, Zxid)> then_;
+  SnapshotBuilder draft_;
   Stream stream_;
 };
 
 class StreamSource final : public Source {
  public:
-  explicit StreamSource(Host& host) : host_(host), jitter_(host.worker) {}
+  explicit StreamSource(SourceContext& context) : context_(context), jitter_(context.worker) {}
 
   CacheSource resume(const Status& status, Zxid target) override {
     generation_ = status.generation;
     target_ = target;
     if (!position_) {
-      jitter_.set(host_.load_delay(), [this] { rebuild(); });
+      jitter_.set(context_.load_delay(), [this] { rebuild(); });
       return CacheSource::stream;
     }
     if (!stream_) follow();
@@ -106,16 +106,16 @@ class StreamSource final : public Source {
   /// A second load beside the stream. The changes that came meanwhile bring it to the stream's position.
   struct Audit {
     bool with_data = false;
-    std::vector<Change> meanwhile;
-    Draft truth;
+    std::vector<Change> changes_during_load;
+    SnapshotBuilder fresh;
     std::optional<Zxid> loaded_at;
   };
 
   void rebuild() {
-    load_.emplace(host_, generation_, true, [this, began = Clock::now()](Draft contents, Zxid position) {
+    load_.emplace(context_, generation_, true, [this, began = Clock::now()](SnapshotBuilder contents, Zxid position) {
       load_.reset();
-      host_.note_load(began);
-      host_.draft = std::move(contents);
+      context_.note_load(began);
+      context_.draft = std::move(contents);
       position_ = position;
       follow();
       publish();
@@ -123,52 +123,56 @@ class StreamSource final : public Source {
   }
 
   void follow() {
-    const StreamOptions options{.scope = host_.scope,
+    const StreamOptions options{.scope = context_.scope,
                                 .delivery = Delivery::latest,
                                 .after = position_,
                                 .with_data = true,
-                                .window = host_.options.window,
-                                .progress = host_.options.progress};
-    opening_.emplace(host_, generation_).submit(op::OpenStream(host_.root, options), [this](Outcome<Stream> opened) {
-      if (!opened) return lose_position(opened.error);
-      stream_ = std::move(opened.payload);
-      stream_->listen([this](Outcome<Batch> batch) { take(std::move(batch)); }, host_.worker.executor());
-    });
+                                .window = context_.options.window,
+                                .progress = context_.options.progress};
+    opening_.emplace(context_, generation_)
+        .submit(op::OpenStream(context_.root, options), [this](Outcome<Stream> opened) {
+          if (!opened) return lose_position(opened.error);
+          stream_ = std::move(opened.payload);
+          stream_->listen([this](Outcome<Batch> batch) { take(std::move(batch)); }, context_.worker.executor());
+        });
   }
 
   void lose_position(Error error) {
     stream_.reset();
     position_.reset();
-    host_.fail(error);
+    context_.fail(error);
   }
 
   void take(Outcome<Batch> batch) {
     if (!batch) return lose_position(batch.error);
     const auto leaves_hole = [this](const Change& change) { return uncovers_nodes(change); };
     if (std::ranges::any_of(batch->changes, leaves_hole)) return lose_position(Error::events_dropped);
-    if (audit_) audit_->meanwhile.insert(audit_->meanwhile.end(), batch->changes.begin(), batch->changes.end());
-    apply(host_, host_.draft, std::move(batch->changes), batch.generation);
+    if (audit_)
+      audit_->changes_during_load.insert(audit_->changes_during_load.end(), batch->changes.begin(),
+                                         batch->changes.end());
+    apply(context_, context_.draft, std::move(batch->changes), batch.generation);
     position_ = batch->position;
-    host_.note_server_zxid(stream_->server_zxid());
+    context_.note_server_zxid(stream_->server_zxid());
     finish_audit();
     publish();
   }
 
   /// Whether an older node has become readable and has children, of which the stream will say nothing.
   bool uncovers_nodes(const Change& change) const {
-    if (host_.scope != Scope::subtree || change.stat.num_children == 0 || change.stat.czxid > *position_) return false;
-    const Snapshot& known = host_.draft.view();
-    if (change.path != host_.root && known.find(parent_of(change.path)) == nullptr) return false;
+    if (context_.scope != Scope::subtree || change.stat.num_children == 0 || change.stat.czxid > *position_)
+      return false;
+    const Snapshot& known = context_.draft.view();
+    if (change.path != context_.root && known.find(parent_of(change.path)) == nullptr) return false;
     return known.find(change.path) == nullptr;
   }
 
-  void publish() { host_.publish(*position_, target_ && *position_ >= *target_); }
+  void publish() { context_.publish(*position_, target_ && *position_ >= *target_); }
 
   void start_audit(bool with_data) {
     audit_ = Audit{.with_data = with_data};
-    load_.emplace(host_, generation_, with_data, [this](Draft contents, Zxid position) {
+    load_.emplace(context_, generation_, with_data, [this](SnapshotBuilder contents, Zxid position) {
       load_.reset();
-      audit_->truth = std::move(contents);
+      audit_->fresh = std::move(contents);
       audit_->loaded_at = position;
       finish_audit();
       publish();
@@ -178,30 +182,30 @@ class StreamSource final : public Source {
   void finish_audit() {
     if (!audit_ || !audit_->loaded_at || *position_ < *audit_->loaded_at) return;
     Audit audit = *std::exchange(audit_, {});
-    std::erase_if(audit.meanwhile, [&](const Change& change) { return change.zxid <= *audit.loaded_at; });
-    apply(host_, audit.truth, std::move(audit.meanwhile), generation_);
+    std::erase_if(audit.changes_during_load, [&](const Change& change) { return change.zxid <= *audit.loaded_at; });
+    apply(context_, audit.fresh, std::move(audit.changes_during_load), generation_);
 
-    const std::size_t wrong = audit.truth.view().changes_since(host_.draft.view()).size();
+    const std::size_t wrong = audit.fresh.view().changes_since(context_.draft.view()).size();
     if (wrong > 0 && !audit.with_data) return start_audit(true);
-    if (wrong > 0) host_.draft = std::move(audit.truth);
-    host_.count(&CacheStatus::drift, wrong);
-    host_.count(&CacheStatus::audits, 1);
+    if (wrong > 0) context_.draft = std::move(audit.fresh);
+    context_.count(&CacheStatus::drift, wrong);
+    context_.count(&CacheStatus::audits, 1);
   }
 
-  Host& host_;
+  SourceContext& context_;
   Generation generation_ = 0;
   std::optional<Zxid> target_;    ///< Empty while paused.
   std::optional<Zxid> position_;  ///< Of the draft. Empty if only a rebuild can move it on.
 
   Timer jitter_;
   std::optional<Load> load_;
-  std::optional<Attempt> opening_;
+  std::optional<RequestScope> opening_;
   std::optional<Stream> stream_;
   std::optional<Audit> audit_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> make_stream_source(Host& host) { return std::make_unique<StreamSource>(host); }
+std::unique_ptr<Source> make_stream_source(SourceContext& context) { return std::make_unique<StreamSource>(context); }
 
 }  // namespace rookery::recipes::cache

@@ -11,39 +11,39 @@ namespace rookery::recipes::cache {
 namespace {
 
 /// Some servers hang up on an unknown request without a word. Once may be chance.
-constexpr int hang_ups_that_refuse = 2;
+constexpr int max_add_watch_disconnects = 2;
 
 class WatchSource final : public Source {
  public:
-  explicit WatchSource(Host& host)
-      : host_(host),
-        jitter_(host.worker),
-        reading_(host.worker, host.options.window, [this] { release(); }),
-        showing_(host.worker, host.options.window, [this] { host_.publish(position_, true); }) {}
+  explicit WatchSource(SourceContext& context)
+      : context_(context),
+        jitter_(context.worker),
+        reading_(context.worker, context.options.window, [this] { release(); }),
+        publishing_(context.worker, context.options.window, [this] { context_.publish(position_, true); }) {}
 
   /// ZooKeeper does not say what a persistent watch has missed, and reads were lost too, so this always rebuilds.
   CacheSource resume(const Status& status, Zxid target) override {
-    const bool is_one_shot = host_.options.best_source == CacheSource::one_shot_watches ||
-                             !status.features.persistent_watches || hang_ups_ >= hang_ups_that_refuse;
+    const bool is_one_shot = context_.options.best_source == CacheSource::one_shot_watches ||
+                             !status.features.persistent_watches || add_watch_disconnects_ >= max_add_watch_disconnects;
     if (status.generation != generation_ || is_one_shot != is_one_shot_) {
-      watch_ = host_.client.make_watch(host_.options.max_pending_events);
-      watch_.listen([this](const Outcome<Event>& event) { hear(event); }, host_.worker.executor());
+      watch_ = context_.client.make_watch(context_.options.max_pending_events);
+      watch_.listen([this](const Outcome<Event>& event) { on_event(event); }, context_.worker.executor());
     }
     generation_ = status.generation;
     is_one_shot_ = is_one_shot;
     position_ = target;
-    attempt_.emplace(host_, generation_);
-    jitter_.set(host_.load_delay(), [this] { is_one_shot_ ? rebuild() : add_watch(); });
+    requests_.emplace(context_, generation_);
+    jitter_.set(context_.load_delay(), [this] { is_one_shot_ ? rebuild() : add_watch(); });
     return is_one_shot_ ? CacheSource::one_shot_watches : CacheSource::persistent_watch;
   }
 
   void pause() override {
-    if (phase_ == Phase::adding_watch) ++hang_ups_;
+    if (phase_ == Phase::adding_watch) ++add_watch_disconnects_;
     phase_ = Phase::paused;
-    attempt_.reset();
+    requests_.reset();
     reads_ = {};
     jitter_.cancel();
-    showing_.cancel();
+    publishing_.cancel();
   }
 
   void audit() override {
@@ -55,10 +55,10 @@ class WatchSource final : public Source {
 
   void add_watch() {
     phase_ = Phase::adding_watch;
-    const WatchMode mode = host_.scope == Scope::node ? WatchMode::persistent : WatchMode::recursive;
-    attempt_->submit(op::AddWatch(host_.root, mode, watch_), [this](const Outcome<Done>& added) {
-      if (!added) return host_.fail(added.error);
-      hang_ups_ = 0;
+    const WatchMode mode = context_.scope == Scope::node ? WatchMode::persistent : WatchMode::recursive;
+    requests_->submit(op::AddWatch(context_.root, mode, watch_), [this](const Outcome<Done>& added) {
+      if (!added) return context_.fail(added.error);
+      add_watch_disconnects_ = 0;
       rebuild();
     });
   }
@@ -70,24 +70,26 @@ class WatchSource final : public Source {
 
   void scan(Phase phase) {
     phase_ = phase;
-    reads_.add({host_.scope == Scope::children ? Part::children : first_part(host_.root), host_.root, {.scan = true}});
+    reads_.add({context_.scope == Scope::children ? Part::children : first_part(context_.root),
+                context_.root,
+                {.scan = true}});
     send();
   }
 
-  void hear(const Outcome<Event>& event) {
+  void on_event(const Outcome<Event>& event) {
     // The rebuild that is to come reads everything.
     if (phase_ == Phase::paused || phase_ == Phase::adding_watch) return;
-    if (event.error == Error::events_dropped || reads_.events() >= host_.options.max_pending_events) {
-      host_.count(&CacheStatus::overflows, 1);
-      return host_.fail(Error::events_dropped);
+    if (event.error == Error::events_dropped || reads_.events() >= context_.options.max_pending_events) {
+      context_.count(&CacheStatus::overflows, 1);
+      return context_.fail(Error::events_dropped);
     }
-    if (!event) return host_.fail(event.error);
-    host_.note_server_zxid(event.zxid);
+    if (!event) return context_.fail(event.error);
+    context_.note_server_zxid(event.zxid);
 
     const bool is_of_list = event->type == EventType::children_changed || is_only_listed(event->path);
-    if (is_of_list ? !is_one_shot_ : !is_in_scope(event->path, host_.root, host_.scope)) return;
+    if (is_of_list ? !is_one_shot_ : !is_in_scope(event->path, context_.root, context_.scope)) return;
     reads_.hold({is_of_list ? Part::children : Part::data, event->path, {.event = event.zxid}});
-    reading_.ask();
+    reading_.trigger();
   }
 
   void release() {
@@ -96,7 +98,7 @@ class WatchSource final : public Source {
   }
 
   void send() {
-    while (std::optional<Read> read = reads_.take(host_.options.max_concurrent_reads)) {
+    while (std::optional<Read> read = reads_.take(context_.options.max_concurrent_reads)) {
       if (read->part == Part::stat) {
         submit<op::Exists>(std::move(*read));
       } else if (read->part == Part::data) {
@@ -110,26 +112,26 @@ class WatchSource final : public Source {
   template <class Op>
   void submit(Read read) {
     const Op operation(read.path, is_one_shot_ ? WatchRef(watch_) : WatchRef());
-    attempt_->submit(operation, [this, read = std::move(read)](Outcome<typename Op::Reply> reply) {
-      if (!reply && reply.error != Error::no_node && reply.error != Error::no_auth) return host_.fail(reply.error);
+    requests_->submit(operation, [this, read = std::move(read)](Outcome<typename Op::Reply> reply) {
+      if (!reply && reply.error != Error::no_node && reply.error != Error::no_auth) return context_.fail(reply.error);
       const Cause cause = explain(read.path, read.cause);
       if (reply) {
         take(read.path, cause, std::move(reply.payload));
       } else {
         erase(read.path, cause);
         // Only this read sets a watch on a missing node. Any other node has its parent's watch.
-        if (is_one_shot_ && reply.error == Error::no_node && read.path == host_.root) {
+        if (is_one_shot_ && reply.error == Error::no_node && read.path == context_.root) {
           reads_.add({Part::stat, read.path, cause});
         }
       }
       reads_.finish(read);
-      go_on(reply.zxid);
+      after_read(reply.zxid);
     });
   }
 
   void take(const std::string& path, const Cause& cause, const std::optional<Stat>& stat) {
     if (!stat) return erase(path, cause);
-    const CachedNode* known = host_.draft.view().find(path);
+    const CachedNode* known = context_.draft.view().find(path);
     if (known == nullptr || !is_same_version(known->stat, *stat)) {
       reads_.add({is_only_listed(path) ? Part::children : Part::data, path, cause});
     } else if (cause.scan) {
@@ -139,17 +141,18 @@ class WatchSource final : public Source {
 
   void take(const std::string& path, const Cause& cause, Node node) {
     // Such a node is found again when its parent is.
-    if (path != host_.root && !may_hold_children(parent_of(path))) return;
-    const CachedNode* known = host_.draft.view().find(path);
+    if (path != context_.root && !may_hold_children(parent_of(path))) return;
+    const CachedNode* known = context_.draft.view().find(path);
     const bool is_new = known == nullptr || known->stat.czxid != node.stat.czxid;
-    if (host_.put(host_.draft, {path, std::move(node.data), node.stat, generation_})) note_changes(cause, 1);
+    const bool has_changed = context_.put(context_.draft, {path, std::move(node.data), node.stat, generation_});
+    if (has_changed) note_changes(cause, 1);
     if (is_new || cause.scan) descend(path, is_new ? cause : Cause{.scan = true}, node.stat);
   }
 
   void take(const std::string& path, const Cause& cause, Children children) {
     if (!may_hold_children(path)) return;
     std::ranges::sort(children.names);
-    for (const CachedNode* known : host_.draft.view().children(path)) {
+    for (const CachedNode* known : context_.draft.view().children(path)) {
       if (std::ranges::binary_search(children.names, base_name(known->path), std::less<>())) continue;
       const std::string gone = known->path;
       erase(gone, explain(gone, cause));
@@ -165,12 +168,12 @@ class WatchSource final : public Source {
   }
 
   void descend(const std::string& path, const Cause& cause, const Stat& stat) {
-    if (host_.scope != Scope::subtree) return;
+    if (context_.scope != Scope::subtree) return;
     if (stat.num_children > 0 || is_one_shot_) return reads_.add({Part::children, path, cause});
     take(path, cause, Children());
   }
 
-  void erase(const std::string& path, const Cause& cause) { note_changes(cause, host_.draft.erase_subtree(path)); }
+  void erase(const std::string& path, const Cause& cause) { note_changes(cause, context_.draft.erase_subtree(path)); }
 
   /// An event comes before any reply that shows its change. So what a scan finds changed is no drift if an event for
   /// the node, or for its parent's list, still waits for its read.
@@ -181,49 +184,52 @@ class WatchSource final : public Source {
   }
 
   void note_changes(const Cause& cause, std::size_t nodes) {
-    if (phase_ == Phase::auditing && !cause.event) host_.count(&CacheStatus::drift, nodes);
+    if (phase_ == Phase::auditing && !cause.event) context_.count(&CacheStatus::drift, nodes);
   }
 
-  void go_on(Zxid server_zxid) {
+  void after_read(Zxid server_zxid) {
     send();
-    host_.note_server_zxid(server_zxid);
+    context_.note_server_zxid(server_zxid);
     if (phase_ == Phase::rebuilding && reads_.is_scanning()) return;
     const std::optional<Zxid> unread = reads_.first_event();
     position_ = std::max(position_, unread ? Zxid{to_int(*unread) - 1} : server_zxid);
-    if (phase_ == Phase::following || reads_.is_scanning()) return showing_.ask();
+    if (phase_ == Phase::following || reads_.is_scanning()) return publishing_.trigger();
 
-    const bool was_audit = std::exchange(phase_, Phase::following) == Phase::auditing;
-    if (!was_audit) host_.note_load(began_);
-    host_.publish(position_, true);
-    if (was_audit) host_.count(&CacheStatus::audits, 1);
+    const bool was_audit = phase_ == Phase::auditing;
+    phase_ = Phase::following;
+    if (!was_audit) context_.note_load(began_);
+    context_.publish(position_, true);
+    if (was_audit) context_.count(&CacheStatus::audits, 1);
   }
 
   /// A node that the draft has is fetched again only if its Stat has changed.
-  Part first_part(std::string_view path) const { return host_.draft.view().find(path) ? Part::stat : Part::data; }
-  bool is_only_listed(std::string_view path) const { return host_.scope == Scope::children && path == host_.root; }
+  Part first_part(std::string_view path) const { return context_.draft.view().find(path) ? Part::stat : Part::data; }
+  bool is_only_listed(std::string_view path) const {
+    return context_.scope == Scope::children && path == context_.root;
+  }
   bool may_hold_children(std::string_view path) const {
-    return is_only_listed(path) || host_.draft.view().find(path) != nullptr;
+    return is_only_listed(path) || context_.draft.view().find(path) != nullptr;
   }
 
-  Host& host_;
+  SourceContext& context_;
   Generation generation_ = 0;
   bool is_one_shot_ = false;
-  int hang_ups_ = 0;
+  int add_watch_disconnects_ = 0;
 
   Phase phase_ = Phase::paused;
   Zxid position_{};
   Clock::time_point began_;
   ReadQueue reads_;
-  std::optional<Attempt> attempt_;
+  std::optional<RequestScope> requests_;
 
   Timer jitter_;
   Throttle reading_;
-  Throttle showing_;
+  Throttle publishing_;
   Watch watch_;
 };
 
 }  // namespace
 
-std::unique_ptr<Source> make_watch_source(Host& host) { return std::make_unique<WatchSource>(host); }
+std::unique_ptr<Source> make_watch_source(SourceContext& context) { return std::make_unique<WatchSource>(context); }
 
 }  // namespace rookery::recipes::cache

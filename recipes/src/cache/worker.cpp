@@ -29,7 +29,8 @@ Worker::Worker()
 
 void Worker::stop() {
   std::unique_lock lock(inbox_->mutex);
-  if (std::exchange(inbox_->is_stopped, true)) return;
+  if (inbox_->is_stopped) return;
+  inbox_->is_stopped = true;
   const std::deque<Task> dropped = std::exchange(inbox_->tasks, {});
   lock.unlock();
   inbox_->arrived.notify_one();
@@ -42,7 +43,11 @@ void Worker::run() {
     std::unique_lock lock(inbox_->mutex);
     const auto is_alarm_due = [&] { return !alarms_.empty() && alarms_.begin()->first <= Clock::now(); };
     while (!inbox_->is_stopped && inbox_->tasks.empty() && !is_alarm_due()) {
-      alarms_.empty() ? inbox_->arrived.wait(lock) : void(inbox_->arrived.wait_until(lock, alarms_.begin()->first));
+      if (alarms_.empty()) {
+        inbox_->arrived.wait(lock);
+      } else {
+        inbox_->arrived.wait_until(lock, alarms_.begin()->first);
+      }
     }
     if (inbox_->is_stopped) return;
 
@@ -71,11 +76,11 @@ void Timer::cancel() {
   if (alarm_) worker_.alarms_.erase(*std::exchange(alarm_, {}));
 }
 
-void Throttle::ask() {
-  is_asked_ = timer_.is_set();
-  if (is_asked_) return;
+void Throttle::trigger() {
+  is_pending_ = timer_.is_set();
+  if (is_pending_) return;
   timer_.set(window_, [this] {
-    if (is_asked_) ask();
+    if (is_pending_) trigger();
   });
   action_();
 }

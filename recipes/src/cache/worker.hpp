@@ -60,14 +60,14 @@ class Throttle {
  public:
   Throttle(Worker& worker, Millis window, Task action) : timer_(worker), window_(window), action_(std::move(action)) {}
 
-  void ask();
-  void cancel() { is_asked_ = false; }
+  void trigger();
+  void cancel() { is_pending_ = false; }
 
  private:
   Timer timer_;
   Millis window_;
   Task action_;
-  bool is_asked_ = false;
+  bool is_pending_ = false;
 };
 
 /// From zero up to `whole`.

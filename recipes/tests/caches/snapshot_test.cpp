@@ -1,12 +1,12 @@
 #include <random>
 
-#include "cache/draft.hpp"
+#include "cache/snapshot_builder.hpp"
 #include "cache_fixture.hpp"
 
 namespace rookery::test {
 namespace {
 
-using cache::Draft;
+using cache::SnapshotBuilder;
 
 CachedNode node(std::string path, std::int64_t czxid, std::int64_t mzxid, Generation generation = 1) {
   return {std::move(path), std::to_string(mzxid), {.czxid = Zxid{czxid}, .mzxid = Zxid{mzxid}}, generation};
@@ -19,7 +19,7 @@ std::vector<std::string> paths_of(const std::vector<const CachedNode*>& nodes) {
 }
 
 TEST(Snapshots, ListEachNodeBeforeItsChildren) {
-  Draft draft;
+  SnapshotBuilder draft;
   for (const char* path : {"/a-b", "/a/b/c", "/", "/a/c", "/a", "/a/b", "/b"}) draft.put(node(path, 1, 1));
   const Snapshot snapshot = draft.freeze({});
   EXPECT_THAT(paths_of(snapshot.subtree()), ElementsAre("/", "/a", "/a/b", "/a/b/c", "/a/c", "/a-b", "/b"));
@@ -31,19 +31,19 @@ TEST(Snapshots, ListEachNodeBeforeItsChildren) {
 }
 
 TEST(Snapshots, NeverTakeAnOlderNode) {
-  Draft draft;
-  EXPECT_EQ(draft.put(node("/a", 10, 15, 2)), Draft::Put::changed);
-  EXPECT_EQ(draft.put(node("/a", 10, 15, 2)), Draft::Put::same);
-  EXPECT_EQ(draft.put(node("/a", 10, 12, 2)), Draft::Put::older) << "a slow old read";
-  EXPECT_EQ(draft.put(node("/a", 20, 20, 2)), Draft::Put::changed) << "made again, at version 0";
-  EXPECT_EQ(draft.put(node("/a", 10, 17, 2)), Draft::Put::older) << "the node that was deleted";
-  EXPECT_EQ(draft.put(node("/a", 3, 3, 3)), Draft::Put::changed) << "a new session with a new ensemble";
-  EXPECT_EQ(draft.put(node("/a", 20, 25, 2)), Draft::Put::older) << "the old session's late reply";
+  SnapshotBuilder draft;
+  EXPECT_EQ(draft.put(node("/a", 10, 15, 2)), SnapshotBuilder::Put::changed);
+  EXPECT_EQ(draft.put(node("/a", 10, 15, 2)), SnapshotBuilder::Put::same);
+  EXPECT_EQ(draft.put(node("/a", 10, 12, 2)), SnapshotBuilder::Put::older) << "a slow old read";
+  EXPECT_EQ(draft.put(node("/a", 20, 20, 2)), SnapshotBuilder::Put::changed) << "made again, at version 0";
+  EXPECT_EQ(draft.put(node("/a", 10, 17, 2)), SnapshotBuilder::Put::older) << "the node that was deleted";
+  EXPECT_EQ(draft.put(node("/a", 3, 3, 3)), SnapshotBuilder::Put::changed) << "a new session with a new ensemble";
+  EXPECT_EQ(draft.put(node("/a", 20, 25, 2)), SnapshotBuilder::Put::older) << "the old session's late reply";
   EXPECT_EQ(draft.view().find("/a")->data, "3");
 }
 
 TEST(Snapshots, ShareWhatAnUpdateLeavesAlone) {
-  Draft draft;
+  SnapshotBuilder draft;
   for (int number = 0; number < 1'000; ++number) draft.put(node("/" + std::to_string(number), 1, 1));
   const Snapshot before = draft.freeze({});
   draft.put(node("/500", 1, 2));
@@ -53,7 +53,7 @@ TEST(Snapshots, ShareWhatAnUpdateLeavesAlone) {
 
 TEST(Snapshots, StayAsTheyWereAndDifferAsTheirModelsDo) {
   std::mt19937 random(1);
-  Draft draft;
+  SnapshotBuilder draft;
   Contents model;
   std::vector<std::pair<Snapshot, Contents>> frozen;
   for (int step = 1; step <= 3'000; ++step) {

@@ -20,8 +20,10 @@ constexpr std::size_t control_depth = 4'096;
 Seconds drive(Pool& pool, Load& load, const std::function<bool(Seconds passed)>& done) {
   const SteadyTime start = Clock::now();
   pool.run(load, [&] {
+    // The clock is read first, so that a paced load has seen every request fall due that `passed` covers.
+    const Seconds passed = Clock::now() - start;
     load.advance();
-    return done(Clock::now() - start);
+    return done(passed);
   });
   return Clock::now() - start;
 }
@@ -52,17 +54,17 @@ Report measure(const Plan& plan, Pool& pool, Subtree& subtree) {
   return report_of(plan, load->latencies, Clock::now() - measured_from);
 }
 
-class Heedless : public Traffic {
+class IgnoreReplies : public Traffic {
   void on_reply(Connection& /*connection*/, const Request& /*request*/, Error /*error*/,
                 std::string_view /*body*/) override {}
 };
 
-/// Waits for the sessions to end, and so for every write in flight. The first `spared` ones stay.
-void close_sessions(Pool& pool, std::size_t spared) {
-  Heedless traffic;
+/// Waits for the sessions to end, and so for every write in flight. The first `keep` ones stay.
+void close_sessions(Pool& pool, std::size_t keep) {
+  IgnoreReplies traffic;
   for (Connection& connection : pool.connections()) {
-    if (connection.index() >= spared) connection.close_session();
-    pool.prompt(connection, traffic);
+    if (connection.index() >= keep) connection.close_session();
+    pool.refill_and_flush(connection, traffic);
   }
   pool.run(traffic, [&] { return pool.is_idle(); });
 }

@@ -14,7 +14,7 @@
 #include <memory>
 
 #include "base/check.hpp"
-#include "security/sasl.hpp"
+#include "client/requests.hpp"
 
 namespace rookery::bench {
 namespace {
@@ -93,7 +93,6 @@ Connection::Connection(const Address& server, std::size_t index, std::size_t dep
 void Connection::dial() {
   out_.clear();
   partial_.clear();
-  credentials_sent_ = 0;
   session_timeout_ = {};
   is_ready_ = false;
   connect();
@@ -175,7 +174,11 @@ std::size_t Connection::receive(Buffer& scratch, Traffic& traffic) {
   if (got == 0 || (got < 0 && errno != EAGAIN)) on_hang_up();
   read_clock();
   if (got <= 0) return 0;
-  tls_ ? decrypt(in, got) : in.commit(got);
+  if (tls_) {
+    decrypt(in, got);
+  } else {
+    in.commit(got);
+  }
 
   std::size_t answers = 0;
   std::string_view rest = in.view();
@@ -206,32 +209,29 @@ void Connection::take_handshake(std::string_view frame) {
   const auto reply = wire::decode<wire::ConnectReply>(frame);
   if (!reply || reply->timeout_ms <= 0) fail("gave no session");
   session_timeout_ = Millis(reply->timeout_ms);
-  if (client_.sasl) sasl_ = security::start_login(*client_.sasl, server_name_);
-  continue_login("");
+  login_ = std::make_unique<client::Login>(client_.sasl, server_name_, client::auth_frames(client_.credentials));
+  continue_login(login_->start(), Error::ok);
 }
 
 void Connection::take_login_reply(std::string_view frame) {
+  ROOKERY_CHECK(login_ != nullptr);
   wire::Reader reader(frame);
   const Error error = reader.read<wire::ReplyHeader>().error;
-  if (error != Error::ok) fail(fmt::format("did not accept the credentials: {}", rookery::name_of(error)));
-  continue_login(sasl_ ? reader.read<wire::Bytes>() : std::nullopt);
+  continue_login(login_->on_reply(error, reader.rest()), error);
 }
 
-/// Sends the next request of the logins, if there is one.
-void Connection::continue_login(wire::Bytes token) {
-  if (sasl_) {
-    if (!token) fail("offers no SASL login");
-    const SaslExchange::Step step = sasl_->step(*token);
-    if (step.status == SaslExchange::Step::Status::failed) fail("cannot be logged in to: " + step.problem);
-    if (step.status == SaslExchange::Step::Status::done) sasl_.reset();
-    if (sasl_ || !step.token.empty())
-      return wire::write_frame(out_, wire::RequestHeader{1, wire::OpCode::sasl}, std::string_view(step.token));
+void Connection::continue_login(const client::Login::Step& step, Error error) {
+  using Status = client::Login::Step::Status;
+  if (step.status == Status::refused) fail(fmt::format("did not accept the credentials: {}", rookery::name_of(error)));
+  if (step.status == Status::no_sasl) fail("offers no SASL login");
+  if (step.status == Status::sasl_failed) fail("cannot be logged in to: " + step.problem);
+
+  constexpr std::int32_t sasl_xid = 1;
+  for (const std::string& request : step.requests) {
+    client::append_request(out_, request, client::reserved_xid(request).value_or(sasl_xid));
   }
-  is_ready_ = credentials_sent_ == client_.credentials.size();
-  if (is_ready_) return;
-  const auto& [scheme, secret] = client_.credentials[credentials_sent_++];
-  wire::write_frame(out_, wire::RequestHeader{wire::xid::auth, wire::OpCode::auth},
-                    wire::AuthRequest{.scheme = scheme, .credentials = secret});
+  is_ready_ = login_->is_done();
+  if (is_ready_) login_.reset();
 }
 
 [[gnu::flatten]] bool Connection::take_answer(std::string_view frame, Traffic& traffic) {

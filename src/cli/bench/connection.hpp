@@ -9,9 +9,9 @@
 #include <vector>
 
 #include "base/buffer.hpp"
-#include "base/sasl_exchange.hpp"
 #include "base/time.hpp"
 #include "cli/bench/bench.hpp"
+#include "client/login.hpp"
 #include "security/tls_stream.hpp"
 #include "wire/frame.hpp"
 #include "wire/records.hpp"
@@ -114,7 +114,7 @@ class Connection {
   void connect();
   void take_handshake(std::string_view frame);
   void take_login_reply(std::string_view frame);
-  void continue_login(wire::Bytes token);
+  void continue_login(const client::Login::Step& step, Error error);
   std::size_t write(std::string_view bytes);
   void decrypt(Buffer& in, std::size_t arrived);
   bool take_answer(std::string_view frame, Traffic& traffic);
@@ -131,8 +131,7 @@ class Connection {
   std::string server_name_;
   Descriptor socket_;
   std::unique_ptr<security::TlsStream> tls_;
-  std::unique_ptr<SaslExchange> sasl_;  ///< Until our end of the login is done.
-  std::size_t credentials_sent_ = 0;
+  std::unique_ptr<client::Login> login_;  ///< Set from the handshake until the connection is ready.
   Buffer out_;
   Buffer partial_;                 ///< The start of a frame whose rest has not arrived.
   std::vector<Request> requests_;  ///< A ring, whose size is a power of two.

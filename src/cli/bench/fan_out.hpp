@@ -16,10 +16,10 @@ class FanOut : public Load {
  public:
   void start() override { advance(); }
   void advance() override {
-    slowest_ = std::ranges::min(settled_);
-    pool_.prompt(writer_, *this);
+    slowest_ = std::ranges::min(finished_);
+    pool_.refill_and_flush(writer_, *this);
   }
-  bool is_drained() const override { return pool_.is_idle() && std::ranges::min(settled_) == written_; }
+  bool is_drained() const override { return pool_.is_idle() && std::ranges::min(finished_) == written_; }
 
  protected:
   struct Write {
@@ -36,27 +36,28 @@ class FanOut : public Load {
         pool_(pool),
         writer_(*Group(pool, 1, plan.depth, send_sync).members().front()),
         watchers_(pool, plan.watchers, watcher_depth, watch),
-        heard_(plan.watchers),
-        settled_(plan.watchers),
+        notified_(plan.watchers),
+        finished_(plan.watchers),
         writes_(std::bit_ceil(depth_)) {}
 
   bool is_watcher(const Connection& connection) const { return watchers_.has(connection); }
-  std::size_t place_of(const Connection& watcher) const { return watchers_.place_of(watcher); }
+  std::size_t index_of(const Connection& watcher) const { return watchers_.index_of(watcher); }
   const Write& write_numbered(std::uint64_t number) const { return writes_[number & (writes_.size() - 1)]; }
 
-  /// The number of the write that `news` tells of, which must be the next for this watcher and match its `part`.
-  std::optional<std::uint64_t> hear(const Connection& watcher, std::string Write::* part, std::string_view news) {
+  /// The number of the write that `received` tells of, which must be the next for this watcher and match its `part`.
+  std::optional<std::uint64_t> match_write(const Connection& watcher, std::string Write::* part,
+                                           std::string_view received) {
     if (is_watcher(watcher)) [[likely]] {
-      std::uint64_t& heard = heard_[place_of(watcher)];
-      if (heard < written_ && write_numbered(heard).*part == news) return heard++;
+      std::uint64_t& notified = notified_[index_of(watcher)];
+      if (notified < written_ && write_numbered(notified).*part == received) return notified++;
     }
     note_fault(watcher, "sent a client an event that is not the next one");
     return std::nullopt;
   }
 
   /// The watcher is done with its oldest write.
-  void settle(const Connection& watcher) {
-    latencies.add(watcher.now() - write_numbered(settled_[place_of(watcher)]++).sent);
+  void finish_write(const Connection& watcher) {
+    latencies.add(watcher.now() - write_numbered(finished_[index_of(watcher)]++).sent);
   }
 
   Subtree& subtree_;
@@ -80,9 +81,9 @@ class FanOut : public Load {
   Pool& pool_;
   Connection& writer_;
   Group watchers_;
-  std::vector<std::uint64_t> heard_;    ///< The number of writes that each watcher has been told of.
-  std::vector<std::uint64_t> settled_;  ///< Those that it is done with.
-  std::vector<Write> writes_;           ///< A ring of those that some watcher is not.
+  std::vector<std::uint64_t> notified_;  ///< The number of writes that each watcher has been told of.
+  std::vector<std::uint64_t> finished_;  ///< Those that it is done with.
+  std::vector<Write> writes_;            ///< A ring of those that some watcher is not.
   std::uint64_t written_ = 0;
   std::uint64_t slowest_ = 0;
 };

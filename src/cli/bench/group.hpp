@@ -10,20 +10,20 @@ namespace rookery::bench {
 /// Connections that were opened together, and so are neighbours in their pool.
 class Group {
  public:
-  /// `greet` sends the requests that each starts with, no more than `depth`.
-  Group(Pool& pool, int size, int depth, const std::function<void(Connection&)>& greet)
+  /// `send_first` sends the requests that each starts with, no more than `depth`.
+  Group(Pool& pool, int size, int depth, const std::function<void(Connection&)>& send_first)
       : first_(pool.connections().size()), members_(pool.open(size, depth)) {
     Traffic checked;
     for (Connection* member : members_) {
-      greet(*member);
-      pool.prompt(*member, checked);
+      send_first(*member);
+      pool.refill_and_flush(*member, checked);
     }
     pool.run(checked, [&] { return pool.is_idle(); });
   }
 
   const std::vector<Connection*>& members() const { return members_; }
-  std::size_t place_of(const Connection& connection) const { return connection.index() - first_; }
-  bool has(const Connection& connection) const { return place_of(connection) < members_.size(); }
+  std::size_t index_of(const Connection& connection) const { return connection.index() - first_; }
+  bool has(const Connection& connection) const { return index_of(connection) < members_.size(); }
 
  private:
   std::size_t first_;

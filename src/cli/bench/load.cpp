@@ -18,7 +18,7 @@ class RequestLoad : public Load {
       : pool_(pool), clients_(pool, plan.connections, plan.depth, send_sync), requests_(plan, subtree) {}
 
   void start() override {
-    for (Connection* client : clients_.members()) pool_.prompt(*client, *this);
+    for (Connection* client : clients_.members()) pool_.refill_and_flush(*client, *this);
   }
   bool is_finished() const override { return requests_.is_exhausted() && pool_.is_idle(); }
   bool is_drained() const override { return pool_.is_idle(); }
@@ -31,14 +31,14 @@ class RequestLoad : public Load {
  private:
   void refill(Connection& connection) override {
     if (is_stopped() || !clients_.has(connection)) return;
-    requests_.send(connection, clients_.place_of(connection), std::numeric_limits<std::size_t>::max());
+    requests_.send(connection, clients_.index_of(connection), std::numeric_limits<std::size_t>::max());
   }
 
   void on_reply(Connection& connection, const Request& request, Error error, std::string_view body) override {
     latencies.add(connection.now() - request.sent);
     if (error != Error::ok) [[unlikely]] {
       Traffic::on_reply(connection, request, error, body);
-    } else if (!requests_.is_right(request, body)) [[unlikely]] {
+    } else if (!requests_.is_correct(request, body)) [[unlikely]] {
       note_fault(connection, "sent a reply with the wrong contents");
     }
   }
@@ -59,7 +59,7 @@ class PacedLoad final : public RequestLoad {
   void advance() override {
     now_ = std::chrono::steady_clock::now();
     for (Connection* client : clients_.members()) {
-      if (client->has_room() && next_due(*client) <= now_) pool_.prompt(*client, *this);
+      if (client->has_room() && next_due(*client) <= now_) pool_.refill_and_flush(*client, *this);
     }
   }
 
@@ -71,17 +71,17 @@ class PacedLoad final : public RequestLoad {
 
  private:
   SteadyTime next_due(const Connection& connection) const {
-    const std::size_t place = clients_.place_of(connection);
-    const auto number = static_cast<double>(sent_[place] * sent_.size() + place);
+    const std::size_t index = clients_.index_of(connection);
+    const auto number = static_cast<double>(sent_[index] * sent_.size() + index);
     return started_ + std::chrono::duration_cast<SteadyTime::duration>(number * interval_);
   }
 
   void refill(Connection& connection) override {
     if (!clients_.has(connection)) return;
-    const std::size_t place = clients_.place_of(connection);
-    for (; connection.has_room() && next_due(connection) <= now_; ++sent_[place]) {
+    const std::size_t index = clients_.index_of(connection);
+    for (; connection.has_room() && next_due(connection) <= now_; ++sent_[index]) {
       connection.set_clock(next_due(connection));
-      requests_.send(connection, place, 1);
+      requests_.send(connection, index, 1);
     }
   }
 
@@ -102,7 +102,7 @@ class SessionLoad final : public Load {
 
   void start() override {
     for (Round& round : rounds_) round.began = std::chrono::steady_clock::now();
-    for (Connection* client : clients_.members()) pool_.prompt(*client, *this);
+    for (Connection* client : clients_.members()) pool_.refill_and_flush(*client, *this);
   }
   bool is_drained() const override {
     return pool_.is_idle() && std::ranges::all_of(clients_.members(), &Connection::is_ready);
@@ -116,21 +116,21 @@ class SessionLoad final : public Load {
 
   void refill(Connection& connection) override {
     if (!clients_.has(connection) || !connection.is_ready() || !connection.is_idle()) return;
-    const auto place = static_cast<std::uint32_t>(clients_.place_of(connection));
-    Round& round = rounds_[place];
+    const auto index = static_cast<std::uint32_t>(clients_.index_of(connection));
+    Round& round = rounds_[index];
     if (round.answered == OpCode::close_session) {
       round = {.began = std::chrono::steady_clock::now()};
       pool_.reopen(connection);
     } else if (round.answered == OpCode::create) {
       connection.send(OpCode::close_session, 0);
     } else if (!is_stopped()) {
-      connection.send(OpCode::create, 0, subtree_.creation(subtree_.created.path(place), place, CreateMode::ephemeral));
+      connection.send(OpCode::create, 0, subtree_.creation(subtree_.created.path(index), index, CreateMode::ephemeral));
     }
   }
 
   void on_reply(Connection& connection, const Request& request, Error error, std::string_view body) override {
     Traffic::on_reply(connection, request, error, body);
-    Round& round = rounds_[clients_.place_of(connection)];
+    Round& round = rounds_[clients_.index_of(connection)];
     round.answered = request.op;
     if (request.op == OpCode::close_session) latencies.add(connection.now() - round.began);
   }

@@ -41,7 +41,7 @@ std::vector<Connection*> Pool::open(std::size_t count, std::size_t depth) {
                                                          plan_, tls_ ? &*tls_ : nullptr);
       awaits_writable_.push_back(false);
       watch(connection, EPOLL_CTL_ADD, false);
-      prompt(connection, none);
+      refill_and_flush(connection, none);
       opened.push_back(&connection);
     }
     run(none, [&] { return std::ranges::all_of(std::span(opened).subspan(first), &Connection::is_ready); });
@@ -57,7 +57,7 @@ void Pool::reopen(Connection& connection) {
 void Pool::run(Traffic& traffic, const std::function<bool()>& done) {
   SteadyTime last_answer = std::chrono::steady_clock::now();
   while (!done()) {
-    const std::size_t answers = turn(traffic);
+    const std::size_t answers = poll_once(traffic);
     if (traffic.fault()) throw Failure(*traffic.fault());
     if (interruptible_ && interrupted_) throw Interruption();
 
@@ -81,7 +81,7 @@ void Pool::run(Traffic& traffic, const std::function<bool()>& done) {
   }
 }
 
-void Pool::prompt(Connection& connection, Traffic& traffic) {
+void Pool::refill_and_flush(Connection& connection, Traffic& traffic) {
   connection.read_clock();
   traffic.refill(connection);
   flush(connection, traffic);
@@ -91,7 +91,7 @@ bool Pool::is_idle() const {
   return std::ranges::all_of(connections_, [](const Connection& one) { return one.is_idle() || !one.is_open(); });
 }
 
-std::size_t Pool::turn(Traffic& traffic) {
+std::size_t Pool::poll_once(Traffic& traffic) {
   std::array<epoll_event, 256> events;
   const int count = epoll_wait(epoll_.get(), events.data(), events.size(), spinning_ ? 0 : longest_sleep.count());
   require(count >= 0 || errno == EINTR);

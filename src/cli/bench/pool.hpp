@@ -30,7 +30,7 @@ class Pool {
   void run(Traffic& traffic, const std::function<bool()>& done);
 
   /// Lets `traffic` send on a connection that has heard nothing.
-  void prompt(Connection& connection, Traffic& traffic);
+  void refill_and_flush(Connection& connection, Traffic& traffic);
 
   bool is_idle() const;
 
@@ -40,7 +40,7 @@ class Pool {
   void set_spinning(bool spinning) { spinning_ = spinning; }
 
  private:
-  std::size_t turn(Traffic& traffic);
+  std::size_t poll_once(Traffic& traffic);
   void flush(Connection& connection, Traffic& traffic);
   void watch(const Connection& connection, int operation, bool writable);
 

@@ -16,12 +16,12 @@ Requests::Requests(const Plan& plan, Subtree& subtree)
       created_(mix_ == Mix::mixed ? subtree.created : subtree.data),
       to_undo_(plan.connections) {}
 
-[[gnu::flatten]] void Requests::send(Connection& connection, std::size_t place, std::size_t most) {
-  for (; most > 0 && connection.has_room() && !is_exhausted(); --most) send_one(connection, to_undo_[place]);
+[[gnu::flatten]] void Requests::send(Connection& connection, std::size_t index, std::size_t most) {
+  for (; most > 0 && connection.has_room() && !is_exhausted(); --most) send_one(connection, to_undo_[index]);
 }
 
 void Requests::send_one(Connection& connection, std::optional<std::uint32_t>& to_undo) {
-  Family& data = subtree_.data;
+  ChildSet& data = subtree_.data;
   switch (mix_) {
     case Mix::get:
       return send_read(connection, OpCode::get_data);
@@ -117,40 +117,40 @@ void Requests::add_or_remove_watch(Connection& connection, std::optional<std::ui
   }
 }
 
-[[gnu::flatten]] bool Requests::is_right(const Request& request, std::string_view body) {
+[[gnu::flatten]] bool Requests::is_correct(const Request& request, std::string_view body) {
   wire::Reader reader(body);
   const bool right = request.op == OpCode::multi || request.op == OpCode::multi_read
-                         ? reads_parts(reader, request.op, request.node)
-                         : reads_right(reader, request.op, request.node);
+                         ? check_parts(reader, request.op, request.node)
+                         : check_body(reader, request.op, request.node);
   return right && reader.ok() && reader.rest().empty();
 }
 
-bool Requests::reads_right(wire::Reader& reader, OpCode op, std::uint32_t node) {
+bool Requests::check_body(wire::Reader& reader, OpCode op, std::uint32_t node) {
   switch (op) {
     case OpCode::get_data: {
       // In the mix other connections set the node too, so that only the length is known.
       const auto data = reader.read<std::string_view>();
       const std::string_view value = subtree_.value(node);
-      return (mix_ == Mix::mixed ? data.size() == value.size() : data == value) && reads_stat(reader);
+      return (mix_ == Mix::mixed ? data.size() == value.size() : data == value) && check_stat(reader);
     }
     case OpCode::exists:
     case OpCode::set_data:
     case OpCode::set_acl:
-      return reads_stat(reader);
+      return check_stat(reader);
     case OpCode::get_children:
-      return reads_names(reader);
+      return check_names(reader);
     case OpCode::get_children2:
-      return reads_names(reader) && reader.read<Stat>().num_children == static_cast<std::int32_t>(nodes_);
+      return check_names(reader) && reader.read<Stat>().num_children == static_cast<std::int32_t>(nodes_);
     case OpCode::get_all_children_number:
       return reader.read<std::uint32_t>() == nodes_;
     case OpCode::get_acl:
-      return reader.read<wire::AclList>().encoded() == subtree_.acl().encoded() && reads_stat(reader);
+      return reader.read<wire::AclList>().encoded() == subtree_.acl().encoded() && check_stat(reader);
     case OpCode::sync:
       return reader.read<std::string_view>() == subtree_.data.parent();
     case OpCode::create:
-      return reads_created_path(reader, node);
+      return check_created_path(reader, node);
     case OpCode::create2:
-      return reads_created_path(reader, node) && reader.read<Stat>().ephemeral_owner != SessionId{};
+      return check_created_path(reader, node) && reader.read<Stat>().ephemeral_owner != SessionId{};
     case OpCode::add_watch:
       return reader.read<Error>() == Error::ok;
     default:
@@ -158,33 +158,33 @@ bool Requests::reads_right(wire::Reader& reader, OpCode op, std::uint32_t node) 
   }
 }
 
-bool Requests::reads_stat(wire::Reader& reader) const {
+bool Requests::check_stat(wire::Reader& reader) const {
   return reader.read<Stat>().data_length == std::ssize(subtree_.value(0));
 }
 
 /// Only their number and size: to read each name would cost more than the server spends on it.
-bool Requests::reads_names(wire::Reader& reader) const {
+bool Requests::check_names(wire::Reader& reader) const {
   const std::size_t bytes = listed_.size * (wire::length_bytes + listed_.name_bytes());
   if (reader.read<std::uint32_t>() != listed_.size || reader.rest().size() < bytes) return false;
   reader = wire::Reader(reader.rest().substr(bytes));
   return true;
 }
 
-bool Requests::reads_created_path(wire::Reader& reader, std::uint32_t node) {
+bool Requests::check_created_path(wire::Reader& reader, std::uint32_t node) {
   const auto path = reader.read<std::string_view>();
   if (mix_ != Mix::sequential) return path == created_.path(node);
   // The connections race for the numbers, so that any may come back of those that have been asked for.
-  Family& queued = subtree_.queued;
+  ChildSet& queued = subtree_.queued;
   if (!path.starts_with(queued.prefix())) return false;
   std::from_chars(path.begin() + queued.prefix().size(), path.end(), node);
   return node < queued.size && path == queued.path(node);
 }
 
-bool Requests::reads_parts(wire::Reader& reader, OpCode op, std::uint32_t first) {
+bool Requests::check_parts(wire::Reader& reader, OpCode op, std::uint32_t first) {
   const OpCode expected = op == OpCode::multi ? OpCode::set_data : OpCode::get_data;
   for (std::uint32_t part = 0; part < multi_parts; ++part) {
     if (reader.read<wire::MultiHeader>().op != expected) return false;
-    if (!reads_right(reader, expected, (first + part) % nodes_)) return false;
+    if (!check_body(reader, expected, (first + part) % nodes_)) return false;
   }
   return reader.read<wire::MultiHeader>().done;
 }

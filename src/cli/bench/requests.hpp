@@ -14,13 +14,13 @@ class Requests {
  public:
   Requests(const Plan& plan, Subtree& subtree);
 
-  /// Sends until the connection is full, `most` are sent or the workload is exhausted. `place` is that of the
+  /// Sends until the connection is full, `most` are sent or the workload is exhausted. `index` is that of the
   /// connection among the workload's.
-  void send(Connection& connection, std::size_t place, std::size_t most);
+  void send(Connection& connection, std::size_t index, std::size_t most);
   bool is_exhausted() const { return mix_ == Mix::remove && changes_ == nodes_; }
 
   /// For a reply without an error.
-  bool is_right(const Request& request, std::string_view body);
+  bool is_correct(const Request& request, std::string_view body);
 
  private:
   static constexpr std::uint32_t multi_parts = 10;
@@ -32,19 +32,19 @@ class Requests {
   void send_multi(Connection& connection, wire::OpCode op);
   void add_or_remove_watch(Connection& connection, std::optional<std::uint32_t>& to_undo);
 
-  bool reads_right(wire::Reader& reader, wire::OpCode op, std::uint32_t node);
-  bool reads_stat(wire::Reader& reader) const;
-  bool reads_names(wire::Reader& reader) const;
-  bool reads_created_path(wire::Reader& reader, std::uint32_t node);
-  bool reads_parts(wire::Reader& reader, wire::OpCode op, std::uint32_t first);
+  bool check_body(wire::Reader& reader, wire::OpCode op, std::uint32_t node);
+  bool check_stat(wire::Reader& reader) const;
+  bool check_names(wire::Reader& reader) const;
+  bool check_created_path(wire::Reader& reader, std::uint32_t node);
+  bool check_parts(wire::Reader& reader, wire::OpCode op, std::uint32_t first);
 
   std::uint32_t random_below(std::uint32_t bound);
 
   Mix mix_;
   std::uint32_t nodes_;
   Subtree& subtree_;
-  Family& listed_;
-  Family& created_;
+  ChildSet& listed_;
+  ChildSet& created_;
   /// For each connection, the node that it last created or watched. The order of its requests makes undoing that safe.
   std::vector<std::optional<std::uint32_t>> to_undo_;
   Buffer parts_;

@@ -16,7 +16,7 @@ constexpr std::uint64_t slow_credit_bytes = 64 << 10;
 constexpr std::uint64_t fast_credit_bytes = 1 << 20;
 constexpr Millis reading_interval{50};
 /// Marks would count as answers, and keep a run that lacks a change from timing out.
-constexpr Millis no_marks = std::chrono::hours(24);
+constexpr Millis no_progress_marks = std::chrono::hours(24);
 
 void open_stream(Connection& watcher, std::string_view parent, Millis window, std::uint64_t credit) {
   wire::pb::OpenStream open;
@@ -24,7 +24,7 @@ void open_stream(Connection& watcher, std::string_view parent, Millis window, st
   open.set_scope(static_cast<std::int32_t>(Scope::children));
   open.set_delivery(static_cast<std::int32_t>(window > Millis::zero() ? Delivery::latest : Delivery::every));
   open.set_window_ms(static_cast<std::uint32_t>(window.count()));
-  open.set_progress_ms(no_marks.count());
+  open.set_progress_ms(no_progress_marks.count());
   open.set_credit(credit);
   send_sync(watcher);
   watcher.send(OpCode::open_stream, 0, wire::Raw{open.SerializeAsString()});
@@ -54,10 +54,12 @@ class StreamEventLoad final : public FanOut {
     if (error != Error::ok) return note_fault(connection, fmt::format("ended a stream with {}", name_of(error)));
     wire::Reader changes(body);
     changes.read<wire::BatchHeader>();
-    while (!changes.rest().empty() && hear(connection, &Write::path, changes.read<wire::Change>().path)) {
-      settle(connection);
+    while (!changes.rest().empty()) {
+      const auto write = match_write(connection, &Write::path, changes.read<wire::Change>().path);
+      if (!write) break;
+      finish_write(connection);
     }
-    std::size_t& used = used_[place_of(connection)];
+    std::size_t& used = used_[index_of(connection)];
     used += credit_used_by(body);
     if (used >= fast_credit_bytes / 2 && connection.has_room()) grant_credit(connection, std::exchange(used, 0));
   }
@@ -88,7 +90,7 @@ class StreamLoad final : public Load {
   }
 
   void advance() override {
-    pool_.prompt(writer_, *this);
+    pool_.refill_and_flush(writer_, *this);
     const Seconds passed = writer_.now() - last_reading_;
     if (passed < reading_interval) return;
     last_reading_ = writer_.now();
@@ -97,7 +99,7 @@ class StreamLoad final : public Load {
     }
   }
 
-  bool is_drained() const override { return finals_heard_ == (updates_ - first_final_) * readers_.size(); }
+  bool is_drained() const override { return finals_received_ == (updates_ - first_final_) * readers_.size(); }
 
  private:
   struct Reader {
@@ -124,20 +126,20 @@ class StreamLoad final : public Load {
   }
 
   void take(Connection& watcher, std::size_t most) {
-    Reader& reader = readers_[watchers_.place_of(watcher)];
+    Reader& reader = readers_[watchers_.index_of(watcher)];
     if (reader.untaken == 0 || !watcher.has_room()) return;
     const std::size_t taken = std::min(most, reader.untaken);
     const std::size_t bytes = reader.untaken_bytes * taken / reader.untaken;
     reader.untaken -= taken;
     reader.untaken_bytes -= bytes;
     grant_credit(watcher, bytes);
-    pool_.prompt(watcher, *this);
+    pool_.refill_and_flush(watcher, *this);
   }
 
   void on_batch(Connection& connection, Error error, std::string_view body) override {
     if (!watchers_.has(connection)) return note_fault(connection, "sent changes to a client without a stream");
     if (error != Error::ok) return note_fault(connection, fmt::format("ended a stream with {}", name_of(error)));
-    Reader& reader = readers_[watchers_.place_of(connection)];
+    Reader& reader = readers_[watchers_.index_of(connection)];
     reader.untaken_bytes += credit_used_by(body);
     wire::Reader changes(body);
     changes.read<wire::BatchHeader>();
@@ -150,7 +152,7 @@ class StreamLoad final : public Load {
       }
       reader.next_update = update + 1;
       ++reader.untaken;
-      finals_heard_ += update >= first_final_ ? 1 : 0;
+      finals_received_ += update >= first_final_ ? 1 : 0;
       latencies.add(connection.now() - sent_[update]);
     }
   }
@@ -175,7 +177,7 @@ class StreamLoad final : public Load {
   Group watchers_;
   std::vector<Reader> readers_;
   std::vector<SteadyTime> sent_;
-  std::size_t finals_heard_ = 0;
+  std::size_t finals_received_ = 0;
   SteadyTime started_;
   SteadyTime last_reading_;
 };

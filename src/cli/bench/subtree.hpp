@@ -11,12 +11,12 @@
 namespace rookery::bench {
 
 /// The children of one node, named by numbers of one width.
-class Family {
+class ChildSet {
  public:
   /// Ours are hex; those that a server gives to sequential nodes are decimal.
   enum class Digits { hex = 8, sequence = 10 };
 
-  Family(std::string parent, std::size_t name_bytes, Digits digits = Digits::hex);
+  ChildSet(std::string parent, std::size_t name_bytes, Digits digits = Digits::hex);
 
   std::string_view parent() const { return parent_; }
   std::size_t name_bytes() const { return path_.size() - parent_.size() - 1; }
@@ -44,7 +44,7 @@ class Subtree {
 
   /// Random bytes. A node of `data` starts with the value of its number.
   std::string_view value(std::uint32_t number) const {
-    return {noise_.data() + (std::size_t{number} * value_bytes_ & (noise_cycle - 1)), value_bytes_};
+    return {random_bytes_.data() + (std::size_t{number} * value_bytes_ & (value_cycle_bytes - 1)), value_bytes_};
   }
 
   wire::AclList acl() const { return wire::AclList(acl_); }
@@ -54,33 +54,33 @@ class Subtree {
                                CreateMode mode = CreateMode::persistent) const {
     return {path, value(number), acl(), mode};
   }
-  /// Asks for the next child of `family`.
-  void create_child(Connection& connection, Family& family) const;
+  /// Asks for the next child of `children`.
+  void create_child(Connection& connection, ChildSet& children) const;
 
   void make(Pool& pool, Connection& connection);
   void remove(Pool& pool, Connection& connection);
 
  private:
   /// Far more than a store compresses at once.
-  static constexpr std::size_t noise_cycle = 4 << 20;
+  static constexpr std::size_t value_cycle_bytes = 4 << 20;
 
-  void populate(Pool& pool, Connection& connection, Family& family, std::uint32_t size) const;
+  void create_children(Pool& pool, Connection& connection, ChildSet& children, std::uint32_t size) const;
   /// The parents of the families and those above them, from the top down, without the root.
-  std::vector<std::string_view> folders() const;
+  std::vector<std::string_view> ancestors() const;
 
   const Plan& plan_;
   std::size_t value_bytes_;
-  std::string noise_;
+  std::string random_bytes_;
   std::string acl_;
   std::string root_;
   std::string base_;  ///< The parent of the families' parents.
   bool exists_ = false;
 
  public:
-  Family data;     ///< Made beforehand, to be read and set. Workloads that only create add to it.
-  Family listed;   ///< Made beforehand, to be listed by the mix.
-  Family created;  ///< Made and deleted by the load itself.
-  Family queued;   ///< Sequential nodes.
+  ChildSet data;     ///< Made beforehand, to be read and set. Workloads that only create add to it.
+  ChildSet listed;   ///< Made beforehand, to be listed by the mix.
+  ChildSet created;  ///< Made and deleted by the load itself.
+  ChildSet queued;   ///< Sequential nodes.
 };
 
 }  // namespace rookery::bench

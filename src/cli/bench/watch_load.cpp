@@ -17,7 +17,8 @@ class EventLoad final : public FanOut {
 
  private:
   void on_event(Connection& connection, std::string_view body) override {
-    if (hear(connection, &Write::event, body)) settle(connection);
+    const auto write = match_write(connection, &Write::event, body);
+    if (write) finish_write(connection);
   }
 };
 
@@ -35,7 +36,8 @@ class RereadLoad final : public FanOut {
 
  private:
   void on_event(Connection& connection, std::string_view body) override {
-    if (const auto number = hear(connection, &Write::event, body)) {
+    const auto number = match_write(connection, &Write::event, body);
+    if (number) {
       connection.send(OpCode::get_data, static_cast<std::uint32_t>(*number),
                       wire::ReadRequest{write_numbered(*number).path, true});
     }
@@ -47,7 +49,7 @@ class RereadLoad final : public FanOut {
     if (wire::Reader(body).read<std::string_view>() != subtree_.value(request.node)) {
       note_fault(connection, "sent a reply with the wrong contents");
     }
-    settle(connection);
+    finish_write(connection);
   }
 };
 

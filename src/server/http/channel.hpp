@@ -41,16 +41,12 @@ class Channel final : member::Link {
   Task<Outcome<typename Op::Reply>> call(const Op& operation) {
     const client::Chroot root;
     client::Request request = encode(operation, root);
-    Outcome<typename Op::Reply> outcome{.error = request.refusal};
-    if (!outcome) co_return outcome;
+    if (request.refusal != Error::ok) co_return {request.refusal};
     Task<Frame> replying = exchange(request.frame, request.is_write);
     std::string().swap(request.frame);  // The member has its own copy by now.
     const Frame reply = co_await replying;
-    outcome.error = reply.header.error;
-    outcome.zxid = reply.header.zxid;
-    wire::Reader body(reply.body);
-    if (outcome) decode(body, root, outcome.payload);
-    co_return outcome;
+    const client::Answer answer{.error = reply.header.error, .zxid = reply.header.zxid, .body = reply.body};
+    co_return client::decode_reply<typename Op::Reply>(request, answer, root);
   }
 
   /// Sends a request and waits for its reply.

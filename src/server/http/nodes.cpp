@@ -76,7 +76,8 @@ Task<Response> list_children_now(Client& client, const std::string& path) {
   // In this order, the tag and the zxid can only be older than the page, so whoever waits on them misses nothing.
   const Outcome<std::optional<Stat>> parent = co_await client.reader().call(op::Exists(path));
   if (!parent) co_return failure_of(client, parent);
-  const Stat stat = parent->value_or(Stat{});
+  if (!parent.payload) co_return at(parent.zxid, client.refusal_for(Error::no_node).response());
+  const Stat stat = *parent.payload;
   const std::string tag = children_tag(stat);
   if (has_tag && is_unchanged(request, tag)) co_return at(parent.zxid, not_modified(tag));
   const op::ListPage list(path, std::string(request.text("after").value_or("")), options);
@@ -198,7 +199,7 @@ Task<Expected> expected_by_conditions(Client& client, const std::string& path, s
   if (!client.site.member->service().machine.all_know_made_at())
     throw Refusal(400, name_of(Error::unimplemented), "If-Match with an ETag needs all members upgraded: use ?version");
   const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(path));
-  if (found.error == Error::no_node) throw Exception(Error::bad_version);
+  if (found && !found.payload) throw Exception(Error::bad_version);
   const Stat stat = found->value_or(Stat{});
   if (!lists(condition, tag_of(stat)) || (given != any_version && given != stat.*version))
     throw Exception(Error::bad_version);
@@ -215,7 +216,7 @@ void check_write(const Request& request, Error error) {
 Task<Response> set_or_create(Client& client, const op::Create& create) {
   constexpr int most_attempts = 4;
   const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(create.path));
-  bool exists = found.error != Error::no_node;
+  bool exists = !found || found.payload.has_value();
   client.gathered_bytes = 2 * create.data.size();
   for (int attempt = 1;; ++attempt, exists = !exists) {
     if (exists) {

@@ -1,53 +1,16 @@
 #pragma once
 
 #include <coroutine>
-#include <exception>
 #include <functional>
-#include <optional>
 #include <utility>
+
+#include "rookery/detail/coroutine.hpp"
 
 namespace rookery::http {
 
-/// A coroutine that starts at once, so a request that has nothing to wait for is answered on the spot.
-/// Destroying it abandons it, with all that it awaits.
+/// What a route or one of its steps returns. A request that has nothing to wait for is answered without suspending.
 template <class T>
-class [[nodiscard]] Task {
- public:
-  struct promise_type {  // NOLINT(readability-identifier-naming): the language fixes this name.
-    struct HandBack : std::suspend_always {
-      std::coroutine_handle<> await_suspend(std::coroutine_handle<promise_type> done) const noexcept {
-        return done.promise().caller;
-      }
-    };
-
-    Task get_return_object() { return Task(std::coroutine_handle<promise_type>::from_promise(*this)); }
-    std::suspend_never initial_suspend() const { return {}; }
-    HandBack final_suspend() const noexcept { return {}; }
-    void return_value(T given) { value = std::move(given); }
-    void unhandled_exception() { failure = std::current_exception(); }
-
-    std::coroutine_handle<> caller = std::noop_coroutine();
-    T value{};
-    std::exception_ptr failure;
-  };
-
-  Task(Task&& other) noexcept : handle_(std::exchange(other.handle_, {})) {}
-  ~Task() {
-    if (handle_) handle_.destroy();
-  }
-
-  bool await_ready() const { return handle_.done(); }
-  void await_suspend(std::coroutine_handle<> caller) { handle_.promise().caller = caller; }
-  T await_resume() {
-    if (handle_.promise().failure) std::rethrow_exception(handle_.promise().failure);
-    return std::move(handle_.promise().value);
-  }
-
- private:
-  explicit Task(std::coroutine_handle<promise_type> handle) : handle_(handle) {}
-
-  std::coroutine_handle<promise_type> handle_;
-};
+using Task = rookery::detail::Coroutine<T>;
 
 /// Where a connection's request waits, in a loop, for whatever it lacks.
 class Waiter {

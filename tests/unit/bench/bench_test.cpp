@@ -34,10 +34,10 @@ TEST(Histogram, AQuantileIsNeverLowAndAtMostOnePercentHigh) {
   EXPECT_EQ(histogram.quantile(0.99), nanoseconds(0));
 }
 
-TEST(Family, NamesEndInTheirNumber) {
-  Family family("/parent", 10);
+TEST(ChildSet, NamesEndInTheirNumber) {
+  ChildSet children("/parent", 10);
   for (const std::uint32_t number : {0U, 9U, 10U, 0x01234567U, 0x89abcdefU, 0xffffffffU}) {
-    EXPECT_EQ(family.path(number), fmt::format("/parent/nn{:08x}", number));
+    EXPECT_EQ(children.path(number), fmt::format("/parent/nn{:08x}", number));
   }
 }
 

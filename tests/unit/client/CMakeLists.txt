@@ -4,8 +4,9 @@ target_link_libraries(client_fixture PUBLIC rookery::testing GTest::gmock)
 target_compile_options(client_fixture PRIVATE -O0)
 
 rookery_test(client
-  SOURCES async_test.cpp bounds_test.cpp connection_test.cpp ensemble_test.cpp examples_test.cpp heartbeat_test.cpp
-          operations_test.cpp session_test.cpp stream_test.cpp watch_test.cpp
+  SOURCES async_test.cpp bounds_test.cpp connection_test.cpp coroutine_test.cpp ensemble_test.cpp examples_test.cpp
+          heartbeat_test.cpp login_test.cpp operations_test.cpp replies_test.cpp
+          session_test.cpp stream_test.cpp watch_test.cpp
   LINKS client_fixture rookery::wire)
 add_dependencies(client_test example_blocking example_coroutine example_mirror)
 set_source_files_properties(examples_test.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -53,9 +53,9 @@ class LongCatchUp : public ::testing::Test {
 
   Instant now{1h};
   Chroot chroot;
-  Board board;
+  SharedStatus shared_status;
   std::shared_ptr<WatchBox> watch = make_watch_box(nullptr, 10);
-  Session session{{}, chroot, board, now};
+  Session session{{}, chroot, shared_status, now};
 };
 
 TEST_F(LongCatchUp, HeartbeatsKeepTheConnection) {

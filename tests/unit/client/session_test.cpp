@@ -96,13 +96,13 @@ class Protocol : public ::testing::Test {
   State state_after(Millis wait) {
     now += wait;
     session.tick(now);
-    return board.status(now).state;
+    return shared_status.status(now).state;
   }
 
   std::shared_ptr<Threads> threads = std::make_shared<Threads>();
   Instant now = Instant() + timeout;
-  Board board;
-  Session session{{.max_request_bytes = 256, .max_reply_bytes = 256}, Chroot(), board, now};
+  SharedStatus shared_status;
+  Session session{{.max_request_bytes = 256, .max_reply_bytes = 256}, Chroot(), shared_status, now};
   Buffer input;
   Watch watch{make_watch_box(threads->loop(), 100), threads};
 };
@@ -117,11 +117,11 @@ TEST_F(Protocol, SilenceCountsFromTheSendingOfTheLastAnsweredRequest) {
   answer(ping, 1);
   EXPECT_EQ(state_after(timeout / 3 - Millis(1)), State::connected);
   event(2);
-  EXPECT_EQ(board.status(now + Millis(1)).state, State::suspended) << "even if the I/O thread stands still";
+  EXPECT_EQ(shared_status.status(now + Millis(1)).state, State::suspended) << "even if the I/O thread stands still";
   EXPECT_EQ(state_after(Millis(1)), State::suspended);
   EXPECT_EQ(state_after(timeout / 3 - Millis(1)), State::suspended);
   EXPECT_EQ(state_after(Millis(1)), State::connecting);
-  EXPECT_EQ(board.status(now).generation, 2U);
+  EXPECT_EQ(shared_status.status(now).generation, 2U);
 }
 
 TEST_F(Protocol, AReplyThatWaitedThroughAFreezeDoesNotReviveTheSession) {
@@ -130,7 +130,7 @@ TEST_F(Protocol, AReplyThatWaitedThroughAFreezeDoesNotReviveTheSession) {
   now += timeout;
   answer(request, 2, Stat{});
   EXPECT_EQ(write->result, Error::outcome_unknown);
-  EXPECT_EQ(board.status(now).generation, 2U);
+  EXPECT_EQ(shared_status.status(now).generation, 2U);
 }
 
 TEST_F(Protocol, WhatWaitsBehindALostWriteIsNotSentWithoutIt) {
@@ -177,7 +177,7 @@ TEST_F(Protocol, ServersBefore36AreSentOnlyWhatTheyKnow) {
   ASSERT_EQ(requests.size(), 1U);
   EXPECT_EQ(requests[0].header.op, OpCode::set_watches);
   EXPECT_EQ(again->result, Error::unsupported);
-  EXPECT_FALSE(board.status(now).features.persistent_watches);
+  EXPECT_FALSE(shared_status.status(now).features.persistent_watches);
 }
 
 TEST_F(Protocol, WatchesHearIfTheyCannotBeRestored) {
@@ -200,13 +200,13 @@ TEST_F(Protocol, AReplyOverTheLimitIsSkippedWithoutBeingHeld) {
 
 TEST_F(Protocol, AServerThatMakesNoSenseIsLeft) {
   arrive(wire::ReplyHeader{99});
-  EXPECT_THAT(board.status(now).problem, test::HasSubstr("out of turn"));
+  EXPECT_THAT(shared_status.status(now).problem, test::HasSubstr("out of turn"));
   session.dial({"web", 2181}, now + timeout);
   session.connected(now);
   input.clear();
   input.append("HTTP/1.1 400 Bad Request");
   session.receive(input, now);
-  EXPECT_EQ(board.status(now).problem, "web:2181: it does not speak ZooKeeper's protocol");
+  EXPECT_EQ(shared_status.status(now).problem, "web:2181: it does not speak ZooKeeper's protocol");
 }
 
 TEST_F(Protocol, PartsOfATransactionAreGluedAndACutDropsThem) {
@@ -251,9 +251,9 @@ TEST(Backoff, DoublesEachRoundUpToItsCapWithJitter) {
   std::vector<Millis> longest(8);
   std::vector<Millis> shortest(8, forever);
   for (std::uint32_t seed = 1; seed < 2'000; ++seed) {
-    Rota rota({{"a"}, {"b"}}, Millis(10), Millis(50), seed);
+    HostProvider hosts({{"a"}, {"b"}}, Millis(10), Millis(50), seed);
     for (std::size_t attempt = 0; attempt < longest.size(); ++attempt) {
-      const Millis pause = rota.pause(attempt == 7);
+      const Millis pause = hosts.backoff(attempt == 7);
       longest[attempt] = std::max(longest[attempt], pause);
       shortest[attempt] = std::min(shortest[attempt], pause);
     }

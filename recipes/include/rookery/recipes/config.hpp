@@ -53,8 +53,8 @@ class AnyConfig {
   Subscription listen(Function<const Value&> listener, Executor executor) const;
 
  private:
-  class Follower;
-  std::unique_ptr<Follower> follower_;
+  class Impl;
+  std::unique_ptr<Impl> impl_;
 };
 
 }  // namespace detail

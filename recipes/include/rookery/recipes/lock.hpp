@@ -19,14 +19,14 @@ enum class LockState {
 
 std::string_view name_of(LockState state);
 
-class Hold;
+class LockImpl;
 
 /// A lock, a lease or a leadership that was granted. It belongs to this move-only handle, not to a thread, and is
 /// released when the handle is destroyed, without waiting. It does not keep its client open.
 class Lock {
  public:
   Lock() = default;
-  explicit Lock(std::shared_ptr<Hold> hold) : hold_(std::move(hold)) {}
+  explicit Lock(std::shared_ptr<LockImpl> impl) : impl_(std::move(impl)) {}
   Lock(Lock&& other) noexcept = default;
   Lock& operator=(Lock&& other) noexcept;
   ~Lock();
@@ -72,7 +72,7 @@ class Lock {
   Start<LockState> changing(LockState known, Millis timeout) const;
   Start<Done> releasing(Millis timeout) const;
 
-  std::shared_ptr<Hold> hold_;
+  std::shared_ptr<LockImpl> impl_;
 };
 
 }  // namespace rookery::recipes

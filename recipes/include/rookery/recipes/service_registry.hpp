@@ -14,8 +14,8 @@
 namespace rookery::recipes {
 
 namespace cache {
-class Discovery;
-class Registrant;
+class ServiceRegistryImpl;
+class RegistrationImpl;
 }  // namespace cache
 
 struct Instance {
@@ -51,7 +51,7 @@ struct RegistryOptions {
 class Registration {
  public:
   Registration() = default;
-  explicit Registration(std::shared_ptr<cache::Registrant> registrant) : registrant_(std::move(registrant)) {}
+  explicit Registration(std::shared_ptr<cache::RegistrationImpl> impl) : impl_(std::move(impl)) {}
   Registration(Registration&&) noexcept = default;
   Registration& operator=(Registration&& other) noexcept;
   ~Registration() { withdraw(); }
@@ -64,7 +64,7 @@ class Registration {
   void withdraw() const;
 
  private:
-  std::shared_ptr<cache::Registrant> registrant_;
+  std::shared_ptr<cache::RegistrationImpl> impl_;
 };
 
 /// The instances of one service, each an ephemeral child of `path`. Its functions are safe from any thread, and from
@@ -116,7 +116,7 @@ class ServiceRegistry {
   Start<Registration> adding(const std::string& address, std::string data, Millis timeout) const;
   Start<List> waiting(Millis timeout) const;
 
-  std::unique_ptr<cache::Discovery> discovery_;
+  std::unique_ptr<cache::ServiceRegistryImpl> impl_;
 };
 
 }  // namespace rookery::recipes

@@ -11,8 +11,8 @@
 namespace rookery::recipes {
 
 namespace cache {
-struct Branch;
-class Draft;
+struct TreapNode;
+class SnapshotBuilder;
 }  // namespace cache
 
 struct CachedNode {
@@ -52,9 +52,9 @@ class Snapshot {
   std::vector<Difference> changes_since(const Snapshot& earlier) const;
 
  private:
-  friend class cache::Draft;
+  friend class cache::SnapshotBuilder;
 
-  std::shared_ptr<cache::Branch> root_;
+  std::shared_ptr<cache::TreapNode> root_;
   Zxid zxid_{};
   bool is_loaded_ = false;
 };

@@ -18,7 +18,7 @@
 namespace rookery::recipes {
 
 namespace cache {
-class Keeper;
+class TreeCacheImpl;
 }
 
 /// How a cache hears of changes, best first.
@@ -121,7 +121,7 @@ class TreeCache {
  private:
   Start<Snapshot> waiting(Millis timeout) const;
 
-  std::unique_ptr<cache::Keeper> keeper_;
+  std::unique_ptr<cache::TreeCacheImpl> impl_;
 };
 
 }  // namespace rookery::recipes

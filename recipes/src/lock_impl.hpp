@@ -6,15 +6,16 @@
 #include <optional>
 #include <string>
 
-#include "claim.hpp"
+#include "protected_node.hpp"
 #include "rookery/recipes/lock.hpp"
 
 namespace rookery::recipes {
 
 /// What a Lock shares with those who wait for its state to change. Safe from any thread.
-class Hold : public std::enable_shared_from_this<Hold> {
+class LockImpl : public std::enable_shared_from_this<LockImpl> {
  public:
-  Hold(Claim claim, Zxid czxid) : client(claim.client()), path(claim.path()), token(czxid), claim_(std::move(claim)) {}
+  LockImpl(ProtectedNode own, Zxid czxid)
+      : client(own.client()), path(own.path()), token(czxid), node_(std::move(own)) {}
 
   const Client client;
   const std::string path;
@@ -23,19 +24,19 @@ class Hold : public std::enable_shared_from_this<Hold> {
   LockState state() const;
   Co<LockState> wait_for_change(Job& job, LockState known);
   /// Tells the holder that it is over, and then hands out the node, once.
-  std::optional<Claim> release();
+  std::optional<ProtectedNode> release();
 
  private:
-  void start_guard();
-  Co<Done> guard(Job& job);
+  void start_node_watch();
+  Co<Done> watch_node(Job& job);
   void end(LockState how);
 
   mutable std::mutex mutex_;
-  std::optional<Claim> claim_;
+  std::optional<ProtectedNode> node_;
   std::optional<LockState> ended_;
   std::list<std::shared_ptr<StatusFeed>> waiters_;  ///< Cancelling a feed wakes its reader.
-  bool is_guarded_ = false;
-  Ticket guard_;
+  bool is_node_watched_ = false;
+  Ticket node_watch_;
 };
 
 }  // namespace rookery::recipes

@@ -11,10 +11,10 @@ namespace rookery::recipes::cache {
 
 /// A treap of nodes in the order of a walk, in which each subtree of paths is one range. Random priorities keep its
 /// depth, and so all recursion over it, logarithmic whatever the paths.
-struct Branch {
+struct TreapNode {
   std::shared_ptr<const CachedNode> node;
-  std::shared_ptr<Branch> left;
-  std::shared_ptr<Branch> right;
+  std::shared_ptr<TreapNode> left;
+  std::shared_ptr<TreapNode> right;
   std::size_t size = 1;
   std::uint64_t priority = 0;
   std::uint64_t edition = 0;  ///< Only the draft that has this edition may change it.
@@ -25,13 +25,13 @@ bool is_same_version(const Stat& left, const Stat& right);
 
 /// The next snapshot, while it is written. It changes in place what it has made since the last `freeze`, and copies
 /// the way down to anything older.
-class Draft {
+class SnapshotBuilder {
  public:
   enum class Put { changed, same, older };
 
-  Draft();
-  Draft(Draft&&) = default;
-  Draft& operator=(Draft&&) = default;
+  SnapshotBuilder();
+  SnapshotBuilder(SnapshotBuilder&&) = default;
+  SnapshotBuilder& operator=(SnapshotBuilder&&) = default;
 
   /// For looking only: a copy of it would go on changing.
   const Snapshot& view() const { return view_; }
@@ -43,9 +43,9 @@ class Draft {
   std::size_t erase_subtree(std::string_view path);
 
  private:
-  using Link = std::shared_ptr<Branch>;
+  using Link = std::shared_ptr<TreapNode>;
 
-  Branch& own(Link& link) const;
+  TreapNode& own(Link& link) const;
   void insert(Link& link, Link fresh);
   void replace(std::shared_ptr<const CachedNode> node);
   template <class IsBefore>

@@ -1,7 +1,7 @@
 // An instance's node is named ADDRESS#ID#GENERATION. With a name for each session, a new session never takes the
 // node of one that the server has yet to expire for its own.
 
-#include "cache/registrant.hpp"
+#include "cache/registration.hpp"
 
 #include <atomic>
 #include <random>
@@ -36,21 +36,21 @@ Co<Done> remove_all(Job& job, const std::vector<std::string>& paths) {
 
 }  // namespace
 
-class Registrant : public std::enable_shared_from_this<Registrant> {
+class RegistrationImpl : public std::enable_shared_from_this<RegistrationImpl> {
  public:
   /// The node's path has yet to get its id and generation.
-  Registrant(const Client& client, op::Create node) : client_(client.unowned()), node_(std::move(node)) {}
+  RegistrationImpl(const Client& client, op::Create node) : client_(client.unowned()), node_(std::move(node)) {}
 
   const std::string id = random_id();
 
   /// If this fails, destroying `handle` clears up.
   Co<Registration> start(Job& job, Registration& handle) {
-    const auto entered = co_await enter(job);
-    if (!entered) co_return {entered.error};
+    const auto created = co_await create_node(job);
+    if (!created) co_return {created.error};
     const auto self = shared_from_this();
-    keeping_ = Job::run<Done>(
-        client_, forever, [self](Job& keeper) { return self->keep(keeper); },
-        [self](const Outcome<Done>& /*ended*/) { self->leave(); }, run_inline);
+    keep_job_ = Job::run<Done>(
+        client_, forever, [self](Job& background) { return self->keep_registered(background); },
+        [self](const Outcome<Done>& /*ended*/) { self->remove_nodes(); }, run_inline);
     co_return {.payload = std::move(handle)};
   }
 
@@ -60,12 +60,17 @@ class Registrant : public std::enable_shared_from_this<Registrant> {
   }
 
   void withdraw() {
-    if (is_withdrawn_.exchange(true)) return;
-    keeping_ ? keeping_->cancel() : leave();
+    const bool was_withdrawn = is_withdrawn_.exchange(true);
+    if (was_withdrawn) return;
+    if (keep_job_) {
+      keep_job_->cancel();  // The job calls `remove_nodes` when it ends.
+    } else {
+      remove_nodes();
+    }
   }
 
  private:
-  Co<Done> enter(Job& job) {
+  Co<Done> create_node(Job& job) {
     const Generation generation = job.client().only_session();
     op::Create create = node_;
     create.path += separator + id + separator + std::to_string(generation);
@@ -82,22 +87,22 @@ class Registrant : public std::enable_shared_from_this<Registrant> {
   }
 
   /// Waits for the node to go, and makes it again.
-  Co<Done> keep(Job& job) {
+  Co<Done> keep_registered(Job& job) {
     constexpr Millis after_refusal{1'000};
     const Watch watch = job.client().make_watch();
     while (true) {
-      const auto guarded = co_await guard(job, watch);
-      if (guarded.error == Error::session_expired) co_return guarded;
-      if (guarded) continue;
+      const auto waited = co_await wait_for_node_change(job, watch);
+      if (waited.error == Error::session_expired) co_return waited;
+      if (waited) continue;
       const auto paused = co_await job.pause(after_refusal);
       if (!paused) co_return paused;
     }
   }
 
-  Co<Done> guard(Job& job, const Watch& watch) {
+  Co<Done> wait_for_node_change(Job& job, const Watch& watch) {
     if (registered_in_ != job.client().only_session()) {
-      const auto entered = co_await enter(job);
-      if (!entered) co_return entered;
+      const auto created = co_await create_node(job);
+      if (!created) co_return created;
     }
     const op::Get look(paths_.back(), watch);
     const auto found = co_await job.call(look);
@@ -107,7 +112,7 @@ class Registrant : public std::enable_shared_from_this<Registrant> {
     co_return woken;
   }
 
-  void leave() {
+  void remove_nodes() {
     registered_in_ = 0;
     in_background(client_, [paths = paths_](Job& job) { return remove_all(job, paths); });
   }
@@ -115,7 +120,7 @@ class Registrant : public std::enable_shared_from_this<Registrant> {
   const Client client_;
   const op::Create node_;
   std::vector<std::string> paths_;  ///< All that may exist, the current one last. One job at a time uses it.
-  std::optional<Ticket> keeping_;   ///< Set before the user has the handle.
+  std::optional<Ticket> keep_job_;  ///< Set before the user has the handle.
   std::atomic<Generation> registered_in_ = 0;
   std::atomic<bool> is_withdrawn_ = false;
 };
@@ -127,10 +132,8 @@ Start<Registration> registering(const Client& client, const std::string& directo
   const op::Create node(is_name ? child_path(directory, address) : "", std::move(data), CreateMode::ephemeral,
                         std::move(acl));
   return [client, node, timeout](Callback<Registration> callback, Executor executor) {
-    const auto registrant = std::make_shared<Registrant>(client, node);
-    auto body = [registrant, handle = Registration(registrant)](Job& job) mutable {
-      return registrant->start(job, handle);
-    };
+    const auto impl = std::make_shared<RegistrationImpl>(client, node);
+    auto body = [impl, handle = Registration(impl)](Job& job) mutable { return impl->start(job, handle); };
     return Job::run<Registration>(client, timeout, std::move(body), std::move(callback), std::move(executor));
   };
 }
@@ -147,16 +150,16 @@ Instance instance_of(const CachedNode& node) {
 
 Registration& Registration::operator=(Registration&& other) noexcept {
   Registration old(std::move(other));
-  std::swap(registrant_, old.registrant_);
+  std::swap(impl_, old.impl_);
   return *this;
 }
 
-std::string Registration::id() const { return registrant_ ? registrant_->id : ""; }
+std::string Registration::id() const { return impl_ ? impl_->id : ""; }
 
-bool Registration::is_registered() const { return registrant_ && registrant_->is_registered(); }
+bool Registration::is_registered() const { return impl_ && impl_->is_registered(); }
 
 void Registration::withdraw() const {
-  if (registrant_) registrant_->withdraw();
+  if (impl_) impl_->withdraw();
 }
 
 }  // namespace rookery::recipes

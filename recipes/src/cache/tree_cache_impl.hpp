@@ -5,24 +5,24 @@
 #include <optional>
 #include <string>
 
-#include "cache/gate.hpp"
 #include "cache/listeners.hpp"
+#include "cache/ready_signal.hpp"
 #include "cache/source.hpp"
 
 namespace rookery::recipes::cache {
 
 /// Once the worker has stopped. The waits end first: cancelling waits for a running listener, which may be in one.
 template <class T, class Item>
-void dismiss(const Gate<T>& gate, Listeners<Item>& listeners) {
-  gate.open({Error::cancelled});
+void cancel_waits_and_listeners(const ReadySignal<T>& ready, Listeners<Item>& listeners) {
+  ready.set({Error::cancelled});
   listeners.cancel();
 }
 
 /// What is behind a TreeCache. It follows the session, keeps a source running, and shows what that brings.
-class Keeper final : public Host {
+class TreeCacheImpl final : public SourceContext {
  public:
-  Keeper(Client of, std::string path, Scope extent, const CacheOptions& how);
-  ~Keeper() { stop(); }
+  TreeCacheImpl(Client of, std::string path, Scope extent, const CacheOptions& how);
+  ~TreeCacheImpl() { stop(); }
 
   /// After this nothing runs on the worker, and no listener is called.
   void stop();
@@ -30,11 +30,11 @@ class Keeper final : public Host {
   // As in TreeCache.
   Snapshot snapshot() const;
   CacheStatus status() const;
-  Start<Snapshot> waiting(Millis timeout) const { return gate_.waiting(client, timeout); }
+  Start<Snapshot> waiting(Millis timeout) const { return ready_.waiting(client, timeout); }
   Subscription listen(Function<const CacheUpdate&> listener, Executor executor);
 
  private:
-  struct Shown {
+  struct Published {
     Snapshot snapshot;
     CacheState state;
   };
@@ -49,11 +49,11 @@ class Keeper final : public Host {
   void pause(std::string problem, Clock::time_point since);
   void resume();
   void note_state_began(Clock::time_point since);
-  void plan_audit();
+  void schedule_audit();
 
   Status session_;
   std::unique_ptr<Source> source_;
-  std::optional<Attempt> syncing_;
+  std::optional<RequestScope> syncing_;
   Millis backoff_{};
   Timer retry_{worker};
   Timer next_audit_{worker};
@@ -64,8 +64,8 @@ class Keeper final : public Host {
   Millis suspended_before_{};          ///< How long the machine had been suspended when `status_.since` was set.
   std::uint64_t session_changes_ = 0;  ///< Of the status in which it last synchronised.
 
-  Gate<Snapshot> gate_;
-  Listeners<Shown> listeners_{client, worker, options.max_queued_updates};
+  ReadySignal<Snapshot> ready_;
+  Listeners<Published> listeners_{client, worker, options.max_queued_updates};
   StatusFeed session_feed_;
 };
 

@@ -1,4 +1,4 @@
-#include "claim.hpp"
+#include "protected_node.hpp"
 
 #include <algorithm>
 #include <boost/uuid/random_generator.hpp>
@@ -10,20 +10,21 @@
 
 namespace rookery::recipes {
 
-Claim::Claim(const Job& job, std::string directory, std::string_view kind)
+ProtectedNode::ProtectedNode(const Job& job, std::string directory, std::string_view kind)
     : client_(job.client()),
       node_{std::move(directory), ("_c_" + to_string(boost::uuids::random_generator()()) + "-").append(kind)} {}
 
-Claim::Claim(Claim&& other) noexcept : client_(std::move(other.client_)), node_(std::exchange(other.node_, {})) {}
+ProtectedNode::ProtectedNode(ProtectedNode&& other) noexcept
+    : client_(std::move(other.client_)), node_(std::exchange(other.node_, {})) {}
 
-Claim::~Claim() {
+ProtectedNode::~ProtectedNode() {
   if (!node_.may_exist || client_.status().state == State::closed) return;
   in_background(client_, [node = std::move(node_)](Job& job) mutable { return node.remove(job); });
 }
 
-std::string Claim::path() const { return child_path(node_.directory, node_.name); }
+std::string ProtectedNode::path() const { return child_path(node_.directory, node_.name); }
 
-Co<Zxid> Claim::create(Job& job, const std::string& data, const std::optional<Acl>& acl) {
+Co<Zxid> ProtectedNode::create(Job& job, const std::string& data, const std::optional<Acl>& acl) {
   const op::Create request(child_path(node_.directory, node_.prefix), data, CreateMode::ephemeral_sequential, acl);
   while (true) {
     const auto created = co_await create_with_parents(job, request);
@@ -42,7 +43,7 @@ Co<Zxid> Claim::create(Job& job, const std::string& data, const std::optional<Ac
   }
 }
 
-Co<Done> Claim::witness(Job& job, const op::Set& change, const std::optional<Acl>& acl) {
+Co<Done> ProtectedNode::set_with_receipt(Job& job, const op::Set& change, const std::optional<Acl>& acl) {
   const op::Multi both({change, op::Create(child_path(node_.directory, node_.prefix), {}, CreateMode::ephemeral, acl)});
   const auto done = co_await job.call(both);
   node_.may_exist = done || done.error == Error::outcome_unknown;
@@ -55,7 +56,7 @@ Co<Done> Claim::witness(Job& job, const op::Set& change, const std::optional<Acl
 }
 
 /// After a lost reply. `no_node` says that it was not made.
-Co<Done> Claim::OwnNode::find(Job& job) {
+Co<Done> ProtectedNode::OwnNode::find(Job& job) {
   // The request may have gone through another server than the one that answers now.
   const auto children = co_await read_latest(job, op::GetChildren(directory));
   if (!children && children.error != Error::no_node) co_return {children.error};
@@ -68,7 +69,7 @@ Co<Done> Claim::OwnNode::find(Job& job) {
   co_return {};
 }
 
-Co<Done> Claim::OwnNode::remove(Job& job) {
+Co<Done> ProtectedNode::OwnNode::remove(Job& job) {
   if (name.empty()) {
     const auto found = co_await find(job);
     if (!found) co_return found;

@@ -1,8 +1,8 @@
-#include "hold.hpp"
+#include "lock_impl.hpp"
 
 namespace rookery::recipes {
 
-LockState Hold::state() const {
+LockState LockImpl::state() const {
   const Status status = client.status();
   const std::lock_guard lock(mutex_);
   if (ended_) return *ended_;
@@ -13,8 +13,8 @@ LockState Hold::state() const {
   return status.state == State::connected && !status.read_only ? LockState::held : LockState::may_be_lost;
 }
 
-Co<LockState> Hold::wait_for_change(Job& job, LockState known) {
-  start_guard();
+Co<LockState> LockImpl::wait_for_change(Job& job, LockState known) {
+  start_node_watch();
   const auto feed = std::make_shared<StatusFeed>(client.watch_status());
   {
     const std::lock_guard lock(mutex_);
@@ -24,8 +24,8 @@ Co<LockState> Hold::wait_for_change(Job& job, LockState known) {
   LockState now = state();
   const auto is_unchanged = [&] { return now == known && now != LockState::lost && now != LockState::released; };
   while (is_unchanged() && error == Error::ok) {
-    const auto news = co_await job.next(*feed);
-    error = news.error;
+    const auto change = co_await job.next(*feed);
+    error = change.error;
     now = state();
   }
   const std::lock_guard lock(mutex_);
@@ -33,28 +33,29 @@ Co<LockState> Hold::wait_for_change(Job& job, LockState known) {
   co_return {is_unchanged() ? error : Error::ok, now};
 }
 
-std::optional<Claim> Hold::release() {
+std::optional<ProtectedNode> LockImpl::release() {
   end(state() == LockState::lost ? LockState::lost : LockState::released);
   const std::lock_guard lock(mutex_);
-  std::optional<Claim> claim = std::move(claim_);
-  claim_.reset();
-  return claim;
+  std::optional<ProtectedNode> own = std::move(node_);
+  node_.reset();
+  return own;
 }
 
 /// Only on demand, as it costs each hand-over two more requests.
-void Hold::start_guard() {
+void LockImpl::start_node_watch() {
   std::unique_lock lock(mutex_);
-  if (ended_ || std::exchange(is_guarded_, true)) return;
+  if (ended_ || is_node_watched_) return;
+  is_node_watched_ = true;
   lock.unlock();
-  const Ticket started = in_background(client, [self = shared_from_this()](Job& job) { return self->guard(job); });
+  const Ticket started = in_background(client, [self = shared_from_this()](Job& job) { return self->watch_node(job); });
   lock.lock();
-  guard_ = started;
+  node_watch_ = started;
   const bool is_late = ended_.has_value();
   lock.unlock();
   if (is_late) started.cancel();
 }
 
-Co<Done> Hold::guard(Job& job) {
+Co<Done> LockImpl::watch_node(Job& job) {
   const Watch watch = client.make_watch();
   while (true) {
     const auto node = co_await job.call(op::Get(path, watch));
@@ -65,14 +66,14 @@ Co<Done> Hold::guard(Job& job) {
   }
 }
 
-void Hold::end(LockState how) {
+void LockImpl::end(LockState how) {
   std::unique_lock lock(mutex_);
   if (ended_) return;
   ended_ = how;
   const auto waiters = waiters_;
-  const Ticket guard = guard_;
+  const Ticket node_watch = node_watch_;
   lock.unlock();
-  guard.cancel();
+  node_watch.cancel();
   for (const auto& feed : waiters) feed->cancel();
 }
 

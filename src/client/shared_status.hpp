@@ -11,7 +11,7 @@
 namespace rookery::client {
 
 /// Where the I/O thread puts up what any thread may ask about the session.
-class Board {
+class SharedStatus {
  public:
   Status status(Instant now) const;
   Traffic traffic() const { return {requests, events, bytes_sent, bytes_received}; }
@@ -21,7 +21,7 @@ class Board {
   void publish(const Status& status, Instant since);
 
   /// `connected` holds until then, even if the I/O thread is held up.
-  std::atomic<Instant> certain_until{};
+  std::atomic<Instant> connected_until{};
 
   std::atomic<std::uint64_t> requests = 0;
   std::atomic<std::uint64_t> events = 0;

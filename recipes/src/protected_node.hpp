@@ -11,11 +11,11 @@ namespace rookery::recipes {
 /// One ephemeral node of ours, from before it is asked for until it is known to be gone. Its name starts with a
 /// random id, as in Curator, by which it can be found after a lost reply. Destroying the claim removes the node in
 /// the background, through any number of lost connections, for as long as the session lasts.
-class Claim {
+class ProtectedNode {
  public:
-  Claim(const Job& job, std::string directory, std::string_view kind);
-  Claim(Claim&& other) noexcept;
-  ~Claim();
+  ProtectedNode(const Job& job, std::string directory, std::string_view kind);
+  ProtectedNode(ProtectedNode&& other) noexcept;
+  ~ProtectedNode();
 
   /// Tied to the node's session.
   const Client& client() const { return client_; }
@@ -30,7 +30,7 @@ class Claim {
 
   /// Sends `change` and makes the node in one transaction, so that the node tells whether the change took effect.
   /// `connection_loss` says that it did not, and `outcome_unknown` that there was no finding out.
-  Co<Done> witness(Job& job, const op::Set& change, const std::optional<Acl>& acl);
+  Co<Done> set_with_receipt(Job& job, const op::Set& change, const std::optional<Acl>& acl);
 
   /// `no_node` says that someone else has deleted it.
   Co<Done> remove(Job& job) { return node_.remove(job); }

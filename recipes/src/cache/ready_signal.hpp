@@ -13,23 +13,25 @@ namespace rookery::recipes::cache {
 
 /// Lets callers wait until it is open, and gives them what it was opened with. Safe from any thread.
 template <class T>
-class Gate {
+class ReadySignal {
  public:
   /// With `session_changes`, it is open only to those who came while the client's status had no more than that.
-  void open(const Outcome<T>& outcome, std::uint64_t session_changes = UINT64_MAX) const {
+  void set(const Outcome<T>& outcome, std::uint64_t session_changes = UINT64_MAX) const {
     std::vector<Ticket> timers;
     std::unique_lock lock(state_->mutex);
     const std::optional<Outcome<T>> old = std::exchange(state_->outcome, outcome);
     state_->session_changes = session_changes;
     for (const std::weak_ptr<Waiter>& weak : std::exchange(state_->waiters, {})) {
       const std::shared_ptr<Waiter> waiter = weak.lock();
-      if (waiter && state_->admit(waiter)) timers.push_back(waiter->timer);
+      if (!waiter) continue;
+      const bool is_released = state_->admit(waiter);
+      if (is_released) timers.push_back(waiter->timer);
     }
     lock.unlock();
     for (const Ticket& timer : timers) timer.cancel();
   }
 
-  void shut() const {
+  void reset() const {
     const std::lock_guard lock(state_->mutex);
     state_->outcome.reset();
   }
@@ -38,19 +40,19 @@ class Gate {
   Start<T> waiting(const Client& client, Millis timeout) const {
     return [state = state_, client, timeout](Callback<T> callback, Executor executor) {
       const std::shared_ptr<Waiter> waiter = state->enlist(client.status().changes);
-      auto ring = [state, waiter, callback = std::move(callback)](const Outcome<Done>& rung) {
+      auto on_timer = [state, waiter, callback = std::move(callback)](const Outcome<Done>& fired) {
         std::unique_lock lock(state->mutex);
-        Outcome<T> outcome = waiter->outcome.value_or(Outcome<T>{rung ? Error::operation_timeout : rung.error});
+        Outcome<T> outcome = waiter->outcome.value_or(Outcome<T>{fired ? Error::operation_timeout : fired.error});
         lock.unlock();
         callback(std::move(outcome));
       };
-      Ticket timer = client.schedule(timeout, std::move(ring), std::move(executor));
+      Ticket timer = client.schedule(timeout, std::move(on_timer), std::move(executor));
 
       std::unique_lock lock(state->mutex);
       waiter->timer = timer;
-      const bool has_opened = waiter->outcome.has_value();
+      const bool is_released = waiter->outcome.has_value();
       lock.unlock();
-      if (has_opened) timer.cancel();
+      if (is_released) timer.cancel();
       return timer;
     };
   }

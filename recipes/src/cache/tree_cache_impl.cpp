@@ -1,4 +1,4 @@
-#include "cache/keeper.hpp"
+#include "cache/tree_cache_impl.hpp"
 
 #include <algorithm>
 #include <stdexcept>
@@ -35,36 +35,38 @@ std::uint64_t skipped_versions(const std::vector<Difference>& changes) {
   std::uint64_t skipped = 0;
   for (const auto& [before, after] : changes) {
     if (after == nullptr) continue;
-    const std::int64_t shown = before != nullptr && before->stat.czxid == after->stat.czxid ? before->stat.version : -1;
-    skipped += std::max<std::int64_t>(after->stat.version - shown - 1, 0);
+    const std::int64_t published =
+        before != nullptr && before->stat.czxid == after->stat.czxid ? before->stat.version : -1;
+    skipped += std::max<std::int64_t>(after->stat.version - published - 1, 0);
   }
   return skipped;
 }
 
 }  // namespace
 
-Keeper::Keeper(Client of, std::string path, Scope extent, const CacheOptions& how)
-    : Host(std::move(of), checked_path(std::move(path)), extent, checked(how)), session_feed_(client.watch_status()) {
+TreeCacheImpl::TreeCacheImpl(Client of, std::string path, Scope extent, const CacheOptions& how)
+    : SourceContext(std::move(of), checked_path(std::move(path)), extent, checked(how)),
+      session_feed_(client.watch_status()) {
   note_state_began(Clock::now());
   session_feed_.listen(
       [this](const Outcome<Status>& session) {
         if (session) follow_session(session.payload);
       },
       worker.executor());
-  worker.post([this] { plan_audit(); });
+  worker.post([this] { schedule_audit(); });
 }
 
-void Keeper::stop() {
+void TreeCacheImpl::stop() {
   worker.stop();
-  dismiss(gate_, listeners_);
+  cancel_waits_and_listeners(ready_, listeners_);
 }
 
-Snapshot Keeper::snapshot() const {
+Snapshot TreeCacheImpl::snapshot() const {
   const std::lock_guard lock(mutex_);
   return snapshot_;
 }
 
-CacheStatus Keeper::status() const {
+CacheStatus TreeCacheImpl::status() const {
   std::unique_lock lock(mutex_);
   CacheStatus status = status_;
   status.since -= time_suspended() - suspended_before_;  // The view has aged while the machine was suspended too.
@@ -84,35 +86,36 @@ CacheStatus Keeper::status() const {
   return status;
 }
 
-Subscription Keeper::listen(Function<const CacheUpdate&> listener, Executor executor) {
-  auto tell = [listener = std::move(listener), last = Snapshot()](const Shown& shown, bool is_resync) mutable {
-    const Snapshot previous = std::exchange(last, shown.snapshot);
-    listener({shown.snapshot, previous, shown.snapshot.changes_since(previous), shown.state, is_resync});
+Subscription TreeCacheImpl::listen(Function<const CacheUpdate&> listener, Executor executor) {
+  auto notify = [listener = std::move(listener), last = Snapshot()](const Published& published,
+                                                                    bool is_resync) mutable {
+    const Snapshot previous = std::exchange(last, published.snapshot);
+    listener({published.snapshot, previous, published.snapshot.changes_since(previous), published.state, is_resync});
   };
-  return listeners_.add(std::move(tell), std::move(executor));
+  return listeners_.add(std::move(notify), std::move(executor));
 }
 
-void Keeper::follow_session(const Status& session) {
+void TreeCacheImpl::follow_session(const Status& session) {
   session_ = session;
   const bool is_connected = session.state == State::connected;
   pause(is_connected ? "it is catching up" : problem_of(session), session.since);
   if (is_connected) resume();
 }
 
-void Keeper::fail(Error error) {
+void TreeCacheImpl::fail(Error error) {
   if (session_.state != State::connected) return;
   pause("it is recovering from " + std::string(name_of(error)), Clock::now());
   backoff_ = std::clamp(2 * backoff_, min_backoff, max_backoff);
   retry_.set(random_part(backoff_), [this] { resume(); });
 }
 
-void Keeper::pause(std::string problem, Clock::time_point since) {
+void TreeCacheImpl::pause(std::string problem, Clock::time_point since) {
   retry_.cancel();
   syncing_.reset();
   if (source_) source_->pause();
 
   const bool was_synchronised = status_.state == CacheState::synchronised;
-  gate_.shut();
+  ready_.reset();
   {
     const std::lock_guard lock(mutex_);
     status_.problem = std::move(problem);
@@ -120,15 +123,15 @@ void Keeper::pause(std::string problem, Clock::time_point since) {
     status_.state = CacheState::stale;
     note_state_began(since);
   }
-  listeners_.tell({snapshot_, CacheState::stale});
+  listeners_.notify({snapshot_, CacheState::stale});
 }
 
-void Keeper::note_state_began(Clock::time_point since) {
+void TreeCacheImpl::note_state_began(Clock::time_point since) {
   status_.since = since;
   suspended_before_ = time_suspended();
 }
 
-void Keeper::resume() {
+void TreeCacheImpl::resume() {
   // A member may be behind its leader. The sync's zxid is what the cache must reach.
   syncing_.emplace(*this, session_.generation).submit(op::Sync(root), [this](const Outcome<Done>& synced) {
     if (!synced && synced.error != Error::not_read_only) return fail(synced.error);
@@ -152,15 +155,15 @@ void Keeper::resume() {
   });
 }
 
-void Keeper::plan_audit() {
+void TreeCacheImpl::schedule_audit() {
   if (options.anti_entropy == forever) return;
   next_audit_.set(options.anti_entropy - random_part(options.anti_entropy / 4), [this] {
     if (status_.state == CacheState::synchronised) source_->audit();
-    plan_audit();
+    schedule_audit();
   });
 }
 
-void Keeper::publish(Zxid zxid, bool has_caught_up) {
+void TreeCacheImpl::publish(Zxid zxid, bool has_caught_up) {
   const Snapshot previous = snapshot_;
   const Snapshot next = draft.freeze(zxid);
   const std::vector<Difference> changes =
@@ -178,24 +181,24 @@ void Keeper::publish(Zxid zxid, bool has_caught_up) {
     if (state == CacheState::synchronised) status_.problem.clear();
     session_changes_ = session_.changes;
   }
-  if (is_new_state || !changes.empty()) listeners_.tell({next, state});
+  if (is_new_state || !changes.empty()) listeners_.notify({next, state});
   if (state != CacheState::synchronised) return;
   backoff_ = {};
-  gate_.open({.payload = next, .zxid = zxid, .generation = session_.generation}, session_.changes);
+  ready_.set({.payload = next, .zxid = zxid, .generation = session_.generation}, session_.changes);
 }
 
-void Keeper::note_server_zxid(Zxid zxid) {
+void TreeCacheImpl::note_server_zxid(Zxid zxid) {
   const std::lock_guard lock(mutex_);
   status_.server_zxid = std::max(status_.server_zxid, zxid);
 }
 
-void Keeper::note_load(Clock::time_point began) {
+void TreeCacheImpl::note_load(Clock::time_point began) {
   const std::lock_guard lock(mutex_);
   status_.rebuild_time = Clock::now() - began;
   if (snapshot_.is_loaded()) ++status_.rebuilds;
 }
 
-void Keeper::count(Counter counter, std::uint64_t more) {
+void TreeCacheImpl::count(Counter counter, std::uint64_t more) {
   const std::lock_guard lock(mutex_);
   status_.*counter += more;
 }
@@ -227,19 +230,19 @@ std::string_view name_of(CacheState state) {
 }
 
 TreeCache::TreeCache(Client client, std::string path, Scope scope, const CacheOptions& options)
-    : keeper_(std::make_unique<cache::Keeper>(std::move(client), std::move(path), scope, options)) {}
+    : impl_(std::make_unique<cache::TreeCacheImpl>(std::move(client), std::move(path), scope, options)) {}
 TreeCache::TreeCache(TreeCache&&) noexcept = default;
 TreeCache& TreeCache::operator=(TreeCache&&) noexcept = default;
 TreeCache::~TreeCache() = default;
 
-Snapshot TreeCache::snapshot() const { return keeper_->snapshot(); }
+Snapshot TreeCache::snapshot() const { return impl_->snapshot(); }
 
-CacheStatus TreeCache::status() const { return keeper_->status(); }
+CacheStatus TreeCache::status() const { return impl_->status(); }
 
-Start<Snapshot> TreeCache::waiting(Millis timeout) const { return keeper_->waiting(timeout); }
+Start<Snapshot> TreeCache::waiting(Millis timeout) const { return impl_->waiting(timeout); }
 
 Subscription TreeCache::listen(Function<const CacheUpdate&> listener, Executor executor) const {
-  return keeper_->listen(std::move(listener), std::move(executor));
+  return impl_->listen(std::move(listener), std::move(executor));
 }
 
 }  // namespace rookery::recipes

@@ -1,4 +1,4 @@
-#include "client/board.hpp"
+#include "client/shared_status.hpp"
 
 #include "base/clock.hpp"
 
@@ -23,7 +23,7 @@ std::string_view name_of(State state) {
 namespace client {
 namespace {
 
-class StatusBox final : public Mailbox<Status> {
+class StatusMailbox final : public Mailbox<Status> {
  public:
   using Mailbox::Mailbox;
 
@@ -36,14 +36,14 @@ class StatusBox final : public Mailbox<Status> {
   }
 };
 
-Outcome<Status> news_of(const Status& status) { return {.payload = status, .generation = status.generation}; }
+Outcome<Status> outcome_of(const Status& status) { return {.payload = status, .generation = status.generation}; }
 
 }  // namespace
 
-Status Board::status(Instant now) const {
+Status SharedStatus::status(Instant now) const {
   const std::lock_guard lock(mutex_);
   Status status = status_;
-  if (const Instant until = certain_until; status.state == State::connected && now >= until) {
+  if (const Instant until = connected_until; status.state == State::connected && now >= until) {
     status.state = State::suspended;
     status.since = on_steady_clock(until);
     ++status.changes;
@@ -51,23 +51,24 @@ Status Board::status(Instant now) const {
   return status;
 }
 
-std::shared_ptr<Mailbox<Status>> Board::subscribe(std::shared_ptr<Loop> loop) {
-  auto mailbox = std::make_shared<StatusBox>(std::move(loop));
+std::shared_ptr<Mailbox<Status>> SharedStatus::subscribe(std::shared_ptr<Loop> loop) {
+  auto mailbox = std::make_shared<StatusMailbox>(std::move(loop));
   const std::lock_guard lock(mutex_);
-  mailbox->push(news_of(status_));
+  mailbox->push(outcome_of(status_));
   subscribers_.add(mailbox);
   return mailbox;
 }
 
-void Board::publish(const Status& status, Instant since) {
+void SharedStatus::publish(const Status& status, Instant since) {
   std::unique_lock lock(mutex_);
-  const bool is_news = std::exchange(status_, status).changes != status.changes;
+  const bool is_new_state = status_.changes != status.changes;
+  status_ = status;
   status_.since = on_steady_clock(since);
-  if (!is_news) return;
-  const Outcome<Status> news = news_of(status_);
+  if (!is_new_state) return;
+  const Outcome<Status> change = outcome_of(status_);
   const auto subscribers = subscribers_.alive();
   lock.unlock();
-  for (const auto& subscriber : subscribers) subscriber->push(news);
+  for (const auto& subscriber : subscribers) subscriber->push(change);
 }
 
 }  // namespace client
