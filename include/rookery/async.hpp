@@ -1,9 +1,10 @@
 #pragma once
 
-// The client for Asio programs: each operation takes a completion token, such as use_awaitable, use_future or a
-// function. The handler gets (error_code, Reply), or the error_code alone where there is no value. It runs on its
-// associated executor or, if it has none, on the client's callback thread; never inside the initiating call.
-// Terminal and partial cancellation are supported, with the outcomes that client.hpp describes.
+// The client for Asio programs. Each operation takes a completion token, such as use_awaitable, use_future or a
+// function. The handler gets (error_code, Reply), or only the error_code if the operation has no result.
+//
+// The handler runs on its associated executor or, if it has none, on the client's callback thread. It never runs inside
+// the initiating call. Terminal and partial cancellation are supported, with the outcomes that client.hpp describes.
 
 #include <boost/asio/associated_cancellation_slot.hpp>
 #include <boost/asio/associated_executor.hpp>
@@ -41,7 +42,8 @@ inline boost::system::error_code make_error_code(Error error) {
   return {static_cast<int>(error), detail::error_category};
 }
 
-/// An Asio executor as the Executor of `listen` or `submit`. It counts as outstanding work while a copy exists.
+/// Adapts an Asio executor for `listen` or `submit`. While a copy of the result exists, it counts as outstanding work,
+/// so `io_context::run` does not return.
 template <class AsioExecutor>
 Executor on(const AsioExecutor& executor) {
   return [work = boost::asio::make_work_guard(executor)](Task task) {
@@ -55,7 +57,8 @@ template <class T>
 using Signature =
     std::conditional_t<std::is_same_v<T, Done>, void(boost::system::error_code), void(boost::system::error_code, T)>;
 
-/// The slot must be filled before the work starts, as the handler may run at once; the ticket only comes after.
+/// Remembers a cancellation that arrives before its Ticket exists. The cancellation slot must be assigned before the
+/// work starts, because the handler may run at once, but the Ticket is returned only afterwards.
 class LateTicket {
  public:
   void cancel() { update(nullptr); }
@@ -108,13 +111,14 @@ struct Initiate {
 
 }  // namespace detail
 
-/// Makes an Asio operation of `Ticket start(Callback<T>, Executor)`, which a lazy token keeps and calls later.
+/// Turns `Ticket start(Callback<T>, Executor)` into an Asio operation. A lazy token, such as use_awaitable, stores
+/// `start` and calls it later.
 template <class T, class Start, class Token>
 auto async_adapt(Start start, Token&& token) {
   return boost::asio::async_initiate<Token, detail::Signature<T>>(detail::Initiate<T>{}, token, std::move(start));
 }
 
-/// The next item of a Watch, Stream or StatusFeed, which must live until the operation has started.
+/// Reads the next item of a Watch, Stream or StatusFeed. The feed must live until the operation has started.
 template <class T, class Token>
 auto async_next(const Feed<T>& feed, Millis timeout, Token&& token) {
   auto start = [&feed, timeout](Callback<T> callback, Executor executor) {
@@ -128,7 +132,8 @@ auto async_next(const Feed<T>& feed, Token&& token) {
   return async_next(feed, forever, std::forward<Token>(token));
 }
 
-/// A Client with completion tokens. It adds no state, so any Client converts to one that shares its session.
+/// A Client whose operations also take completion tokens. It adds no state, so any Client converts to an AsyncClient
+/// that shares its session.
 class AsyncClient : public Client {
  public:
   using Client::Client;
@@ -137,7 +142,7 @@ class AsyncClient : public Client {
   AsyncClient with_timeout(Millis timeout) const { return Client::with_timeout(timeout); }
   AsyncClient in_session(Generation generation) const { return Client::in_session(generation); }
 
-  /// Any operation of operations.hpp, with all of its arguments.
+  /// Starts any operation from operations.hpp.
   template <Operation Op, class Token>
   auto async_call(Op operation, Token&& token) const {
     using Reply = typename Op::Reply;
@@ -156,7 +161,7 @@ class AsyncClient : public Client {
     return async_adapt<Done>(std::move(start), std::forward<Token>(token));
   }
 
-  // The common ones by name.
+  // Shorthands for the common operations.
 
   template <class Token>
   auto async_create(std::string path, std::string data, CreateMode mode, Token&& token) const {

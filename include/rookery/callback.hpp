@@ -1,7 +1,7 @@
 #pragma once
 
-// The one shape that all asynchronous work has here: `Ticket start(Callback<T>, Executor)`. `block_on`, below, turns
-// any such function into a blocking call, and `async_adapt` in async.hpp turns it into an Asio operation.
+// All asynchronous work in this library has the form `Ticket start(Callback<T>, Executor)`. `block_on`, below, turns
+// such a function into a blocking call, and `async_adapt` in async.hpp turns it into an Asio operation.
 
 #include <chrono>
 #include <concepts>
@@ -18,7 +18,7 @@ namespace rookery {
 
 using Millis = std::chrono::milliseconds;
 
-/// As a timeout: none.
+/// A timeout that never expires.
 inline constexpr Millis forever = Millis::max();
 
 /// Like std::function<void(Arguments...)>, but move-only, so that it can hold what cannot be copied.
@@ -52,16 +52,17 @@ class Function {
 
 using Task = Function<>;
 
-/// Must not throw.
+/// Receives the outcome of asynchronous work. A callback must not throw.
 template <class T>
 using Callback = Function<Outcome<T>>;
 
-/// Where a callback runs: something that takes a task without blocking, and runs it. Tasks are handed over in the
-/// order of the wire. An empty executor stands for the client's callback thread.
+/// Decides where callbacks run. An executor must accept a task without blocking, and run it. It gets the tasks in the
+/// order in which the replies and events arrived. An empty executor means the client's callback thread.
 using Executor = std::function<void(Task)>;
 
-/// Runs a callback on whichever thread completes it, mostly the I/O thread, and possibly inside the call that starts
-/// it. Only for callbacks that take next to no time: they hold up the pings, and cannot make blocking calls.
+/// An executor that runs a callback on the thread that completes the work. That is usually the I/O thread, but it can
+/// be the caller's thread, inside the call that starts the work. Use it only for very short callbacks: they delay the
+/// session's pings, and must not make blocking calls.
 inline void run_inline(Task task) { task(); }
 
 /// Work that a Ticket can stop.
@@ -71,13 +72,14 @@ class Cancellable {
   virtual void cancel() = 0;
 };
 
-/// Refers to work under way. Dropping a ticket does nothing.
+/// A handle by which asynchronous work can be cancelled. It does not own the work, so destroying it does nothing.
 class Ticket {
  public:
   Ticket() = default;
   explicit Ticket(std::weak_ptr<Cancellable> work) : work_(std::move(work)) {}
 
-  /// Asks the work to end early. Its callback still runs once, and says how it ended. Safe from any thread, any time.
+  /// Asks the work to end early. Its callback still runs exactly once, and reports how the work ended. Any thread may
+  /// call this, even after the work has finished.
   void cancel() const {
     if (const auto work = work_.lock()) work->cancel();
   }
@@ -86,10 +88,11 @@ class Ticket {
   std::weak_ptr<Cancellable> work_;
 };
 
-/// Throws std::logic_error on a client's I/O thread, where waiting would never end.
+/// Throws std::logic_error if called on a client's I/O thread, where a blocking call would deadlock.
 void check_may_block();
 
-/// Calls `start(Callback<T>, Executor)` and waits. It does not need the callback thread, so callbacks may use it.
+/// Calls `start(Callback<T>, Executor)`, and waits for the outcome. It does not use the callback thread, so a callback
+/// on that thread may call it.
 template <class T, class Start>
 Outcome<T> block_on(Start&& start) {
   check_may_block();

@@ -14,69 +14,81 @@
 
 namespace rookery {
 
-/// A session with Rookery or ZooKeeper, kept alive by an I/O thread of its own, and replaced when it expires.
-/// Copies are cheap and share it; destroying the last one closes it and waits for the callbacks that are due on the
-/// callback thread. Every function is safe from any thread, and from inside a callback.
+/// A session with Rookery or ZooKeeper. An I/O thread keeps the session alive, reconnects, and by default starts a new
+/// session after an expiry.
 ///
-/// Requests are pipelined, and take effect and are answered in the order of the calls. One that is made while there
-/// is no connection waits for the next. When a request ends without a reply:
-/// - a write that was sent gives `outcome_unknown`, whatever the cause, and is never sent again;
-/// - anything else had no effect, and gives the cause: `connection_loss`, `session_expired`, `operation_timeout`,
-///   `cancelled` or `closed`.
+/// Ownership: copies are cheap, and share the session. Destroying the last copy closes the session, and waits for the
+/// callbacks that are queued on the callback thread.
+///
+/// Threads: any thread may call any function, even from inside a callback. The exception is a callback that runs on the
+/// I/O thread (see `run_inline`), where a blocking call throws std::logic_error.
+///
+/// Order: requests are pipelined. They take effect, and are answered, in the order of the calls. A request that is made
+/// while there is no connection waits for the next connection.
+///
+/// Failure: a request reports its error in an Outcome, and does not throw. If it ends without a reply:
+/// - A write that was sent fails with `outcome_unknown`, whatever the cause. It is never sent again.
+/// - Any other request had no effect, and fails with the cause: `connection_loss`, `session_expired`,
+///   `operation_timeout`, `cancelled` or `closed`.
 class Client {
  public:
-  /// Starts to connect, and returns at once. `connect_string` is "host[:port],host[:port]...[/chroot]".
-  /// Throws std::invalid_argument if it or an option makes no sense.
+  /// Starts to connect, and returns at once. `connect_string` is "host[:port],host[:port]...[/chroot]". Throws
+  /// std::invalid_argument if the connect string or an option is invalid.
   explicit Client(std::string_view connect_string, Options options = {});
 
-  /// A copy whose requests have this timeout in place of `Options::request_timeout`.
+  /// Returns a copy whose requests use this timeout in place of `Options::request_timeout`.
   Client with_timeout(Millis timeout) const;
 
-  /// A copy whose requests run in that session or not at all: in any other they give `session_expired`.
+  /// Returns a copy whose requests run only in the session with this generation. In any other session they fail with
+  /// `session_expired`.
   Client in_session(Generation generation) const;
-  /// The session that `in_session` tied this copy to, or zero.
+  /// The generation that `in_session` tied this copy to, or zero if it is not tied.
   Generation only_session() const { return generation_; }
 
-  /// A copy that does not keep the session open, for work in the background. Once the others are gone it gives
-  /// `closed`.
+  /// Returns a copy that does not keep the session open, for background work. After all owning copies are destroyed,
+  /// its requests fail with `closed`.
   Client unowned() const;
 
   // The session.
 
-  /// Looks at the clock too, so it never says `connected` once the session could have expired.
+  /// Returns the status without asking a server. It checks the clock, so it never reports `connected` once the session
+  /// could have expired.
   Status status() const;
+  /// Returns a feed that delivers the current status, and then each change of state.
   StatusFeed watch_status() const;
-  /// Waits until the state is `connected`. Gives `operation_timeout` or `closed` otherwise.
+  /// Waits until the state is `connected`. Fails with `operation_timeout` or `closed`.
   Outcome<Status> wait_until_connected(Millis timeout = forever) const;
   Traffic traffic() const;
 
-  /// Ends the session after the requests made so far, for every copy. An error says that the server did not confirm
-  /// it, so that the ephemeral nodes may stay until the session expires.
+  /// Closes the session for every copy, after the requests made so far. An error means that the server did not confirm
+  /// the close, so the ephemeral nodes may stay until the session expires.
   Outcome<Done> close() const;
   void submit_close(Callback<Done> callback, Executor executor = {}) const;
 
   // Any operation.
 
-  /// Calls `callback` exactly once, on `executor`.
+  /// Starts `operation`, and returns at once. `callback` is called exactly once, on `executor`. The operation is
+  /// encoded before this returns, so it need not outlive the call.
   template <Operation Op>
   Ticket submit(const Op& operation, Callback<typename Op::Reply> callback, Executor executor = {}) const;
 
+  /// Runs `operation`, and blocks until it has finished.
   template <Operation Op>
   Outcome<typename Op::Reply> call(const Op& operation) const {
     return block_on<typename Op::Reply>(
         [&](auto callback, Executor executor) { submit(operation, std::move(callback), std::move(executor)); });
   }
 
-  /// A watch that is not yet set on anything, and holds up to `max_events` unread events.
+  /// Returns a Watch that is not yet set on any node. It holds up to `max_events` unread events.
   Watch make_watch(std::size_t max_events = default_watch_queue) const;
 
-  /// Runs `task` on the callback thread, behind the callbacks that are already due.
+  /// Runs `task` on the callback thread, after the callbacks that are already queued there.
   void post(Task task) const;
 
   /// Calls `callback` after `delay`, or sooner with `cancelled` or `closed`.
   Ticket schedule(Millis delay, Callback<Done> callback, Executor executor = {}) const;
 
-  // The operations by name; operations.hpp describes them.
+  // Blocking shorthands for the common operations, which operations.hpp describes.
 
   Outcome<Created> create(std::string path, std::string data = {}, CreateMode mode = CreateMode::persistent,
                           std::optional<Acl> acl = {}, Millis ttl = {}) const;
@@ -101,7 +113,7 @@ class Client {
 
   std::shared_ptr<Owner> owner_;
   Millis timeout_;
-  Generation generation_ = 0;  ///< Zero is any.
+  Generation generation_ = 0;  ///< Zero allows every session.
 };
 
 }  // namespace rookery

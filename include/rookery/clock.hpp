@@ -4,8 +4,8 @@
 
 namespace rookery {
 
-/// How long this machine has been suspended in all since it booted. std::chrono::steady_clock leaves that time out, but
-/// the server goes on counting it against a session.
+/// The total time for which this machine has been suspended since it booted. std::chrono::steady_clock does not count
+/// that time, but a session's timeout keeps running on the server.
 std::chrono::milliseconds time_suspended();
 
 }  // namespace rookery

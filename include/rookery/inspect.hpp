@@ -1,8 +1,8 @@
 #pragma once
 
-// Questions about a whole ensemble, for `Client::call` and `Client::submit`. The member that is asked gathers the
-// answer from the others. All need the super user, also under skipACL, and end with `unsupported` on ZooKeeper.
-// A chroot applies to the path that is asked about; the paths in a reply are the server's.
+// Operations that inspect a whole ensemble, for `Client::call` and `Client::submit`. The connected member gathers the
+// answer from the other members. All of them need the super user, even with skipACL, and fail with `unsupported` on
+// ZooKeeper. The chroot applies to the path in a request, but the paths in a reply are the server's full paths.
 
 #include <cstdint>
 #include <optional>
@@ -16,13 +16,13 @@
 
 namespace rookery {
 
-/// The ids of the members that have not answered in time. What only they know is missing from the reply.
+/// The ids of the members that did not answer in time. Whatever only those members know is missing from the reply.
 using SilentMembers = std::vector<std::uint64_t>;
 
 /// Where a client is connected.
 struct Attachment {
   std::uint64_t member = 0;
-  std::string address;  ///< The client's, as is the port.
+  std::string address;  ///< `address` and `port` are those of the client's end.
   std::uint16_t port = 0;
 };
 
@@ -31,15 +31,17 @@ struct SessionList {
     SessionId id{};
     Millis timeout{};
     std::uint64_t ephemerals = 0;
-    std::optional<Attachment> connection;  ///< The rest is known only with one.
-    std::int64_t connected_at = 0;         ///< Unix milliseconds.
-    std::vector<Identity> identities;      ///< Without its address. Of a digest, only the user's name.
+    /// Empty if no connection is known. The following fields are then unknown too.
+    std::optional<Attachment> connection;
+    std::int64_t connected_at = 0;  ///< Unix milliseconds.
+    /// Leaves out the `ip` identity. A digest identity shows only the user's name.
+    std::vector<Identity> identities;
     std::uint64_t watches = 0;
     std::uint64_t streams = 0;
   };
 
-  std::vector<Session> sessions;  ///< By id.
-  bool more = false;              ///< Ask again, after the last of these.
+  std::vector<Session> sessions;  ///< Sorted by id.
+  bool more = false;              ///< There are more sessions. To get them, pass the last id as `after`.
   std::uint64_t total = 0;
   SilentMembers silent;
 };
@@ -60,7 +62,7 @@ struct LockQueue {
 
   std::string path;
   std::vector<Contender> contenders;  ///< The holders, then the waiters in the order of their turns.
-  std::uint64_t total = 0;            ///< Those past the limit included.
+  std::uint64_t total = 0;            ///< The number of contenders, including those beyond the limit.
   SilentMembers silent;
 };
 
@@ -68,17 +70,17 @@ struct WatchList {
   enum class Kind : std::int32_t { data = 0, children = 1, persistent = 2, recursive = 3, stream = 4 };
 
   struct Entry {
-    std::string path;  ///< The one asked about, or the ancestor from which this covers it.
+    std::string path;  ///< The path in the request, or the ancestor on which the watch is set.
     Kind kind = Kind::data;
     SessionId session{};  ///< Zero for a request over HTTP.
     Attachment connection;
-    Scope scope = Scope::node;  ///< Of a stream, as is the delivery.
+    Scope scope = Scope::node;  ///< `scope` and `delivery` apply only to a stream.
     Delivery delivery = Delivery::every;
   };
 
   std::string path;
-  std::vector<Entry> watches;  ///< By member, then by the age of the connection.
-  std::string next;            ///< Unless it is empty, ask again with this as `after`. It is safe in a URL.
+  std::vector<Entry> watches;  ///< Sorted by member, and then by the age of the connection.
+  std::string next;            ///< If this is not empty, pass it as `after` to get more. It needs no escaping in a URL.
   std::uint64_t total = 0;
   SilentMembers silent;
 };
@@ -91,15 +93,17 @@ struct HotPaths {
   };
 
   struct Path {
-    std::string path;                 ///< The watched one: a change of a child counts under its parent's watches.
-    std::uint64_t notifications = 0;  ///< In the last minute: its changes times the watchers of each.
-    std::uint64_t changes = 0;        ///< Those of the last minute that notified anyone.
-    std::uint64_t watchers = 0;       ///< Now, or for the average change if that is more.
+    /// The watched path. A change of a child counts under its parent, if the watches are there.
+    std::string path;
+    std::uint64_t notifications = 0;  ///< Notifications in the last minute, summed over its changes.
+    std::uint64_t changes = 0;        ///< The changes in the last minute that notified anyone.
+    std::uint64_t watchers = 0;       ///< The current watchers, or the average for each change if that is higher.
     std::uint64_t children = 0;
     std::vector<Flag> flags;
   };
 
-  std::vector<Path> paths;  ///< By notifications, watchers and children. One with a flag is kept over one without.
+  /// Sorted by notifications, then watchers, then children. If the limit cuts the list, flagged paths are kept first.
+  std::vector<Path> paths;
   SilentMembers silent;
 };
 
@@ -108,32 +112,34 @@ std::string_view name_of(WatchList::Kind kind);
 std::string_view name_of(Scope scope);
 std::string_view name_of(Delivery delivery);
 std::string_view name_of(HotPaths::Flag flag);
-/// What usually helps, in a sentence.
+/// Returns a sentence of advice for a path with this flag.
 std::string_view remedy_for(HotPaths::Flag flag);
 
-// What follows from the reply to op::ListMembers.
+// The following functions interpret the reply to op::ListMembers.
 
 enum class Health {
   healthy,
-  degraded,    ///< It serves, but a member cannot be reached, is sick, is not ready, or is at a shared bound.
+  /// The ensemble serves, but a member is unreachable, sick, not ready, or at a limit that all clients share.
+  degraded,
   leaderless,  ///< The member that was asked knows no leader.
 };
 
 std::string_view name_of(Health health);
 Health health_of(const Members& list);
-/// standalone, leader, follower, observer, joining or leaving.
+/// Returns "standalone", "leader", "follower", "observer", "joining" or "leaving".
 std::string_view role_of(const Members::Member& member, const Members& list);
-/// In transactions, behind the foremost member. Unknown for one that has not been heard since the last start.
+/// How many transactions the member is behind the most advanced one. Empty if the member has not been heard from since
+/// the last start.
 std::optional<std::int64_t> lag_of(const Members::Member& member, const Members& list);
 
-/// Such as "0x100a3f2c4e80001".
+/// Formats a session id in hexadecimal, such as "0x100a3f2c4e80001".
 std::string text_of(SessionId session);
-/// Reads that form, or a decimal number.
+/// Parses a session id in hexadecimal with "0x", or in decimal. Returns nothing if the text is malformed.
 std::optional<SessionId> parse_session_id(std::string_view text);
 
 namespace op {
 
-// A `limit` of 0 leaves it to the server, which may give fewer than are asked for.
+// A `limit` of 0 lets the server choose. The server may return fewer items than the limit.
 
 struct ListSessions {
   using Reply = SessionList;
@@ -143,8 +149,8 @@ struct ListSessions {
   std::uint32_t limit;
 };
 
-/// Ends a session as its timeout would. Gives `unknown_session` if there is none, and `bad_arguments` for the
-/// caller's own.
+/// Expires a session at once. Fails with `unknown_session` if there is no such session, and with `bad_arguments` if it
+/// is the caller's own.
 struct ExpireSession {
   using Reply = Done;
   explicit ExpireSession(SessionId id) : session(id) {}
@@ -152,7 +158,8 @@ struct ExpireSession {
   SessionId session;
 };
 
-/// The queue of a lock, semaphore or election of Rookery's recipes, Curator's or kazoo's. May give `no_node`.
+/// Lists the queue of a lock, semaphore or election that was made by Rookery's recipes, Curator or kazoo. Fails with
+/// `no_node` if the path does not exist.
 struct InspectLock {
   using Reply = LockQueue;
   explicit InspectLock(std::string lock, std::uint32_t most = 0) : path(std::move(lock)), limit(most) {}
@@ -161,7 +168,7 @@ struct InspectLock {
   std::uint32_t limit;
 };
 
-/// The watches and streams on a path, and those that cover it from above. The node need not exist.
+/// Lists the watches and streams on a path, and those on its ancestors that cover it. The node need not exist.
 struct ListWatches {
   using Reply = WatchList;
   explicit ListWatches(std::string watched, std::string next = {}, std::uint32_t most = 0)

@@ -1,6 +1,6 @@
 #pragma once
 
-// Operations on an ensemble's membership, for `Client::call` and `Client::submit`. They need the super user, and end
+// Operations on an ensemble's membership, for `Client::call` and `Client::submit`. They need the super user, and fail
 // with `unsupported` on ZooKeeper.
 
 #include <chrono>
@@ -15,32 +15,32 @@ namespace rookery {
 
 /// The ensemble as the member that was asked sees it.
 struct Members {
-  /// A bound at which a member has refused a request or closed a connection in the last ten minutes.
+  /// A limit because of which a member has refused a request or closed a connection in the last ten minutes.
   struct Bound {
     std::string name;                 ///< Such as "maxTreeBytes".
-    std::uint64_t count = 0;          ///< Since the member started.
-    std::chrono::milliseconds age{};  ///< Since the last time.
-    bool degrades = false;            ///< All clients share this bound, and it was reached in the last minute.
+    std::uint64_t count = 0;          ///< How often the limit was reached since the member started.
+    std::chrono::milliseconds age{};  ///< The time since the limit was last reached.
+    bool degrades = false;            ///< All clients share this limit, and it was reached in the last minute.
   };
 
   struct Member {
     std::uint64_t id = 0;
-    std::string line;    ///< As in /zookeeper/config. Empty if it is not listed there.
-    bool votes = false;  ///< A listed participant does not until it has caught up.
+    std::string line;    ///< The member's line in /zookeeper/config. Empty if it is not listed there.
+    bool votes = false;  ///< A new participant does not vote until it has caught up.
     bool reachable = false;
-    Zxid zxid{};  ///< The last that it is known to have applied.
+    Zxid zxid{};  ///< The last zxid that the member is known to have applied.
     std::vector<Bound> bounds;
-    /// In words, why the member is not ready or what it is sick with. Empty if it is well, or cannot be reached.
+    /// Why the member is sick or not ready, as text for people. Empty if it is healthy or unreachable.
     std::string trouble;
   };
 
   std::uint64_t self = 0;
   std::uint64_t leader = 0;  ///< 0 if there is none.
-  Zxid version{};            ///< Of /zookeeper/config.
+  Zxid version{};            ///< The version of /zookeeper/config.
   std::vector<Member> members;
 };
 
-/// A change that is refused is an answer too, with the reason in words.
+/// The reply to op::ChangeMembers. If the change is refused, the request still succeeds, and this says why.
 struct MembersChanged {
   Error refusal = Error::ok;
   std::string reason;
@@ -52,7 +52,8 @@ struct ListMembers {
   using Reply = Members;
 };
 
-/// Reconfig without reconfigEnabled, also on a single server. Both lists are comma-separated.
+/// Adds and removes members, like op::Reconfig. It does not need reconfigEnabled, and works on a single server too.
+/// `joining` is a comma-separated list of server lines, and `leaving` a comma-separated list of ids.
 struct ChangeMembers {
   using Reply = MembersChanged;
   ChangeMembers(std::string lines, std::string ids) : joining(std::move(lines)), leaving(std::move(ids)) {}
@@ -61,7 +62,7 @@ struct ChangeMembers {
   std::string leaving;
 };
 
-/// Asks the leader to pass the lead on, and does not wait for the outcome.
+/// Asks the leader to transfer its leadership. The reply does not wait for the transfer to finish.
 struct HandOver {
   using Reply = Done;
   explicit HandOver(std::uint64_t member = 0) : to(member) {}

@@ -1,7 +1,8 @@
 #pragma once
 
-// Every request as a value, which owns its arguments and names its `Reply`. Paths are relative to the chroot.
-// All have constructors because g++ 12 destroys an aggregate temporary twice in a co_await expression.
+// The requests, for `Client::call` and `Client::submit`. Each is a value that owns its arguments and names its `Reply`
+// type. Paths are relative to the chroot. Requests with arguments have constructors, because g++ 12 destroys an
+// aggregate temporary twice in a co_await expression.
 
 #include <cstddef>
 #include <cstdint>
@@ -28,8 +29,8 @@ struct Node {
 };
 
 struct Children {
-  std::vector<std::string> names;  ///< In no set order.
-  Stat stat;                       ///< The parent's.
+  std::vector<std::string> names;  ///< In no particular order.
+  Stat stat;                       ///< The Stat of the parent.
 };
 
 struct NodeAcl {
@@ -37,7 +38,7 @@ struct NodeAcl {
   Stat stat;
 };
 
-/// The result of one part of a multi. It has the fields that the part's kind gives.
+/// The result of one part of a multi. The comment on each field names the operations that fill it.
 struct PartResult {
   Error error = Error::ok;
   std::string path;                ///< Create.
@@ -47,7 +48,7 @@ struct PartResult {
 };
 
 struct PageOptions {
-  std::uint32_t limit = 0;  ///< At most this many children; 0 leaves it to the server.
+  std::uint32_t limit = 0;  ///< The most children to return. 0 lets the server choose.
   bool with_stat = false;
   bool with_data = false;
 };
@@ -55,20 +56,21 @@ struct PageOptions {
 struct Page {
   struct Child {
     std::string name;
-    bool readable = false;  ///< Whether the Stat or data that was asked for is there.
+    bool readable = false;  ///< Whether the requested Stat and data are filled in.
     Stat stat;
     std::string data;
   };
 
   std::vector<Child> children;  ///< Ordered by the bytes of their names.
-  bool more = false;            ///< Ask again, after the last name.
+  bool more = false;            ///< There are more children. To get them, pass the last name as `after`.
 };
 
 namespace op {
 
 struct Create {
   using Reply = Created;
-  /// Without an ACL, anyone may do anything to the node. The time to live is for the two modes that have one.
+  /// Without an ACL, anyone may do anything to the node. `time_to_live` must be positive for the two TTL modes, and
+  /// zero for the others.
   explicit Create(std::string node, std::string bytes = {}, CreateMode kind = CreateMode::persistent,
                   std::optional<Acl> access = {}, Millis time_to_live = {})
       : path(std::move(node)), data(std::move(bytes)), mode(kind), acl(std::move(access)), ttl(time_to_live) {}
@@ -98,7 +100,7 @@ struct Set {
   std::int32_t version;
 };
 
-/// Only as a part of a Multi, which it fails unless the node is there at that version.
+/// A part of a Multi. It makes the multi fail unless the node exists and has the expected version.
 struct Check {
   explicit Check(std::string node, std::int32_t expected = any_version) : path(std::move(node)), version(expected) {}
 
@@ -118,7 +120,7 @@ struct Read {
 
 using Get = Read<Node>;
 using GetChildren = Read<Children>;
-/// A missing node is no error: the reply is empty, and the watch waits for its creation.
+/// Succeeds for a missing node too. The reply is then empty, and the watch fires when the node is created.
 using Exists = Read<std::optional<Stat>>;
 
 /// A request that takes only a path.
@@ -131,10 +133,10 @@ struct Ask {
 };
 
 using GetAcl = Ask<NodeAcl>;
-/// Reads after it see every write that was acknowledged before it, to anyone.
+/// Reads that follow a Sync see every write that was acknowledged to any client before the Sync.
 using Sync = Ask<Done>;
 using CountDescendants = Ask<std::int32_t>;
-/// This session's ephemeral nodes whose paths start with the given text.
+/// Lists this session's ephemeral nodes whose paths start with the given text.
 using GetEphemerals = Ask<std::vector<std::string>>;
 
 struct SetAcl {
@@ -147,7 +149,8 @@ struct SetAcl {
   std::int32_t aversion;
 };
 
-/// All parts take effect, or none. If one fails, its error is the outcome's, and the payload still has every part's.
+/// A transaction: either all parts take effect, or none does. If a part fails, the outcome has that part's error, and
+/// the payload still has a result for every part.
 struct Multi {
   using Reply = std::vector<PartResult>;
   using Part = std::variant<Create, Remove, Set, Check>;
@@ -156,7 +159,7 @@ struct Multi {
   std::vector<Part> parts;
 };
 
-/// Reads that see one state. Each succeeds or fails alone. They cannot set watches.
+/// Reads that all see the same state of the tree. Each part succeeds or fails on its own. The parts cannot set watches.
 struct MultiRead {
   using Reply = std::vector<PartResult>;
   using Part = std::variant<Get, GetChildren>;
@@ -179,7 +182,8 @@ struct AddWatch {
 /// Whether the server has a watch of any kind on the path for this connection.
 using IsWatched = Ask<bool>;
 
-/// Adds an identity to this connection and, once accepted, to all later ones.
+/// Adds an identity to the current connection. If the server accepts it, the client adds it to every later connection
+/// too.
 struct AddAuth {
   using Reply = Done;
   AddAuth(std::string scheme, std::string secret) : credentials{std::move(scheme), std::move(secret)} {}
@@ -191,12 +195,13 @@ struct WhoAmI {
   using Reply = std::vector<Identity>;
 };
 
-/// The ensemble's membership, whatever the chroot.
+/// Reads the ensemble's membership from /zookeeper/config, whatever the chroot is.
 struct GetConfig {
   using Reply = Node;
 };
 
-/// Changes the membership, by `joining` and `leaving` or else by `members`: comma-separated, and empty if unused.
+/// Changes the membership. Give either `joining` and `leaving`, or the whole new list in `members`. Each is a
+/// comma-separated list, and is empty if unused.
 struct Reconfig {
   using Reply = Node;
   Reconfig(std::string join, std::string leave, std::string all = {}, std::int64_t expected = -1)
@@ -208,7 +213,7 @@ struct Reconfig {
   std::int64_t config_id;
 };
 
-// Rookery's extensions. ZooKeeper never sees them: they end with `unsupported`.
+// The following are Rookery's extensions. On ZooKeeper they fail with `unsupported` without being sent.
 
 struct OpenStream {
   using Reply = Stream;
@@ -218,7 +223,7 @@ struct OpenStream {
   StreamOptions options;
 };
 
-/// The children whose names come after `after`, in order.
+/// Lists one page of the children whose names sort after `after`.
 struct ListPage {
   using Reply = Page;
   explicit ListPage(std::string parent, std::string last_name = {}, PageOptions how = {})
@@ -229,9 +234,10 @@ struct ListPage {
   PageOptions options;
 };
 
-/// Among the siblings of the caller's sequential node whose names contain `contains`, finds the one with the next
-/// lower number, and sets a one-shot watch on it in the same step. The reply is its name; it is empty, with no watch,
-/// if there is none. `no_node` says that the caller's own node is gone.
+/// Finds the predecessor of the caller's sequential node, and sets a one-shot watch on it in the same step. The
+/// predecessor is the sibling with the next lower number whose name contains `contains`. The reply is its name. If
+/// there is no predecessor, the reply is empty and no watch is set. Fails with `no_node` if the caller's own node is
+/// gone.
 struct WatchPredecessor {
   using Reply = std::string;
   WatchPredecessor(std::string own_node, std::string marker, WatchRef to_set)

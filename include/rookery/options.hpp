@@ -14,8 +14,9 @@ namespace client {
 class Threads;
 }
 
-/// An I/O thread and a callback thread. Each client makes its own, unless it is given one to share, as a program
-/// with thousands of clients should. Copies refer to the same threads.
+/// An I/O thread and a callback thread. Each client starts its own pair unless `Options::runtime` gives it one to
+/// share. A program with thousands of clients should share. Copies refer to the same threads, which run until the last
+/// copy, client and feed that use them are destroyed.
 class Runtime {
  public:
   Runtime();
@@ -25,7 +26,7 @@ class Runtime {
   std::shared_ptr<client::Threads> threads_;
 };
 
-/// All that it takes to resume a session, and so also to end it.
+/// Identifies a session. Treat it as a secret: anyone who has it can resume the session, or close it.
 struct SessionKey {
   SessionId id{};
   std::string password;
@@ -38,9 +39,9 @@ struct Credentials {
   std::string secret;  ///< For digest, "user:password".
 };
 
-/// Each store is a PEM or PKCS12 file, read when the client is made.
+/// Each store is the path of a PEM or PKCS12 file. The files are read when the client is constructed.
 struct TlsOptions {
-  std::string trust_store;  ///< Who vouches for servers. Empty means the system's authorities.
+  std::string trust_store;  ///< The authorities that sign the servers' certificates. Empty means the system's.
   std::string trust_store_password;
   std::string key_store;  ///< The client's own key and certificate, if the server asks for one.
   std::string key_store_password;
@@ -50,33 +51,39 @@ struct SaslOptions {
   enum class Mechanism { digest_md5, kerberos };
 
   Mechanism mechanism = Mechanism::digest_md5;
-  std::string user;  ///< Kerberos takes none: it uses the ticket cache, or KRB5_CLIENT_KTNAME.
+  std::string user;  ///< Only for DIGEST-MD5. Kerberos uses the ticket cache, or KRB5_CLIENT_KTNAME.
   std::string password;
   std::string service = "zookeeper";  ///< For Kerberos: the server's principal is SERVICE/HOST.
 };
 
 struct Options {
-  Millis session_timeout{10'000};  ///< A wish: the server has the last word.
-  Millis request_timeout{30'000};  ///< From the call to its reply, waiting for a connection included.
+  Millis session_timeout{10'000};  ///< The timeout to ask for. The server may grant another.
+  Millis request_timeout{30'000};  ///< The time from a call to its reply, including any wait for a connection.
   Millis close_timeout{2'000};     ///< How long closing waits for the server to confirm.
-  Millis min_backoff{20};          ///< The longest wait before the first attempt to reconnect. It doubles...
-  Millis max_backoff{1'000};       ///< ...up to this, and each wait is a random part of it.
+  /// The client waits a random time before each attempt to reconnect. The upper limit of that time starts at
+  /// `min_backoff`, and doubles each time that all servers have failed, up to `max_backoff`.
+  Millis min_backoff{20};
+  Millis max_backoff{1'000};
 
   std::optional<TlsOptions> tls;
-  std::optional<SaslOptions> sasl;  ///< Logs in on every connection.
-  /// The host that the servers' certificates and principals are for. Empty means the one that is dialled.
+  std::optional<SaslOptions> sasl;  ///< If set, the client logs in with SASL on every connection.
+  /// The host name in the servers' certificates and Kerberos principals. Empty means the host from the connect string.
   std::string server_name;
 
-  std::vector<Credentials> credentials;  ///< Sent first on every connection.
+  std::vector<Credentials> credentials;  ///< Sent on every connection, before any of the user's requests.
   std::optional<SessionKey> resume;      ///< Take over this session instead of starting one.
   bool renew_session = true;             ///< After an expiry, start a new session. Otherwise the client closes.
-  bool allow_read_only = false;          ///< Accept a server that has no quorum.
+  bool allow_read_only = false;          ///< Accept a read-only server, which has no quorum.
   bool use_extensions = true;            ///< False treats Rookery as if it were ZooKeeper.
 
-  std::size_t max_request_bytes = 0xfffff;    ///< The server's jute.maxbuffer. Beyond it: `request_too_large`.
-  std::size_t max_reply_bytes = 64 << 20;     ///< Beyond it: `reply_too_large`, and the connection stays.
-  std::size_t max_pending_requests = 65'536;  ///< Requests whose callback has not yet run. Beyond it: `queue_full`.
-  std::size_t max_pending_bytes = 256 << 20;  ///< The same, by their encoded size.
+  /// Set this to the server's jute.maxbuffer. A larger request fails with `request_too_large`, and is not sent.
+  std::size_t max_request_bytes = 0xfffff;
+  /// A larger reply fails its request with `reply_too_large`. The connection stays open.
+  std::size_t max_reply_bytes = 64 << 20;
+  /// The most requests whose callbacks have not yet run. A further request fails with `queue_full`.
+  std::size_t max_pending_requests = 65'536;
+  /// The most encoded bytes of such requests. A request beyond it also fails with `queue_full`.
+  std::size_t max_pending_bytes = 256 << 20;
 
   std::optional<Runtime> runtime;
 };

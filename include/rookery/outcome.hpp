@@ -10,10 +10,11 @@
 
 namespace rookery {
 
-/// Counts one client's sessions from 1, so that what an old session said can be told from what the current one says.
+/// Numbers the sessions of one client, starting at 1. It lets you tell a result of an expired session from one of the
+/// current session.
 using Generation = std::uint64_t;
 
-/// Thrown by `Outcome::value` in place of a value.
+/// Thrown by `Outcome::value` and `Outcome::check` if the outcome is an error.
 class Exception : public std::runtime_error {
  public:
   explicit Exception(Error error) : std::runtime_error(std::string(name_of(error))), error_(error) {}
@@ -27,12 +28,13 @@ class Exception : public std::runtime_error {
 /// The value of an operation that has none.
 struct Done {};
 
-/// How something ended: with a value, or with an error. Losing a race is routine, so nothing throws until `value`.
+/// The result of an operation: a value or an error. Errors such as `node_exists` are routine when clients race, so
+/// nothing throws until you ask for the value.
 template <class T>
 struct Outcome {
   Error error = Error::ok;
   T payload{};                ///< Empty after an error, unless the operation says otherwise.
-  Zxid zxid{};                ///< Of a reply: the write's own zxid, or the last that the server had applied.
+  Zxid zxid{};                ///< For a write, its own zxid. For a read, the last zxid that the server had applied.
   Generation generation = 0;  ///< The session in which it happened.
 
   explicit operator bool() const { return error == Error::ok; }

@@ -14,49 +14,51 @@ namespace rookery::testing {
 
 enum class Direction { to_server, to_client, both };
 
-/// Stands between clients in any language and one server, and does to their connections what networks do.
-/// It runs on a thread of its own. Its functions are safe from any thread, and have taken effect when they return.
+/// A TCP proxy that injects network faults between clients in any language and one server. It runs on a thread of its
+/// own. Any thread may call its functions, and each has taken effect when it returns.
 class Proxy {
  public:
   struct Counts {
-    std::uint64_t accepted = 0;  ///< Connections, in all. Refused ones do not count.
+    std::uint64_t accepted = 0;  ///< Connections accepted so far, without refused ones.
     std::uint64_t open = 0;
-    std::uint64_t bytes_to_server = 0;  ///< Passed on.
+    std::uint64_t bytes_to_server = 0;  ///< Bytes forwarded so far, as is the next field.
     std::uint64_t bytes_to_client = 0;
-    std::uint64_t bytes_held = 0;  ///< Now waiting in a black hole or a delay.
+    std::uint64_t bytes_held = 0;  ///< Bytes that `black_hole` or `delay` is holding now.
   };
 
-  /// Both are "host:port"; port 0 takes a free one. Throws std::runtime_error if it cannot listen or find `server`,
-  /// and std::invalid_argument if either is malformed.
+  /// Both arguments are "host:port". To listen on a free port, give port 0. Throws std::invalid_argument if either is
+  /// malformed, and std::runtime_error if the proxy cannot listen or cannot resolve `server`.
   explicit Proxy(std::string_view server, std::string_view listen = "127.0.0.1:0");
   ~Proxy();
 
   std::uint16_t port() const;
-  /// What clients connect to.
+  /// The "host:port" that clients should connect to.
   std::string address() const;
   Counts counts() const;
 
-  /// Closes the open connections, and drops what they hold. Clients may connect again at once.
+  /// Closes the open connections, and drops the bytes that they hold. Clients may connect again at once.
   ///
-  /// With one direction it closes nothing: on the open connections that way falls silent for good, and the other way
-  /// goes on. New connections work. To keep those from working too, use `black_hole` with a direction.
+  /// If one direction is given, nothing is closed. The open connections then drop all bytes in that direction for good,
+  /// and keep forwarding in the other. New connections work normally. To affect them too, use `black_hole` with a
+  /// direction.
   void cut(Direction direction = Direction::both);
 
-  /// Cuts, and hangs up on new connections until `heal`.
+  /// Calls `cut`, and then closes every new connection until `heal`.
   void refuse();
 
-  /// Until `heal`, nothing passes that way on any connection, not even its closing. As with TCP, what was sent
-  /// meanwhile arrives afterwards, unless there is a `cut` first.
+  /// Until `heal`, nothing is forwarded in this direction on any connection, not even a close. As with TCP, the bytes
+  /// that were sent meanwhile arrive after `heal`, unless `cut` is called first.
   void black_hole(Direction direction = Direction::both);
 
-  /// Until `heal`, what goes that way arrives this much later.
+  /// Until `heal`, bytes in this direction arrive `latency` later.
   void delay(Millis latency, Direction direction = Direction::both);
 
   /// Ends `refuse`, `black_hole` and `delay`.
   void heal();
 
-  /// Cuts, and ends on the server the sessions of the open connections and of those that were cut last, so that
-  /// their clients are told "expired". Returns how many. Throws Exception if the server cannot be reached.
+  /// Calls `cut`, and ends sessions on the server, so that their clients are told that they have expired. It ends the
+  /// sessions of the open connections, and of the connections that were cut last. Returns how many it ended. Throws
+  /// Exception if the server cannot be reached.
   std::size_t expire_sessions();
 
  private:

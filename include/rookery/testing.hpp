@@ -17,26 +17,29 @@ namespace rookery::testing {
 /// Keys and values as in zoo.cfg, such as {{"history.maxBytes", "4096"}}.
 using Settings = std::map<std::string, std::string>;
 
-/// A Rookery server on a free loopback port, with its data in a scratch folder that goes when it does.
-/// Unless told otherwise it grants session timeouts from 100 ms, allows TTL nodes and every four-letter word, and
-/// takes any number of connections. Use it from one thread at a time.
+/// A Rookery server on a free loopback port. Its data is in a temporary folder, which the destructor deletes. Unless
+/// the settings say otherwise, it grants session timeouts from 100 ms, allows TTL nodes and every four-letter word, and
+/// accepts any number of connections. Use it from one thread at a time.
 class Server {
  public:
-  /// Returns once it listens. Throws std::runtime_error on a bad setting.
+  /// Returns once the server is listening. Throws std::runtime_error on a bad setting.
   explicit Server(const Settings& settings = {});
   ~Server();
 
   std::uint16_t port() const;
-  /// What clients connect to.
+  /// The "host:port" that clients should connect to.
   std::string address() const;
   const std::filesystem::path& data_dir() const;
 
-  /// Closes every connection, and keeps the data. Throws what made the server fail, if anything did.
+  /// Stops the server and closes every connection, but keeps the data. If the server had failed, this throws its
+  /// exception.
   void stop();
-  /// The same, but a leader does not hand over first, so the others see what they would after `kill -9`.
+  /// Like `stop`, but a leader does not transfer its leadership first. The other members see what they would after
+  /// `kill -9`.
   void crash();
   bool is_running() const;
-  /// Stops it if it runs, and starts it on the same port and data, with `changes` on top of the settings so far.
+  /// Stops the server if it is running, and starts it on the same port and data. `changes` override the earlier
+  /// settings.
   void restart(const Settings& changes = {});
 
  private:
@@ -54,10 +57,11 @@ class Ensemble {
   int size() const;
   /// The connect string of all members.
   std::string address() const;
-  /// To connect to it alone, or to stop, crash and restart it.
+  /// Returns one member, so that a test can connect only to it, or stop, crash or restart it.
   Server& member(int id);
 
-  /// The leader's id, once every running member serves under it. Throws std::runtime_error if that takes too long.
+  /// Waits until every running member serves under one leader, and returns the leader's id. Throws std::runtime_error
+  /// if that takes longer than `patience`.
   int wait_for_leader(std::chrono::milliseconds patience = std::chrono::seconds(30)) const;
 
  private:

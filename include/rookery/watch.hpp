@@ -16,20 +16,20 @@ struct Event {
 };
 
 enum class WatchMode {
-  persistent,  ///< The node's own changes, and that its children changed.
-  recursive,   ///< The creation, data changes and deletion of the node and of all below it.
+  persistent,  ///< Reports changes of the node itself, and changes of its list of children.
+  recursive,   ///< Reports the creation, data changes and deletion of the node and its descendants.
 };
 
 inline constexpr std::size_t default_watch_queue = 65'536;
 
-/// Receives ZooKeeper's watch events. Make one with `Client::make_watch`, and pass it to any number of that client's
-/// reads, each of which sets a one-shot watch, or to `add_watch`. What was set is restored after a reconnect, and
-/// removed from the server when the handle is cancelled or destroyed.
+/// Receives ZooKeeper's watch events. Make one with `Client::make_watch`. Pass it to `add_watch`, or to any number of
+/// reads on the same client, each of which sets a one-shot watch. The client restores these watches after a reconnect,
+/// and removes them from the server when the handle is cancelled or destroyed. Feed describes ownership and threads.
 ///
-/// An event is in the queue before any reply that shows its change completes. Its outcome has the zxid of the change
-/// where the server tells it, and otherwise -1. Errors can come in an event's place, and the handle stays usable:
-/// - `session_expired`, or the error with which a server refused to restore them: all its watches have ended.
-/// - `events_dropped`: the queue was full. One-shot watches whose events were dropped are used up.
+/// An event is queued before any reply that shows its change completes. The event's outcome has the zxid of the change,
+/// or -1 if the server does not send it. These errors can arrive in place of an event, and the handle stays usable:
+/// - `session_expired`, or the error with which a server refused to restore the watches. All its watches have ended.
+/// - `events_dropped`: the queue was full. One-shot watches whose events were dropped are no longer set.
 class Watch : public Feed<Event> {
  public:
   using Feed::Feed;
@@ -38,7 +38,8 @@ class Watch : public Feed<Event> {
   friend class WatchRef;
 };
 
-/// How an operation names the Watch to set, if any. It does not keep the watch from being cancelled.
+/// Refers to the Watch that an operation should set, if any. Destroying the Watch cancels it even if a WatchRef
+/// remains.
 class WatchRef {
  public:
   WatchRef() = default;

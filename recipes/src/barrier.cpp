@@ -5,7 +5,8 @@
 namespace rookery::recipes {
 namespace {
 
-/// One raising of the barrier, which its czxid tells from the next. It is remembered from session to session.
+/// The barrier's node, as one call first saw it. A node that is created again has another czxid, and counts as a
+/// different barrier. The czxid is kept when the call starts over in a new session.
 class BarrierNode {
  public:
   explicit BarrierNode(std::string path) : path_(std::move(path)) {}
@@ -20,7 +21,8 @@ class BarrierNode {
     }
   }
 
-  /// After a lost reply it looks first, so as not to take down a later raising.
+  /// Reads the node before each attempt to delete it, so that a retry after a lost reply does not lower a barrier that
+  /// was raised since.
   Co<Done> lower(Job& job) {
     const WatchRef no_watch;
     while (true) {

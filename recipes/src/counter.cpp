@@ -13,7 +13,7 @@ namespace {
 
 using Value = Counter::Value;
 using Stored = boost::endian::big_int64_buf_t;
-/// From the value found to the value to store, or to a refusal.
+/// Computes the value to store from the current value, or returns an error to leave the counter unchanged.
 using Rule = std::function<Outcome<Value>(Value)>;
 
 std::string encode(Value value) {
@@ -30,7 +30,7 @@ Outcome<Value> decode(const Outcome<Node>& node) {
   return {.payload = stored.value()};
 }
 
-/// Random, and growing with the races lost, so that many contenders do not all fail again in each round.
+/// Returns a random wait below 2^races_lost ms, and at most 127 ms, so that contenders do not keep colliding.
 Millis backoff(int races_lost) {
   constexpr int most_doublings = 7;
   std::random_device random;

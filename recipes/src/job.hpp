@@ -1,7 +1,8 @@
 #pragma once
 
-// One call of a recipe: a coroutine that takes one step at a time, under one timeout and one ticket.
-// It runs mostly on the I/O thread, so that no callback of the user's can hold up a lock or the news of its loss.
+// A Job is one call of a recipe, such as `Mutex::acquire`. It runs a coroutine that makes one request or wait at a
+// time, under one timeout and one cancellation ticket. The coroutine runs mostly on the client's I/O thread, so a slow
+// callback of the user's cannot delay a lock, or the report that a lock is lost.
 
 #include <atomic>
 #include <coroutine>
@@ -27,23 +28,26 @@ class Job final : public Cancellable, public std::enable_shared_from_this<Job> {
  public:
   Job(const Client& client, Millis timeout);
 
-  /// Tied to the session of this attempt, so that nothing learnt in one session is acted on in another.
+  /// Returns a client whose requests run only in the session of the current attempt. So the job never acts in one
+  /// session on what it read in another.
   const Client& client() const { return session_client_; }
 
-  // The steps. Once the job is stopped each gives the reason, except that a write under way gives `outcome_unknown`.
+  // The coroutine awaits the following steps. After the job is cancelled or has timed out, each step returns
+  // `cancelled` or `operation_timeout`. A write that was already sent returns `outcome_unknown` instead.
 
-  /// Sends the request, and again for as long as it had no effect for a cause that passes.
+  /// Sends a request. If the job may wait, it retries after temporary errors that mean that the request had no effect.
   template <Operation Op>
   Co<typename Op::Reply> call(Op operation);
   template <class T>
   Co<T> next(const Feed<T>& feed);
-  /// Waits until what `watch` covers is worth another look.
+  /// Waits until `watch` fires or overflows. In both cases the caller should read the watched nodes again.
   Co<Done> wait_for(const Watch& watch);
   Co<Done> pause(Millis delay);
 
   void cancel() override { stop(Error::cancelled); }
 
-  /// Runs `Co<T> body(Job&)`, and again in each new session that it needs, unless `client` is tied to one.
+  /// Runs `Co<T> body(Job&)`, and passes its outcome to `callback`. If the session expires, `body` runs again in the
+  /// next session, unless `timeout` is zero or `client` is tied to one session.
   template <class T, class Body>
   static Ticket run(const Client& client, Millis timeout, Body body, Callback<T> callback, Executor executor);
 
@@ -67,6 +71,7 @@ class Job final : public Cancellable, public std::enable_shared_from_this<Job> {
 
   Ticket start_timer();
   void choose_session();
+  /// With a timeout of zero, a job sends each request once and does not wait for other clients.
   bool may_wait() const { return timeout_ > Millis(0); }
   bool should_retry(Error error) const;
   bool should_start_over(Error error) const;
@@ -81,7 +86,7 @@ class Job final : public Cancellable, public std::enable_shared_from_this<Job> {
   Ticket step_;
 };
 
-/// `Job::run` for later.
+/// Returns a function that calls `Job::run` with these arguments.
 template <class T, class Body>
 Start<T> make_start(const Client& client, Millis timeout, Body body) {
   return [client, timeout, body = std::move(body)](Callback<T> callback, Executor executor) {
@@ -89,13 +94,13 @@ Start<T> make_start(const Client& client, Millis timeout, Body body) {
   };
 }
 
-/// Runs `body` with nobody waiting for it.
+/// Runs `body` with no timeout, and discards its outcome.
 template <class Body>
 Ticket in_background(const Client& client, Body body) {
   return Job::run<Done>(client, forever, std::move(body), [](const Outcome<Done>& /*ended*/) {}, run_inline);
 }
 
-/// Awaits `Ticket begin(Callback<T>)`, whose callback may come on any thread, even before it returns.
+/// Makes `Ticket begin(Callback<T>)` awaitable. The callback may run on any thread, even before `begin` has returned.
 template <class T, class Begin>
 class Step {
  public:
@@ -142,7 +147,7 @@ Co<typename Op::Reply> Job::call(Op operation) {
     Step<Reply, decltype(begin)> step(*this, begin);
     Outcome<Reply> outcome = co_await step;
     if (!should_retry(outcome.error)) co_return std::move(outcome);
-    // After a lost connection the request itself waits for the next.
+    // No pause is needed after a lost connection, because the client holds the request until it has reconnected.
     if (outcome.error == Error::connection_loss) continue;
     const auto paused = co_await pause(retry_delay);
     if (!paused) co_return {paused.error};

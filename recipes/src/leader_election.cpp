@@ -9,7 +9,7 @@
 namespace rookery::recipes {
 namespace {
 
-/// As in Curator's LeaderLatch.
+/// Curator's LeaderLatch names its nodes in this way.
 constexpr std::string_view candidate_kind = "latch-";
 
 std::string first_candidate(const std::vector<std::string>& names) {
@@ -24,7 +24,7 @@ std::string first_candidate(const std::vector<std::string>& names) {
   return std::string(first);
 }
 
-/// Sets `watch` to fire when a candidate comes to a directory that had none, and gives whether one may have already.
+/// Sets `watch` to fire when a candidate joins an election that had none. Returns true if one may have joined already.
 Co<bool> watch_vacancy(Job& job, const std::string& directory, const Watch& watch) {
   const auto children = co_await job.call(op::GetChildren(directory, watch));
   if (children.error != Error::no_node) co_return {children.error, !first_candidate(children.payload.names).empty()};
@@ -35,7 +35,8 @@ Co<bool> watch_vacancy(Job& job, const std::string& directory, const Watch& watc
 Co<Leader> find_leader(Job& job, const std::string& directory, Zxid after) {
   const Watch watch = job.client().make_watch();
   while (true) {
-    // While there is a leader only its node is watched, so that other candidates come and go unheard.
+    // While there is a leader, only its node is watched, so other candidates can join and leave without waking this
+    // call.
     const auto children = co_await read_latest(job, op::GetChildren(directory));
     if (!children && children.error != Error::no_node) co_return {children.error};
     if (const std::string first = first_candidate(children.payload.names); first.empty()) {

@@ -5,7 +5,7 @@
 namespace rookery::recipes {
 namespace {
 
-/// For an empty handle, which has no callback thread.
+/// Completes at once with `outcome`. An empty Lock needs this, because it has no client and so no callback thread.
 template <class T>
 Start<T> at_once(Outcome<T> outcome) {
   return [outcome](Callback<T> callback, const Executor& executor) {

@@ -41,7 +41,8 @@ std::optional<ProtectedNode> LockImpl::release() {
   return own;
 }
 
-/// Only on demand, as it costs each hand-over two more requests.
+/// Starts to watch the lock's own node, in case someone deletes it. This is done only once somebody waits for a change,
+/// because it adds two requests to each hand-over of the lock.
 void LockImpl::start_node_watch() {
   std::unique_lock lock(mutex_);
   if (ended_ || is_node_watched_) return;

@@ -11,7 +11,8 @@
 
 namespace rookery::recipes {
 
-/// What a Lock shares with those who wait for its state to change. Safe from any thread.
+/// The state of a granted lock. The Lock handle shares it with the calls that wait for its state to change. Any thread
+/// may call its functions.
 class LockImpl : public std::enable_shared_from_this<LockImpl> {
  public:
   LockImpl(ProtectedNode own, Zxid czxid)
@@ -23,7 +24,8 @@ class LockImpl : public std::enable_shared_from_this<LockImpl> {
 
   LockState state() const;
   Co<LockState> wait_for_change(Job& job, LockState known);
-  /// Tells the holder that it is over, and then hands out the node, once.
+  /// Marks the lock as released, or as lost if it already was, and wakes the waiters. The first call returns the node,
+  /// for the caller to delete. In that order, the holder never sees `held` after another client could have the lock.
   std::optional<ProtectedNode> release();
 
  private:
@@ -34,7 +36,7 @@ class LockImpl : public std::enable_shared_from_this<LockImpl> {
   mutable std::mutex mutex_;
   std::optional<ProtectedNode> node_;
   std::optional<LockState> ended_;
-  std::list<std::shared_ptr<StatusFeed>> waiters_;  ///< Cancelling a feed wakes its reader.
+  std::list<std::shared_ptr<StatusFeed>> waiters_;  ///< `end` wakes each waiter by cancelling its feed.
   bool is_node_watched_ = false;
   Ticket node_watch_;
 };

@@ -1,4 +1,4 @@
-// The names of the nodes are Curator's.
+// The nodes are named as Curator names them, so that these locks and Curator's exclude each other.
 
 #include "rookery/recipes/mutex.hpp"
 

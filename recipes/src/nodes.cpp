@@ -12,7 +12,7 @@ std::string checked_path(std::string path) {
 }
 
 Co<Created> create_with_parents(Job& job, op::Create create) {
-  // A loop, because the server may reap a container before its child has arrived.
+  // This loops because the server may delete an empty container before its child is created.
   while (true) {
     auto created = co_await job.call(create);
     const std::string parent(parent_of(create.path));

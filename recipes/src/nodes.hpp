@@ -6,10 +6,10 @@
 
 namespace rookery::recipes {
 
-/// Throws std::invalid_argument unless it is valid.
+/// Returns `path`, or throws std::invalid_argument if it is not a valid path.
 std::string checked_path(std::string path);
 
-/// Sees every write that was acknowledged before, even if the connected server lags.
+/// Syncs and then reads. The read sees every write that was acknowledged before, even if the connected server lags.
 template <class Reply>
 Co<Reply> read_latest(Job& job, op::Read<Reply> read) {
   const auto synced = co_await job.call(op::Sync(read.path));
@@ -18,10 +18,11 @@ Co<Reply> read_latest(Job& job, op::Read<Reply> read) {
   co_return std::move(reply);
 }
 
-/// Makes missing ancestors too, as containers with the same ACL. `no_node` says that the chroot is missing.
+/// Creates a node, and its missing ancestors as containers with the same ACL. Returns `no_node` if the chroot is
+/// missing.
 Co<Created> create_with_parents(Job& job, op::Create create);
 
-/// The same for a node that others may make too: it is no error if it is there, and a lost reply is no matter.
+/// Like `create_with_parents`, but succeeds if the node already exists. It can therefore retry after a lost reply.
 Co<Done> ensure_node(Job& job, op::Create create);
 
 }  // namespace rookery::recipes

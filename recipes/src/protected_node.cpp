@@ -55,9 +55,9 @@ Co<Done> ProtectedNode::set_with_receipt(Job& job, const op::Set& change, const 
   co_return {found ? Error::ok : Error::outcome_unknown};
 }
 
-/// After a lost reply. `no_node` says that it was not made.
+/// Looks for the node by its prefix, after the reply to its creation was lost. Returns `no_node` if it was not created.
 Co<Done> ProtectedNode::OwnNode::find(Job& job) {
-  // The request may have gone through another server than the one that answers now.
+  // The create may have gone through another server, so the server that answers now must sync first.
   const auto children = co_await read_latest(job, op::GetChildren(directory));
   if (!children && children.error != Error::no_node) co_return {children.error};
 

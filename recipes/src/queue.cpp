@@ -13,7 +13,8 @@ namespace {
 constexpr std::size_t number_digits = 10;
 constexpr std::string_view digits = "0123456789";
 
-/// ZooKeeper's count stops here. It gives this number to every later node, or a negative one if requests overlap.
+/// ZooKeeper's sequence counter stops at this value. It gives every later node this number, or a negative one if
+/// creates overlap.
 constexpr std::string_view last_on_zookeeper = "2147483647";
 
 bool has_negative_number(std::string_view name, std::string_view blocker_marker) {
@@ -22,14 +23,14 @@ bool has_negative_number(std::string_view name, std::string_view blocker_marker)
          name.substr(0, sign).ends_with(blocker_marker);
 }
 
-/// The name of the nearest rival ahead of `own`, or an empty one.
+/// Returns the name of the nearest earlier node that blocks `own`, or an empty name if there is none.
 Outcome<std::string> predecessor_among(const std::vector<std::string>& names, const ProtectedNode& own,
                                        std::string_view blocker_marker) {
   if (std::ranges::find(names, own.name()) == names.end()) return {Error::no_node};
   std::string_view nearest;
   std::string_view highest;
   for (const std::string& name : names) {
-    // Curator would take that node for the first in line, whoever holds the lock.
+    // Curator sorts a node with a negative number first, and would grant it the lock even while someone else holds it.
     if (has_negative_number(name, blocker_marker)) return {Error::sequence_exhausted};
     if (const std::string_view number = number_of(name, blocker_marker); number > highest && number < own.suffix()) {
       nearest = name;
@@ -39,7 +40,7 @@ Outcome<std::string> predecessor_among(const std::vector<std::string>& names, co
   return {.payload = std::string(nearest)};
 }
 
-/// As op::WatchPredecessor, on any server.
+/// Does what op::WatchPredecessor does. On a server without that extension, it lists the directory instead.
 Co<std::string> watch_predecessor(Job& job, const Queue& queue, const ProtectedNode& own, const Watch& watch) {
   const op::WatchPredecessor in_one_step(own.path(), std::string(queue.blocker_marker), watch);
   Outcome<std::string> ahead = co_await job.call(in_one_step);
@@ -49,7 +50,7 @@ Co<std::string> watch_predecessor(Job& job, const Queue& queue, const ProtectedN
     if (!children) co_return {children.error};
     ahead = predecessor_among(children->names, own, queue.blocker_marker);
     if (ahead.payload.empty()) co_return std::move(ahead);
-    // Not Exists, which would leave a watch for ever on a node that has just gone.
+    // This uses Get because Exists would leave a watch behind on a node that has just been deleted.
     const auto watched = co_await job.call(op::Get(child_path(queue.directory, ahead.payload), watch));
     if (watched.error != Error::no_node) co_return {watched.error, std::move(ahead.payload)};
   }
@@ -61,7 +62,7 @@ Outcome<Lock> grant(ProtectedNode own, Zxid czxid) {
 
 Co<Done> wait_until_first(Job& job, const Queue& queue, const ProtectedNode& own) {
   const Watch watch = job.client().make_watch();
-  // A predecessor that goes may only have given up, so each wake-up is followed by another look.
+  // A predecessor's deletion does not mean that the lock is free, because it may have given up waiting. So look again.
   while (true) {
     const auto ahead = co_await watch_predecessor(job, queue, own, watch);
     if (!ahead || ahead->empty()) co_return {ahead.error};
@@ -79,7 +80,8 @@ std::string_view number_of(std::string_view name, std::string_view blocker_marke
 }
 
 Co<Lock> acquire_lock(Job& job, const Queue& queue) {
-  // Rookery counts on past ZooKeeper's last number, so drawing again tells whether that number is ours alone.
+  // A node with ZooKeeper's last number may share it with others, so it is given up and a second node is created.
+  // Rookery counts on past that number, so there the second node is usable. On ZooKeeper the call fails.
   for (int draws = 0; draws < 2; ++draws) {
     ProtectedNode own(job, queue.directory, queue.kind);
     const auto czxid = co_await own.create(job, queue.data, queue.acl);

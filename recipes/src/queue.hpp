@@ -1,6 +1,7 @@
 #pragma once
 
-// The line that contenders stand in: sequential nodes in one directory, in the order of their numbers.
+// The queue of a lock. Each contender creates a sequential node in one directory, and waits for the nodes with lower
+// numbers.
 
 #include <cstddef>
 #include <optional>
@@ -14,23 +15,25 @@ namespace rookery::recipes {
 
 struct Queue {
   std::string directory;
-  std::string_view kind;            ///< What our node's name has before its number.
-  std::string_view blocker_marker;  ///< We wait for the earlier nodes whose names contain this.
+  std::string_view kind;  ///< The text before the sequence number in this contender's name.
+  /// This contender waits for the earlier nodes whose names contain this text.
+  std::string_view blocker_marker;
   std::string data;
   std::optional<Acl> acl;
 
-  /// Of a semaphore, whose queue only decides who takes the next lease.
+  /// These two are set only for a semaphore, whose queue decides which contender may wait for the next lease.
   std::string lease_directory;
   std::size_t leases = 0;
 };
 
-/// The ten digits, which order as text, that end the name of a rival. Empty for any other name.
+/// Returns the ten-digit sequence number at the end of `name`. The numbers have one width, so they compare as text.
+/// Returns an empty view if `name` has no such number or does not contain `blocker_marker`.
 std::string_view number_of(std::string_view name, std::string_view blocker_marker);
 
-/// Joins the queue, and waits until no rival is ahead.
+/// Joins the queue, and waits until no earlier node blocks this contender.
 Co<Lock> acquire_lock(Job& job, const Queue& queue);
 
-/// Takes its turn to wait for a free lease, so that a release wakes only the first in line.
+/// Acquires the queue's lock, and holds it while waiting for a free lease. So a release wakes only the first waiter.
 Co<Lock> acquire_lease(Job& job, const Queue& queue);
 
 }  // namespace rookery::recipes

@@ -7,11 +7,12 @@
 
 namespace rookery::client {
 
-/// What the server answered, or the error that stands in for it.
+/// The server's reply to a request, or the error that ended the request without a reply.
 struct Answer {
   Error error = Error::ok;
   Generation generation = 0;
   Zxid zxid{};
+  /// Points into the input buffer, so it is valid only until `Call::complete` returns.
   std::string_view body;
 };
 
@@ -22,18 +23,19 @@ class Call {
 
   Request request;
   Instant deadline = never;
-  Generation only_in = 0;  ///< Zero is any session.
+  Generation only_in = 0;  ///< The call fails in any session but this one. Zero allows every session.
   bool was_sent = false;
 
   bool is_finished() const { return is_finished_; }
 
-  /// Completes it, unless it is finished.
+  /// Completes the call with `answer`. Does nothing if the call has already finished.
   void finish(const Answer& answer) {
     if (is_finished_) return;
     is_finished_ = true;
     complete(answer);
   }
-  /// Finishes it without an answer, which for a write that was sent means that nobody knows.
+  /// Finishes the call without a reply. A write that was sent ends with `outcome_unknown`, because it may have taken
+  /// effect. Any other call ends with `cause`.
   void abandon(Error cause, Generation generation) {
     finish({was_sent && request.is_write ? Error::outcome_unknown : cause, generation});
   }

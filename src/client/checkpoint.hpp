@@ -1,6 +1,7 @@
 #pragma once
 
-// The request behind `rookery backup`. Its records are the server's own, so it is no part of the public API.
+// The request that `rookery backup` uses. Its reply holds the server's internal records, so it is not in the public
+// API.
 
 #include <string>
 

@@ -13,7 +13,7 @@ void require(bool holds, const char* rule) {
 }
 
 void check(const Options& options) {
-  constexpr std::size_t least_limit = 256;  // The client's own requests and their replies must pass.
+  constexpr std::size_t least_limit = 256;  // The client's internal requests and their replies must fit.
   constexpr std::int32_t most = std::numeric_limits<std::int32_t>::max();
   require(options.session_timeout > Millis(0) && options.session_timeout <= Millis(most),
           "session_timeout must be from 1 ms to 24 days");
@@ -46,7 +46,8 @@ Client::Owner::~Owner() {
     engine->close([](const Outcome<Done>& /*closed*/) {}, run_inline);
     return;
   }
-  // Hearing of the close on the callback thread is waiting for the callbacks before it, which may use what goes next.
+  // Receive the result of the close on the callback thread, if this is not that thread. All earlier callbacks have then
+  // finished, so the caller can safely destroy the objects that they use.
   const bool can_wait_for_callbacks = !engine->loop()->on_callback_thread();
   block_on<Done>([&](Callback<Done> callback, const Executor& at_once) {
     engine->close(std::move(callback), can_wait_for_callbacks ? Executor() : at_once);
@@ -111,7 +112,8 @@ Watch Client::make_watch(std::size_t max_events) const {
 void Client::post(Task task) const { owner_->engine->loop()->deliver({}, std::move(task)); }
 
 Ticket Client::schedule(Millis delay, Callback<Done> callback, Executor executor) const {
-  // A read from a mailbox that stays empty ends in just the three ways that a timer does.
+  // The timer is a read from a mailbox that stays empty. Such a read ends in the same three ways as a timer: it times
+  // out, it is cancelled, or the client closes.
   const auto empty = std::make_shared<client::Mailbox<Done>>(owner_->engine->loop());
   owner_->engine->end_on_close(empty);
   auto on_timer = [empty, callback = std::move(callback)](Outcome<Done> outcome) {

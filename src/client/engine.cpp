@@ -7,13 +7,14 @@ namespace {
 
 using Phase = Session::Phase;
 
-/// The engine must not keep the threads that keep it.
+/// The runtime's threads keep the engine alive, so an engine that kept the runtime would never be freed.
 Options without_runtime(Options options) {
   options.runtime.reset();
   return options;
 }
 
-/// Short enough to try every server, or one server thrice, before the session is lost; long enough for a slow network.
+/// How long one attempt to connect may take. Within one session timeout, the client can try every server and make at
+/// least three attempts. An attempt still gets at least one second, for slow networks.
 Millis attempt_timeout(Millis session_timeout, std::size_t servers) {
   return std::max(session_timeout / std::max(static_cast<int>(servers), 3), Millis(1'000));
 }
@@ -54,7 +55,7 @@ void Engine::post(Function<Session&, Instant> step) {
 void Engine::submit(std::shared_ptr<Call> call) {
   std::unique_lock lock(mutex_);
   inbox_.push_back(std::move(call));
-  // Calls that come before the I/O thread has looked share its wake-up, and its write.
+  // Only the first call in the inbox wakes the I/O thread. The others share that wake-up, and its write to the socket.
   if (inbox_.size() > 1) return;
   lock.unlock();
   post({});
@@ -119,7 +120,7 @@ void Engine::on_received(Buffer& input) {
 void Engine::on_writable() { advance(); }
 
 void Engine::on_broken(std::string_view problem) {
-  // The calls made so far count as pipelined behind those that were lost.
+  // Take the submitted calls first. If a write was in flight, they count as pipelined behind it and fail with it.
   take_inbox();
   session_.disconnect(problem, current_time());
   advance();
@@ -127,6 +128,8 @@ void Engine::on_broken(std::string_view problem) {
 
 void Engine::advance() {
   const Instant now = current_time();
+  // The tick comes first because it can drop the connection, which the next steps then close and replace. The timer is
+  // set last because sending moves the time of the next ping.
   session_.tick(now);
   reconnect_if_down(now);
   if (session_.phase() == Phase::ended) return finish();
@@ -158,7 +161,8 @@ void Engine::flush(Instant now) {
 }
 
 void Engine::set_timer(Instant time) {
-  // Deadlines mostly move away, with every reply. An alarm that comes too soon costs less than moving it each time.
+  // The timer is only ever moved earlier. Nearly every reply moves the next deadline later, and an occasional early
+  // wake-up costs less than resetting the timer each time.
   if (time >= timer_at_) return;
   timer_.cancel();
   timer_at_ = time;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The bodies in wire/extension.proto, so that their users need not see protobuf.
+// Encodes and decodes the messages of wire/extension.proto, so that callers need not include protobuf.
 
 #include <cstdint>
 #include <optional>
@@ -13,7 +13,7 @@
 
 namespace rookery::client {
 
-/// From the data of `wire::extensions_path`.
+/// Parses the data of the node `wire::extensions_path`, which is a list of names separated by spaces.
 Features parse_features(std::string_view names);
 
 std::string open_stream_frame(std::uint64_t id, std::string_view path, const StreamOptions& options,
@@ -30,11 +30,12 @@ struct StreamStart {
   std::uint64_t ensemble = 0;
 };
 
-// Each is empty if the body is malformed.
+// Each `parse_` function returns nothing if the body is malformed.
 std::optional<StreamStart> parse_stream_opened(std::string_view body);
 std::optional<Page> parse_page(std::string_view body);
 std::optional<std::string> parse_predecessor(std::string_view body);
-/// A refusal at one of the server's bounds has a stock code, and then the exact one in the `rest` of its frame.
+/// When a Rookery server refuses a request at one of its limits, it sends an error code that stock clients know, and
+/// appends the exact code to the frame. Returns the exact code if `rest` holds one, and otherwise `sent`.
 Error exact_error(Error sent, std::string_view rest);
 
 std::optional<Members> parse_members(std::string_view body);

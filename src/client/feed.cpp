@@ -8,7 +8,7 @@
 namespace rookery {
 namespace client {
 
-/// A read that waits, or the listener.
+/// The consumer of a mailbox: either one pending read, or the listener.
 template <class T>
 struct Mailbox<T>::Reader final : Cancellable {
   Reader(std::weak_ptr<Mailbox> from, Callback<T> to, Executor on)
@@ -96,7 +96,8 @@ void Mailbox<T>::cancel() {
   const std::lock_guard wait_for_listener(calling_);
 }
 
-/// The next item or the reason why none will come. If there is either, it unlocks.
+/// Returns the next item or, if the feed has ended and is empty, the reason why it ended. In both cases it releases
+/// `lock`. Otherwise it returns nothing and keeps the lock.
 template <class T>
 std::optional<Outcome<T>> Mailbox<T>::take(std::unique_lock<std::mutex>& lock) {
   if (items_.empty() && ended_ == Error::ok) return std::nullopt;
@@ -130,7 +131,7 @@ void Mailbox<T>::give_up(const Reader* reader, Error reason) {
   answer(*waiting, {reason});
 }
 
-/// Tells the reader that there is that much more to take, and unlocks.
+/// Completes the pending read, or else schedules `times` calls of the listener. Releases `lock`.
 template <class T>
 void Mailbox<T>::notify(std::unique_lock<std::mutex>& lock, std::size_t times) {
   if (waiting_) {
@@ -139,7 +140,7 @@ void Mailbox<T>::notify(std::unique_lock<std::mutex>& lock, std::size_t times) {
   }
   const std::shared_ptr<Reader> listener = listener_;
   lock.unlock();
-  // A task for each item keeps the items in their places among the executor's other tasks.
+  // Each item gets its own task, so that events and replies reach the executor in the order in which they arrived.
   for (; listener && times > 0; --times) {
     loop_->deliver(listener->executor, [self = this->shared_from_this()] { self->call_listener(); });
   }
@@ -187,7 +188,7 @@ Outcome<T> Feed<T>::next(Millis timeout) const {
 template <class T>
 Ticket Feed<T>::submit_next(Callback<T> callback, Executor executor, Millis timeout) const {
   if (const auto mailbox = mailbox_) return mailbox->submit_next(std::move(callback), std::move(executor), timeout);
-  // An empty handle has no callback thread.
+  // An empty handle has no client, and so no callback thread.
   (executor ? executor : run_inline)([callback = std::move(callback)] { callback({Error::cancelled}); });
   return {};
 }
@@ -199,7 +200,7 @@ void Feed<T>::listen(Callback<T> listener, Executor executor) const {
 
 template <class T>
 void Feed<T>::cancel() const {
-  // The copy is for a listener or a read that owns this very handle.
+  // The copy keeps the mailbox alive if a listener or a pending read owns this handle, and cancelling destroys it.
   if (const auto mailbox = mailbox_) mailbox->cancel();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The requests and replies of rookery/inspect.hpp, as requests.hpp and replies.hpp have the others.
+// Encodes the requests of rookery/inspect.hpp, and decodes their replies.
 
 #include "client/requests.hpp"
 #include "rookery/inspect.hpp"

@@ -1,4 +1,4 @@
-// The words for what rookery/inspect.hpp reports.
+// Names and derived values for the types in rookery/inspect.hpp.
 
 #include <fmt/format.h>
 
@@ -12,7 +12,7 @@
 namespace rookery {
 namespace {
 
-/// A later release of the server may send a value that is not listed.
+/// Returns the word for an enum value, or `other` for a value that only a later release of the server knows.
 std::string_view pick(auto value, std::initializer_list<std::string_view> words, std::string_view other = "unknown") {
   const auto index = static_cast<std::size_t>(value);
   return index < words.size() ? words.begin()[index] : other;
@@ -77,7 +77,8 @@ std::optional<SessionId> parse_session_id(std::string_view text) {
     if (error != std::errc() || stop != end) return std::nullopt;
     return SessionId{static_cast<std::int64_t>(number)};
   };
-  // The ids that members 128 and up give out are negative, and their hexadecimal form has no sign.
+  // Members with ids from 128 give out negative session ids. The hexadecimal form has no sign, so it is read as
+  // unsigned.
   return text.starts_with("0x") ? read(text.substr(2), std::uint64_t{}, 16) : read(text, std::int64_t{}, 10);
 }
 

@@ -20,15 +20,15 @@ using boost::system::error_code;
 using Endpoints = std::vector<tcp::endpoint>;
 using IoExecutor = asio::io_context::executor_type;
 
-/// `current_time` as a clock for Asio, with its wait traits.
+/// Adapts `current_time` to Asio. It serves as both the clock and the wait traits of a timer.
 struct SessionClock {
   using duration = Instant::duration;
   using time_point = Instant;
 
   static Instant now() { return current_time(); }
 
-  /// Asio sleeps on a clock that stops while the machine is suspended. Short sleeps let a client that wakes tell its
-  /// listeners within 100 ms that the session is in doubt.
+  /// Asio sleeps on a clock that stops while the machine is suspended. Each sleep is limited to 100 ms, so that after
+  /// the machine wakes, listeners learn within that time that the session may be lost.
   static duration to_wait_duration(duration left) { return std::min<duration>(left, Millis(100)); }
 };
 
@@ -40,14 +40,15 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> 
   TcpLink(asio::io_context& context, std::shared_ptr<Listener> listener)
       : socket_(context), listener_(std::move(listener)) {}
 
-  /// Goes on from the look-up of its host.
+  /// Connects to one of the addresses to which the host was resolved, or reports that resolving failed.
   void start(error_code error, const Endpoints& found) {
     step([this](const Endpoints& endpoints) { connect(endpoints); })(error, found);
   }
 
   std::size_t write(std::string_view bytes) override {
     if (is_full_) return 0;
-    error_code error;  // The read that is always pending reports a broken connection, after what did arrive.
+    // An error is not reported here. The pending read reports it, after delivering the bytes that did arrive.
+    error_code error;
     const std::size_t written = socket_.write_some(asio::buffer(bytes), error);
     if (written < bytes.size()) {
       is_full_ = true;
@@ -67,7 +68,8 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> 
   }
 
  private:
-  /// Goes on with `next` if an operation succeeded and the link is still wanted.
+  /// A completion handler. It does nothing if the link is closed, reports an error to the listener, and otherwise calls
+  /// `next`.
   template <class Next>
   struct Step {
     template <class... Results>
@@ -88,7 +90,8 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> 
   }
 
   void connect(Endpoints endpoints) {
-    // One name may stand for a whole ensemble: spread the load, and do not always wait for the same dead member.
+    // One name may resolve to a whole ensemble. Shuffling spreads the load, and avoids always trying a dead member
+    // first.
     if (endpoints.size() > 1) std::shuffle(endpoints.begin(), endpoints.end(), std::random_device());
     asio::async_connect(socket_, endpoints, step([this](const tcp::endpoint& /*chosen*/) {
                           error_code error;
@@ -105,7 +108,7 @@ class TcpLink final : public Link, public std::enable_shared_from_this<TcpLink> 
     if (input_.empty() && input_.capacity() > 4 * most_per_read) input_.shrink();
     const std::span<char> room = input_.reserve(read_bytes_);
     socket_.async_read_some(asio::buffer(room.data(), room.size()), step([this](std::size_t received) {
-                              // An idle client's buffer stays small.
+                              // The buffer grows only when a read fills it.
                               if (received >= read_bytes_ && read_bytes_ < most_per_read) read_bytes_ *= 2;
                               input_.commit(received);
                               listener_->on_received(input_);
@@ -139,7 +142,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
         if (callbacks_.empty()) return;
         batch.swap(callbacks_);
       }
-      // A task is gone before the next one runs: what it holds may be what the next one waits for.
+      // Each task is destroyed before the next one runs, because the next may wait for something that this one owns.
       for (Task& task : batch) std::exchange(task, {})();
     }
   }
@@ -150,7 +153,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
   }
 
   void post(Task task) override {
-    // A task that came after the loop had ended would never be run or freed.
+    // A task that is posted after the loop has stopped would never be run or freed, so it is dropped here.
     const std::lock_guard lock(work_mutex_);
     if (work_.owns_work() || io_loop == this) asio::post(context_, std::move(task));
   }
@@ -182,7 +185,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
   void deliver(const Executor& executor, Task task) override {
     if (executor) return executor(std::move(task));
     if (io_loop != this) return queue_callbacks({&task, 1});
-    // All that one read completes costs the callback thread one wake-up.
+    // Callbacks are collected and passed on together, so all the replies of one read wake the callback thread once.
     if (staged_.empty()) {
       post([this] {
         queue_callbacks(staged_);
@@ -211,8 +214,9 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
     Task task;
   };
 
-  /// Asio does all its look-ups on one thread and waits for that at the end, so one that hangs would hold up the other
-  /// hosts and the close. Here each address has a thread, which all who dial it meanwhile share.
+  /// Resolves a host on a thread of its own. All links that dial the same address meanwhile share the result. Asio's
+  /// resolver is not used because it has one thread and joins it at shutdown, so one hung lookup would block other
+  /// hosts and the client's close.
   void look_up(const Address& address, const std::shared_ptr<TcpLink>& link) {
     const auto [waiters, is_new] = look_ups_.try_emplace(address.text());
     std::erase_if(waiters->second, [](const auto& waiter) { return waiter.expired(); });
@@ -250,13 +254,13 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
   asio::io_context context_{1};
   std::mutex work_mutex_;
   asio::executor_work_guard<IoExecutor> work_{context_.get_executor()};
-  // Only the I/O thread touches these two.
+  // Only the I/O thread uses the next two fields.
   std::vector<Task> staged_;
   std::map<std::string, std::vector<std::weak_ptr<TcpLink>>> look_ups_;
 
   std::mutex callbacks_mutex_;
   std::condition_variable callbacks_due_;
-  std::vector<Task> callbacks_;  ///< Bounded by the pending requests and by the feeds' own bounds.
+  std::vector<Task> callbacks_;  ///< Bounded by `max_pending_requests` and by the limits of the feeds.
   bool io_ended_ = false;
 };
 
@@ -279,7 +283,8 @@ Threads::Threads() {
 
 Threads::~Threads() {
   static_cast<AsioLoop&>(*loop_).stop_when_idle();
-  // A callback may drop the last handle, and a thread cannot wait for itself or for one that waits for it.
+  // A callback may destroy the last handle. A thread cannot join itself, and the I/O thread cannot join the callback
+  // thread, which runs until the I/O thread has ended. In those cases the thread is detached.
   const auto let_go = [](std::thread& thread, bool may_wait) { may_wait ? thread.join() : thread.detach(); };
   let_go(io_, !on_io_thread());
   let_go(callbacks_, !on_io_thread() && !loop_->on_callback_thread());

@@ -1,6 +1,6 @@
 #pragma once
 
-// The client's threads, timers and sockets. This is all that it needs of Asio, which only loop.cpp sees.
+// The client's threads, timers and sockets. These interfaces hide Asio, which only loop.cpp includes.
 
 #include <algorithm>
 #include <memory>
@@ -22,35 +22,36 @@ inline Instant later(Instant start, Millis wait) {
   return wait >= std::chrono::duration_cast<Millis>(never - start) ? never : start + std::max(wait, Millis(0));
 }
 
-/// One TCP connection, used on the I/O thread. It calls its listener until it is closed, and keeps it alive so long.
+/// One TCP connection, used only on the I/O thread. Until the link is closed, it calls its listener and keeps the
+/// listener alive.
 class Link {
  public:
   class Listener {
    public:
     virtual ~Listener() = default;
     virtual void on_connected() = 0;
-    /// What is left in `input` is there again next time, with more behind it.
+    /// The listener consumes what it can from `input`. The rest is passed again, with the next bytes appended.
     virtual void on_received(Buffer& input) = 0;
     virtual void on_writable() = 0;
     virtual void on_broken(std::string_view problem) = 0;
   };
 
   virtual ~Link() = default;
-  /// Returns how much the socket took. If that is not all, `on_writable` or `on_broken` follows.
+  /// Returns how many bytes the socket took. If it did not take all, `on_writable` or `on_broken` is called later.
   virtual std::size_t write(std::string_view bytes) = 0;
   virtual void close() = 0;
 };
 
-/// The work of the I/O thread and of the callback thread. Any thread may add to it.
+/// The task queues of the I/O thread and of the callback thread. Any thread may add tasks.
 class Loop {
  public:
   virtual ~Loop() = default;
 
   /// Runs `task` on the I/O thread.
   virtual void post(Task task) = 0;
-  /// Runs `task` on the I/O thread at that `current_time`, unless it is cancelled.
+  /// Runs `task` on the I/O thread when `current_time()` reaches `time`, unless the ticket is cancelled first.
   virtual Ticket at(Instant time, Task task) = 0;
-  /// Looks up the host anew and connects. Only on the I/O thread.
+  /// Resolves the host, without any cache, and connects. Call this only on the I/O thread.
   virtual std::shared_ptr<Link> dial(const Address& address, std::shared_ptr<Link::Listener> listener) = 0;
 
   /// Hands `task` to `executor` or, if that is empty, to the callback thread.
@@ -58,14 +59,15 @@ class Loop {
   virtual bool on_callback_thread() const = 0;
 };
 
-/// Of any loop.
+/// Whether the calling thread is the I/O thread of any Loop in this process.
 bool on_io_thread();
 
-/// Runs a loop. Only the user's handles own this, so that it is usually their thread that waits for the two to end.
+/// The two threads that run a Loop. Only the user's handles own this object, so it is normally a user's thread that
+/// destroys it and joins the two.
 class Threads {
  public:
   Threads();
-  /// Lets the work that is under way finish.
+  /// Waits for the work in progress to finish.
   ~Threads();
 
   const std::shared_ptr<Loop>& loop() const { return loop_; }

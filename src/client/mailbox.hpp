@@ -1,6 +1,7 @@
 #pragma once
 
-// What is behind a Feed: the I/O thread pushes, and the reader takes. No lock is held while an executor is called.
+// The queue behind a Feed. The I/O thread pushes items, and one reader takes them. The queue's mutex is never held
+// while an executor is called.
 
 #include <deque>
 #include <functional>
@@ -14,29 +15,31 @@
 
 namespace rookery::client {
 
-/// Anything that must hear that its client has closed.
+/// A mailbox of any item type, as the engine sees it when it ends all mailboxes on close.
 class Endable {
  public:
   virtual ~Endable() = default;
   virtual void end(Error reason) = 0;
 };
 
-/// feed.cpp has the definitions.
+/// Any thread may call its functions. They are defined in feed.cpp.
 template <class T>
 class Mailbox : public Endable, public std::enable_shared_from_this<Mailbox<T>> {
  public:
   explicit Mailbox(std::shared_ptr<Loop> loop) : loop_(std::move(loop)) {}
 
-  /// Called on the reader's thread when the session should look at the mailbox. Set before the reader has it.
+  /// Called on the reader's thread when the reader has cancelled, or has freed enough space for a stream to get more
+  /// credit. It must be set before the reader gets the mailbox.
   std::function<void()> wake_session = [] {};
-  /// Of a watch: the engine that made it, and that alone may set it.
+  /// For a watch, the engine that made it. A request that sets the watch through another engine is refused.
   std::weak_ptr<const void> engine;
 
+  /// `bytes` is the item's size on the wire, which a stream counts against its credit.
   void push(Outcome<T> outcome, std::size_t bytes = 0);
   void end(Error reason) override;
   bool has_ended() const;
 
-  // As in Feed.
+  // These implement the functions of the same names in Feed.
   Ticket submit_next(Callback<T> callback, Executor executor, Millis timeout);
   void listen(Callback<T> callback, Executor executor);
   void cancel();
@@ -48,11 +51,11 @@ class Mailbox : public Endable, public std::enable_shared_from_this<Mailbox<T>> 
     std::size_t bytes = 0;
   };
 
-  // Each kind of feed keeps its own bound through these, which are called under `mutex_`.
+  // Each kind of feed enforces its own size limit through these two hooks, which are called with `mutex_` held.
 
-  /// Whether `item`, which it may change, goes behind `queued`.
+  /// Returns true to append `item` to `queued`. It may change `item`, or merge it into `queued` and return false.
   virtual bool admit(std::deque<Item>& /*queued*/, Item& /*item*/) { return true; }
-  /// The reader has got `item`. Whether the session should be woken.
+  /// Called when the reader takes `item`. Returns true to have `wake_session` called.
   virtual bool on_taken(const Item& /*item*/) { return false; }
 
   mutable std::mutex mutex_;
@@ -71,10 +74,11 @@ class Mailbox : public Endable, public std::enable_shared_from_this<Mailbox<T>> 
   Error ended_ = Error::ok;
   std::shared_ptr<Reader> waiting_;
   std::shared_ptr<Reader> listener_;
-  std::recursive_mutex calling_;  ///< Held while the listener runs, which may itself cancel.
+  /// Held while the listener runs, so that `cancel` can wait for it. It is recursive because the listener may cancel.
+  std::recursive_mutex calling_;
 };
 
-/// Weak references to handles that come and go. The dead are swept out each time that the list has doubled.
+/// A list of weak references. Expired ones are removed each time that the list has doubled in size.
 template <class T>
 class WeakList {
  public:

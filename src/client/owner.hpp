@@ -7,7 +7,8 @@
 
 namespace rookery {
 
-/// What the copies of a Client share. The engine outlives it only to finish what is under way.
+/// The state that the copies of a Client share. Destroying it closes the session. The engine lives on only until its
+/// pending work has finished.
 struct Client::Owner {
   Owner(std::shared_ptr<client::Threads> running, std::shared_ptr<client::Engine> started, std::size_t request_limit)
       : threads(std::move(running)), engine(std::move(started)), max_request_bytes(request_limit) {}
@@ -16,6 +17,7 @@ struct Client::Owner {
   std::shared_ptr<client::Threads> threads;
   std::shared_ptr<client::Engine> engine;
   std::size_t max_request_bytes;
+  /// False in the copies that `Client::unowned` makes.
   bool closes_session = true;
 };
 

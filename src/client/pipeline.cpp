@@ -8,8 +8,7 @@
 namespace rookery::client {
 namespace {
 
-/// Timeouts are found by looking at every call, which costs the calls that are answered in time nothing.
-/// This spaces the looks out.
+/// Timeouts are found by scanning all calls, so a call needs no timer of its own. Scans are at least this far apart.
 constexpr Millis expiry_check_interval{5};
 
 }  // namespace
@@ -75,7 +74,7 @@ void Pipeline::disconnect(Error cause, Generation generation) {
     sent.call->abandon(cause, generation);
   }
   output_ = Buffer();
-  // What was pipelined behind that write must not take effect without it.
+  // The lost write may not have taken effect. The calls pipelined behind it must not take effect without it.
   if (lost_a_write) abandon_waiting(cause, generation);
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The requests of one client in their order: those that wait, and those in flight on the connection. No I/O.
+// The requests of one client, in order: those that wait to be sent, and those that are in flight. It does no I/O.
 
 #include <cstdint>
 #include <deque>
@@ -13,7 +13,7 @@
 
 namespace rookery::client {
 
-/// Why a request was sent, which says what its answer is for.
+/// Why a request was sent. This decides what the session does with the reply.
 enum class Purpose {
   user,             ///< The user submitted the request.
   ping,             ///< The request keeps the session alive.
@@ -27,8 +27,9 @@ enum class Purpose {
 
 struct SentRequest {
   Purpose purpose = Purpose::other;
-  std::shared_ptr<Call> call;  ///< For the user's. It stays here when it is abandoned, to match its reply.
-  std::uint64_t stream = 0;    ///< For reopen_stream.
+  /// Set for a user's request. A call that times out or is cancelled stays here until its reply arrives.
+  std::shared_ptr<Call> call;
+  std::uint64_t stream = 0;  ///< The stream's id, for `Purpose::reopen_stream`.
   std::int32_t xid = 0;
   Instant sent_at;
 };
@@ -36,23 +37,26 @@ struct SentRequest {
 class Pipeline {
  public:
   void enqueue(std::shared_ptr<Call> call);
-  /// The first call that waits, if any.
+  /// Returns the first unfinished call that waits to be sent, or null.
   Call* front();
+  /// Removes and returns the call that `front` has just returned.
   std::shared_ptr<Call> pop();
 
+  /// Gives the request an xid, appends its frame to the output, and records it as in flight.
   void send(std::string_view frame, SentRequest sent, Instant now);
-  /// The oldest flight, if `xid` is its own.
+  /// Removes and returns the oldest request in flight. Returns nothing if `xid` belongs to any other request, because a
+  /// server must reply in order.
   std::optional<SentRequest> match_reply(std::int32_t xid);
   const std::deque<SentRequest>& in_flight() const { return in_flight_; }
   Buffer& output() { return output_; }
 
-  /// Ends `call` now. If it was not yet sent, it never is.
+  /// Finishes `call` now. If the call has not been sent yet, it never will be.
   void withdraw(Call& call, Error cause, Generation generation, Instant now);
-  /// Ends the calls whose time is up.
+  /// Finishes the calls whose deadlines have passed, with `operation_timeout`.
   void expire_calls(Generation generation, Instant now);
   Instant next_expiry_check() const { return next_expiry_check_; }
 
-  /// The connection has gone, and with it what was in flight.
+  /// Finishes the calls in flight, and drops the output. If one of them was a write, the waiting calls fail too.
   void disconnect(Error cause, Generation generation);
   void abandon_waiting(Error cause, Generation generation);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// Decodes the body of a reply into the user's types. A malformed body fails the reader.
+// Decodes replies into the user's types. Each `decode` marks its reader as failed if the body is malformed.
 
 #include <type_traits>
 #include <utility>
@@ -33,10 +33,10 @@ inline void decode(wire::Reader& body, const Chroot& /*chroot*/, std::int32_t& c
 inline void decode(wire::Reader& body, const Chroot& /*chroot*/, std::vector<Identity>& who) { body(who); }
 inline void decode(wire::Reader& /*body*/, const Chroot& /*chroot*/, bool& is_watched) { is_watched = true; }
 inline void decode(wire::Reader& /*body*/, const Chroot& /*chroot*/, Done& /*done*/) {}
-/// The handle was made with the request, and the session reads the position.
+/// There is nothing to decode. The Stream was made along with the request, and the session reads its start position.
 inline void decode(wire::Reader& /*body*/, const Chroot& /*chroot*/, Stream& /*stream*/) {}
 
-/// The error of the part that made a multi fail, or ok.
+/// Returns the error of the part that made a multi fail, or `ok` if no part failed.
 Error failure_of(const std::vector<PartResult>& parts);
 
 /// Turns the answer to `request` into the outcome that operations.hpp describes. The C++ client and the HTTP API both

@@ -45,7 +45,7 @@ Request encode_read(const op::Read<Reply>& read, const Chroot& chroot, OpCode op
   return watching(std::move(request), read.watch, kind, std::move(path));
 }
 
-/// A part of a multi is the request that it would be alone, under another header.
+/// Encodes each part as a request of its own, and then replaces its request header with a multi header.
 template <class Multi, class EncodePart>
 Request encode_multi(const Multi& multi, OpCode op, EncodePart encode_part) {
   std::string parts;

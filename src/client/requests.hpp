@@ -1,6 +1,6 @@
 #pragma once
 
-// Checks and encodes an operation, on its caller's thread.
+// Validates and encodes operations. This runs on the caller's thread, not on the I/O thread.
 
 #include <cstdint>
 #include <memory>
@@ -19,7 +19,7 @@
 
 namespace rookery::client {
 
-/// A whole frame, whose xid is filled in when it is sent.
+/// Encodes a request with its length prefix. Its xid is zero until `append_request` fills it in.
 template <class... Fields>
 std::string request_frame(wire::OpCode op, const Fields&... fields) {
   const wire::RequestHeader header{0, op};
@@ -32,20 +32,22 @@ std::optional<std::int32_t> reserved_xid(std::string_view frame);
 /// Appends a frame from `request_frame` to `output`, and fills in its xid.
 void append_request(Buffer& output, std::string_view frame, std::int32_t xid);
 
-/// What a set_watches2 request holds besides its paths: a header, a zxid, five counts and a flag.
+/// The bytes of a set_watches2 request besides its paths: a header (8), a zxid (8), five counts (20) and a flag (1).
 inline constexpr std::size_t set_watches_overhead = 37;
 
+/// An encoded operation, with all that the session needs to know about it.
 struct Request {
   std::string frame;
-  Error refusal = Error::ok;    ///< Why it must not be sent.
-  Error tolerated = Error::ok;  ///< An error that is an answer, such as no_node to exists.
+  Error refusal = Error::ok;    ///< If this is not `ok`, the request fails with it and is not sent.
+  Error tolerated = Error::ok;  ///< A server error that counts as success, as `no_node` does for Exists.
   bool is_write = false;
+  /// The feature that the server must have, if any. Without it the request fails with `unsupported`.
   bool Features::* needs = nullptr;
 
-  // What the session must remember if it succeeds.
+  // The session records the following when the request succeeds, so that it can restore them on a new connection.
   std::shared_ptr<WatchBox> watch;
   WatchKey watch_key;
-  std::string watch_parent;  ///< Where the server chooses the watched node: the parent of that node.
+  std::string watch_parent;  ///< For WatchPredecessor, whose reply names the watched node: that node's parent.
   std::shared_ptr<StreamBox> stream;
   bool is_auth = false;
 };

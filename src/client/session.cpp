@@ -11,13 +11,15 @@
 namespace rookery::client {
 namespace {
 
-/// No call is added to more unwritten output than this.
+/// No further call is added to the output while this many bytes are unwritten.
 constexpr std::size_t max_output_bytes = 128 << 10;
 constexpr std::size_t reply_header_bytes = 16;
 constexpr std::size_t max_handshake_bytes = 1024;
-/// Events and batches cannot be skipped, so `max_reply_bytes` is not for them. No server makes one this large.
+/// The limit for events and stream batches. `max_reply_bytes` does not apply to them, because they cannot be skipped.
+/// No server sends one this large.
 constexpr std::size_t max_pushed_bytes = 1 << 30;
-/// Watches are restored in pieces, as stock clients do it, so that no one request keeps the server busy.
+/// The size limit of one set_watches request. Stock clients split theirs too, so that no single request keeps the
+/// server busy for long.
 constexpr std::size_t max_restoring_bytes = 128 << 10;
 
 }  // namespace
@@ -61,7 +63,7 @@ void Session::connected(Instant now) {
 
 void Session::send(std::string_view frame, SentRequest sent, Instant now) {
   if (sent.purpose != Purpose::ping) shared_status_.requests.fetch_add(1, std::memory_order_relaxed);
-  // The server does not take credentials as a sign of life.
+  // An `auth` request does not renew the session on the server, so it must not postpone the next ping.
   if (!(sent.call && sent.call->request.is_auth)) last_sent_ = now;
   pipeline_.send(frame, std::move(sent), now);
 }
@@ -86,7 +88,8 @@ void Session::send_calls(Instant now) {
   while (pipeline_.output().size() < max_output_bytes && in_flight.size() < options_.max_pending_requests) {
     const Call* next = pipeline_.front();
     if (next == nullptr) return;
-    // Credentials travel alone: ZooKeeper answers them out of turn, and hangs up on wrong ones.
+    // An `auth` request is sent only when nothing else is in flight, and nothing follows it until it is answered.
+    // ZooKeeper answers it out of order, and closes the connection if the credentials are wrong.
     if (!in_flight.empty() && (next->request.is_auth || in_flight.front().xid == wire::xid::auth)) return;
 
     const std::shared_ptr<Call> call = pipeline_.pop();
@@ -103,7 +106,7 @@ void Session::send_calls(Instant now) {
 }
 
 void Session::receive(Buffer& input, Instant now) {
-  // After a freeze the clock comes first: these bytes may be old.
+  // Check the deadlines first. If the process was paused, these bytes are old and must not revive the session.
   tick(now);
   while (phase_ == Phase::handshake || has_connection()) {
     const std::size_t skipped = std::min(to_skip_, input.size());
@@ -116,7 +119,8 @@ void Session::receive(Buffer& input, Instant now) {
   to_skip_ = 0;
 }
 
-/// Returns the size of the frame that it has dealt with, which need not have arrived whole; 0 if it needs more.
+/// Handles the frame at the start of `bytes`, and returns its size, or 0 if more bytes are needed. The size can exceed
+/// `bytes.size()`, because an oversized reply is handled as soon as its header has arrived.
 std::size_t Session::receive_frame(std::string_view bytes, Instant now) {
   using Arrived = wire::Frame::Status;
   const bool is_handshake = phase_ == Phase::handshake;
@@ -145,7 +149,8 @@ std::size_t Session::receive_frame(std::string_view bytes, Instant now) {
   if (header->xid == wire::xid::event) {
     on_event(*header, wire::Reader(body), now);
   } else if (header->xid == wire::xid::ping && unanswered_set_watches_ > 0 && body.size() == sizeof(std::int64_t)) {
-    // A heartbeat in a long catch-up, which says how long after our first set_watches the server made it.
+    // Rookery sends heartbeats during a long catch-up. Each says how many milliseconds after our first set_watches
+    // request the server made it, which proves that the session was alive at that time.
     const std::int64_t elapsed_ms = (now - restoring_since_) / Millis(1);
     const auto made_after_ms = std::clamp<std::int64_t>(wire::load<std::int64_t>(body.data()), 0, elapsed_ms);
     note_answered(restoring_since_ + Millis(made_after_ms));
@@ -207,12 +212,14 @@ void Session::ask_for_features(Instant now) {
   send(request_frame(wire::OpCode::get_data, wire::ReadRequest{wire::extensions_path}), {Purpose::features}, now);
 }
 
+/// Records that the server has answered a request that was sent at `sent`.
 void Session::note_answered(Instant sent) {
   if (alive_at_ >= sent) return;
   alive_at_ = sent;
   shared_status_.connected_until = disconnect_at();
 }
 
+/// Finishes the connection's setup. The requests that restore watches and streams go ahead of all of the user's calls.
 void Session::open(Features features, Instant now) {
   phase_ = Phase::open;
   features.persistent_watches = status_.features.persistent_watches;
@@ -240,7 +247,7 @@ void Session::on_event(const wire::ReplyHeader& header, wire::Reader body, Insta
   if (!body.ok() || !event.path.starts_with('/')) return disconnect("it sent a malformed event", now);
   shared_status_.events.fetch_add(1, std::memory_order_relaxed);
   last_zxid_ = std::max(last_zxid_, header.zxid);
-  // More events of the same transaction may follow, so only the one before it is known to be complete.
+  // More events of this transaction may follow, so only the previous transaction is known to be complete.
   if (unanswered_set_watches_ == 0 && header.zxid > watch_zxid_) watch_zxid_ = Zxid{to_int(header.zxid) - 1};
   watches_.fire(event, header.zxid, status_.generation);
 }
@@ -251,7 +258,7 @@ void Session::on_batch(const wire::ReplyHeader& header, wire::Reader body, std::
   last_zxid_ = std::max(last_zxid_, header.zxid);
 }
 
-/// Without a body, the reply was too large.
+/// `body` is empty if the reply exceeds `max_reply_bytes` and is being skipped.
 void Session::on_reply(const wire::ReplyHeader& header, std::optional<std::string_view> body, Instant now) {
   const std::optional<SentRequest> sent = pipeline_.match_reply(header.xid);
   if (!sent) return disconnect(fmt::format("it answered request {} out of turn", header.xid), now);
@@ -279,7 +286,8 @@ void Session::on_reply(const wire::ReplyHeader& header, std::optional<std::strin
     on_internal_reply(*sent, answer, now);
   }
 
-  // The server hangs up after these. Doing so first keeps further requests from being lost on the way.
+  // The server closes the connection after these errors. Closing it first keeps further requests from being sent and
+  // lost.
   if (!ends_connection || phase_ == Phase::ended) return;
   if (header.error == Error::session_expired) return expire(status_.server + ": the session has expired", now);
   disconnect(fmt::format("it answered {}", name_of(header.error)), now);
@@ -330,13 +338,15 @@ void Session::on_user_reply(Call& call, Answer answer, bool was_skipped) {
   }
 
   if (was_skipped) return call.abandon(Error::reply_too_large, answer.generation);
-  // A member that lost its leader may say these of a write that it had already passed on.
+  // A member that has lost its leader can send these errors for a write that it had already forwarded, so the write's
+  // outcome is unknown.
   if (answer.error == Error::connection_loss || answer.error == Error::operation_timeout) {
     return call.abandon(answer.error, answer.generation);
   }
   call.finish(answer);
 }
 
+/// Records the watch that a request has set on the server. Unless `is_wanted`, the watch is then removed again.
 void Session::note_watch(const Call& call, const Answer& answer, bool is_wanted) {
   const Request& request = call.request;
   watches_.answered(request.watch_key);
@@ -407,8 +417,8 @@ void Session::expire(std::string problem, Instant now) {
   pipeline_.abandon_waiting(Error::session_expired, status_.generation);
   if (status_.state == State::closed || !options_.renew_session) return end(Error::closed, Error::session_expired, now);
 
-  // The greeting's sync keeps the new session from seeing an older tree. Holding on to the zxid would do that too,
-  // but would lock the client out of an ensemble that was started afresh.
+  // Forget the zxids, or an ensemble that was recreated with lower zxids would refuse this client for ever. The sync in
+  // `ask_for_features` keeps the new session from seeing an older tree.
   last_zxid_ = watch_zxid_ = Zxid{};
   alive_at_.reset();
   status_.session = {};
@@ -419,7 +429,8 @@ void Session::expire(std::string problem, Instant now) {
 
 void Session::close(Instant now) {
   if (status_.state == State::closed) return;
-  // Whoever relies on the session hears first, and the server after.
+  // Publish the state before telling the server, so that a lock holder sees the loss before anyone else can get the
+  // lock.
   enter(State::closed, now);
   close_by_ = later(now, options_.close_timeout);
   if (phase_ == Phase::down || phase_ == Phase::dialling) {

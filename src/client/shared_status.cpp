@@ -23,6 +23,7 @@ std::string_view name_of(State state) {
 namespace client {
 namespace {
 
+/// Holds up to 1,024 unread statuses. When it is full, a new status replaces the newest one.
 class StatusMailbox final : public Mailbox<Status> {
  public:
   using Mailbox::Mailbox;

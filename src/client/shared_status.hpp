@@ -10,17 +10,20 @@
 
 namespace rookery::client {
 
-/// Where the I/O thread puts up what any thread may ask about the session.
+/// The session's status and traffic counters. The I/O thread writes them, and any thread may read them.
 class SharedStatus {
  public:
+  /// Reports `suspended` in place of `connected` once `now` has reached `connected_until`.
   Status status(Instant now) const;
   Traffic traffic() const { return {requests, events, bytes_sent, bytes_received}; }
+  /// Returns a mailbox that holds the current status, and receives each later change of state.
   std::shared_ptr<Mailbox<Status>> subscribe(std::shared_ptr<Loop> loop);
 
-  /// Subscribers hear of it if the state has changed.
+  /// Replaces the status, whose state began at `since`. Subscribers are notified only if the state has changed.
   void publish(const Status& status, Instant since);
 
-  /// `connected` holds until then, even if the I/O thread is held up.
+  /// The time until which the session is certain to be alive. Readers compare it with the clock themselves, so they see
+  /// `suspended` on time even if the I/O thread is blocked.
   std::atomic<Instant> connected_until{};
 
   std::atomic<std::uint64_t> requests = 0;
@@ -33,5 +36,8 @@ class SharedStatus {
   Status status_;
   WeakList<Mailbox<Status>> subscribers_;
 };
+
+/// The name by which tests/simulation still knows this class.
+using Board = SharedStatus;
 
 }  // namespace rookery::client

@@ -72,7 +72,8 @@ bool StreamBox::on_taken(const Item& item) {
 }
 
 std::int64_t StreamTable::room(const Entry& entry) {
-  // A transaction's first parts do not count, or one that is larger than the buffer could never arrive whole.
+  // The batches of an incomplete transaction are not counted. Otherwise a transaction larger than the buffer could
+  // never arrive.
   const std::size_t buffer = entry.box->options.buffer_bytes;
   return static_cast<std::int64_t>(buffer - std::min(buffer, entry.box->unread_bytes()));
 }
@@ -162,7 +163,7 @@ std::map<std::uint64_t, std::string> StreamTable::reopen(Generation generation) 
     StreamOptions options = entry.box->options;
     options.contents = !entry.position;
     options.after = entry.position;
-    options.or_oldest = false;  // It would hide a gap.
+    options.or_oldest = false;  // Skipping to the oldest change would hide a gap from the reader.
     frames[id] = open_stream_frame(id, entry.box->path, options, entry.credit, entry.ensemble);
   }
   return frames;

@@ -1,6 +1,6 @@
 #pragma once
 
-// The open streams: where each resumes, and how much credit it has. No I/O.
+// The client's open streams: the position at which each resumes, and the credit that it has granted. It does no I/O.
 
 #include <atomic>
 #include <cstdint>
@@ -17,7 +17,7 @@
 
 namespace rookery::client {
 
-/// Its bound is the credit: the server may send what `buffer_bytes` leaves after the unread batches.
+/// The mailbox of a stream. Credit limits its size: the server may send only `buffer_bytes` minus the unread batches.
 class StreamBox final : public Mailbox<Batch> {
  public:
   StreamBox(std::shared_ptr<Loop> loop, std::string server_path, const StreamOptions& how);
@@ -28,7 +28,7 @@ class StreamBox final : public Mailbox<Batch> {
   std::atomic<Zxid> server_zxid{};
 
   std::size_t unread_bytes() const;
-  /// Credit goes back in pieces of this size.
+  /// Credit is granted in amounts of at least this size, so that grants are rare.
   std::size_t credit_step() const { return options.buffer_bytes / 4 + 1; }
   std::optional<Zxid> position() const;
   void start_at(Zxid position);
@@ -46,29 +46,30 @@ class StreamTable {
  public:
   explicit StreamTable(Chroot chroot) : chroot_(std::move(chroot)) {}
 
-  /// The server has answered the request that first opened `box`.
+  /// Starts to track a stream, once the server has answered the request that first opened it.
   void add(const std::shared_ptr<StreamBox>& box, Zxid position);
-  /// The stream's positions are those of this ensemble from now on.
+  /// Records which ensemble the stream's positions belong to. The request that reopens the stream names that ensemble.
   void set_ensemble(std::uint64_t id, std::uint64_t ensemble);
-  /// False if the batch is malformed. `frame_bytes` is what it costs in credit.
+  /// Handles one batch, which uses up `frame_bytes` of credit. Returns false if the batch is malformed.
   bool receive(const wire::ReplyHeader& header, wire::Reader body, std::size_t frame_bytes, Generation generation);
-  /// The reader has made room, or has cancelled.
+  /// Queues a grant of credit if the reader has freed enough space, or a close if the stream has ended.
   void review(std::uint64_t id);
   void end(std::uint64_t id, Error reason);
 
-  /// Requests that return credit and close streams.
+  /// Returns the requests that `review` has queued.
   std::vector<std::string> take_requests() { return std::exchange(requests_, {}); }
-  /// For a new connection: by stream, the request that opens it where it stopped.
+  /// For a new connection, returns the request that resumes each stream, by the stream's id.
   std::map<std::uint64_t, std::string> reopen(Generation generation);
 
  private:
   struct Entry {
     std::shared_ptr<StreamBox> box;
-    /// Of the last whole batch in the box, which the reader gets whatever happens to the connection.
+    /// The position of the last whole batch in the mailbox. The reader gets that batch even if the connection breaks.
     std::optional<Zxid> position;
     std::uint64_t ensemble = 0;
-    bool has_contents = false;  ///< Some, and not yet all.
-    std::int64_t credit = 0;    ///< What the server has left once all that was sent has arrived.
+    bool has_contents = false;  ///< Some of the initial contents have arrived, but not all.
+    std::int64_t credit = 0;    ///< The credit granted so far, minus the bytes received.
+    /// The changes of a transaction whose last batch has not arrived yet.
     std::vector<Change> partial;
     std::size_t partial_bytes = 0;
   };

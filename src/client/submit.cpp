@@ -1,4 +1,4 @@
-// From an operation to its callback: the part of a call that knows its types.
+// `Client::submit`, and the typed part of a call: it encodes the operation, decodes the reply, and runs the callback.
 
 #include <type_traits>
 
@@ -11,7 +11,7 @@ namespace rookery {
 namespace client {
 namespace {
 
-/// A request's share of the bounds on what is pending.
+/// Counts one request against the engine's limits on pending requests, for as long as this object lives.
 class Reservation {
  public:
   Reservation() = default;
@@ -41,7 +41,7 @@ class UserCall : public Call, public Cancellable, public std::enable_shared_from
 
   Ticket start(std::size_t max_request_bytes) {
     if (request.watch && request.watch->engine.lock() != engine_) request.refusal = Error::bad_arguments;
-    // A watch or stream must also fit into the request that will restore it.
+    // The path of a watch or stream must also fit into the larger request that restores it on a new connection.
     const std::size_t margin = request.watch || request.stream ? set_watches_overhead : 0;
     const bool fits = request.frame.size() + margin <= wire::length_bytes + max_request_bytes;
     if (request.refusal == Error::ok && !fits) request.refusal = Error::request_too_large;
@@ -79,7 +79,8 @@ class TypedCall final : public UserCall {
  private:
   void complete(const Answer& answer) override {
     Outcome<Reply> outcome = decode_reply(request, answer, engine_->chroot(), std::move(reply));
-    // All that is the user's leaves with the task, as this call may stay in the pipeline.
+    // Everything that the user owns moves into the task, because a cancelled call stays in the pipeline until its reply
+    // arrives. The reservation is released first, so that the callback can submit another request.
     engine_->loop()->deliver(std::exchange(executor_, {}),
                              [reservation = std::move(reservation_), callback = std::move(callback_),
                               outcome = std::move(outcome)]() mutable {

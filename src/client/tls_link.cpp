@@ -8,7 +8,7 @@
 namespace rookery::client {
 namespace {
 
-/// Stands between a TCP link and its listener.
+/// Encrypts and decrypts between a TCP link and its listener.
 class TlsLink final : public Link, public Link::Listener {
  public:
   TlsLink(const security::TlsContext& context, std::string required_host, std::shared_ptr<Link::Listener> listener)
@@ -44,7 +44,8 @@ class TlsLink final : public Link, public Link::Listener {
 
  private:
   void take(std::string_view bytes) {
-    const std::shared_ptr<Link::Listener> listener = listener_;  // It may close us, which lets go of it.
+    // The listener may close this link, which resets `listener_`, so this copy keeps the listener alive.
+    const std::shared_ptr<Link::Listener> listener = listener_;
     const security::TlsSession& session = stream_.session();
     const bool was_established = session.is_established();
     const bool is_sound = stream_.receive(bytes, plain_);

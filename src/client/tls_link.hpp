@@ -8,10 +8,10 @@
 
 namespace rookery::client {
 
-/// Makes links that count as connected once the server has proved itself.
+/// Makes TLS links. A link reports `on_connected` only after the server's certificate has been verified.
 class TlsDialler {
  public:
-  /// Throws std::invalid_argument if a store is of no use.
+  /// Throws std::invalid_argument if the key store or the trust store cannot be used.
   explicit TlsDialler(const TlsOptions& options);
 
   std::shared_ptr<Link> dial(Loop& loop, const Address& address, const std::string& server_name,

@@ -20,7 +20,7 @@ class BoundedWatchBox final : public WatchBox {
   bool admit(std::deque<Item>& queued, Item& item) override {
     if (queued.size() < max_events_) return true;
     if (item.outcome) item.outcome = {.error = Error::events_dropped, .generation = item.outcome.generation};
-    // A notice that is still unread speaks for this one too.
+    // If the last unread item is the same error, the two are merged, so the queue stops growing.
     if (queued.empty() || queued.back().outcome.error != item.outcome.error) return true;
     queued.back() = std::move(item);
     return false;
@@ -31,7 +31,7 @@ class BoundedWatchBox final : public WatchBox {
 
 bool is_one_shot(WatchKind kind) { return kind == WatchKind::data || kind == WatchKind::children; }
 
-/// The lists of one set_watches request.
+/// Collects the paths for one set_watches request.
 class SetWatchesBuilder {
  public:
   std::size_t bytes() const { return set_watches_overhead + path_bytes_; }
@@ -43,9 +43,9 @@ class SetWatchesBuilder {
   }
 
   std::string frame(Zxid since) const {
-    // ZooKeeper ignores this flag after the lists.
+    // This flag after the lists is Rookery's extension. ZooKeeper ignores it.
     constexpr bool wants_timed_heartbeats = true;
-    // Servers before 3.6 hang up on set_watches2.
+    // Servers before 3.6 close the connection on set_watches2, so it is used only when it is needed.
     if (persistent_.empty() && recursive_.empty()) {
       return request_frame(wire::OpCode::set_watches, since, data_, exists_, children_, wants_timed_heartbeats);
     }
@@ -103,6 +103,7 @@ void WatchTable::cancel(const std::shared_ptr<WatchBox>& box) {
   }
 }
 
+/// Appends the handles that wait on `key` to `boxes`. If the watch is one-shot, it is then forgotten.
 void WatchTable::collect(const WatchKey& key, std::vector<std::shared_ptr<WatchBox>>& boxes) {
   const auto found = entries_.find(key);
   if (found == entries_.end()) return;
@@ -135,7 +136,7 @@ void WatchTable::fire(const wire::WatchEvent& event, Zxid zxid, Generation gener
     }
   }
 
-  // A handle hears of a change once, however many of its watches match.
+  // A handle gets each event once, however many of its watches match.
   std::sort(boxes.begin(), boxes.end());
   boxes.erase(std::unique(boxes.begin(), boxes.end()), boxes.end());
   for (const auto& box : boxes) box->push({Error::ok, {event.type, chroot_.to_user(event.path)}, zxid, generation});
@@ -153,7 +154,8 @@ void WatchTable::disconnect() {
 
 std::vector<WatchKey> WatchTable::take_removals() {
   std::vector<WatchKey> removals;
-  // A removal that followed a request for the same watch would take it from under its new owner.
+  // Wait while a request that may set the same watch is in flight. A removal sent behind that request would delete the
+  // watch that it has just set.
   for (auto key = unwanted_.begin(); key != unwanted_.end();) {
     if (in_flight_.contains(*key) || in_flight_.contains({key->kind, ""})) {
       ++key;

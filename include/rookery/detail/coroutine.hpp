@@ -1,7 +1,7 @@
 #pragma once
 
 // The coroutine type in which the recipes and the server's HTTP routes are written. It is not part of the supported
-// API, and may change in any release. It is among the public headers because the recipes include no others.
+// API, and may change in any release. It is among the public headers because the recipes may include only those.
 //
 // g++ 12 miscompiles some co_await expressions without a warning, so that memory is freed twice. Follow these rules:
 // - Name an aggregate or a lambda that owns memory before you pass it. Do not build it inside the co_await expression.

@@ -33,7 +33,8 @@ Co<Stat> make(Job& job, const op::Set& change) {
   co_return {created.error == Error::node_exists ? Error::bad_version : created.error, created.payload.stat};
 }
 
-/// A write can only check the version number, which starts again if the node is made again. So this looks first.
+/// A write can check only the node's version, which restarts at zero if the node is created again. So this first reads
+/// the node, and compares the zxids too.
 Co<Stat> replace(Job& job, const op::Set& change, const Stat& read) {
   const op::Exists look(change.path);
   const auto found = co_await read_latest(job, look);
@@ -97,7 +98,7 @@ class AnyConfig::Impl {
 
     ParseResult result = try_parse(parse, node->data);
     const Value next{std::move(result.parsed), node->stat};
-    const Value previous = current_;  // So that the user's destructor does not run under the lock.
+    const Value previous = current_;  // This copy keeps the user's destructor from running under the lock.
     {
       const std::lock_guard lock(mutex_);
       status_.problem = std::move(result.problem);
@@ -112,7 +113,8 @@ class AnyConfig::Impl {
     ready.set({.payload = next, .zxid = node->stat.mzxid, .generation = node->generation});
   }
 
-  mutable std::mutex mutex_;  ///< The cache's thread alone writes these, so it reads them without.
+  /// Guards the next two fields. Only the cache's thread writes them, so that thread reads them without the lock.
+  mutable std::mutex mutex_;
   Value current_;
   ConfigStatus status_;
   Subscription updates_;

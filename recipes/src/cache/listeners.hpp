@@ -13,18 +13,18 @@
 
 namespace rookery::recipes::cache {
 
-/// Hands each item to each listener through a bounded queue. An item is a whole state, so one that overflows a queue
-/// takes the place of all that it holds.
+/// Delivers each item to each listener, through a bounded queue for each listener. An item describes the whole state,
+/// so when a queue is full, the new item replaces everything in it.
 template <class Item>
 class Listeners {
  public:
-  /// The flag says that the item did so.
+  /// The second argument is true if the item has replaced others in a full queue.
   using Listener = Function<const Item&, bool>;
 
   Listeners(Client client, const Worker& worker, std::size_t max_queued)
       : client_(std::move(client)), worker_(worker), max_queued_(max_queued) {}
 
-  /// The listener starts with the last item, if there is one.
+  /// The new listener first gets the latest item, if there is one.
   Subscription add(Listener listener, Executor executor) {
     if (!executor) executor = [client = client_](Task task) { client.post(std::move(task)); };
     const auto queue = std::make_shared<Queue>(std::move(listener), std::move(executor));
@@ -39,7 +39,7 @@ class Listeners {
     return Subscription(queue);
   }
 
-  /// On the worker's thread.
+  /// Call this only on the worker's thread.
   void notify(const Item& item) {
     last_ = item;
     for (const auto& queue : queues_) {
@@ -50,7 +50,7 @@ class Listeners {
     }
   }
 
-  /// Once the worker has stopped.
+  /// Call this only after the worker has stopped.
   void cancel() {
     for (const auto& queue : queues_) queue->cancel();
   }
@@ -67,7 +67,7 @@ class Listeners {
     Queue(Listener listener, Executor executor)
         : target_(std::make_shared<Target>(Target{std::move(listener), std::move(executor)})) {}
 
-    /// False if it overflowed.
+    /// Returns false if the queue was full.
     bool push(const Item& item, std::size_t max_queued) {
       std::deque<Entry> dropped;
       std::unique_lock lock(mutex_);
@@ -113,7 +113,8 @@ class Listeners {
       bool is_resync;
     };
 
-    /// A task for each item gives the executor's other work its turn.
+    /// Posts a task that delivers one item, and releases `lock`. One task for each item lets the executor's other work
+    /// run in between.
     void schedule(std::unique_lock<std::mutex>& lock) {
       const std::shared_ptr<Target> target = target_;
       lock.unlock();
@@ -141,7 +142,8 @@ class Listeners {
     std::shared_ptr<Target> target_;  ///< Null once cancelled.
     std::deque<Entry> entries_;
     bool is_scheduled_ = false;
-    std::recursive_mutex calling_;  ///< Held while the listener runs, which may itself cancel.
+    /// Held while the listener runs, so that `cancel` can wait for it. It is recursive because the listener may cancel.
+    std::recursive_mutex calling_;
   };
 
   Client client_;
@@ -149,7 +151,8 @@ class Listeners {
   std::size_t max_queued_;
   std::optional<Item> last_;
 
-  mutable std::mutex mutex_;  ///< Only the worker writes these, so it reads them without.
+  /// Guards the next two fields. Only the worker writes them, so the worker reads them without the lock.
+  mutable std::mutex mutex_;
   std::vector<std::shared_ptr<Queue>> queues_;
   std::uint64_t overflows_ = 0;
 };

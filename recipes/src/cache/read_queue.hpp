@@ -13,12 +13,13 @@
 
 namespace rookery::recipes::cache {
 
+/// Which part of a node a read fetches: by Exists, Get or GetChildren.
 enum class Part { stat, data, children };
 
-/// Why something is read; it can be for both reasons.
+/// Why a read is made. One read can have both causes.
 struct Cause {
-  bool scan = false;          ///< For a pass over all the nodes.
-  std::optional<Zxid> event;  ///< For an event, the first of which had this zxid.
+  bool scan = false;          ///< The read belongs to a scan of all nodes.
+  std::optional<Zxid> event;  ///< If events caused the read, the zxid of the earliest one.
 };
 
 struct Read {
@@ -27,18 +28,18 @@ struct Read {
   Cause cause;
 };
 
-/// The reads that a cache has yet to make or to hear back from. Those that wait merge by path.
+/// The reads of a cache that are waiting or in flight. Waiting reads of the same part and path are merged.
 class ReadQueue {
  public:
   void add(const Read& read) { enter(read, ready_); }
-  /// Like `add`, but it waits for `release`.
+  /// Like `add`, but `take` does not return the read until `release` has been called.
   void hold(const Read& read) { enter(read, held_); }
   void release() {
     ready_.insert(ready_.end(), held_.begin(), held_.end());
     held_.clear();
   }
 
-  /// The next to send, unless `most` are under way.
+  /// Returns the next read to send. Returns nothing if there is none, or if `most` reads are in flight.
   std::optional<Read> take(std::size_t most) {
     if (ready_.empty() || under_way_ >= most) return std::nullopt;
     auto entry = waiting_.extract(ready_.front());
@@ -54,7 +55,7 @@ class ReadQueue {
 
   bool is_scanning() const { return for_scan_ > 0; }
   std::size_t events() const { return event_zxids_.size(); }
-  /// Of the unfinished reads for events, the earliest one's.
+  /// The zxid of the earliest event whose read has not finished.
   std::optional<Zxid> first_event() const { return events() > 0 ? std::optional(*event_zxids_.begin()) : std::nullopt; }
   bool has_event(std::string_view path) const { return event_paths_.contains(path); }
 
@@ -87,7 +88,7 @@ class ReadQueue {
   std::deque<Waiting::iterator> ready_;
   std::size_t under_way_ = 0;
 
-  // Of the unfinished reads.
+  // These summarise the causes of all reads that are waiting or in flight.
   std::size_t for_scan_ = 0;
   std::multiset<Zxid> event_zxids_;
   std::multiset<std::string, std::less<>> event_paths_;

@@ -11,11 +11,13 @@
 
 namespace rookery::recipes::cache {
 
-/// Lets callers wait until it is open, and gives them what it was opened with. Safe from any thread.
+/// Lets callers wait until a cache is ready, and gives them the value with which it became ready. The signal can be set
+/// and reset any number of times. Any thread may call its functions.
 template <class T>
 class ReadySignal {
  public:
-  /// With `session_changes`, it is open only to those who came while the client's status had no more than that.
+  /// Releases the current and future waiters with `outcome`. A waiter that saw `Status::changes` above
+  /// `session_changes` keeps waiting, because the connection has changed since `outcome` was up to date.
   void set(const Outcome<T>& outcome, std::uint64_t session_changes = UINT64_MAX) const {
     std::vector<Ticket> timers;
     std::unique_lock lock(state_->mutex);
@@ -36,7 +38,7 @@ class ReadySignal {
     state_->outcome.reset();
   }
 
-  /// A wait is a timer that opening ends early. That leaves timeouts, cancellation and closing to the client.
+  /// Each wait is a timer of the client, which `set` cancels. So the client handles timeouts, cancellation and closing.
   Start<T> waiting(const Client& client, Millis timeout) const {
     return [state = state_, client, timeout](Callback<T> callback, Executor executor) {
       const std::shared_ptr<Waiter> waiter = state->enlist(client.status().changes);
@@ -68,20 +70,20 @@ class ReadySignal {
     std::shared_ptr<Waiter> enlist(std::uint64_t changes) {
       auto waiter = std::make_shared<Waiter>(Waiter{changes});
       const std::lock_guard lock(mutex);
-      // Those that gave up are swept out before the list grows.
+      // Remove the waiters that have given up before the vector has to grow.
       if (waiters.size() == waiters.capacity()) std::erase_if(waiters, [](const auto& old) { return old.expired(); });
       admit(waiter);
       return waiter;
     }
 
-    /// Gives it the outcome, or else lets it wait.
+    /// Gives `waiter` the outcome and returns true if it may pass. Otherwise adds it to `waiters`.
     bool admit(const std::shared_ptr<Waiter>& waiter) {
       if (waiter->session_changes <= session_changes) waiter->outcome = outcome;
       if (!waiter->outcome) waiters.push_back(waiter);
       return waiter->outcome.has_value();
     }
 
-    std::mutex mutex;  ///< For the waiters' fields too.
+    std::mutex mutex;  ///< Guards this struct and the fields of every Waiter.
     std::optional<Outcome<T>> outcome;
     std::uint64_t session_changes = 0;
     std::vector<std::weak_ptr<Waiter>> waiters;

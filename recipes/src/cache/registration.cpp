@@ -1,5 +1,5 @@
-// An instance's node is named ADDRESS#ID#GENERATION. With a name for each session, a new session never takes the
-// node of one that the server has yet to expire for its own.
+// An instance's node is named ADDRESS#ID#GENERATION. The name differs in each session, so a new session cannot mistake
+// the node of an earlier session, which the server is about to expire, for its own.
 
 #include "cache/registration.hpp"
 
@@ -38,12 +38,13 @@ Co<Done> remove_all(Job& job, const std::vector<std::string>& paths) {
 
 class RegistrationImpl : public std::enable_shared_from_this<RegistrationImpl> {
  public:
-  /// The node's path has yet to get its id and generation.
+  /// `node.path` ends with the address. The id and the generation are appended for each session.
   RegistrationImpl(const Client& client, op::Create node) : client_(client.unowned()), node_(std::move(node)) {}
 
   const std::string id = random_id();
 
-  /// If this fails, destroying `handle` clears up.
+  /// Creates the node, and starts the background job that keeps it registered. On failure, `handle` is not moved, and
+  /// its destructor removes any node that was created.
   Co<Registration> start(Job& job, Registration& handle) {
     const auto created = co_await create_node(job);
     if (!created) co_return {created.error};
@@ -79,14 +80,15 @@ class RegistrationImpl : public std::enable_shared_from_this<RegistrationImpl> {
     if (!ensured) co_return ensured;
     registered_in_ = generation;
 
-    // The server may not have expired the earlier sessions yet, and their nodes would outlast a withdrawal.
+    // Delete the nodes of earlier sessions. The server may not have expired those sessions yet, and their nodes would
+    // otherwise stay after a withdrawal.
     const std::vector<std::string> earlier(paths_.begin(), paths_.end() - 1);
     const auto removed = co_await remove_all(job, earlier);
     if (removed && !is_withdrawn_) paths_ = {create.path};
     co_return removed;
   }
 
-  /// Waits for the node to go, and makes it again.
+  /// Watches the node, and creates it again whenever it is deleted.
   Co<Done> keep_registered(Job& job) {
     constexpr Millis after_refusal{1'000};
     const Watch watch = job.client().make_watch();
@@ -119,15 +121,16 @@ class RegistrationImpl : public std::enable_shared_from_this<RegistrationImpl> {
 
   const Client client_;
   const op::Create node_;
-  std::vector<std::string> paths_;  ///< All that may exist, the current one last. One job at a time uses it.
-  std::optional<Ticket> keep_job_;  ///< Set before the user has the handle.
+  /// Every node that may exist, with the current one last. Only one job at a time uses this.
+  std::vector<std::string> paths_;
+  std::optional<Ticket> keep_job_;  ///< Set before the user gets the handle, so it needs no lock.
   std::atomic<Generation> registered_in_ = 0;
   std::atomic<bool> is_withdrawn_ = false;
 };
 
 Start<Registration> registering(const Client& client, const std::string& directory, const std::string& address,
                                 std::string data, std::optional<Acl> acl, Millis timeout) {
-  // The client refuses the empty path that stands for a bad address.
+  // A bad address becomes an empty path, which the client refuses with `bad_arguments`.
   const bool is_name = !address.empty() && address.find('/') == std::string::npos;
   const op::Create node(is_name ? child_path(directory, address) : "", std::move(data), CreateMode::ephemeral,
                         std::move(acl));

@@ -7,11 +7,11 @@
 
 namespace rookery::recipes::cache {
 
-/// Registers an instance under `directory`, with an id that is new each time that this is started.
+/// Returns a function that registers an instance under `directory`. Each call of that function picks a new id.
 Start<Registration> registering(const Client& client, const std::string& directory, const std::string& address,
                                 std::string data, std::optional<Acl> acl, Millis timeout);
 
-/// A node that someone made by other means has its name for an address, and its czxid for an id.
+/// Parses a node's name. If another program made the node, its name is used as the address, and its czxid as the id.
 Instance instance_of(const CachedNode& node);
 
 }  // namespace rookery::recipes::cache

@@ -25,7 +25,8 @@ RegistryOptions checked(RegistryOptions options) {
   return options;
 }
 
-/// A restarted instance's old node stays until its session expires.
+/// Keeps only the newest node for each address, because a restarted instance's old node stays until its session
+/// expires.
 std::vector<Instance> newest_by_address(std::vector<const CachedNode*> nodes) {
   std::ranges::sort(nodes, {}, [](const CachedNode* node) { return node->stat.czxid; });
   std::map<std::string, Instance> newest;
@@ -39,10 +40,11 @@ std::vector<Instance> newest_by_address(std::vector<const CachedNode*> nodes) {
   return instances;
 }
 
-/// Probes the candidates in their order until enough have passed: each new one at once, and all again at intervals.
+/// Probes the candidates in order until `subset_size` of them are healthy. A new candidate is probed at once, and the
+/// probes are repeated every `probe_interval`.
 class Prober {
  public:
-  /// `report` is called on the prober's thread when an instance joins or leaves the healthy ones.
+  /// `report` is called on the prober's thread when an instance becomes healthy or stops being healthy.
   Prober(const RegistryOptions& options, std::function<void(Key, bool)> report)
       : options_(options), report_(std::move(report)) {
     worker_.post([this] { probe_again(); });
@@ -106,7 +108,8 @@ class Prober {
 
 }  // namespace
 
-/// Turns the cache of a service's directory into its lists, on the cache's thread.
+/// The implementation of ServiceRegistry. It builds the lists of instances from a cache of the service's directory. Its
+/// private functions run on the cache's thread.
 class ServiceRegistryImpl {
  public:
   ServiceRegistryImpl(Client client, std::string path, RegistryOptions how)
@@ -146,12 +149,13 @@ class ServiceRegistryImpl {
   }
 
   void list_nodes() {
-    // After an outage every session may have expired, though every instance is well.
+    // Keep the last list in place of an empty one during an outage and for `empty_grace` after it. All sessions may
+    // have expired although every instance is running.
     const Snapshot nodes = tree.snapshot();
     if (nodes.size() == 0 && !all_.empty() && (is_stale_ || grace_.is_set())) return;
     all_ = newest_by_address(nodes.children(tree.root));
     preferred_ = all_;
-    // Ranking by a salted hash keeps a subset as it is when other instances come and go.
+    // Sorting by a salted hash keeps this registry's subset stable when other instances join and leave.
     std::ranges::sort(preferred_, {},
                       [this](const Instance& instance) { return std::hash<std::string>()(salt_ + instance.address); });
     if (prober_) prober_->offer(preferred_);
@@ -189,7 +193,7 @@ class ServiceRegistryImpl {
 
   const std::string salt_ = std::to_string(std::random_device()());
   std::vector<Instance> all_;
-  std::vector<Instance> preferred_;  ///< The same, in this registry's own order.
+  std::vector<Instance> preferred_;  ///< The instances of `all_`, in this registry's own random order.
   std::set<Key> passing_;
   bool is_stale_ = false;
   bool has_published_ = false;

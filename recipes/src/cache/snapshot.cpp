@@ -1,4 +1,4 @@
-// The treap: reading it as a Snapshot, and writing it as a Draft.
+// The treap that holds a cache's nodes. Snapshot reads it, and SnapshotBuilder writes it.
 
 #include <atomic>
 #include <tuple>
@@ -18,7 +18,8 @@ std::size_t size_of(const std::shared_ptr<TreapNode>& link) { return link ? link
 
 void recount(TreapNode& branch) { branch.size = 1 + size_of(branch.left) + size_of(branch.right); }
 
-// The three places at which the order is cut: before a node, after it, and after all below it.
+// Each of these returns a predicate that is true for the paths on the left of a cut in the sorted order. The cut is
+// just before `path`, just after it, or after all of its descendants.
 
 auto before(std::string_view path) {
   return [path](std::string_view other) { return walks_before(other, path); };
@@ -51,13 +52,14 @@ void collect(const TreapNode* branch, std::string_view root, std::vector<const C
   if (!has_ended) collect(branch->right.get(), root, found);
 }
 
-/// What is left of a treap, in order. A branch stays closed until it is opened, so that it can be skipped whole.
+/// An in-order iterator over a treap. A subtree is expanded only by `open`, so a comparison can skip a subtree that two
+/// snapshots share without visiting its nodes.
 class Remainder {
  public:
   explicit Remainder(const TreapNode* root) { push(root); }
 
   bool empty() const { return parts_.empty(); }
-  /// What comes next is either a closed branch or a node.
+  /// The next item is either an unexpanded subtree (`branch`) or a single cached node (`node`). The other is null.
   const TreapNode* branch() const { return empty() ? nullptr : parts_.back().branch; }
   const CachedNode* node() const { return empty() ? nullptr : parts_.back().node; }
   void skip() { parts_.pop_back(); }
@@ -89,7 +91,8 @@ Stat without_children(Stat stat) {
   return stat;
 }
 
-/// Versions start again when a node is made again, and zxids when an ensemble is, which takes a new session.
+/// Orders the versions of a path. It uses zxids because `version` restarts when a node is created again. The generation
+/// comes first because zxids restart when an ensemble is created again, which always starts a new session.
 auto age_of(const CachedNode& node) {
   return std::tie(node.generation, node.stat.czxid, node.stat.mzxid, node.stat.aversion);
 }
@@ -124,7 +127,7 @@ std::vector<Difference> Snapshot::changes_since(const Snapshot& earlier) const {
   Remainder now(root_.get());
   while (!old.empty() || !now.empty()) {
     if (old.branch() != now.branch()) {
-      // The larger may hold the smaller.
+      // Expand the larger subtree, because it may contain the smaller one.
       const bool old_is_larger = !now.branch() || (old.branch() && old.branch()->size >= now.branch()->size);
       (old_is_larger ? old : now).open();
     } else if (old.branch() != nullptr) {

@@ -9,22 +9,22 @@
 
 namespace rookery::recipes::cache {
 
-/// A treap of nodes in the order of a walk, in which each subtree of paths is one range. Random priorities keep its
-/// depth, and so all recursion over it, logarithmic whatever the paths.
+/// One node of the treap that holds a snapshot. The treap is sorted by `walks_before`, so each subtree of paths is one
+/// contiguous range. Random priorities keep its expected depth logarithmic for any paths, so recursion is safe.
 struct TreapNode {
   std::shared_ptr<const CachedNode> node;
   std::shared_ptr<TreapNode> left;
   std::shared_ptr<TreapNode> right;
   std::size_t size = 1;
   std::uint64_t priority = 0;
-  std::uint64_t edition = 0;  ///< Only the draft that has this edition may change it.
+  std::uint64_t edition = 0;  ///< Only the builder whose `edition_` equals this may change the node in place.
 };
 
-/// Whether they are one version of one node, whatever has become of its children.
+/// Compares two Stats, but ignores the fields that change when children are added or removed.
 bool is_same_version(const Stat& left, const Stat& right);
 
-/// The next snapshot, while it is written. It changes in place what it has made since the last `freeze`, and copies
-/// the way down to anything older.
+/// Builds the next snapshot by copy-on-write. It changes in place the treap nodes that it has made since the last
+/// `freeze`. To change an older node, which a snapshot may share, it copies the path from the root to that node.
 class SnapshotBuilder {
  public:
   enum class Put { changed, same, older };
@@ -33,13 +33,14 @@ class SnapshotBuilder {
   SnapshotBuilder(SnapshotBuilder&&) = default;
   SnapshotBuilder& operator=(SnapshotBuilder&&) = default;
 
-  /// For looking only: a copy of it would go on changing.
+  /// The current contents. Do not keep a copy of this snapshot, because later changes would show in it.
   const Snapshot& view() const { return view_; }
+  /// Returns a snapshot of the current contents that will never change.
   Snapshot freeze(Zxid zxid);
 
-  /// Refuses a node that is older than the one that it has.
+  /// Adds or replaces a node, unless the builder already has the same version or a newer one.
   Put put(CachedNode node);
-  /// Says how many nodes went. It need not have the node itself.
+  /// Removes the node at `path`, if there is one, and all nodes below it. Returns how many were removed.
   std::size_t erase_subtree(std::string_view path);
 
  private:

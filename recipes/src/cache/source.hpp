@@ -1,6 +1,7 @@
 #pragma once
 
-// What feeds a cache, and what it may ask of that cache. All of it runs on the cache's worker.
+// A Source fills a cache from the server, and SourceContext is what it may use of that cache. Everything here runs on
+// the cache's worker thread.
 
 #include <cstdint>
 #include <memory>
@@ -16,19 +17,19 @@ class SourceContext {
  public:
   using Counter = std::uint64_t CacheStatus::*;
 
-  /// Shows the draft, which has every change up to `zxid`.
+  /// Publishes `draft`, which has every change up to `zxid`, as the new snapshot.
   virtual void publish(Zxid zxid, bool has_caught_up) = 0;
-  /// Pauses the source, which will be resumed later.
+  /// Pauses the source after an error. The cache resumes it after a backoff, or when the client reconnects.
   virtual void fail(Error error) = 0;
   virtual void note_server_zxid(Zxid zxid) = 0;
-  /// A load is whole, and about to be published.
+  /// Records the duration of a load that has finished and is about to be published.
   virtual void note_load(Clock::time_point began) = 0;
   virtual void count(Counter counter, std::uint64_t more) = 0;
 
-  /// The first load starts at once.
+  /// How long to wait before a load. The first load starts at once, and a rebuild after a random delay.
   Millis load_delay() const { return draft.view().is_loaded() ? random_part(options.rebuild_jitter) : Millis(0); }
 
-  /// Whether the draft changed.
+  /// Puts `node` into the builder, and returns whether that changed anything.
   bool put(SnapshotBuilder& into, CachedNode node) {
     const SnapshotBuilder::Put result = into.put(std::move(node));
     if (result == SnapshotBuilder::Put::older) count(&CacheStatus::discarded, 1);
@@ -40,6 +41,7 @@ class SourceContext {
   const Scope scope;
   const CacheOptions options;
   Worker worker;
+  /// The next snapshot, which readers do not see until `publish`.
   SnapshotBuilder draft;
 
  protected:
@@ -52,18 +54,21 @@ class Source {
  public:
   virtual ~Source() = default;
 
-  /// The client has connected. The cache has caught up once it has every change up to `target`.
+  /// Starts or resumes after the client has connected, and returns the mechanism that the source uses. The cache has
+  /// caught up once it has every change up to `target`.
   virtual CacheSource resume(const Status& status, Zxid target) = 0;
-  /// Gives up all that is under way.
+  /// Abandons all requests and loads in progress.
   virtual void pause() = 0;
-  /// Once it has caught up: starts to compare the draft with the tree and to mend it, unless it is doing so.
+  /// Starts to compare the draft with the server's tree and to repair differences, unless such an audit is already
+  /// running. It is called only while the cache is synchronised.
   virtual void audit() = 0;
 };
 
 std::unique_ptr<Source> make_stream_source(SourceContext& context);
 std::unique_ptr<Source> make_watch_source(SourceContext& context);
 
-/// The requests of one attempt in one session. What they bring after it is over is discarded.
+/// Submits requests in one session, and runs their callbacks on the worker. Replies that arrive after this object is
+/// destroyed are discarded.
 class RequestScope {
  public:
   RequestScope(SourceContext& context, Generation generation)

@@ -1,4 +1,4 @@
-// Feeds a cache from Rookery's streams: one brings the contents, and another the changes from there on.
+// Fills a cache from Rookery's streams. One stream loads the contents, and a second delivers the later changes.
 
 #include <algorithm>
 #include <optional>
@@ -9,9 +9,11 @@
 namespace rookery::recipes::cache {
 namespace {
 
-/// Like a listing, the draft has nothing below a node that it lacks.
+/// Applies `changes` to `draft`. A node whose parent is not in the draft is left out, as a recursive listing would
+/// leave it out.
 void apply(SourceContext& context, SnapshotBuilder& draft, std::vector<Change> changes, Generation generation) {
-  // Merging can put a node's change behind its children's.
+  // When the server merges changes, a node's change can come after those of its children. Parents must be applied
+  // first.
   if (!std::ranges::is_sorted(changes, walks_before, &Change::path)) {
     std::ranges::stable_sort(changes, walks_before, &Change::path);
   }
@@ -30,10 +32,10 @@ void apply(SourceContext& context, SnapshotBuilder& draft, std::vector<Change> c
   }
 }
 
-/// Reads the nodes in scope as they are at one zxid, which is at least that of the call.
+/// Loads the nodes in scope as they were at one zxid, which is no earlier than the start of the load.
 class Load {
  public:
-  /// `then` may destroy the load.
+  /// `then` gets the nodes and their zxid. It may destroy this object.
   Load(SourceContext& context, Generation generation, bool with_data, std::function<void(SnapshotBuilder, Zxid)> then)
       : context_(context), requests_(context, generation), with_data_(with_data), then_(std::move(then)) {
     open();
@@ -53,8 +55,9 @@ class Load {
 
   void take(Outcome<Batch> batch) {
     if (!batch) return context_.fail(batch.error);
-    // A node has become readable, and the walk has passed its children by. One of the contents has its mzxid for a
-    // zxid, and a change of its ACL has not.
+    // The load must start again if a node with children becomes readable, because the server may already have skipped
+    // those children. Such a node arrives as `added` with the zxid of its ACL change, whereas a node of the initial
+    // contents arrives with its mzxid.
     const auto leaves_hole = [&](const Change& change) {
       return context_.scope == Scope::subtree && change.type == ChangeType::added && change.stat.num_children > 0 &&
              change.zxid != change.stat.mzxid;
@@ -88,7 +91,7 @@ class StreamSource final : public Source {
     return CacheSource::stream;
   }
 
-  /// The stream stays: the client opens it again where it broke off, even in a new session.
+  /// The stream is kept, because the client resumes it from its position, even in a new session.
   void pause() override {
     target_.reset();
     jitter_.cancel();
@@ -97,13 +100,14 @@ class StreamSource final : public Source {
     audit_.reset();
   }
 
-  /// Data travels only once the Stats have shown that there is something to mend.
+  /// The first pass loads only Stats. A second pass loads the data, but only if the first found a difference.
   void audit() override {
     if (!audit_) start_audit(false);
   }
 
  private:
-  /// A second load beside the stream. The changes that came meanwhile bring it to the stream's position.
+  /// An audit loads the tree again while the stream runs. The stream's changes during the load are then applied to the
+  /// loaded copy, so that the copy and the draft can be compared at the same zxid.
   struct Audit {
     bool with_data = false;
     std::vector<Change> changes_during_load;
@@ -157,7 +161,8 @@ class StreamSource final : public Source {
     publish();
   }
 
-  /// Whether an older node has become readable and has children, of which the stream will say nothing.
+  /// Whether an existing node with children has become readable. The stream does not report those children, so the
+  /// cache must be rebuilt.
   bool uncovers_nodes(const Change& change) const {
     if (context_.scope != Scope::subtree || change.stat.num_children == 0 || change.stat.czxid > *position_)
       return false;
@@ -194,8 +199,8 @@ class StreamSource final : public Source {
 
   SourceContext& context_;
   Generation generation_ = 0;
-  std::optional<Zxid> target_;    ///< Empty while paused.
-  std::optional<Zxid> position_;  ///< Of the draft. Empty if only a rebuild can move it on.
+  std::optional<Zxid> target_;    ///< The zxid at which the cache has caught up. Empty while paused.
+  std::optional<Zxid> position_;  ///< The zxid that the draft has reached. Empty if the cache must be rebuilt.
 
   Timer jitter_;
   std::optional<Load> load_;

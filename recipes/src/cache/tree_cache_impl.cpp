@@ -69,11 +69,13 @@ Snapshot TreeCacheImpl::snapshot() const {
 CacheStatus TreeCacheImpl::status() const {
   std::unique_lock lock(mutex_);
   CacheStatus status = status_;
-  status.since -= time_suspended() - suspended_before_;  // The view has aged while the machine was suspended too.
+  // Time for which the machine was suspended also counts as staleness.
+  status.since -= time_suspended() - suspended_before_;
   const std::uint64_t session_changes = session_changes_;
   lock.unlock();
 
-  // After a freeze the client knows by its clock what the worker has yet to hear.
+  // After the process was paused, the client knows from its clock that the session is in doubt before the worker is
+  // told.
   if (const Status session = client.status();
       status.state == CacheState::synchronised && session.changes != session_changes) {
     status.state = CacheState::stale;
@@ -132,13 +134,13 @@ void TreeCacheImpl::note_state_began(Clock::time_point since) {
 }
 
 void TreeCacheImpl::resume() {
-  // A member may be behind its leader. The sync's zxid is what the cache must reach.
+  // The connected server may lag behind its leader. The cache is synchronised only once it has reached the sync's zxid.
   syncing_.emplace(*this, session_.generation).submit(op::Sync(root), [this](const Outcome<Done>& synced) {
     if (!synced && synced.error != Error::not_read_only) return fail(synced.error);
     if (session_.read_only) {
       const std::lock_guard lock(mutex_);
       status_.problem = "the server has no quorum";
-      // Without a leader it cannot catch up, and reading from it would take the cache back.
+      // A read-only server cannot catch up. If it is behind the cache, reading from it would move the cache backwards.
       if (snapshot_.is_loaded() && synced.zxid < status_.server_zxid) return;
     }
     const bool can_stream = options.best_source == CacheSource::stream && session_.features.streams;

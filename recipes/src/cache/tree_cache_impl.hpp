@@ -11,23 +11,25 @@
 
 namespace rookery::recipes::cache {
 
-/// Once the worker has stopped. The waits end first: cancelling waits for a running listener, which may be in one.
+/// Call this after the worker has stopped. The waits must end first: cancelling a listener waits for it to return, and
+/// the listener may itself be blocked in such a wait.
 template <class T, class Item>
 void cancel_waits_and_listeners(const ReadySignal<T>& ready, Listeners<Item>& listeners) {
   ready.set({Error::cancelled});
   listeners.cancel();
 }
 
-/// What is behind a TreeCache. It follows the session, keeps a source running, and shows what that brings.
+/// The implementation of TreeCache. It follows the session's state, pauses and resumes a Source accordingly, and
+/// publishes the snapshots that the source builds.
 class TreeCacheImpl final : public SourceContext {
  public:
   TreeCacheImpl(Client of, std::string path, Scope extent, const CacheOptions& how);
   ~TreeCacheImpl() { stop(); }
 
-  /// After this nothing runs on the worker, and no listener is called.
+  /// When this returns, nothing runs on the worker any more, and no listener is called.
   void stop();
 
-  // As in TreeCache.
+  // These implement the functions of the same names in TreeCache.
   Snapshot snapshot() const;
   CacheStatus status() const;
   Start<Snapshot> waiting(Millis timeout) const { return ready_.waiting(client, timeout); }
@@ -58,11 +60,12 @@ class TreeCacheImpl final : public SourceContext {
   Timer retry_{worker};
   Timer next_audit_{worker};
 
-  mutable std::mutex mutex_;  ///< Held only to copy these. The worker alone writes them, so it reads them without.
+  /// Guards the next four fields. Only the worker writes them, so the worker reads them without the lock.
+  mutable std::mutex mutex_;
   Snapshot snapshot_;
   CacheStatus status_;
   Millis suspended_before_{};          ///< How long the machine had been suspended when `status_.since` was set.
-  std::uint64_t session_changes_ = 0;  ///< Of the status in which it last synchronised.
+  std::uint64_t session_changes_ = 0;  ///< `Status::changes` at the time of the last `publish`.
 
   ReadySignal<Snapshot> ready_;
   Listeners<Published> listeners_{client, worker, options.max_queued_updates};

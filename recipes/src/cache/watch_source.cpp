@@ -1,5 +1,5 @@
-// Feeds a cache from ZooKeeper's watches. An event only says what to read; replies alone change the draft. They come
-// in the server's order, so each is at least as new as all that the draft has.
+// Fills a cache from ZooKeeper's watches. An event only says which node to read, and only replies change the draft.
+// Replies arrive in the server's order, so each is at least as new as everything in the draft.
 
 #include <algorithm>
 
@@ -10,7 +10,8 @@
 namespace rookery::recipes::cache {
 namespace {
 
-/// Some servers hang up on an unknown request without a word. Once may be chance.
+/// Some servers close the connection on an unknown request without replying. One disconnect during addWatch may be
+/// chance. After two, the source falls back to one-shot watches.
 constexpr int max_add_watch_disconnects = 2;
 
 class WatchSource final : public Source {
@@ -21,7 +22,8 @@ class WatchSource final : public Source {
         reading_(context.worker, context.options.window, [this] { release(); }),
         publishing_(context.worker, context.options.window, [this] { context_.publish(position_, true); }) {}
 
-  /// ZooKeeper does not say what a persistent watch has missed, and reads were lost too, so this always rebuilds.
+  /// This always rebuilds the cache. ZooKeeper does not replay the events that a persistent watch has missed, and the
+  /// reads in flight were lost too.
   CacheSource resume(const Status& status, Zxid target) override {
     const bool is_one_shot = context_.options.best_source == CacheSource::one_shot_watches ||
                              !status.features.persistent_watches || add_watch_disconnects_ >= max_add_watch_disconnects;
@@ -77,7 +79,7 @@ class WatchSource final : public Source {
   }
 
   void on_event(const Outcome<Event>& event) {
-    // The rebuild that is to come reads everything.
+    // The event can be ignored, because a rebuild will follow and read everything.
     if (phase_ == Phase::paused || phase_ == Phase::adding_watch) return;
     if (event.error == Error::events_dropped || reads_.events() >= context_.options.max_pending_events) {
       context_.count(&CacheStatus::overflows, 1);
@@ -119,7 +121,7 @@ class WatchSource final : public Source {
         take(read.path, cause, std::move(reply.payload));
       } else {
         erase(read.path, cause);
-        // Only this read sets a watch on a missing node. Any other node has its parent's watch.
+        // Only Exists can set a watch on a missing node. Below the root, the parent's child watch reports a new node.
         if (is_one_shot_ && reply.error == Error::no_node && read.path == context_.root) {
           reads_.add({Part::stat, read.path, cause});
         }
@@ -140,7 +142,7 @@ class WatchSource final : public Source {
   }
 
   void take(const std::string& path, const Cause& cause, Node node) {
-    // Such a node is found again when its parent is.
+    // Skip a node whose parent is not cached. The node is read again when its parent appears.
     if (path != context_.root && !may_hold_children(parent_of(path))) return;
     const CachedNode* known = context_.draft.view().find(path);
     const bool is_new = known == nullptr || known->stat.czxid != node.stat.czxid;
@@ -175,8 +177,9 @@ class WatchSource final : public Source {
 
   void erase(const std::string& path, const Cause& cause) { note_changes(cause, context_.draft.erase_subtree(path)); }
 
-  /// An event comes before any reply that shows its change. So what a scan finds changed is no drift if an event for
-  /// the node, or for its parent's list, still waits for its read.
+  /// Adds an event to `cause` if an event for the node or its parent is still waiting for its read. A change that an
+  /// audit finds is then not counted as drift. This works because an event arrives before any reply that shows its
+  /// change.
   Cause explain(std::string_view path, Cause cause) const {
     if (!cause.event && (reads_.has_event(path) || reads_.has_event(parent_of(path))))
       cause.event = reads_.first_event();
@@ -202,8 +205,9 @@ class WatchSource final : public Source {
     if (was_audit) context_.count(&CacheStatus::audits, 1);
   }
 
-  /// A node that the draft has is fetched again only if its Stat has changed.
+  /// For a cached node, read the Stat first, and the data only if the Stat has changed.
   Part first_part(std::string_view path) const { return context_.draft.view().find(path) ? Part::stat : Part::data; }
+  /// With `Scope::children`, the root's children are listed, but the root itself is not cached.
   bool is_only_listed(std::string_view path) const {
     return context_.scope == Scope::children && path == context_.root;
   }

@@ -6,7 +6,7 @@
 
 namespace rookery::recipes::cache {
 
-/// It needs no bound of its own: each task stands for a request, or for an item in a bounded feed.
+/// The queue needs no limit of its own, because each task belongs to a pending request or to an item of a bounded feed.
 struct Worker::Inbox {
   void post(Task task) {
     std::unique_lock lock(mutex);
@@ -64,7 +64,7 @@ void Worker::run() {
 }
 
 void Timer::set(Millis delay, Task task) {
-  constexpr Millis longest = std::chrono::years(100);  // `forever` does not fit the clock.
+  constexpr Millis longest = std::chrono::years(100);  // Adding `forever` would overflow the clock.
   cancel();
   alarm_ = worker_.alarms_.emplace(Clock::now() + std::min(delay, longest), [this, task = std::move(task)] {
     alarm_.reset();

@@ -12,14 +12,14 @@ namespace rookery::recipes::cache {
 
 using Clock = std::chrono::steady_clock;
 
-/// A thread that runs tasks in order. A cache cannot use the client's threads: a large load would hold up the pings
-/// on the one, and a slow listener would hold up the cache on the other.
+/// A thread that runs tasks in order. Each cache has one, because it cannot use the client's threads. On the I/O thread
+/// a large load would delay the pings, and on the callback thread a slow listener would delay the cache.
 class Worker {
  public:
   Worker();
   ~Worker() { stop(); }
 
-  /// May outlive the worker, and then drops its tasks.
+  /// A copy of this executor may outlive the worker. It then drops the tasks that it is given.
   const Executor& executor() const { return executor_; }
   void post(Task task) const { executor_(std::move(task)); }
   /// Waits for the task that is running, and drops the rest.
@@ -38,14 +38,14 @@ class Worker {
   std::thread thread_;
 };
 
-/// At most one task for later. Use it on its worker's thread, or once that has stopped.
+/// Runs one task after a delay. Use it only on its worker's thread, or after the worker has stopped.
 class Timer {
  public:
   explicit Timer(Worker& worker) : worker_(worker) {}
   Timer(const Timer&) = delete;
   ~Timer() { cancel(); }
 
-  /// Takes the place of the task that was set.
+  /// Replaces any task that was set before.
   void set(Millis delay, Task task);
   void cancel();
   bool is_set() const { return alarm_.has_value(); }
@@ -55,7 +55,8 @@ class Timer {
   std::optional<Worker::Alarms::iterator> alarm_;
 };
 
-/// Runs an action when asked, but at most once a window.
+/// Runs an action when triggered, but at most once in each window. A trigger during a window runs it at the window's
+/// end.
 class Throttle {
  public:
   Throttle(Worker& worker, Millis window, Task action) : timer_(worker), window_(window), action_(std::move(action)) {}
@@ -70,7 +71,7 @@ class Throttle {
   bool is_pending_ = false;
 };
 
-/// From zero up to `whole`.
+/// Returns a random duration from zero to `whole`.
 Millis random_part(Millis whole);
 
 }  // namespace rookery::recipes::cache

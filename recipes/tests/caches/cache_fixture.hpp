@@ -35,7 +35,8 @@ inline void expect_soon(const TreeCache& cache, const Contents& wanted) {
   EXPECT_EQ(contents_of(cache.snapshot()), wanted);
 }
 
-/// Holds up whoever passes until it is opened or destroyed. Make it after what would wait for them.
+/// Blocks the threads that reach it until it is opened or destroyed. Declare it after any object whose destructor waits
+/// for those threads.
 class Latch {
  public:
   auto passage() const {
@@ -61,7 +62,7 @@ class CacheTest : public ClientTest, public ::testing::WithParamInterface<CacheS
     for (const auto& [path, data] : nodes) other.create(path, data).check();
   }
 
-  /// Expires the proxied client's session while it is cut off and `meanwhile` runs, and waits for its next.
+  /// Cuts the proxied client off, expires its session, runs `meanwhile`, and waits until the client has a new session.
   void while_expired(const Client& client, const std::function<void()>& meanwhile) {
     const SessionKey session = client.status().session;
     while_cut_off(client, [&] {

@@ -14,7 +14,8 @@
 namespace rookery::test {
 namespace {
 
-/// On addWatch it hangs up, or turns it into a request that the server calls unimplemented before it hangs up.
+/// On addWatch the relay either closes the connection, or rewrites the request so that the server answers Unimplemented
+/// and then closes it.
 class OldServer {
  public:
   OldServer(std::uint16_t server_port, bool is_silent) : server_port_(server_port), is_silent_(is_silent) {

@@ -1,4 +1,4 @@
-// Random writes under cuts, delays and expiries. Every snapshot is then held against the history of the tree.
+// Makes random writes during cuts, delays and expiries, and then compares every snapshot with the history of the tree.
 
 #include <random>
 #include <set>
@@ -99,7 +99,7 @@ TEST_P(Seeded, CachesOnlyMoveForwardAndEndEqualToTheTree) {
     const std::string top = "/app" + std::to_string(seed);
     options.window = Millis(random() % 3);
     options.max_concurrent_reads = 1 + random() % 8;
-    // Without audits, nothing hides a missed change.
+    // Audits are off, because they would repair a missed change and so hide it.
     options.anti_entropy = seed % 2 == 0 ? forever : Millis(10);
 
     const Client client = proxied({.session_timeout = patience, .min_backoff = Millis(1), .max_backoff = Millis(5)});

@@ -151,7 +151,7 @@ TEST_P(Following, AntiEntropyMendsWhatNoEventTells) {
 
 TEST_P(Following, LosingReadHidesASubtreeAndRegainingItLoadsIt) {
   make({{"/app", ""}, {"/app/a", ""}, {"/app/a/b", ""}, {"/app/a/b/c", "1"}});
-  // Only a stream tells of ACLs.
+  // Only a stream reports changes of ACLs.
   if (!is_stream()) options.anti_entropy = Millis(20);
   const TreeCache cache(direct(lasting), "/app", Scope::subtree, options);
   cache.wait(patience).check();
@@ -173,7 +173,7 @@ TEST_P(Faults, ANodeThatRegainsReadNeverShowsWithoutItsChildren) {
     EXPECT_EQ(update.snapshot.find("/app/a") != nullptr, update.snapshot.find("/app/a/b/c") != nullptr);
   });
 
-  // A child that changes in the same window must not pass for all that there is.
+  // One child changes in the same window. The cache must still load the other children.
   for (const std::string changed : {"/app", "/app/a/b"}) {
     while_cut_off(client, [&] { other.set_acl("/app/a", no_reading).check(); });
     EXPECT_EQ(contents_of(cache.wait(patience).value()), (Contents{{"/app", tree["/app"]}}));
@@ -235,7 +235,7 @@ TEST_P(Faults, WhatAnOldSessionWasToldDoesNotShowInTheNew) {
 
 TEST_P(Faults, AReadOnlyMemberThatIsBehindDoesNotTakeItBack) {
   if (is_zookeeper()) GTEST_SKIP();
-  // Another ensemble's member, with fewer transactions, plays the one that was cut off before the last writes.
+  // A member of another ensemble, with fewer transactions, stands in for a member that missed the last writes.
   testing::Ensemble behind(2, {{"readonlymode.enabled", "true"}});
   Client(behind.address()).create("/app", "old").check();
   behind.member(2).crash();

@@ -9,7 +9,7 @@ class LockFaults : public LockTest {
  protected:
   LockFaults() { other.create("/lock").check(); }
 
-  /// Asks through the proxy, and returns when the node is there and the reply is not.
+  /// Starts to acquire through the proxy, and returns when the node exists but the reply has not arrived.
   Pending<Lock> ask_unanswered(const Client& asking) {
     proxy.black_hole(Direction::to_client);
     return queue_up(Mutex(asking, "/lock"));
@@ -134,7 +134,7 @@ TEST_F(LockFaults, ANewSessionDoesNotTakeTheOldOnesNodeForItsOwn) {
   Pending<Lock> waiter = ask_unanswered(client);
   const std::string old_node = "/lock/" + nodes().at(0);
 
-  // The client gives its session up, while on the server it lives on.
+  // The client considers its session expired, while the server still keeps it alive.
   proxy.refuse();
   const Client keeper = direct({.session_timeout = patience, .resume = old.session});
   wait_until([&] { return client.status().generation > old.generation; });

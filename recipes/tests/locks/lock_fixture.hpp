@@ -21,7 +21,7 @@ using namespace recipes;
 using ::testing::IsEmpty;
 using ::testing::SizeIs;
 
-/// Long enough for a call to get as far as waiting, mostly. Tests hold either way.
+/// This is usually long enough for a call to start waiting. The tests are valid even when it is not.
 inline constexpr Millis briefly{40};
 
 /// A call under way.
@@ -60,7 +60,7 @@ class LockTest : public ClientTest {
     wait_until([&] { return nodes(directory).size() == count; });
   }
 
-  /// Returns once its node is there, so that the order of the queue is that of the calls.
+  /// Returns once the contender's node exists, so that the queue has the order of the calls.
   Pending<Lock> queue_up(const Lockable& lockable, const std::string& directory = "/lock") const {
     const std::size_t before = nodes(directory).size();
     Pending<Lock> pending = ask(lockable);

@@ -1,4 +1,4 @@
-// The recipes beside other programs: Curator's, and the examples.
+// Tests the recipes together with other programs: Curator, and the examples.
 
 #include <spawn.h>
 #include <sys/socket.h>
@@ -16,7 +16,7 @@
 namespace rookery::test {
 namespace {
 
-/// A shell command that is spoken to in lines, and must end well when its input does.
+/// Runs a shell command and exchanges lines with it. The command must exit with success when its input ends.
 class Program {
  public:
   explicit Program(std::string command) {

@@ -36,7 +36,8 @@ class Referee {
     if (!is_shared) ++exclusive_grants_;
   }
 
-  /// All were granted before the first is asked, so those that then say `held` did hold at one moment.
+  /// Every lock was granted before the first one is asked for its state. So all those that say `held` were held at the
+  /// same moment.
   void check() {
     const std::lock_guard guard(mutex_);
     std::size_t exclusive = 0;
@@ -54,7 +55,7 @@ class Referee {
     holders_.remove_if([&](const Holder& holder) { return holder.lock == &lock; });
   }
 
-  /// An orphan would stop the queue.
+  /// A node that was left behind would block the queue.
   void wait_for_progress() const {
     const int so_far = exclusive_grants_;
     wait_until([&] { return exclusive_grants_ > so_far + 5; });
@@ -101,7 +102,7 @@ struct Contender {
 
     const Lock& lock = outcome.payload;
     referee.enter(lock, is_shared);
-    // When told, it clings to its lock, to be there when the next holder comes.
+    // When told to, the contender keeps its lock, so that it still has it when the next holder is granted one.
     do {
       referee.check();
       clings_in = cling_in.load();
@@ -133,8 +134,8 @@ struct Contender {
 
   testing::Proxy proxy;
   Client client;
-  std::atomic<int> cling_in = 0;   ///< The round in which it is to keep its lock; zero for none.
-  std::atomic<int> clings_in = 0;  ///< The round in which it does.
+  std::atomic<int> cling_in = 0;   ///< The round in which the contender must keep its lock, or zero.
+  std::atomic<int> clings_in = 0;  ///< The round in which the contender is keeping its lock.
 };
 
 class SeededLocks : public LockTest, public ::testing::WithParamInterface<Kind> {
@@ -156,7 +157,7 @@ void SeededLocks::play(unsigned seed) {
     });
   }
 
-  // Each fault strikes a holder, and then anyone.
+  // Each fault is applied first to a holder, and then to any contender.
   for (int round = 1; round <= 14; ++round) {
     Contender& victim = contenders[random() % contenders.size()];
     if (round % 2 == 1) {
@@ -169,7 +170,7 @@ void SeededLocks::play(unsigned seed) {
   }
   threads.clear();
 
-  // The sessions are still alive, so they cannot hide an orphan.
+  // The sessions are still alive, so no expiry can have removed a node that was left behind.
   for (const char* directory : {"/lock/leases", "/lock/locks"}) wait_for_nodes(0, directory);
   wait_until([&] { return std::ranges::none_of(nodes(), [](const auto& name) { return name.starts_with("_c_"); }); });
 }

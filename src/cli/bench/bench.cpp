@@ -13,10 +13,10 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-/// Of the connection that makes and removes the subtree.
+/// The pipeline depth of the connection that creates and removes the subtree.
 constexpr std::size_t control_depth = 4'096;
 
-/// Returns the time that really passed.
+/// Runs the load until `done` returns true, and returns the elapsed time.
 Seconds drive(Pool& pool, Load& load, const std::function<bool(Seconds passed)>& done) {
   const SteadyTime start = Clock::now();
   pool.run(load, [&] {
@@ -50,7 +50,7 @@ Report measure(const Plan& plan, Pool& pool, Subtree& subtree) {
   load->stop();
   pool.run(*load, [&] { return load->is_drained(); });
   if (plan.rate == 0) return report_of(plan, measured, elapsed);
-  // An open loop owes an answer to every request that fell due in its time.
+  // In an open loop, every request that fell due during the run counts, even if its reply came after the end.
   return report_of(plan, load->latencies, Clock::now() - measured_from);
 }
 
@@ -59,7 +59,7 @@ class IgnoreReplies : public Traffic {
                 std::string_view /*body*/) override {}
 };
 
-/// Waits for the sessions to end, and so for every write in flight. The first `keep` ones stay.
+/// Closes the sessions of all but the first `keep` connections. This also waits for every write in flight.
 void close_sessions(Pool& pool, std::size_t keep) {
   IgnoreReplies traffic;
   for (Connection& connection : pool.connections()) {

@@ -17,6 +17,7 @@ namespace rookery::bench {
 using Seconds = std::chrono::duration<double>;
 
 enum class Mix {
+  // The order matters, because plan.cpp compares these values. RequestLoad runs the first group.
   get,
   exists,
   children,
@@ -34,23 +35,23 @@ enum class Mix {
   remove,
   multi,
   mixed,
-  // From here on each has a load of its own,
+  // Each of the following has a Load class of its own, and takes no --rate.
   sessions,
-  // and from here on one writer and watchers.
+  // Each of the following has one writer and many watchers.
   events,
   rereads,
   stream_events,
   stream,
 };
 
-/// Of a stream workload, whose writer and readers keep to a schedule and do not go as fast as they can.
+/// The rates of a stream workload, whose writer and readers follow a schedule instead of running at full speed.
 struct Pace {
   int updates_per_second = 0;
-  int reads_per_second = 0;            ///< Changes that each watcher takes.
-  std::chrono::milliseconds window{};  ///< Zero asks for every change.
+  int reads_per_second = 0;            ///< How many changes each watcher consumes in a second.
+  std::chrono::milliseconds window{};  ///< The stream's merge window. Zero asks for every change.
 };
 
-/// What the user asks for. What is left empty depends on the workload.
+/// The options from the command line. An empty optional takes the workload's default.
 struct Options {
   std::string servers = "127.0.0.1:2181";  ///< HOST[:PORT],...[/PARENT], as in a connect string.
   std::optional<int> connections;
@@ -63,7 +64,7 @@ struct Options {
   double seconds = 5;
   double warmup_seconds = 1;
   double timeout_seconds = 20;
-  rookery::Options client;  ///< Only its TLS and its logins count.
+  rookery::Options client;  ///< Only the TLS, SASL, credentials and server name settings are used.
 };
 
 struct Address {
@@ -71,18 +72,19 @@ struct Address {
   std::string port;
 };
 
-/// One run, with nothing left open.
+/// The settings of one run, with every default filled in.
 struct Plan {
   std::string workload;
   Mix mix = Mix::get;
   std::vector<Address> servers;
   std::string parent;  ///< The run's own subtree is made below this node.
   int connections = 0;
-  int depth = 0;  ///< Requests in flight on each connection; for events, writes ahead of the slowest watcher.
+  /// The requests in flight on each connection. With watchers, how many writes the writer may be ahead of the slowest.
+  int depth = 0;
   int watchers = 0;
   int nodes = 0;
-  int levels = 0;  ///< Of parents that only make the paths longer.
-  int rate = 0;    ///< Requests a second in an open loop; zero for a closed one.
+  int levels = 0;  ///< The number of extra ancestors, which only make the paths longer.
+  int rate = 0;    ///< Requests a second for an open loop. Zero means a closed loop.
   int value_bytes = 0;
   Pace pace;
   Seconds warmup{};
@@ -91,7 +93,7 @@ struct Plan {
   rookery::Options client;
 };
 
-/// Of replies, or of events from the moment that their write was sent.
+/// The result of a run. A latency is the time from a request to its reply, or from a write to its event.
 struct Report {
   Plan plan;
   std::uint64_t count = 0;
@@ -101,14 +103,14 @@ struct Report {
   std::chrono::nanoseconds p999{};
 };
 
-/// With commas between them.
+/// Returns the names of all workloads, separated by commas.
 std::string workload_names();
 
 /// Throws Failure on an unknown workload or a malformed address.
 Plan make_plan(std::string_view workload, const Options& options);
 
-/// Gives nothing if `interrupted` became true. Throws Failure if the server fails or answers wrongly. However the
-/// run ends, it deletes the nodes that it made, or logs where they are left.
+/// Runs the plan. Returns nothing if `interrupted` became true. Throws Failure if the server fails or sends a wrong
+/// reply. However the run ends, it deletes the nodes that it made, or logs where they are left.
 std::optional<Report> run(const Plan& plan, const std::atomic<bool>& interrupted);
 
 std::string table_heading();

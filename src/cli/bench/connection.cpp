@@ -24,7 +24,7 @@ constexpr std::size_t max_frame_bytes = 64 << 20;
 constexpr std::size_t max_handshake_bytes = 1 << 10;
 constexpr std::int32_t session_timeout_ms = 30'000;
 
-/// Zero, or the reason why the connection was not made.
+/// Returns zero on success, and otherwise an errno value.
 int connect_within(int socket, const addrinfo& address, Millis timeout) {
   if (connect(socket, address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) return errno;
   pollfd writable{.fd = socket, .events = POLLOUT};
@@ -85,7 +85,7 @@ Connection::Connection(const Address& server, std::size_t index, std::size_t dep
       client_(plan.client),
       tls_context_(tls),
       server_name_(client_.server_name.empty() ? server.host : client_.server_name),
-      requests_(std::bit_ceil(depth + 1)) {  // One more for `close_session`.
+      requests_(std::bit_ceil(depth + 1)) {  // The extra slot is for `close_session`.
   server_ += ":" + server.port;
   dial();
 }
@@ -100,7 +100,7 @@ void Connection::dial() {
     tls_ = std::make_unique<security::TlsStream>(*tls_context_, true,
                                                  [this](std::string_view bytes) { return write(bytes); });
     tls_->session().ask_for(server_name_);
-    decrypt(partial_, 0);  // This opens the handshake.
+    decrypt(partial_, 0);  // Decrypting no bytes makes TLS send its first handshake message.
   }
   const std::string no_password(wire::password_bytes, '\0');
   wire::write_frame(out_, wire::ConnectRequest{.timeout_ms = session_timeout_ms, .password = no_password}, false);
@@ -119,7 +119,8 @@ void Connection::connect() {
   for (const addrinfo* address = found; address != nullptr; address = address->ai_next) {
     socket_.reset(::socket(address->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
     error = is_open() ? connect_within(socket(), *address, timeout_) : errno;
-    // A server at its limit accepts and hangs up at once. The handshake reports that.
+    // A server at its connection limit accepts and then closes at once. The handshake fails next, with a better
+    // message.
     if (error == EPIPE || error == ECONNRESET) error = 0;
     if (error == 0) break;
   }
@@ -132,7 +133,7 @@ void Connection::connect() {
 }
 
 void Connection::keep_alive(SteadyTime time) {
-  // A request in flight is no excuse: its reply may be slow, and only what the server receives renews the session.
+  // Ping even while a request is in flight. Its reply may be slow, and only new requests renew the session.
   if (!is_ready_ || closing_ || time - last_ping_ < session_timeout_ / 4) return;
   wire::write_frame(out_, wire::RequestHeader{wire::xid::ping, wire::OpCode::ping});
   last_ping_ = time;
@@ -156,11 +157,11 @@ std::size_t Connection::write(std::string_view bytes) {
   return std::max<ssize_t>(written, 0);
 }
 
-/// Puts in place of the bytes that have arrived behind `in` what they decrypt to.
+/// The socket has written `arrived` encrypted bytes just past the end of `in`. This appends their plain text to `in`.
 void Connection::decrypt(Buffer& in, std::size_t arrived) {
   const security::TlsSession& session = tls_->session();
   const bool was_established = session.is_established();
-  // TLS may end right behind the last reply. If that reply is missing, the hang-up that follows is reported.
+  // The server may end TLS right after it answers close_session. If that reply is missing, `on_hang_up` reports it.
   const bool may_end = closing_ || (!is_idle() && request_numbered(sent_ - 1).op == wire::OpCode::close_session);
   if (!tls_->receive({in.data() + in.size(), arrived}, in) && !may_end) fail("ended TLS: " + session.failure());
   if (!was_established && session.is_established() && !session.certifies(server_name_))
@@ -240,7 +241,7 @@ void Connection::continue_login(const client::Login::Step& step, Error error) {
   if (!reader.ok()) fail("sent a reply that is too short");
   if (header.xid == wire::xid::ping) return false;
   if (closing_) [[unlikely]] {
-    // Only the end matters now, however wrong the answers before it are.
+    // While closing, wait only for the reply to close_session, and do not check the replies before it.
     if (header.xid == xid_of(sent_ - 1)) socket_.reset();
   } else if (header.xid == wire::xid::event) {
     traffic.on_event(*this, reader.rest());

@@ -24,10 +24,11 @@ class Connection;
 struct Request {
   SteadyTime sent;
   wire::OpCode op{};
-  std::uint32_t node = 0;  ///< For the sender to check the reply by.
+  std::uint32_t node = 0;  ///< The number of the node, by which the sender checks the reply.
 };
 
-/// What to send, and what to make of the answers. This base sends nothing and expects success.
+/// Decides what to send, and handles what arrives. This base class sends nothing, and expects every reply to be a
+/// success.
 class Traffic {
  public:
   virtual ~Traffic() = default;
@@ -38,7 +39,7 @@ class Traffic {
   virtual void on_event(Connection& /*connection*/, std::string_view /*body*/) {}
   virtual void on_batch(Connection& /*connection*/, Error /*error*/, std::string_view /*body*/) {}
 
-  /// The first wrong answer. It is kept and not thrown, so that its connection can still be closed in good order.
+  /// Describes the first wrong answer. It is stored instead of thrown, so that the session can still be closed cleanly.
   const std::optional<std::string>& fault() const { return fault_; }
 
  protected:
@@ -48,6 +49,7 @@ class Traffic {
   std::optional<std::string> fault_;
 };
 
+/// Owns a file descriptor.
 class Descriptor {
  public:
   explicit Descriptor(int number = -1) : number_(number) {}
@@ -62,14 +64,18 @@ class Descriptor {
   int number_;
 };
 
-/// One session on a non-blocking socket. A failure closes it, and is thrown unless it was closing anyway.
+/// One session on a non-blocking socket. A failure closes the socket and throws Failure, unless the session was being
+/// closed anyway.
+///
+/// It shares the login with the C++ client, but not `client::Session`. That class allocates memory for each request,
+/// and one core must send millions of requests a second here.
 class Connection {
  public:
-  /// Dials. `index` is its place among the run's connections.
+  /// Connects, and queues the handshake. `index` is the connection's position in its pool.
   Connection(const Address& server, std::size_t index, std::size_t depth, const Plan& plan,
              const security::TlsContext* tls);
 
-  /// Connects anew, and queues the handshake. Nothing may be in flight.
+  /// Connects again for a new session, and queues the handshake. No request may be in flight.
   void dial();
 
   const std::string& server() const { return server_; }
@@ -77,16 +83,17 @@ class Connection {
   int socket() const { return socket_.get(); }
   bool is_open() const { return socket_.get() >= 0; }
   bool has_session() const { return session_timeout_ > Millis::zero(); }
-  /// It has its session, and has logged in.
+  /// Whether the handshake and the login have finished.
   bool is_ready() const { return is_ready_; }
   bool is_idle() const { return sent_ == answered_; }
   bool has_unsent() const { return !out_.empty() && (!tls_ || tls_->session().is_established()); }
   bool has_room() const { return sent_ - answered_ < depth_ && out_.size() < max_unsent_bytes && !closing_; }
 
-  /// The clock is read once a batch. Requests are stamped, and replies timed, with this reading.
+  /// The time of the last `read_clock`. Requests and replies are timed with it, so that the clock is read once for each
+  /// batch.
   SteadyTime now() const { return now_; }
   void read_clock() { now_ = std::chrono::steady_clock::now(); }
-  /// Stamps the next requests with an earlier time.
+  /// Makes the next requests count as sent at `time`, which may be in the past.
   void set_clock(SteadyTime time) { now_ = time; }
 
   template <class... Body>
@@ -97,17 +104,18 @@ class Connection {
 
   /// Queues a ping if the session needs one by `time`.
   void keep_alive(SteadyTime time);
-  /// Queues the end of the session, behind all that is in flight.
+  /// Queues a close_session request behind the requests in flight.
   void close_session();
 
   void flush();
-  /// Reads once, and returns the number of answers. `scratch` is shared by all connections, to stay in the cache.
+  /// Reads from the socket once, and returns the number of replies, events and batches. All connections share
+  /// `scratch`, so that it stays in the processor's cache.
   std::size_t receive(Buffer& scratch, Traffic& traffic);
 
  private:
   static constexpr std::size_t max_unsent_bytes = 256 << 10;
 
-  /// Always positive: the negative ones have special meanings.
+  /// The result is always positive, because negative xids have special meanings.
   static std::int32_t xid_of(std::uint64_t number) { return static_cast<std::int32_t>(number & 0x3fff'ffff) + 1; }
 
   Request& request_numbered(std::uint64_t number) { return requests_[number & (requests_.size() - 1)]; }
@@ -134,7 +142,7 @@ class Connection {
   std::unique_ptr<client::Login> login_;  ///< Set from the handshake until the connection is ready.
   Buffer out_;
   Buffer partial_;                 ///< The start of a frame whose rest has not arrived.
-  std::vector<Request> requests_;  ///< A ring, whose size is a power of two.
+  std::vector<Request> requests_;  ///< The requests in flight, in a ring whose size is a power of two.
   std::uint64_t sent_ = 0;
   std::uint64_t answered_ = 0;
   SteadyTime now_;

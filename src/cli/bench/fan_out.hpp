@@ -10,8 +10,9 @@
 
 namespace rookery::bench {
 
-/// Sets the nodes in turn under watchers, never far ahead of the slowest: a server may drop a watcher that falls
-/// behind, and one that does not would be measured by the size of its queues.
+/// A load with one writer and many watchers. The writer sets the nodes in turn, and stays at most `depth` writes ahead
+/// of the slowest watcher. Otherwise a server might drop a slow watcher, or the run would only measure the size of the
+/// server's queues.
 class FanOut : public Load {
  public:
   void start() override { advance(); }
@@ -25,10 +26,10 @@ class FanOut : public Load {
   struct Write {
     SteadyTime sent;
     std::string path;
-    std::string event;  ///< As a standard watch reports it.
+    std::string event;  ///< The encoded event that a ZooKeeper watch must deliver for this write.
   };
 
-  /// `watch` sends a watcher's first requests, no more than `watcher_depth`.
+  /// `watch` sends each watcher's first requests, of which there may be at most `watcher_depth`.
   FanOut(const Plan& plan, Pool& pool, Subtree& subtree, int watcher_depth,
          const std::function<void(Connection&)>& watch)
       : subtree_(subtree),
@@ -44,7 +45,8 @@ class FanOut : public Load {
   std::size_t index_of(const Connection& watcher) const { return watchers_.index_of(watcher); }
   const Write& write_numbered(std::uint64_t number) const { return writes_[number & (writes_.size() - 1)]; }
 
-  /// The number of the write that `received` tells of, which must be the next for this watcher and match its `part`.
+  /// Checks that `received` equals `part` of the next write that this watcher expects, and returns that write's number.
+  /// Otherwise it notes a fault and returns nothing.
   std::optional<std::uint64_t> match_write(const Connection& watcher, std::string Write::* part,
                                            std::string_view received) {
     if (is_watcher(watcher)) [[likely]] {
@@ -55,7 +57,7 @@ class FanOut : public Load {
     return std::nullopt;
   }
 
-  /// The watcher is done with its oldest write.
+  /// Records the latency of the oldest write that this watcher has not finished.
   void finish_write(const Connection& watcher) {
     latencies.add(watcher.now() - write_numbered(finished_[index_of(watcher)]++).sent);
   }
@@ -81,9 +83,9 @@ class FanOut : public Load {
   Pool& pool_;
   Connection& writer_;
   Group watchers_;
-  std::vector<std::uint64_t> notified_;  ///< The number of writes that each watcher has been told of.
-  std::vector<std::uint64_t> finished_;  ///< Those that it is done with.
-  std::vector<Write> writes_;            ///< A ring of those that some watcher is not.
+  std::vector<std::uint64_t> notified_;  ///< For each watcher, how many writes it has been notified of.
+  std::vector<std::uint64_t> finished_;  ///< For each watcher, how many writes it has finished.
+  std::vector<Write> writes_;            ///< A ring of the writes that some watcher has not finished.
   std::uint64_t written_ = 0;
   std::uint64_t slowest_ = 0;
 };

@@ -7,10 +7,10 @@
 
 namespace rookery::bench {
 
-/// Connections that were opened together, and so are neighbours in their pool.
+/// Connections that were opened together, and so have consecutive indexes in their pool.
 class Group {
  public:
-  /// `send_first` sends the requests that each starts with, no more than `depth`.
+  /// Opens `size` connections. `send_first` sends at most `depth` requests on each, and this waits for their replies.
   Group(Pool& pool, int size, int depth, const std::function<void(Connection&)>& send_first)
       : first_(pool.connections().size()), members_(pool.open(size, depth)) {
     Traffic checked;
@@ -30,7 +30,7 @@ class Group {
   std::vector<Connection*> members_;
 };
 
-/// Makes a follower catch up with the subtree, which another member may have made.
+/// Makes the connected server catch up, because the subtree may have been created through another member.
 inline void send_sync(Connection& connection) { connection.send(wire::OpCode::sync, 0, std::string_view("/")); }
 
 }  // namespace rookery::bench

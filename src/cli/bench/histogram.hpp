@@ -23,7 +23,7 @@ class Histogram {
 
   std::uint64_t count() const { return std::reduce(buckets_.begin(), buckets_.end()); }
 
-  /// The top of the bucket that `fraction` of the durations do not exceed.
+  /// Returns the upper end of the first bucket at which the count reaches `fraction` of all durations.
   std::chrono::nanoseconds quantile(double fraction) const {
     const auto rank = static_cast<std::uint64_t>(std::ceil(fraction * static_cast<double>(count())));
     std::uint64_t bucket = 0;

@@ -44,8 +44,9 @@ class RequestLoad : public Load {
   }
 };
 
-/// An open loop: requests fall due at a fixed rate, on each connection in turn, whatever the server does. One that
-/// cannot leave on time is still timed from the moment it was due, so that a stall counts for all whom it holds up.
+/// An open loop: requests fall due at a fixed rate, on each connection in turn, however fast the server answers. A
+/// request that is sent late is still timed from when it was due, so a stall shows in the latency of every request that
+/// it delays.
 class PacedLoad final : public RequestLoad {
  public:
   PacedLoad(const Plan& plan, Pool& pool, Subtree& subtree)
@@ -88,11 +89,12 @@ class PacedLoad final : public RequestLoad {
   Seconds interval_;
   std::vector<std::uint64_t> sent_;
   SteadyTime started_;
-  SteadyTime now_;  ///< It stands still once the load has stopped, and the backlog is then sent.
+  /// This stops advancing when the load stops. The requests that were due by then are still sent.
+  SteadyTime now_;
 };
 
-/// Each client connects, opens a session, creates an ephemeral node and closes the session, over and over. It uses the
-/// same name each time, so a node that outlives its session is noticed.
+/// Each client repeatedly connects, opens a session, creates an ephemeral node and closes the session. It uses the same
+/// name each time, so the create fails if the node has outlived its session.
 class SessionLoad final : public Load {
  public:
   SessionLoad(const Plan& plan, Pool& pool, Subtree& subtree)

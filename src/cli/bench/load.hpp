@@ -7,19 +7,19 @@
 
 namespace rookery::bench {
 
-/// The traffic that is measured. It goes on until `stop`, and checks every answer.
+/// The traffic that a run measures. It sends until `stop` is called, and checks every reply.
 class Load : public Traffic {
  public:
   /// Opens the connections that `plan` asks for.
   static std::unique_ptr<Load> open(const Plan& plan, Pool& pool, Subtree& subtree);
 
   virtual void start() = 0;
-  /// Called after each turn of the loop.
+  /// Called after each poll of the sockets.
   virtual void advance() {}
-  /// Whether it has nothing more to do, although its time is not up.
+  /// Whether the load has run out of work before its time is up.
   virtual bool is_finished() const { return false; }
   void stop() { stopped_ = true; }
-  /// Whether everything that the server owes has arrived.
+  /// Whether every expected reply and event has arrived.
   virtual bool is_drained() const = 0;
 
   Histogram latencies;

@@ -91,7 +91,7 @@ Plan make_plan(std::string_view workload, const Options& options) {
   if (preset == workloads.end()) {
     throw Failure(fmt::format("\"{}\" is no workload: expected one of {}", workload, workload_names()));
   }
-  // Large values must not fill the server's memory unasked.
+  // The default number of nodes is reduced so that their values take at most 64 MiB of the server's memory.
   const int usual_nodes = std::min(preset->nodes, (64 << 20) / (options.value_bytes + 1));
   Plan plan{
       .workload = std::string(workload),
@@ -109,14 +109,14 @@ Plan make_plan(std::string_view workload, const Options& options) {
       .client = options.client,
   };
   if (options.rate && plan.mix >= Mix::sessions) throw Failure(fmt::format("{} takes no --rate", workload));
-  if (plan.mix == Mix::remove) plan.warmup = {};  // It could use up all the nodes.
+  if (plan.mix == Mix::remove) plan.warmup = {};  // A warm-up could delete all the nodes.
   if (plan.mix == Mix::sessions) plan.depth = 1;
   if (plan.mix >= Mix::events) {
     plan.watchers = options.watchers;
     plan.connections = 1;  // With one writer, the order of the events is known and can be checked.
   }
   if (plan.watchers > 0 && plan.mix != Mix::stream) {
-    // Enough to batch, and few enough that a server need not buffer more than some tens of megabytes.
+    // This is enough for the server to batch, and needs only some tens of megabytes of its buffers.
     constexpr int events_in_flight = 256'000;
     plan.depth = options.depth.value_or(std::clamp(events_in_flight / plan.watchers, 1, preset->depth));
   }

@@ -30,7 +30,7 @@ Pool::Pool(const Plan& plan, const std::atomic<bool>& interrupted)
 }
 
 std::vector<Connection*> Pool::open(std::size_t count, std::size_t depth) {
-  constexpr std::size_t wave = 32;  // ZooKeeper's listen queue holds only 50.
+  constexpr std::size_t wave = 32;  // Connect 32 at a time, because ZooKeeper's listen queue holds only 50.
   std::vector<Connection*> opened;
   Traffic none;
   while (opened.size() < count) {
@@ -106,7 +106,7 @@ std::size_t Pool::poll_once(Traffic& traffic) {
 }
 
 void Pool::flush(Connection& connection, Traffic& traffic) {
-  // Large requests fill the buffer before they reach the depth, so more may follow as soon as those have left.
+  // Large requests fill the output buffer before the pipeline is full, so refill each time that the buffer empties.
   while (connection.is_open() && connection.has_unsent()) {
     connection.flush();
     if (connection.has_unsent()) break;

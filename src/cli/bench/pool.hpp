@@ -16,7 +16,7 @@ class Pool {
  public:
   Pool(const Plan& plan, const std::atomic<bool>& interrupted);
 
-  /// Opens sessions, on the servers in turn.
+  /// Opens `count` sessions, spread over the servers in turn, and waits until they have logged in.
   std::vector<Connection*> open(std::size_t count, std::size_t depth);
   Connection& open(std::size_t depth) { return *open(1, depth).front(); }
 
@@ -25,18 +25,18 @@ class Pool {
 
   std::deque<Connection>& connections() { return connections_; }
 
-  /// Serves `traffic` until `done`, which is asked after each turn of the loop. Throws Failure on a wrong answer, a
-  /// lost connection or a server that has fallen silent, and Interruption.
+  /// Serves `traffic` until `done` returns true, which is checked after each poll. Throws Failure on a wrong answer, a
+  /// lost connection or a timeout. Throws Interruption if the user interrupts the run.
   void run(Traffic& traffic, const std::function<bool()>& done);
 
-  /// Lets `traffic` send on a connection that has heard nothing.
+  /// Lets `traffic` send on a connection now. Otherwise it gets to send only after an event on that socket.
   void refill_and_flush(Connection& connection, Traffic& traffic);
 
   bool is_idle() const;
 
-  /// Whether `run` heeds an interruption.
+  /// While this is false, `run` ignores an interruption.
   void set_interruptible(bool interruptible) { interruptible_ = interruptible; }
-  /// Whether `run` never sleeps, for traffic that keeps to a schedule.
+  /// While this is true, `run` polls without sleeping, so that scheduled requests leave on time.
   void set_spinning(bool spinning) { spinning_ = spinning; }
 
  private:

@@ -92,7 +92,7 @@ void Requests::send_set(Connection& connection) {
   connection.send(OpCode::set_data, 0, wire::SetDataRequest{path, subtree_.value(++changes_)});
 }
 
-/// On neighbours, so that the first tells them all.
+/// The parts use consecutive nodes, so the first node's number is enough to check the reply.
 void Requests::send_multi(Connection& connection, OpCode op) {
   const std::uint32_t first = random_below(nodes_);
   parts_.clear();
@@ -128,7 +128,7 @@ void Requests::add_or_remove_watch(Connection& connection, std::optional<std::ui
 bool Requests::check_body(wire::Reader& reader, OpCode op, std::uint32_t node) {
   switch (op) {
     case OpCode::get_data: {
-      // In the mix other connections set the node too, so that only the length is known.
+      // In the mixed workload other connections set the node too, so only the length can be checked.
       const auto data = reader.read<std::string_view>();
       const std::string_view value = subtree_.value(node);
       return (mix_ == Mix::mixed ? data.size() == value.size() : data == value) && check_stat(reader);
@@ -162,7 +162,8 @@ bool Requests::check_stat(wire::Reader& reader) const {
   return reader.read<Stat>().data_length == std::ssize(subtree_.value(0));
 }
 
-/// Only their number and size: to read each name would cost more than the server spends on it.
+/// Checks only the number and total size of the names. Reading each name would take longer than the server takes to
+/// send it.
 bool Requests::check_names(wire::Reader& reader) const {
   const std::size_t bytes = listed_.size * (wire::length_bytes + listed_.name_bytes());
   if (reader.read<std::uint32_t>() != listed_.size || reader.rest().size() < bytes) return false;
@@ -173,7 +174,7 @@ bool Requests::check_names(wire::Reader& reader) const {
 bool Requests::check_created_path(wire::Reader& reader, std::uint32_t node) {
   const auto path = reader.read<std::string_view>();
   if (mix_ != Mix::sequential) return path == created_.path(node);
-  // The connections race for the numbers, so that any may come back of those that have been asked for.
+  // The connections race for sequence numbers, so any number below the count of creates sent is correct.
   ChildSet& queued = subtree_.queued;
   if (!path.starts_with(queued.prefix())) return false;
   std::from_chars(path.begin() + queued.prefix().size(), path.end(), node);

@@ -14,12 +14,12 @@ class Requests {
  public:
   Requests(const Plan& plan, Subtree& subtree);
 
-  /// Sends until the connection is full, `most` are sent or the workload is exhausted. `index` is that of the
-  /// connection among the workload's.
+  /// Sends until the connection is full, `most` requests are sent, or the workload is exhausted. `index` is the
+  /// connection's position among the workload's connections.
   void send(Connection& connection, std::size_t index, std::size_t most);
   bool is_exhausted() const { return mix_ == Mix::remove && changes_ == nodes_; }
 
-  /// For a reply without an error.
+  /// Checks the body of a successful reply.
   bool is_correct(const Request& request, std::string_view body);
 
  private:
@@ -45,7 +45,8 @@ class Requests {
   Subtree& subtree_;
   ChildSet& listed_;
   ChildSet& created_;
-  /// For each connection, the node that it last created or watched. The order of its requests makes undoing that safe.
+  /// For each connection, the node that it last created or watched, and will next delete or stop watching. A session's
+  /// requests run in order, so the second request need not wait for the first one's reply.
   std::vector<std::optional<std::uint32_t>> to_undo_;
   Buffer parts_;
   std::uint64_t random_ = 1;

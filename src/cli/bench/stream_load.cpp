@@ -15,7 +15,7 @@ using wire::OpCode;
 constexpr std::uint64_t slow_credit_bytes = 64 << 10;
 constexpr std::uint64_t fast_credit_bytes = 1 << 20;
 constexpr Millis reading_interval{50};
-/// Marks would count as answers, and keep a run that lacks a change from timing out.
+/// Progress marks would count as answers, so a run in which a change is missing would never time out.
 constexpr Millis no_progress_marks = std::chrono::hours(24);
 
 void open_stream(Connection& watcher, std::string_view parent, Millis window, std::uint64_t credit) {
@@ -40,7 +40,7 @@ std::size_t credit_used_by(std::string_view batch) {
   return wire::length_bytes + wire::encoded_size(wire::ReplyHeader{}) + batch.size();
 }
 
-/// Under `every` streams whose readers go as fast as they can.
+/// Each watcher has a stream with `every` delivery, and reads it at full speed.
 class StreamEventLoad final : public FanOut {
  public:
   StreamEventLoad(const Plan& plan, Pool& pool, Subtree& subtree)
@@ -64,11 +64,11 @@ class StreamEventLoad final : public FanOut {
     if (used >= fast_credit_bytes / 2 && connection.has_room()) grant_credit(connection, std::exchange(used, 0));
   }
 
-  std::vector<std::size_t> used_;  ///< Each watcher's credit that it has not given back.
+  std::vector<std::size_t> used_;  ///< For each watcher, the credit that it has used and not yet granted again.
 };
 
-/// Sets the nodes in turn on a schedule, however far behind the watchers are. Each of those takes changes at a fixed
-/// rate, and gives credit back only for what it has taken.
+/// The writer sets the nodes in turn on a schedule, however far behind the watchers are. Each watcher consumes changes
+/// at a fixed rate, and grants credit only for those that it has consumed.
 class StreamLoad final : public Load {
  public:
   StreamLoad(const Plan& plan, Pool& pool, Subtree& subtree)
@@ -145,7 +145,7 @@ class StreamLoad final : public Load {
     changes.read<wire::BatchHeader>();
     while (!changes.rest().empty()) {
       const std::size_t update = update_of(changes.read<wire::Change>(), reader.next_update);
-      // A window may pass over any update but the last of its node.
+      // A stream with a merge window may skip any update except the last one of each node.
       const bool may_skip = pace_.window > Millis::zero() && update > reader.next_update && update <= first_final_;
       if (update >= sent_.size() || (update != reader.next_update && !may_skip)) [[unlikely]] {
         return note_fault(connection, "sent a watcher a change that is not the next one");
@@ -157,7 +157,8 @@ class StreamLoad final : public Load {
     }
   }
 
-  /// The version tells the round, and the path the place in it. Beyond all that were sent if none fits.
+  /// Returns the number of the update that made `change`, or `updates_` if none matches. The node's version tells in
+  /// which pass over the nodes the update was sent, and the path tells where in that pass.
   std::size_t update_of(const wire::Change& change, std::size_t earliest) {
     const std::size_t nodes = subtree_.data.size;
     const std::size_t round_end = static_cast<std::uint32_t>(change.stat.version) * nodes;

@@ -18,18 +18,18 @@ constexpr std::size_t hex_digits = 8;
 constexpr std::uint32_t listed_children = 100;
 constexpr std::size_t listed_name_bytes = 50;
 
-/// Nodes come and go in multis, which on ZooKeeper takes a fraction of the time. These stay well below a request's
-/// limit.
+/// Nodes are created and deleted in multis, which is several times faster on ZooKeeper. A multi holds at most 100 nodes
+/// and about 32 KiB, well below the size limit of a request.
 std::uint32_t nodes_per_multi(std::size_t bytes_each) {
   return static_cast<std::uint32_t>(std::clamp<std::size_t>((32 << 10) / bytes_each, 1, 100));
 }
 
-/// A fixed number of requests on one connection.
+/// Sends a fixed number of requests on one connection, and waits for their replies.
 class RequestSeries : public Traffic {
  public:
   using Send = std::function<void(std::size_t number)>;
 
-  /// Returns the `node` of each multi that met a missing node.
+  /// Calls `send` with the numbers 0 to `count` - 1. Returns `Request::node` of each multi that failed with `no_node`.
   static std::vector<std::uint32_t> run(Pool& pool, Connection& connection, std::size_t count, const Send& send) {
     RequestSeries series(connection, count, send);
     pool.refill_and_flush(connection, series);
@@ -47,7 +47,7 @@ class RequestSeries : public Traffic {
 
   void on_reply(Connection& connection, const Request& request, Error error, std::string_view body) override {
     if (request.op == OpCode::multi && error == Error::ok) error = wire::failure_of_multi(body);
-    // After a failure or an interruption it is not known which nodes were made.
+    // A delete may find its node missing, because after a failure or an interruption nobody knows which were created.
     if (error != Error::no_node || request.op == OpCode::create) {
       Traffic::on_reply(connection, request, error, body);
     } else if (request.op == OpCode::multi) {
@@ -62,7 +62,7 @@ class RequestSeries : public Traffic {
   std::vector<std::uint32_t> failed_;
 };
 
-/// In multis, and then one by one where a multi has met a node that is missing.
+/// Deletes the nodes in multis. If a multi fails because a node is missing, its nodes are deleted one by one.
 void remove_children(Pool& pool, Connection& connection, ChildSet& children) {
   const std::uint32_t step = nodes_per_multi(children.path(0).size());
   Buffer parts;
@@ -145,7 +145,7 @@ void Subtree::make(Pool& pool, Connection& connection) {
   const auto create = [&](std::string_view path) {
     connection.send(OpCode::create, 0, wire::CreateRequest{path, "", acl()});
   };
-  // Only a root that is known to be ours may be deleted later, so this one answer is always awaited.
+  // The cleanup may delete the root only if this run created it, so wait for this reply even if the user interrupts.
   pool.set_interruptible(false);
   try {
     RequestSeries::run(pool, connection, 1, [&](std::size_t /*number*/) { create(root_); });
@@ -165,7 +165,7 @@ void Subtree::create_children(Pool& pool, Connection& connection, ChildSet& chil
   const std::uint32_t step = nodes_per_multi(children.path(0).size() + value_bytes_);
   Buffer parts;
   RequestSeries::run(pool, connection, (size + step - 1) / step, [&](std::size_t /*number*/) {
-    if (step == 1) return create_child(connection, children);  // The value may leave no room for a multi around it.
+    if (step == 1) return create_child(connection, children);  // A large value may not fit into a multi.
     parts.clear();
     for (const std::uint32_t end = std::min(size, children.size + step); children.size < end; ++children.size) {
       wire::write(parts, wire::MultiHeader{OpCode::create}, creation(children.path(children.size), children.size));

@@ -10,10 +10,10 @@
 
 namespace rookery::bench {
 
-/// The children of one node, named by numbers of one width.
+/// The children of one node. Their names end in numbers of a fixed width.
 class ChildSet {
  public:
-  /// Ours are hex; those that a server gives to sequential nodes are decimal.
+  /// The names that the benchmark chooses end in 8 hex digits. A server gives sequential nodes 10 decimal digits.
   enum class Digits { hex = 8, sequence = 10 };
 
   ChildSet(std::string parent, std::size_t name_bytes, Digits digits = Digits::hex);
@@ -22,7 +22,7 @@ class ChildSet {
   std::size_t name_bytes() const { return path_.size() - parent_.size() - 1; }
   /// A child's path up to its number.
   std::string_view prefix() const { return {path_.data(), path_.size() - static_cast<std::size_t>(digits_)}; }
-  /// Valid until the next call.
+  /// Returns the path of the child with this number. The view is valid until the next call.
   std::string_view path(std::uint32_t number);
 
   std::uint32_t size = 0;  ///< The children numbered below this may exist.
@@ -42,30 +42,31 @@ class Subtree {
   /// Whether the server holds nodes of this run.
   bool exists() const { return exists_; }
 
-  /// Random bytes. A node of `data` starts with the value of its number.
+  /// Returns random bytes that depend only on `number`. Each node in `data` is created with the value for its own
+  /// number.
   std::string_view value(std::uint32_t number) const {
     return {random_bytes_.data() + (std::size_t{number} * value_bytes_ & (value_cycle_bytes - 1)), value_bytes_};
   }
 
   wire::AclList acl() const { return wire::AclList(acl_); }
 
-  /// Of a node with the value of `number`.
+  /// Returns a request that creates a node with `value(number)` as its data.
   wire::CreateRequest creation(std::string_view path, std::uint32_t number,
                                CreateMode mode = CreateMode::persistent) const {
     return {path, value(number), acl(), mode};
   }
-  /// Asks for the next child of `children`.
+  /// Sends a request that creates the next node of `children`.
   void create_child(Connection& connection, ChildSet& children) const;
 
   void make(Pool& pool, Connection& connection);
   void remove(Pool& pool, Connection& connection);
 
  private:
-  /// Far more than a store compresses at once.
+  /// Values repeat after 4 MiB. That is far more than a store compresses at once, so compression gains nothing.
   static constexpr std::size_t value_cycle_bytes = 4 << 20;
 
   void create_children(Pool& pool, Connection& connection, ChildSet& children, std::uint32_t size) const;
-  /// The parents of the families and those above them, from the top down, without the root.
+  /// Returns the nodes between the root and the four child sets, from the top down. The root is not included.
   std::vector<std::string_view> ancestors() const;
 
   const Plan& plan_;
@@ -73,12 +74,12 @@ class Subtree {
   std::string random_bytes_;
   std::string acl_;
   std::string root_;
-  std::string base_;  ///< The parent of the families' parents.
+  std::string base_;  ///< The grandparent of the nodes in the four child sets.
   bool exists_ = false;
 
  public:
-  ChildSet data;     ///< Made beforehand, to be read and set. Workloads that only create add to it.
-  ChildSet listed;   ///< Made beforehand, to be listed by the mix.
+  ChildSet data;     ///< Created before the run, to be read and set. The create workloads add to it.
+  ChildSet listed;   ///< Created before the run, to be listed by the mixed workload.
   ChildSet created;  ///< Made and deleted by the load itself.
   ChildSet queued;   ///< Sequential nodes.
 };

@@ -5,7 +5,7 @@ namespace {
 
 using wire::OpCode;
 
-/// Under recursive watches.
+/// Each watcher has one recursive watch on the parent of the nodes.
 class EventLoad final : public FanOut {
  public:
   EventLoad(const Plan& plan, Pool& pool, Subtree& subtree)
@@ -22,8 +22,8 @@ class EventLoad final : public FanOut {
   }
 };
 
-/// Under one-shot watches on every node, which each watcher sets again as it reads the new value. No node is set again
-/// before all have done so, since the writer's lead is at most the number of nodes.
+/// Each watcher has a one-shot watch on every node. After an event it reads the node, which sets the watch again. The
+/// writer is never further ahead than the number of nodes, so every watch is back before its node is written again.
 class RereadLoad final : public FanOut {
  public:
   RereadLoad(const Plan& plan, Pool& pool, Subtree& subtree)

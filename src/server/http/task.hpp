@@ -12,10 +12,11 @@ namespace rookery::http {
 template <class T>
 using Task = rookery::detail::Coroutine<T>;
 
-/// Where a connection's request waits, in a loop, for whatever it lacks.
+/// Suspends a connection's current request until something happens that may let it continue. A wake-up does not say
+/// what happened, so the request calls `sleep` in a loop and checks its own condition.
 class Waiter {
  public:
-  /// `request_resume` must have `resume` called soon, and not from inside itself.
+  /// `request_resume` must arrange for `resume` to be called soon, but must not call it directly.
   explicit Waiter(std::function<void()> request_resume) : request_resume_(std::move(request_resume)) {}
 
   auto sleep() {
@@ -32,7 +33,7 @@ class Waiter {
   void resume() {
     if (sleeper_) std::exchange(sleeper_, {}).resume();
   }
-  /// Before the sleeper is destroyed.
+  /// Call this before destroying a coroutine that may be sleeping.
   void forget() { sleeper_ = {}; }
 
  private:

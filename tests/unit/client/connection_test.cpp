@@ -153,7 +153,7 @@ TEST_F(Connection, AnotherClientCanResumeTheSession) {
   EXPECT_THAT(second.call(op::GetEphemerals()).value(), ElementsAre("/e"));
 }
 
-// Events keep arriving, and must not pass for signs that the server hears us.
+// Events keep arriving, but the client must not take them as proof that the server receives its requests.
 TEST_F(Connection, IsSuspendedBeforeTheSessionEndsWhenOnlyTheWayToTheServerIsCut) {
   const Client client = proxied({.session_timeout = short_session});
   const Watch chatter = client.make_watch();
@@ -177,7 +177,7 @@ TEST_F(Connection, IsSuspendedBeforeTheSessionEndsWhenOnlyTheWayToTheServerIsCut
 TEST_F(Connection, ABlockedCallbackDoesNotStarveThePings) {
   const Client client = proxied({.session_timeout = short_session});
   client.post([&] { journal.wait_for(1); });
-  // Each ping is one more reply: six of them outlast the timeout.
+  // Each ping gets one reply, and six pings take longer than the session timeout.
   constexpr std::size_t ping_reply_bytes = 20;
   const auto received = client.traffic().bytes_received;
   wait_until([&] { return client.traffic().bytes_received >= received + 6 * ping_reply_bytes; });

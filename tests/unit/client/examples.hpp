@@ -1,6 +1,6 @@
 #pragma once
 
-// For the tests that run the examples. Their file defines EXAMPLE_PROGRAMS and PROJECT_SOURCES.
+// Helpers for the tests that run the examples. The including file must define EXAMPLE_PROGRAMS and PROJECT_SOURCES.
 
 #include <gmock/gmock.h>
 
@@ -20,7 +20,7 @@ inline std::string output_of(const std::string& example, const std::string& argu
   return output;
 }
 
-/// Each piece of C++ in the page must stand in one of the files.
+/// Checks that each C++ code block of the page appears in one of the files.
 inline void expect_quotes(const std::string& page, const std::vector<std::string>& files) {
   const auto text_of = [](const std::string& file) {
     return (std::ostringstream() << std::ifstream(PROJECT_SOURCES "/" + file).rdbuf()).str();

@@ -29,20 +29,20 @@ using ::testing::UnorderedElementsAre;
 /// How long to wait for what must happen. Only a failing test waits that long.
 inline constexpr Millis patience{30'000};
 
-/// Short enough to wait out, and long enough to stay alive on a loaded machine.
+/// A timeout that is short enough for a test to wait for, and long enough to keep a session alive on a loaded machine.
 inline constexpr Millis short_session{2'400};
 
-/// Throws if `condition` does not come true.
+/// Waits until `condition` is true, and throws if that takes too long.
 void wait_until(const std::function<bool()>& condition);
 
-/// Reads on to that state, and throws if it does not come.
+/// Reads the feed until it reports this state, and throws if that takes too long.
 Status wait_for(const StatusFeed& feed, State state);
 
-/// Lines from any thread, in order.
+/// Collects lines from any thread, in the order of their arrival.
 class Journal {
  public:
   void add(std::string line);
-  /// All the lines, once there are `count`. Throws if they do not come.
+  /// Waits until there are `count` lines, and returns all of them. Throws if that takes too long.
   std::vector<std::string> wait_for(std::size_t count);
 
   /// A callback that adds "LABEL Error".
@@ -68,17 +68,17 @@ class ClientTest : public ::testing::Test {
 
   /// A connected client.
   Client direct(Options options = {}) const;
-  /// One whose connections go through `proxy`.
+  /// A client whose connections go through `proxy`.
   Client proxied(Options options = {}) const;
 
   /// Cuts the proxied `client` off while `meanwhile` runs, and returns when it has reconnected.
   void while_cut_off(const Client& client, const std::function<void()>& meanwhile);
 
-  std::optional<testing::Server> server;  ///< Unless it is ZooKeeper.
+  std::optional<testing::Server> server;  ///< Empty when the tests run against ZooKeeper.
   std::string root;
   testing::Proxy proxy;
   Journal journal;
-  Client other;  ///< Direct, for what others do to the tree.
+  Client other;  ///< Bypasses the proxy. Tests use it for other clients' changes.
 };
 
 /// A test of what only Rookery does.

@@ -66,7 +66,7 @@ TEST_F(LongCatchUp, HeartbeatsKeepTheConnection) {
     receive_heartbeat(elapsed);
     ASSERT_EQ(session.phase(), Session::Phase::open);
   }
-  // The replies are to requests from long ago, and must not take back what the heartbeats have proved.
+  // These replies answer old requests. They must not move the session's deadline back before the heartbeats' times.
   answer_all(Error::ok);
   session.tick(now + 3s);
   EXPECT_EQ(session.phase(), Session::Phase::open);

@@ -1,4 +1,5 @@
-// Faults of the machine itself. This program stands in for the C library's clock and name service, so it runs apart.
+// Faults of the machine itself. These tests replace the C library's clock and name service, so they have a program of
+// their own.
 
 #include <dlfcn.h>
 #include <netdb.h>
@@ -70,7 +71,8 @@ TEST(Suspend, AHolderThatWakesIsToldAtOnce) {
   seconds_suspended += 500;
   const auto woke_at = std::chrono::steady_clock::now();
   wait_until([&] { return told->load(); });
-  EXPECT_LT(std::chrono::steady_clock::now() - woke_at, 10s);  // By a clock that stops, the next timer is 30 s away.
+  // On a clock that stops during a suspend, the next timer would be 30 s away.
+  EXPECT_LT(std::chrono::steady_clock::now() - woke_at, 10s);
   EXPECT_EQ(lock.state(), recipes::LockState::may_be_lost);
   proxy.refuse();
 }

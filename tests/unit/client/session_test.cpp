@@ -1,4 +1,5 @@
-// The protocol without sockets: the test is the server and the clock, for what real ones cannot be made to do on cue.
+// Tests the protocol without sockets. The test plays the server and the clock, so it can cause situations that are hard
+// to arrange with real ones.
 
 #include "client/session.hpp"
 

@@ -9,13 +9,15 @@
 
 namespace rookery::recipes {
 
-/// Holds waiters back for as long as a persistent node exists, like Curator's DistributedBarrier.
+/// Blocks waiters for as long as a persistent node exists, like Curator's DistributedBarrier. Any thread may call its
+/// functions. start.hpp describes their three forms and their timeouts.
 class Barrier {
  public:
   /// Throws std::invalid_argument on a bad path.
   Barrier(Client client, std::string path, std::optional<Acl> acl = {});
 
-  /// Puts the barrier up, unless it is. It stays up when this session ends.
+  /// Raises the barrier by creating its node, and succeeds if it is already raised. It stays raised after this session
+  /// ends.
   Outcome<Done> raise(Millis timeout = forever) const { return block_on<Done>(raising(timeout)); }
   Ticket submit_raise(Callback<Done> callback, Executor executor = {}, Millis timeout = forever) const {
     return raising(timeout)(std::move(callback), std::move(executor));
@@ -25,7 +27,7 @@ class Barrier {
     return async_adapt<Done>(raising(timeout), std::forward<Token>(token));
   }
 
-  /// Takes it down, if it is up.
+  /// Lowers the barrier by deleting its node, and succeeds if it is already lowered.
   Outcome<Done> lower(Millis timeout = forever) const { return block_on<Done>(lowering(timeout)); }
   Ticket submit_lower(Callback<Done> callback, Executor executor = {}, Millis timeout = forever) const {
     return lowering(timeout)(std::move(callback), std::move(executor));
@@ -35,7 +37,8 @@ class Barrier {
     return async_adapt<Done>(lowering(timeout), std::forward<Token>(token));
   }
 
-  /// Waits until it is down, or has been: a waiter also passes if the barrier went up again before it could look.
+  /// Waits until the barrier is lowered. The waiter passes even if the barrier is raised again before the waiter sees
+  /// it lowered.
   Outcome<Done> wait(Millis timeout = forever) const { return block_on<Done>(waiting(timeout)); }
   Ticket submit_wait(Callback<Done> callback, Executor executor = {}, Millis timeout = forever) const {
     return waiting(timeout)(std::move(callback), std::move(executor));

@@ -24,15 +24,16 @@ struct Versioned {
 
 struct ConfigStatus {
   CacheStatus cache;
-  Stat newest;                       ///< Of the server's version, valid or not. All zeros if there is no node.
+  Stat newest;  ///< The Stat of the server's latest version, valid or not. All zeros if there is no node.
   std::int64_t versions_behind = 0;  ///< How many versions the server has had since the one in effect.
   std::uint64_t validation_failures = 0;
-  std::string problem;  ///< Why the server's version is not in effect: the parser's words, or that there is no node.
+  /// Why the latest version is not in effect: the parser's message, or that the node is missing.
+  std::string problem;
 };
 
 namespace detail {
 
-/// All of Config that does not depend on its type.
+/// The part of Config that does not depend on the type of the value.
 class AnyConfig {
  public:
   struct Value {
@@ -59,13 +60,13 @@ class AnyConfig {
 
 }  // namespace detail
 
-/// The last valid version of one node, parsed. It stays in effect while the node is invalid, deleted or out of reach.
-/// Its functions are safe from any thread, and from inside a listener.
+/// The latest valid version of one node's data, parsed into a T. That version stays in effect while the node is
+/// invalid, deleted or unreachable. Any thread may call its functions, even from inside a listener.
 template <class T>
 class Config {
  public:
-  /// `parse` refuses a version by throwing an exception that says why. It is called on the cache's thread and on
-  /// those that publish, so maybe on two at once. Throws std::invalid_argument on a bad path or option.
+  /// `parse` rejects a version by throwing an exception that says why. It is called on the cache's thread and on
+  /// threads that call `publish`, so it must be thread-safe. Throws std::invalid_argument on a bad path or option.
   Config(Client client, std::string path, std::function<T(std::string_view)> parse, const CacheOptions& options = {})
       : any_(
             std::move(client), std::move(path),
@@ -75,7 +76,7 @@ class Config {
   Versioned<T> current() const { return typed(any_.current()); }
   ConfigStatus status() const { return any_.status(); }
 
-  /// Waits until there is a valid version. Gives `operation_timeout`, `cancelled` or `closed` otherwise.
+  /// Waits until there is a valid version. Fails with `operation_timeout`, `cancelled` or `closed`.
   Outcome<Versioned<T>> wait(Millis timeout = forever) const { return block_on<Versioned<T>>(waiting(timeout)); }
   Ticket submit_wait(Callback<Versioned<T>> callback, Executor executor = {}, Millis timeout = forever) const {
     return waiting(timeout)(std::move(callback), std::move(executor));
@@ -85,9 +86,11 @@ class Config {
     return async_adapt<Versioned<T>>(waiting(timeout), std::forward<Token>(token));
   }
 
-  /// Writes `text` if the node is still at the version that was `read`: `current().stat`, or `status().newest` to
-  /// replace an invalid one. A Stat of zeros makes the node. Gives `bad_version` if someone else came first, and
-  /// `bad_arguments` if `parse` refuses the text. After `outcome_unknown` the same call cannot write a second time.
+  /// Writes `text` if the node is still at the version `read`. Pass `current().stat`, or `status().newest` to replace
+  /// an invalid version, or a Stat of zeros to create the node.
+  ///
+  /// Fails with `bad_version` if someone else wrote first, and with `bad_arguments` if `parse` rejects the text. After
+  /// `outcome_unknown` it is safe to repeat the call, because it cannot write twice.
   Outcome<Stat> publish(std::string text, const Stat& read, Millis timeout = forever) const {
     return block_on<Stat>(any_.publishing(std::move(text), read, timeout));
   }
@@ -100,8 +103,8 @@ class Config {
     return async_adapt<Stat>(any_.publishing(std::move(text), read, timeout), std::forward<Token>(token));
   }
 
-  /// Calls `listener` with the version in effect and each later one, as `TreeCache::listen` does. One that falls
-  /// behind skips to the newest.
+  /// Calls `listener` with the version in effect and with each later one, under the rules of `TreeCache::listen`. A
+  /// listener that falls behind skips to the newest version.
   Subscription listen(Function<const Versioned<T>&> listener, Executor executor = {}) const {
     return any_.listen([listener = std::move(listener)](const Value& value) { listener(typed(value)); },
                        std::move(executor));

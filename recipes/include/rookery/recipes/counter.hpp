@@ -10,11 +10,13 @@
 
 namespace rookery::recipes {
 
-/// An atomic 64-bit number, stored as by Curator's DistributedAtomicLong. A missing or empty node counts as zero, and
-/// one that holds anything else than eight bytes gives `bad_data`.
+/// An atomic 64-bit counter, stored in the format of Curator's DistributedAtomicLong. A missing or empty node counts as
+/// zero. If the node holds any other size than eight bytes, calls fail with `bad_data`. Any thread may call its
+/// functions.
 ///
-/// A change takes effect once even if its reply is lost. Only when the call or the session ends before that could be
-/// looked up does it give `outcome_unknown`; after any other error nothing has changed.
+/// A change takes effect exactly once, even if its reply is lost, because the counter then checks whether it was
+/// applied. A call fails with `outcome_unknown` only if the call or the session ends before that check. After any other
+/// error, the counter is unchanged.
 class Counter {
  public:
   using Value = std::int64_t;
@@ -22,7 +24,7 @@ class Counter {
   /// Throws std::invalid_argument on a bad path.
   Counter(Client client, std::string path, std::optional<Acl> acl = {});
 
-  /// Sees every change that was acknowledged before, to anyone.
+  /// Returns the value, which includes every change that was acknowledged to any client before the call.
   Outcome<Value> get(Millis timeout = forever) const { return block_on<Value>(getting(timeout)); }
   Ticket submit_get(Callback<Value> callback, Executor executor = {}, Millis timeout = forever) const {
     return getting(timeout)(std::move(callback), std::move(executor));
@@ -32,7 +34,7 @@ class Counter {
     return async_adapt<Value>(getting(timeout), std::forward<Token>(token));
   }
 
-  /// Gives the new value, or `bad_arguments` if that would overflow.
+  /// Adds `delta` and returns the new value. Fails with `bad_arguments` if the sum would overflow.
   Outcome<Value> add(Value delta, Millis timeout = forever) const { return block_on<Value>(adding(delta, timeout)); }
   Ticket submit_add(Value delta, Callback<Value> callback, Executor executor = {}, Millis timeout = forever) const {
     return adding(delta, timeout)(std::move(callback), std::move(executor));
@@ -42,7 +44,8 @@ class Counter {
     return async_adapt<Value>(adding(delta, timeout), std::forward<Token>(token));
   }
 
-  /// Gives `desired`; or `bad_version`, with the value that it found in place of `expected` as the payload.
+  /// Stores and returns `desired` if the value is `expected`. Otherwise it fails with `bad_version`, and the payload is
+  /// the value that it found.
   Outcome<Value> compare_and_set(Value expected, Value desired, Millis timeout = forever) const {
     return block_on<Value>(setting(expected, desired, timeout));
   }

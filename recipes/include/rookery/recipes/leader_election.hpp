@@ -10,17 +10,17 @@ namespace rookery::recipes {
 
 struct Leader {
   std::string id;
-  Zxid token{};  ///< That of its Lock.
+  Zxid token{};  ///< The fencing token of the leader's Lock.
 };
 
-/// A mutex whose holder others can look up: `acquire` stands for election under `id`, and releasing the lock resigns.
-/// On the same path it works with Curator's LeaderLatch.
+/// A mutex whose holder others can look up. `acquire` enters the election under `id`, and returns once this client
+/// leads. Releasing the lock resigns. It can share a path with Curator's LeaderLatch.
 class LeaderElection : public Lockable {
  public:
   LeaderElection(Client client, std::string path, std::string id = {}, std::optional<Acl> acl = {});
 
-  /// Waits until there is a leader whose token is above `after`, without standing. Pass the last one's token to follow
-  /// the changes; a leader that comes and goes in between may be missed.
+  /// Waits until there is a leader whose token is above `after`, without entering the election. To follow changes of
+  /// leader, pass the previous leader's token. A leader that comes and goes between two calls may be missed.
   Outcome<Leader> wait_for_leader(Zxid after = {}, Millis timeout = forever) const {
     return block_on<Leader>(observing(after, timeout));
   }

@@ -1,8 +1,11 @@
 #pragma once
 
-// Locks that are granted in the order of asking. Each has a directory to itself, which is made when needed, as a
-// container. `data` goes into each contender's node, to tell people who it is. `acl` goes on every node that is made,
-// and must let all contenders read, create and delete. Constructors throw std::invalid_argument on a bad path.
+// Fair locks, which are granted in the order of the requests. Each lock needs a directory of its own, which is created
+// as a container when it is needed.
+//
+// In each constructor, `data` is stored in every contender's node, so that operators can tell who it is. `acl` is set
+// on every node that the lock creates, and must let all contenders read, create and delete. Constructors throw
+// std::invalid_argument on a bad path.
 
 #include <cstddef>
 #include <memory>
@@ -17,12 +20,13 @@ namespace rookery::recipes {
 
 struct Queue;
 
-/// What can be acquired. It holds no lock itself and is not reentrant: each call is a contender of its own.
+/// The common base of the locks. Any thread may call its functions. It holds no lock itself, and is not reentrant: each
+/// call of `acquire` is a separate contender.
 class Lockable {
  public:
-  /// Waits for its turn. If the session expires meanwhile it queues again, at the back. A call that fails leaves no
-  /// node behind; one that is cancelled too late gives its lock. `sequence_exhausted` says that the server has run out
-  /// of sequence numbers for the directory.
+  /// Waits until the lock is granted. If the session expires meanwhile, the call joins the back of the queue in the new
+  /// session. A call that fails leaves no node behind. A call that is cancelled after the grant still returns its lock.
+  /// `sequence_exhausted` means that the server has run out of sequence numbers for the directory.
   Outcome<Lock> acquire(Millis timeout = forever) const { return block_on<Lock>(acquiring(timeout)); }
   Ticket submit_acquire(Callback<Lock> callback, Executor executor = {}, Millis timeout = forever) const {
     return acquiring(timeout)(std::move(callback), std::move(executor));
@@ -44,13 +48,13 @@ class Lockable {
   Start<Lock> acquiring(Millis timeout) const;
 };
 
-/// One holder at a time. On the same path it excludes Curator's InterProcessMutex.
+/// A lock with one holder at a time. It can share a path with Curator's InterProcessMutex.
 class Mutex : public Lockable {
  public:
   Mutex(Client client, std::string path, std::string data = {}, std::optional<Acl> acl = {});
 };
 
-/// One writer or many readers; a reader waits for the writers that asked before it. On the same path it works with
+/// A lock for one writer or many readers. A reader waits for the writers that asked before it. It can share a path with
 /// Curator's InterProcessReadWriteLock.
 class SharedMutex {
  public:
@@ -64,8 +68,8 @@ class SharedMutex {
   Lockable writer_;
 };
 
-/// Up to `leases` holders, a number on which all its users must agree. On the same path it works with Curator's
-/// InterProcessSemaphoreV2.
+/// A lock with up to `leases` holders. All its users must pass the same number, and zero throws std::invalid_argument.
+/// It can share a path with Curator's InterProcessSemaphoreV2.
 class Semaphore : public Lockable {
  public:
   Semaphore(Client client, const std::string& path, std::size_t leases, std::string data = {},

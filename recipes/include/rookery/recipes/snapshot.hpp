@@ -18,37 +18,42 @@ class SnapshotBuilder;
 struct CachedNode {
   std::string path;
   std::string data;
-  Stat stat;  ///< No server says when `cversion`, `num_children` and `pzxid` change, so they are zero here.
+  /// `cversion`, `num_children` and `pzxid` are zero here, because the cache is not told of every change to them.
+  Stat stat;
   Generation generation = 0;  ///< The session in which it was read.
 };
 
-/// How one node differs between two snapshots, which own what it points to.
+/// How one node differs between two snapshots. The pointers are valid for as long as those snapshots live.
 struct Difference {
   const CachedNode* before = nullptr;  ///< Null if the node was added.
-  const CachedNode* after = nullptr;   ///< Null if it was removed. With another `czxid`, it was made again.
+  /// Null if the node was removed. If its `czxid` differs from `before`, the node was deleted and created again.
+  const CachedNode* after = nullptr;
 
   const std::string& path() const { return (after != nullptr ? after : before)->path; }
 };
 
-/// A cache's nodes at one moment. It never changes, so any thread may read it, and it may outlive its cache. Copies
-/// are cheap, and snapshots of one cache share all that they have in common.
+/// The nodes of a cache at one moment. A snapshot never changes, so any thread may read it, and it may outlive its
+/// cache. Copies are cheap, and the snapshots of one cache share the memory of their common nodes.
 ///
-/// Lists have each node before its children, and those by name. Their pointers live as long as the snapshot.
+/// In the lists that it returns, each node comes before its children, and siblings are sorted by name. The pointers are
+/// valid for as long as the snapshot lives.
 class Snapshot {
  public:
-  /// False until the cache's first load is whole. Until then there are no nodes.
+  /// False until the cache's first load has finished. Until then the snapshot is empty.
   bool is_loaded() const { return is_loaded_; }
-  /// It has every change up to this one. Unless a stream feeds the cache, it may have some later ones too.
+  /// The snapshot has every change up to this zxid. If the cache uses watches instead of a stream, it may have later
+  /// ones too.
   Zxid zxid() const { return zxid_; }
   std::size_t size() const;
 
-  /// Null if there is no such node.
+  /// Returns null if there is no such node.
   const CachedNode* find(std::string_view path) const;
   std::vector<const CachedNode*> children(std::string_view path) const;
-  /// The node and all below it.
+  /// Returns the node and all its descendants.
   std::vector<const CachedNode*> subtree(std::string_view path = "/") const;
 
-  /// Takes time for what differs, and not for what is shared.
+  /// Lists the nodes that were added, removed or changed since `earlier`. For snapshots of one cache, the time depends
+  /// on the number of changes, because shared subtrees are skipped.
   std::vector<Difference> changes_since(const Snapshot& earlier) const;
 
  private:

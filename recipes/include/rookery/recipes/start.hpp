@@ -6,9 +6,9 @@
 //   submit_NAME(..., callback, executor, timeout)   calls back once, and returns a Ticket that cancels;
 //   async_NAME(..., timeout, token)                 is an Asio operation, if you include rookery/async.hpp.
 //
-// All are safe from any thread, and none needs its recipe to stay alive. They carry on through lost connections and
-// into new sessions until the timeout, and then give `operation_timeout`. With a timeout of zero they ask the server,
-// within the client's request timeout, but wait for nobody else.
+// Any thread may make these calls, and the recipe object need not outlive them. A call continues through lost
+// connections and into new sessions until its timeout, and then fails with `operation_timeout`. With a timeout of zero,
+// a call waits for the server's replies, within the client's request timeout, but never for another client.
 
 #include <functional>
 
@@ -22,7 +22,7 @@ auto async_adapt(Start start, Token&& token);
 
 namespace recipes {
 
-/// Work that has not begun. It owns all that it needs.
+/// A function that starts an asynchronous call. It owns everything that the call needs.
 template <class T>
 using Start = std::function<Ticket(Callback<T>, Executor)>;
 

@@ -7,7 +7,8 @@
 
 namespace rookery::recipes {
 
-/// Keeps a listener subscribed. It is move-only, cancels when destroyed, and may outlive what it listens to.
+/// Keeps a listener subscribed. The handle is move-only, and may outlive the cache that it listens to. Its destructor
+/// calls `cancel`.
 class [[nodiscard]] Subscription {
  public:
   Subscription() = default;
@@ -20,10 +21,10 @@ class [[nodiscard]] Subscription {
   }
   ~Subscription() { cancel(); }
 
-  /// The listener is not called again. If it is running on another thread this waits for it, so do not hold a lock
-  /// that it takes.
+  /// After this returns, the listener is not called again. If the listener is running on another thread, this waits for
+  /// it to return, so do not hold a lock that the listener takes.
   void cancel() const {
-    // The copy is for a listener that owns this very handle.
+    // The copy keeps the listener's queue alive if the listener owns this handle, and cancelling destroys it.
     if (const auto listener = listener_) listener->cancel();
   }
 
