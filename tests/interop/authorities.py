@@ -18,7 +18,7 @@ def run(*command, **options):
 class Authority:
     def __init__(self, folder):
         self.folder = folder
-        self.root = self.make("root", "/CN=root", "-addext", "keyUsage=keyCertSign")  # Python 3.13 asks for that.
+        self.root = self.make("root", "/CN=root", "-addext", "keyUsage=keyCertSign")  # Python 3.13 requires this.
 
     def make(self, name, subject, *more):
         key, certificate = self.folder / f"{name}.key", self.folder / f"{name}.crt"
@@ -27,7 +27,7 @@ class Authority:
         return certificate
 
     def issue(self, name, subject, host="IP:127.0.0.1,DNS:localhost"):
-        """A PEM file with a new key and its certificate."""
+        """Returns a PEM file with a new key and its certificate."""
         certificate = self.make(name, subject, "-CA", self.root, "-CAkey", self.root.with_suffix(".key"), "-addext",
                                 f"subjectAltName={host}", "-addext", "basicConstraints=CA:false")
         store = certificate.with_suffix(".pem")
@@ -41,7 +41,7 @@ class Authority:
 
 
 class Realm:
-    """A running KDC on loopback. It and its clients read nothing of the machine's own Kerberos settings."""
+    """A running KDC on loopback. Neither the KDC nor its clients read the machine's own Kerberos settings."""
 
     NAME = "ROOKERY.TEST"
 

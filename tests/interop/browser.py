@@ -18,7 +18,7 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--d
 def start_chromium():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
-    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):  # Its sandbox refuses root.
+    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):  # Chromium's sandbox does not run as root.
         options.add_argument(flag)
     options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
     driver = webdriver.Chrome(service=Service(shutil.which("chromedriver")), options=options)
@@ -27,7 +27,7 @@ def start_chromium():
 
 
 class Page:
-    """The page of one server. Each look is a single script, since the page may change between two."""
+    """The page of one server. Each query runs as a single script, since the page may change between two scripts."""
 
     def __init__(self, driver, server):
         self.driver, self.server = driver, server
@@ -51,7 +51,7 @@ class Page:
         return self.each(f"{selector} tbody tr", "[...it.cells].map((cell) => cell.textContent)")
 
     def items(self, parent):
-        """What the tree lists under a path."""
+        """Returns the items that the page's tree shows under a path."""
         return self.each(f"[data-key='{parent}'] > [role=group] > [role=treeitem]", "it.ariaLabel")
 
     def focused(self):
@@ -90,7 +90,7 @@ class Page:
         return self.requested
 
     def leave(self):
-        """Checks that the page has kept to its origin, and that its console holds only what was provoked."""
+        """Checks that the page has requested nothing from another origin, and has logged only the provoked errors."""
         self.driver.get("about:blank")
         assert self.requests() and [url for url in self.requests() if not url.startswith(self.origin)] == []
         expected = re.compile("|".join(f"(status of |net::){cause}" for cause in self.provoked) or "$^")

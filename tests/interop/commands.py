@@ -27,7 +27,7 @@ class Place:
         self.processes = []
 
     def line(self, name, *words):
-        """An @ that starts a word stands for the root."""
+        """Returns a command line. An @ at the start of a word stands for the test's own node, `root`."""
         words = [self.root + word[1:] if str(word).startswith("@") else str(word) for word in words]
         return [str(ROOKERY), name, "--server", self.address, *words]
 
@@ -69,7 +69,7 @@ def environment(login=None):
 
 @pytest.fixture(scope="module")
 def shared_servers(tmp_path_factory):
-    """By kind, each started when it is first needed: a follower of three members, or ZooKeeper."""
+    """Maps "rookery" to a follower of three members, and "zookeeper" to a ZooKeeper. Each starts at its first use."""
     with contextlib.ExitStack() as stack:
         def new(keys, kind=Rookery):
             server = kind(tmp_path_factory.mktemp("server") / "1", {"enforceQuota": "true", **keys})

@@ -6,29 +6,33 @@ import itertools
 import time
 
 import wire
-from wire import Acl, Event, Part, Reply, Stat
+from wire import Acl, Event, Op, Part, Reply, Stat
 
-WRITES = {1, 2, 5, 7, 14, 15, 19, 21, -11}
+WRITES = {Op.create, Op.create2, Op.create_container, Op.create_ttl, Op.delete, Op.set_data, Op.set_acl, Op.multi,
+          Op.close_session}
 
 
 def took_effect(request, reply):
     if request.op not in WRITES or reply.error:
         return False
-    return request.op != 14 or (any(part.op != 13 for part in reply.value) and reply.value[0].op != -1)
+    if request.op != Op.multi:
+        return True
+    return any(part.op != Op.check for part in reply.value) and reply.value[0].op != Op.error
 
 
 def asks_about_one_shot_watch(request):
-    return request.op in (17, 18) and request.call and request.call[1][1] in list(wire.WatchKind)[:3]
+    is_about_watch = request.op in (Op.check_watches, Op.remove_watches)
+    return is_about_watch and request.call and request.call[1][1] in list(wire.WatchKind)[:3]
 
 
 class Side:
-    """One server. Restates its messages without what it is free to choose: zxids, times and session ids."""
+    """One of the two servers. Its messages are normalized, since zxids, times and session ids may differ."""
 
     def __init__(self, server):
         self.server = server
         self.clients = {}
         self.owners = {0: None}
-        self.zxids = [0]  # Of the writes that took effect. A zxid is compared by its place here.
+        self.zxids = [0]  # The zxids of the writes that took effect. A zxid is compared by its index in this list.
         self.times = {0: 0}
         self.started = int(time.time() * 1000)
 
@@ -52,26 +56,29 @@ class Side:
             if took_effect(request, reply):
                 assert reply.zxid > self.zxids[-1], f"{request} reuses a zxid"
                 self.zxids.append(reply.zxid)
-        return self.restate(messages)
+        return self.normalize(messages)
 
     def exchange_alike(self, client, requests):
-        """Leaves out two things that Rookery answers differently on purpose, and that test_catch_up.py covers: the zxid
-        in the reply to setWatches, and whether a node that the client may not read has a one-shot watch."""
+        """Exchanges the requests, and hides two answers in which Rookery differs on purpose.
+
+        They are the zxid in the reply to setWatches, and whether there is a one-shot watch on a node that the client
+        may not read. test_catch_up.py covers both.
+        """
         probes = [wire.exists(request.call[1][0]) if asks_about_one_shot_watch(request) else None
                   for request in requests]
         sent = [each for pair in zip(probes, requests) for each in pair if each]
-        messages, answered, is_closed = [], iter(sent), False
+        messages, answered, is_unreadable = [], iter(sent), False
         for message in client.exchange(*sent):
             if isinstance(message, Reply):
                 request = next(answered)
                 if any(request is probe for probe in probes):
-                    is_closed = message.error == wire.Error.NoAuth
+                    is_unreadable = message.error == wire.Error.NoAuth
                     continue
-                if request.op in (101, 105):
+                if request.op in (Op.set_watches, Op.set_watches2):
                     message = message._replace(zxid=0)
-                if is_closed and message.error == wire.Error.NoWatcher:
+                if is_unreadable and message.error == wire.Error.NoWatcher:
                     message = message._replace(error=wire.Error.Ok)
-                is_closed = False
+                is_unreadable = False
             messages.append(message)
         return messages
 
@@ -82,23 +89,23 @@ class Side:
         assert self.zxids[place:place + 1] == [zxid], f"no write had zxid {zxid}"
         return place
 
-    def restate(self, value):
-        if isinstance(value, Reply):  # Failed writes may use up zxids, so a header may lie between two places.
-            return Reply(bisect.bisect_right(self.zxids, value.zxid) - 1, value.error, self.restate(value.value))
+    def normalize(self, value):
+        if isinstance(value, Reply):  # Failed writes may use up zxids, so this one may not be in the list.
+            return Reply(bisect.bisect_right(self.zxids, value.zxid) - 1, value.error, self.normalize(value.value))
         if isinstance(value, Event):
             return value._replace(zxid=self.place(value.zxid))
         if isinstance(value, Part):
-            return value._replace(value=self.restate(value.value))
+            return value._replace(value=self.normalize(value.value))
         if isinstance(value, Stat):
-            return self.restate_stat(value)
-        if isinstance(value, list) and value and isinstance(value[0], Acl):  # `auth` expands in no set order.
+            return self.normalize_stat(value)
+        if isinstance(value, list) and value and isinstance(value[0], Acl):  # `auth` expands in any order.
             runs = itertools.groupby(value, lambda entry: entry.scheme == "digest")
             return [entry for digests, run in runs for entry in (sorted(run) if digests else run)]
         if isinstance(value, (list, tuple)):
-            return [self.restate(item) for item in value]
+            return [self.normalize(item) for item in value]
         return value
 
-    def restate_stat(self, stat):
+    def normalize_stat(self, stat):
         for zxid, moment in ((stat.czxid, stat.ctime), (stat.mzxid, stat.mtime)):
             assert self.times.setdefault(zxid, moment) == moment, f"transaction {zxid} has two times"
             assert zxid == 0 or self.started - 1000 <= moment <= time.time() * 1000 + 1000
@@ -111,7 +118,7 @@ def events_sorted(messages):
 
 
 class Comparison:
-    """Sessions go by name. `steps` counts the exchanges, and `recent` describes the last few."""
+    """Each session has a name. `steps` counts the exchanges, and `recent` describes the last 12 of them."""
 
     def __init__(self, reference, tested):
         self.sides = [Side(reference), Side(tested)]
@@ -142,7 +149,7 @@ class Comparison:
             side.clients[name].drop()
 
     def crash(self):
-        """To clients, a restart must be no more than lost connections. So only the tested server is killed."""
+        """Kills only the tested server, since to its clients a restart must look like a lost connection and no more."""
         for name in self.sides[0].clients:
             self.drop(name)
         self.note("server", "is killed and started again")
@@ -156,8 +163,8 @@ class Comparison:
         shown = requests_for(self.sides[0])
         self.note(name, shown)
         writes = self.writes
-        # A session's ephemerals go in no set order.
-        arrange = events_sorted if shown[-1].op == -11 else list
+        # Closing a session may delete its ephemeral nodes in any order.
+        arrange = events_sorted if shown[-1].op == Op.close_session else list
         messages = self.agree(lambda side: arrange(side.exchange(name, requests_for(side))))
         if hangs_up:
             for side in self.sides:

@@ -35,7 +35,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture
 def new_server(request, tmp_path):
-    """Makes servers, not yet started, that end with the test: new_server(keys) or new_server(keys, ZooKeeper)."""
+    """Makes a server that is not yet started, and ends with the test: new_server(keys, kind=Rookery or ZooKeeper)."""
     tested = {"rookery": Rookery, "zookeeper": ZooKeeper}[request.config.getoption("server")]
     numbers = itertools.count(1)
 
@@ -50,7 +50,7 @@ def new_server(request, tmp_path):
 
 @pytest.fixture
 def server(new_server):
-    """A running server with the usual settings, which must outlive the test."""
+    """A running server with the usual settings. It must still serve when the test ends."""
     running = new_server().start()
     yield running
     assert "Mode: " in running.word("srvr")
@@ -80,7 +80,7 @@ def resolver(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def java(tmp_path_factory):
-    """The start of a command that runs ZooKeeper's classes or those in java/."""
+    """The first words of a command that runs one of ZooKeeper's classes, or one of the programs in java/."""
     jars = subprocess.check_output([ROOT / "tools/zookeeper/classpath"], text=True).strip()
     classes = tmp_path_factory.mktemp("classes")
     subprocess.run(["javac", *(f"-J{flag}" for flag in QUICK_JVM), "-proc:none", "-cp", jars, "-d", classes,

@@ -16,7 +16,7 @@ from writer import Writer
 
 
 def rookery(*words, status=0, **options):
-    """Runs the program to its end, which must have that status."""
+    """Runs the rookery program, and asserts that it exits with `status`."""
     done = subprocess.run([ROOKERY, *map(str, words)], capture_output=True, text=True, timeout=3 * PATIENCE,
                           **{"input": "", **options})
     assert done.returncode == status, done.stdout + done.stderr
@@ -24,18 +24,18 @@ def rookery(*words, status=0, **options):
 
 
 def members(server, *words):
-    """What `rookery members` lists there in the end, by id."""
+    """Runs `rookery members` against the server, and returns the members that it then lists, by their ids."""
     listing = json.loads(rookery("members", "--config", server.folder / "zoo.cfg", "--json", *words).stdout)
     return {member["id"]: member for member in listing["members"]}
 
 
 def refusal(server, *words):
-    """Why `rookery members` refuses that change."""
+    """Runs a `rookery members` command that must fail, and returns its error message."""
     return rookery("members", "--config", server.folder / "zoo.cfg", *words, status=1).stderr
 
 
 def mode(server):
-    """None unless it serves."""
+    """Returns the mode that `srvr` reports, or None if the server does not serve."""
     assert server.process.poll() is None, server.log()
     with contextlib.suppress(ConnectionError, TimeoutError):
         found = re.search(r"^Mode: (.*)$", server.word("srvr", patience=2), re.MULTILINE)
@@ -58,7 +58,7 @@ def give_id(server, number):
 
 
 def tree_of(server):
-    """Every node with its data, Stat and children, up to date."""
+    """Syncs, and then returns the hash of the data, the Stat and the children of every node, by its path."""
     client = server.connect(SUPER)
     client.ok(wire.sync("/"))
     nodes, pending = {}, ["/"]
@@ -72,7 +72,7 @@ def tree_of(server):
 
 
 class Ensemble(list):
-    """Its servers, each with an `id`, a `peer_port`, an `election_port` and a `line`."""
+    """A list of servers, each with an `id`, a `peer_port`, an `election_port` and a `line`."""
 
     def __init__(self, new_server, voters=3, observers=0, keys=(), host="127.0.0.1"):
         self.new_server, self.keys, self.host = new_server, dict(keys), host
@@ -101,7 +101,7 @@ class Ensemble(list):
         return [server for server in self if server not in absent]
 
     def leader(self, *absent):
-        """Waits until all but the absent serve, under one leader."""
+        """Waits until all members but those in `absent` serve and exactly one of them leads. Returns that leader."""
         def find():
             modes = {server: mode(server) for server in self.without(*absent)}
             leaders = [server for server in modes if modes[server] == "leader"]
@@ -151,7 +151,7 @@ class RoamingWriter(Writer):
 
 
 class Load:
-    """A writer on each of `servers` for as long as the `with` block lasts, which then checks all that they wrote."""
+    """Runs a writer on each of `servers` during a `with` block. At the end, each writer checks all that it wrote."""
 
     def __init__(self, servers):
         self.writers = {server: RoamingWriter(server, servers) for server in servers}
@@ -174,10 +174,10 @@ class Load:
                 run.result()
 
     def wait_for_progress(self, *absent):
-        """Until the writers, but for those that began on the absent, have had answers to new writes."""
+        """Waits until each writer has had 100 new writes acknowledged, unless it started on a member in `absent`."""
         marks = {writer: writer.sent + 100 for server, writer in self.writers.items() if server not in absent}
         wait_until(lambda: self.raise_failures() or all(writer.acknowledged > marks[writer] for writer in marks),
-                   "the writers get on")
+                   "the writers make progress")
 
     def moves(self, servers):
         return sum(self.writers[server].moves for server in servers)

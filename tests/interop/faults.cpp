@@ -48,7 +48,7 @@ const Faults* map_faults(const char* folder) {
   return static_cast<const Faults*>(mapped);
 }
 
-// Other libraries can call us before these are initialized. They are null until then.
+// Other libraries can call the functions below before these variables are initialized. They are null until then.
 const char* const folder = secure_getenv("TEST_FAULTS");
 const Faults* const faults = map_faults(folder);
 const auto real_clock_gettime = reinterpret_cast<int (*)(clockid_t, timespec*)>(dlsym(RTLD_NEXT, "clock_gettime"));
@@ -88,7 +88,7 @@ timespec true_deadline(timespec deadline) {
 
 }  // namespace
 
-// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of glibc are reserved.
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's parameter names are reserved.
 extern "C" {
 
 int fsync(int file) { return static_cast<int>(on_disk(&Disk::sync_delay_ms, SYS_fsync, file)); }

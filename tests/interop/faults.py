@@ -39,7 +39,7 @@ class Disk(ctypes.Structure):
 
 
 class Faults(ctypes.Structure):
-    """In memory that is shared with the server, so each change takes effect at once, and outlasts a restart."""
+    """This struct is a file that the server maps too. So a change takes effect at once, and outlasts a restart."""
 
     _fields_ = [("clock_offset_seconds", ctypes.c_int64), ("data_disk", Disk), ("log_disk", Disk)]
 

@@ -8,7 +8,7 @@
 #include <fstream>
 #include <string>
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of glibc are reserved.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's parameter names are reserved.
 extern "C" int getaddrinfo(const char* host, const char* service, const addrinfo* hints, addrinfo** found) {
   static const auto real = reinterpret_cast<decltype(&getaddrinfo)>(dlsym(RTLD_NEXT, "getaddrinfo"));
   const char* folder = secure_getenv("TEST_HOSTS");

@@ -10,7 +10,8 @@ from client import PATIENCE
 
 OUTER_ADDRESS = "192.0.2.1"  # The namespace's address beyond loopback.
 
-# A socket stays in the namespace that it was made in, so this process makes one for each byte that it is sent.
+# A socket stays in the namespace in which it was made. This program runs inside the namespace, and passes the test a
+# new socket for each byte that the test sends to it.
 SOCKET_MAKER = f"""
 import socket, subprocess
 subprocess.run("ip link set lo up && ip address add {OUTER_ADDRESS}/32 dev lo", shell=True, check=True)
@@ -28,7 +29,7 @@ class Namespace:
         with theirs:
             self.process = subprocess.Popen(["unshare", "--net", *["--map-root-user"] * (not is_root), sys.executable,
                                              "-c", SOCKET_MAKER], stdin=theirs, env={"PATH": PATH})
-        self.new_socket().close()  # Now it is set up.
+        self.new_socket().close()  # The first socket comes only after the namespace has been set up.
         self.wrapper = ["nsenter", f"--target={self.process.pid}", "--net",
                         *["--user", "--preserve-credentials"] * (not is_root)]
 

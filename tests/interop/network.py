@@ -1,4 +1,4 @@
-"""A network between members that a test can cut: each has its own names for the others, which lead to relays."""
+"""A network between members that a test can cut. Each member resolves the others' host names to relays of its own."""
 
 import contextlib
 import itertools
@@ -19,8 +19,8 @@ def in_background(work, *arguments):
     threading.Thread(target=work, args=arguments, daemon=True).start()
 
 
-class Way:
-    """One direction of a link. While `passable` is clear it is a black hole: nothing gets through, not even a close."""
+class Direction:
+    """One direction of a link. While `passable` is clear, nothing gets through, not even a close."""
 
     def __init__(self):
         self.passable = threading.Event()
@@ -28,7 +28,7 @@ class Way:
         self.delay = 0  # In seconds.
 
     def carry(self, source, sink):
-        """Returns once the source has ended, and the sink has been told."""
+        """Copies bytes from `source` to `sink`. Returns once the source has ended and the sink has been shut down."""
         chunks = queue.Queue(maxsize=256)
         in_background(self.collect, source, chunks)
         with contextlib.suppress(OSError):
@@ -47,7 +47,7 @@ class Way:
 
     def collect(self, source, chunks):
         with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
+            for data in iter(lambda: source.recv(1 << 16), b""):
                 chunks.put((time.monotonic() + self.delay, data))
                 self.passable.wait()
         chunks.put((time.monotonic() + self.delay, b""))
@@ -59,14 +59,14 @@ def shut_down(end, how=socket.SHUT_RDWR):
 
 
 class Relay:
-    """Joins each connection at `address` to the same port of 127.0.0.1. By default one Way serves both directions.
+    """Joins each connection at `address` to the same port of 127.0.0.1. By default both directions share one state.
 
-    A caller that reaches a relay cannot be refused any more, and so does not try again as it would. The relay does
-    that for the caller, for `redial_seconds`.
+    A relay accepts a connection even while the real port refuses it, so the caller sees no refusal and does not retry.
+    The relay retries in its place, for `redial_seconds`.
     """
 
     def __init__(self, address, port, there=None, back=None, redial_seconds=0):
-        self.there = there or Way()
+        self.there = there or Direction()
         self.back = back or self.there
         self.passable = self.there.passable
         self.redial_seconds = redial_seconds
@@ -111,7 +111,7 @@ class Relay:
 
 
 class Network:
-    """An ensemble, not yet started, whose lines have host names. `resolver` is hosts.cpp, compiled."""
+    """An ensemble, not yet started, whose `server.N` lines have host names. `resolver` is the compiled hosts.cpp."""
 
     def __init__(self, new_ensemble, folder, resolver, redial_seconds=0):
         secret = folder / "ensemble.secret"
@@ -119,20 +119,20 @@ class Network:
         secret.write_text(secrets.token_hex(32))
         self.ensemble = new_ensemble(keys={"ensemble.secretFile": secret}, host="member{}.test")
         pairs = list(itertools.permutations(self.ensemble, 2))
-        self.ways = {pair: Way() for pair in pairs}  # By sender and receiver.
+        self.directions = {pair: Direction() for pair in pairs}  # By sender and receiver.
         self.relays = {}  # By caller, callee and port. Only ZooKeeper uses the election port.
         for server in self.ensemble:
             server.preload(resolver, TEST_HOSTS=server.folder)
             self.point(server, server, "127.0.0.1")
         for caller, callee in pairs:
             for port in callee.peer_port, callee.election_port:
-                self.relays[caller, callee, port] = Relay(f"127.0.{caller.id}.{callee.id}", port,
-                                                          self.ways[caller, callee], self.ways[callee, caller],
-                                                          redial_seconds)
+                self.relays[caller, callee, port] = Relay(
+                    f"127.0.{caller.id}.{callee.id}", port, self.directions[caller, callee],
+                    self.directions[callee, caller], redial_seconds)
             self.point(caller, callee)
 
     def point(self, caller, callee, address=None):
-        """Makes the callee's name lead the caller to an address, by default their relay's. "" does not resolve."""
+        """Makes the caller resolve the callee's name to `address`, by default their relay. With "" it fails to."""
         address = f"127.0.{caller.id}.{callee.id}" if address is None else address
         (caller.folder / f"member{callee.id}.test").write_text(address)
 
@@ -142,12 +142,12 @@ class Network:
 
     def cut_one_way(self, senders, receivers):
         for pair in itertools.product(senders, receivers):
-            self.ways[pair].passable.clear()
+            self.directions[pair].passable.clear()
 
     def delay(self, seconds):
         """Delays everything between members, in each direction."""
-        for way in self.ways.values():
-            way.delay = seconds
+        for direction in self.directions.values():
+            direction.delay = seconds
 
     def reset(self, server):
         """Closes the server's connections with other members, which may connect again at once."""
@@ -157,8 +157,8 @@ class Network:
 
     def heal(self):
         self.delay(0)
-        for way in self.ways.values():
-            way.passable.set()
+        for direction in self.directions.values():
+            direction.passable.set()
 
     def close(self):
         for relay in self.relays.values():

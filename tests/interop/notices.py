@@ -8,7 +8,7 @@ from client import PATIENCE
 
 
 class Notices(socket.socket):
-    """Receives from a server that is launched through `wrapper`."""
+    """Receives the notices of a server that is launched through `wrapper`."""
 
     def __init__(self):
         super().__init__(socket.AF_UNIX, socket.SOCK_DGRAM)
@@ -21,7 +21,7 @@ class Notices(socket.socket):
         return dict(line.split("=", 1) for line in self.recv(4096).decode().splitlines())
 
     def rest(self):
-        """Those that have come and were not read."""
+        """Returns the notices that have arrived and have not been read."""
         notices = []
         while select.select([self], [], [], 0)[0]:
             notices.append(self.next())

@@ -1,14 +1,14 @@
 """Seeded random programs of every opcode, for the differential test.
 
-They keep clear of the places where Rookery differs from ZooKeeper on purpose, and of nothing else. Each such place
-is named here once, in a comment that starts with "Avoided"; test_defects.py and test_catch_up.py cover them.
+The programs avoid only those cases in which Rookery differs from ZooKeeper on purpose. Each such case is named here
+once, in a comment that starts with "Avoided". test_defects.py and test_catch_up.py cover those cases.
 """
 
 import random
 
 import wire
 from servers import SUPER
-from wire import ALL, OPEN, Acl, Error, Mode, Request
+from wire import ALL, OPEN, Acl, Error, Mode, Op, Request
 
 SESSIONS = ["root", "a", "b", "c"]  # The first is the super user, who can undo any ACL.
 LOGINS = ["ann:one", "ann:two", "bob:x:y", "nocolon", "zoë:pw"]
@@ -31,7 +31,7 @@ class Program:
         self.random = random.Random(seed)
         self.pick = self.random.choice
         self.comparison = comparison
-        self.known = ["/a"]  # Paths that were created, latest last. Many are gone again.
+        self.known = ["/a"]  # The paths that were created, oldest first. Many have been deleted since.
         self.ever_created = {"/"}
         self.hard_quota = False
         self.batched = False
@@ -80,7 +80,7 @@ class Program:
     # Requests
 
     def create(self):
-        # Avoided: characters above U+FFFF in paths that come back, since ZooKeeper writes them as malformed UTF-8.
+        # Avoided: characters above U+FFFF in paths that a reply has, since ZooKeeper writes them as malformed UTF-8.
         node = ("/a/\U0001f426" if self.chance(0.005) else self.path(), self.data(), self.acl(0.8))
         # Avoided: flags that ZooKeeper accepts although they contradict the opcode. In a multi it accepts more.
         if self.chance(0.08):
@@ -154,9 +154,9 @@ class Program:
         replies = self.comparison.run(self.name, *requests, **options)
         for request, reply in zip(requests, replies):
             if not callable(request) and not reply.error:
-                for op, _, value in reply.value if request.op == 14 else [(request.op, None, reply.value)]:
-                    if op in (1, 15, 19, 21):
-                        self.remember(value if op == 1 else value[0])
+                for op, _, value in reply.value if request.op == Op.multi else [(request.op, None, reply.value)]:
+                    if op in (Op.create, Op.create2, Op.create_container, Op.create_ttl):
+                        self.remember(value if op == Op.create else value[0])
         return replies
 
     def remember(self, path):
@@ -221,15 +221,15 @@ class Program:
         errors = {path: reply.error for path, reply in zip(paths, self.run(*map(wire.exists, paths)))}
         # Avoided: nodes that the connection may not read, which ZooKeeper reports on.
         paths = [path for path in paths if errors[path] != Error.NoAuth]
-        data, exist, child, *lasting = ([path for path in paths if self.chance(0.3)] for _ in range(5))
+        data, exist, child, *persistent = ([path for path in paths if self.chance(0.3)] for _ in range(5))
         if since < self.comparison.writes:
-            # Avoided: catch-up, which ZooKeeper lacks, for lasting watches and for nodes that came and went.
-            lasting = [[], []]
+            # Avoided: catch-up, which ZooKeeper lacks, for persistent watches and for nodes that came and went.
+            persistent = [[], []]
             exist = [path for path in exist if errors[path] == Error.Ok or path not in self.ever_created]
         if self.chance(0.3):
             self.run(lambda zxids: wire.set_watches(zxids[since], data, exist, child))
         else:
-            self.run(lambda zxids: wire.set_watches2(zxids[since], data, exist, child, *lasting))
+            self.run(lambda zxids: wire.set_watches2(zxids[since], data, exist, child, *persistent))
 
     def close(self):
         self.run(wire.close_session(), hangs_up=True)

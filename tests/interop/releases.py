@@ -1,8 +1,8 @@
-"""What released programs wrote, kept in released/ so that every later one is held to reading it.
+"""Data that each release wrote. It is kept in released/, so that the tests can check that later versions read it.
 
     ROOKERY_BIN=PROGRAM /usr/bin/python3 tests/interop/releases.py    adds released/VERSION.tar.gz
 
-An archive has a killed server's folder, a backup, and what clients saw of each. Never make one again.
+An archive has a killed server's data folder, a backup, and what clients saw of each. Never replace an archive.
 """
 
 import json
@@ -38,7 +38,7 @@ def nodes_of(client):
 
 
 def history_of(client):
-    """Every change that the client may see, from the first."""
+    """Returns every change in the history that the client may see."""
     end = client.call(wire.ping()).zxid
     client.ok(wire.open_stream("/", wire.Delivery.every, credit=1 << 30, after=0))
     batches = [client.receive()]
@@ -49,7 +49,7 @@ def history_of(client):
 
 
 def write_every_kind(server, root):
-    """Returns a client whose session stays."""
+    """Makes every kind of write below `root`. Returns a client whose session is left open."""
     ann, leaver = server.connect(ANN, timeout=120_000), server.connect()
     ann.ok(wire.create(root, b"data"), wire.create(f"{root}/null", None), wire.create(f"{root}/zoë", bytes(range(256))),
            wire.create(f"{root}/secret", b"hidden", [Acl(wire.ALL, "auth", "")]),
@@ -71,7 +71,7 @@ def record(folder):
                 wire.create(f"{QUOTA}/zookeeper_limits", b"count=-1,bytes=-1=;byteHardLimit=-1;countHardLimit=3"),
                 wire.create(f"{QUOTA}/zookeeper_stats", b"count=0,bytes=0"))
         owners = [write_every_kind(server, "/checkpoint")]
-        rookery("backup", folder / "backup", "--config", server.write_config())  # Which saves the only checkpoint.
+        rookery("backup", folder / "backup", "--config", server.write_config())  # This saves the only checkpoint.
         backed_up = nodes_of(root)
         owners.append(write_every_kind(server, "/log"))
         root.ok(wire.set_data("/checkpoint", b"from the log"))

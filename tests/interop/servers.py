@@ -9,7 +9,7 @@ import subprocess
 from pathlib import Path
 
 import wire
-from client import PATIENCE, Client, Connection, wait_until
+from client import PATIENCE, Client, Connection, four_letter_word, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 ROOKERY = Path(os.environ.get("ROOKERY_BIN", ROOT / "build/release/bin/rookery")).resolve()
@@ -19,9 +19,10 @@ RESERVED = []
 
 
 def free_port():
-    """Below the ephemeral range, so that no outgoing connection takes it while its server restarts.
+    """Returns a port below the ephemeral range, so that no outgoing connection takes it while its server restarts.
 
-    It stays bound for a while, in a way that keeps off other searches for a free port and lets a server in.
+    The last 64 ports stay bound to sockets with SO_REUSEADDR. Another search for a free port then passes them over,
+    but a server, which sets that option too, can still listen on them.
     """
     for port in random.SystemRandom().sample(range(20_000, 32_000), 100):
         with contextlib.suppress(OSError), socket.socket() as probe:
@@ -35,7 +36,7 @@ def free_port():
 
 
 class Server:
-    """`keys` is its zoo.cfg, written anew at each launch; None leaves a key out."""
+    """`keys` holds the server's zoo.cfg, which each launch writes again. A key whose value is None is left out."""
 
     def __init__(self, folder, keys=()):
         folder.mkdir(parents=True)
@@ -57,7 +58,7 @@ class Server:
         return config
 
     def preload(self, library, **variables):
-        """From the next launch on, the process has this library, and the variables that steer it."""
+        """From the next launch on, the process preloads this library, and has these environment variables."""
         self.variables.update(variables, LD_PRELOAD=f"{self.variables.get('LD_PRELOAD', '')} {library}".strip())
 
     def launch(self, wrapper=()):
@@ -74,7 +75,7 @@ class Server:
         return self
 
     def refusal(self):
-        """The log of a start that must fail: by an exit status, not by a crash."""
+        """Starts a server that must refuse to run, and returns its log. It must exit with a status, and not crash."""
         self.launch()
         assert self.process.wait(PATIENCE) > 0, self.log()
         return self.log()
@@ -134,13 +135,7 @@ class Server:
                                         "password": client.password, "last_zxid": client.last_zxid, **handshake})
 
     def word(self, word, patience=PATIENCE):
-        connection = Connection(self.port)
-        connection.socket.settimeout(patience)
-        try:
-            connection.write(word.encode())
-            return connection.read_to_end().decode()
-        finally:
-            connection.drop()
+        return four_letter_word(self.port, word, patience)
 
     def metric(self, name):
         return int(re.search(rf"^zk_{name}\t(\d+)$", self.word("mntr"), re.MULTILINE)[1])
@@ -159,7 +154,8 @@ class ZooKeeper(Server):
         return [ROOT / "tools/zookeeper/server"]
 
     def environment(self):
-        # ZooKeeper takes these as JVM options alone, and the server script sets the last two there.
+        # These keys must go into JVM options. ZooKeeper reads the first two only there, and tools/zookeeper/server
+        # sets the last two there too.
         names = {"jute.maxbuffer": "", "znode.container.checkIntervalMs": "", "extendedTypesEnabled": "zookeeper.",
                  "4lw.commands.whitelist": "zookeeper."}
         options = [f"-D{prefix}{key}={self.keys[key]}" for key, prefix in names.items() if self.keys.get(key)]

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <ctime>
 
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): those of glibc are reserved.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's parameter names are reserved.
 extern "C" int clock_gettime(clockid_t clock, timespec* time) noexcept {
   const auto result = static_cast<int>(syscall(SYS_clock_gettime, clock, time));
   const char* file = secure_getenv("TEST_SUSPENDED");

@@ -1,26 +1,27 @@
-"""A server made to misbehave, by a proxy that changes what it says."""
+"""A proxy that changes a server's messages, so that the server seems to misbehave."""
 
 import contextlib
 import socket
-import struct
 import threading
 
-EVENT_XID = -1
+import wire
 
 
 @contextlib.contextmanager
 def proxy(server, tamper):
-    """Yields a port that leads to `server`. Each frame from there becomes the list that `tamper(xid, frame)` gives."""
+    """Yields a port that leads to `server`. Each frame from the server is replaced by the list `tamper(xid, frame)`."""
     def upstream(near, far):
         with contextlib.suppress(OSError):
-            while data := near.recv(65536):
+            for data in iter(lambda: near.recv(65536), b""):
                 far.sendall(data)
 
     def downstream(near, far):
-        with contextlib.suppress(OSError), near, far, far.makefile("rb") as frames:
-            while length := frames.read(4):
-                frame = frames.read(int.from_bytes(length, "big"))
-                near.sendall(b"".join(length + one for one in tamper(struct.unpack_from(">i", frame)[0], frame)))
+        with contextlib.suppress(OSError), near, far:
+            rest = b""
+            for data in iter(lambda: far.recv(1 << 20), b""):
+                frames, rest = wire.split_frames(rest + data)
+                for frame in frames:
+                    near.sendall(b"".join(map(wire.buffer, tamper(wire.Reader(frame).int32(), frame))))
             near.shutdown(socket.SHUT_RDWR)
 
     def accept():

@@ -32,7 +32,7 @@ class Terminal:
         os.write(self.master, keys.encode())
 
     def edit(self, keys):
-        """Waits for a line editor first: until then the terminal's driver would take Ctrl-D and Ctrl-R for itself."""
+        """Presses keys once a line editor reads. Before that, the terminal's driver would act on Ctrl-D and Ctrl-R."""
         wait_until(lambda: not termios.tcgetattr(self.master)[3] & termios.ICANON, "a line editor reads")
         self.press(keys)
 
@@ -43,7 +43,7 @@ class Terminal:
         return text.encode() in self.unseen
 
     def expect(self, text):
-        """Returns what came before `text`."""
+        """Waits until the terminal shows `text`, and returns what came before it."""
         wait_until(lambda: self.has_shown(text), f"the terminal shows {text!r}")
         before, _, self.unseen = self.unseen.partition(text.encode())
         return before

@@ -23,7 +23,7 @@ def read_checkpoint(page):
 
 @pytest.fixture
 def backup(server, client, tmp_path):
-    """Of several pages."""
+    """The tree is large enough for its backup to take several pages."""
     client.ok(wire.create("/mine", mode=Mode.ephemeral), *(wire.create(f"/{n}", bytes(300_000)) for n in range(9)))
     rookery("backup", tmp_path / "backup", "--config", server.write_config())
     return tmp_path / "backup"
@@ -47,8 +47,7 @@ def test_a_restore_starts_a_new_timeline(server, client, backup, new_server):
     assert found.keys() ^ expected.keys() == {"/mine", "/new"}
     assert all(found[path] == expected[path] for path in expected.keys() - {"/", "/mine"})
 
-    # OpenStream: id 1, the path "/", the whole subtree, after zxid 5, and some credit.
-    assert later.error(wire.Request(0x5200, b"\x08\x01\x12\x01/\x18\x02\x28\x05\x58\x7f")) == Error.Compacted
+    assert later.error(wire.open_stream("/", wire.Delivery.every, credit=127, after=5)) == Error.Compacted
 
     rookery("backup", backup.with_name("again"), "--config", restored.write_config())
     zookeeper = new_server({}, ZooKeeper)

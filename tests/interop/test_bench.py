@@ -11,7 +11,8 @@ import pytest
 import wire
 from client import PATIENCE, wait_until
 from servers import ROOKERY
-from tampering import EVENT_XID, proxy
+from tampering import proxy
+from wire import EVENT_XID
 
 SMALL = ["--connections=3", "--depth=5", "--watchers=4", "--nodes=20", "--warmup=0"]
 

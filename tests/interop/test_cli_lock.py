@@ -45,7 +45,7 @@ def waiting_for(holder, place):
 
 @pytest.fixture
 def relay(here):
-    """The next commands go through it, until the address is put back."""
+    """The next commands go through the relay, until the test resets `here.address`."""
     relay = Relay("127.0.0.2", here.server.port)
     here.address = f"127.0.0.2:{here.server.port}"
     yield relay
@@ -181,7 +181,7 @@ def test_the_command_stops_when_its_parent_is_killed(here):
     holder = holding(here, *STUBBORN)
     contender = waiting_for(holder, here)
     parent = Path("/proc", survivors(holder)[0], "stat").read_text().split()[3]
-    assert "rookery" not in Path("/proc", parent, "comm").read_text()  # Or killing by name would take both.
+    assert "rookery" not in Path("/proc", parent, "comm").read_text()  # Otherwise a kill by name would end both.
     os.kill(int(parent), signal.SIGKILL)
     assert (holder.wait(PATIENCE), contender.wait(PATIENCE)) == (125, 0)
 

@@ -132,7 +132,7 @@ def test_memory_does_not_grow_with_a_directory(new_server):
         pytest.skip("a sanitizer keeps freed memory")
 
     def peak_kib(*words):
-        """The peak of a direct child would count this process's own."""
+        """The peak memory of a direct child would include that of this process."""
         done = subprocess.run(["/usr/bin/time", "-f", "%M", *place.line(*words)], stdout=subprocess.DEVNULL,
                               stderr=subprocess.PIPE, check=True)
         return int(done.stderr)

@@ -2,7 +2,6 @@
 
 import json
 import signal
-import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +10,8 @@ import pytest
 import wire
 from client import PATIENCE, wait_until
 from servers import ROOKERY, ZooKeeper, free_port
-from tampering import EVENT_XID, proxy
+from tampering import proxy
+from wire import EVENT_XID
 
 SMALL = ["--waiters=12", "--clients=50", "--writes=600", "--session-timeout=1500"]
 DRILLS = ["blip", "expiry", "one-way", "fencing", "lost-wakeup", "herd", "slow-listener", "gap", "resume",
@@ -30,7 +30,7 @@ def reports(*arguments, status=0, wrapper=()):
 
 
 def side_by_side(drills, *arguments):
-    """Most of a drill's time is waiting."""
+    """Runs the drills at the same time, since a drill mostly waits."""
     with ThreadPoolExecutor(4) as pool:
         return dict(zip(drills, pool.map(lambda drill: reports(drill, *arguments)[drill], drills)))
 
@@ -86,7 +86,7 @@ def repeat_a_write():
 
 def overstay():
     """Tells a client that its timeout is a second, when the server has made it twenty."""
-    real, told = (struct.pack(">ii", 0, timeout) for timeout in (20_000, 1_000))
+    real, told = (wire.int32(0) + wire.int32(timeout) for timeout in (20_000, 1_000))
     return lambda xid, frame: [told + frame[8:] if frame.startswith(real) else frame]
 
 

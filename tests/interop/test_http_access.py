@@ -44,7 +44,7 @@ def tls(authority, subject=None):
 
 
 def is_closed(connection):
-    """Reads until it is."""
+    """Reads until the server closes the connection."""
     with contextlib.suppress(ConnectionError):
         while connection.recv(1 << 20):
             pass
@@ -249,7 +249,7 @@ def test_a_default_port_that_is_in_use_does_not(new_server):
     number = free_port()
     address = f"127.80.{number >> 8}.{number & 255}"
     with socket.socket() as holder:
-        with contextlib.suppress(OSError):  # Whatever listens on all addresses does as well.
+        with contextlib.suppress(OSError):  # If another program has this port on all addresses, it is taken too.
             holder.bind((address, 8080))
             holder.listen()
         server = new_server({"admin.enableServer": None, "admin.serverAddress": address}).start()

@@ -64,7 +64,7 @@ def churn(client, progress):
 
 
 def fuzzy_snapshots(folder):
-    """The whole ones, by zxid, whose trailer says that transactions went on while they were written."""
+    """The complete snapshots whose trailer says that transactions went on while they were written, in zxid order."""
     named = {int(path.suffix[1:], 16): path.read_bytes() for path in folder.glob("snapshot.*")}
     return sorted(zxid for zxid, data in named.items()
                   if data.endswith(b"\0\0\0\1/") and struct.unpack(">q", data[-21:-13])[0] > zxid > 0)

@@ -33,7 +33,7 @@ def command_in(refusal):
 
 @pytest.fixture
 def zookeeper(new_server):
-    """It is running, and has the node /a."""
+    """A running ZooKeeper that has the node /a."""
     server = new_server(SMALL_LOGS, ZooKeeper).start()
     server.connect(timeout=120_000).ok(wire.create("/a", b"imported"))
     return server
@@ -41,7 +41,7 @@ def zookeeper(new_server):
 
 @pytest.fixture(scope="module")
 def stopped_zookeeper(tmp_path_factory):
-    """The dataDir of one, with a tree of 100 KB."""
+    """The dataDir of a ZooKeeper with a tree of 100 KB."""
     server = ZooKeeper(tmp_path_factory.mktemp("zookeeper") / "1", SMALL_LOGS)
     try:
         server.start().connect().ok(wire.create("/a", bytes(100_000)))
@@ -52,7 +52,7 @@ def stopped_zookeeper(tmp_path_factory):
 
 @pytest.fixture
 def server(new_server):
-    """Unlike the usual one, it may be left stopped."""
+    """Unlike the usual `server` fixture, this server may be left stopped."""
     return new_server().start()
 
 

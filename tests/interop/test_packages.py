@@ -118,7 +118,7 @@ def test_find_package_has_the_test_server(unpacked, build):
 
 @pytest.fixture(scope="module")
 def git_url(tmp_path_factory):
-    """Of a repository with the sources as they are now, committed or not."""
+    """The URL of a repository with the sources as they are now, committed or not."""
     folder = tmp_path_factory.mktemp("repository")
     run("cp", "-r", "CMakeLists.txt", "cmake", "include", "recipes", "src", folder, cwd=ROOT)
     environment = {"PATH": os.environ["PATH"]}

@@ -51,7 +51,7 @@ def test_typed_commands_reach_the_application(start, client):
     assert time.monotonic() - began >= 0.15
 
     proxy.type("black-hole to-server")
-    connection.write(b"\0\0\0\x08\xff\xff\xff\xfe\0\0\0\x0b")  # A ping.
+    connection.write(wire.ping().frame(wire.PING_XID))
     wait_until(lambda: proxy.type("status").endswith(" 12 held"), "the ping is held")
 
     proxy.type("refuse")

@@ -6,7 +6,7 @@ import pytest
 
 import wire
 from servers import ROOT
-from wire import Acl, Event, Mode, Stat
+from wire import Acl, Event, Mode, Op, Stat
 
 PERMISSIONS = {"r": wire.READ, "w": wire.WRITE, "c": wire.CREATE, "d": wire.DELETE, "a": wire.ADMIN}
 DIVIDER = "----"
@@ -68,13 +68,13 @@ def build(command, options, parts, seen_zxid):
 
 
 def describe(op, error, value):
-    if error or op == -1:
+    if error or op == Op.error:
         return error.name if error else "undone"
-    if op in (14, 22):
+    if op in (Op.multi, Op.multi_read):
         return "ok [" + "; ".join(describe(*part) for part in value) + "]"
-    if op == 4:
+    if op == Op.get_data:
         return f"ok data={value[0].decode()} version={value[1].version}"
-    if op == 8:
+    if op == Op.get_children:
         return f"ok children={','.join(value)}"
     return f"ok version={value.version}" if isinstance(value, Stat) else "ok"
 
@@ -110,7 +110,7 @@ class Stage:
             self.clients[name] = self.server.resume(self.away.pop(name)) if name in self.away else self.server.connect()
         requests = self.requests(name, lines)
         received = [(name, message) for message in self.clients[name].exchange(*requests)]
-        if requests[-1].op == wire.close_session().op:
+        if requests[-1].op == Op.close_session:
             del self.clients[name]
         received += [(other, event) for other in sorted(self.clients) for event in self.clients[other].take_events()]
         ops = (request.op for request in requests)
@@ -118,7 +118,7 @@ class Stage:
                 f"{who}: {describe(next(ops), message.error, message.value)}" for who, message in received]
 
     def replay(self, block):
-        """The block as it should read."""
+        """Runs the block, and returns its text with the actual output."""
         lines = block.partition(DIVIDER)[0].splitlines()
         commands = [line for line in lines if not line.startswith("#")]
         return "\n".join([*lines, DIVIDER, *self.perform(commands)] if commands else lines)

@@ -85,11 +85,8 @@ def connect_by_tls(server, authority, store=None, newest=ssl.TLSVersion.TLSv1_3,
     context.maximum_version = newest
     if store:
         context.load_cert_chain(store)
-    connection = Connection(server.secure_port, **options)
+    connection = Connection(server.secure_port, tls=context, **options)
     server.connections.append(connection)
-    connection.input.close()
-    connection.socket = context.wrap_socket(connection.socket, server_hostname="127.0.0.1")
-    connection.input = connection.socket.makefile("rb")
     return Client(connection)
 
 

@@ -25,5 +25,5 @@ def test_a_slow_leak_shows_through_a_sawtooth(resource, rate):
         return level
 
     samples = [sample(second, member) for second in range(1800) for member in (1, 2, 3)]
-    growing = [(level.member, level.resource) for level in levels(samples, keeper=2) if level.last > level.bound]
+    growing = [(level.member, level.resource) for level in levels(samples, survivor=2) if level.last > level.bound]
     assert growing == ([(2, resource)] if resource else [])

@@ -28,13 +28,15 @@ def token(server):
 
 def raw_socket(server):
     connection = socket.create_connection(("127.0.0.1", http_port(server)), PATIENCE)
-    server.connections.append(Dropped(connection))
+    server.connections.append(Droppable(connection))
     return connection
 
 
-class Dropped(namedtuple("Dropped", "thing")):
+class Droppable(namedtuple("Droppable", "connection")):
+    """Lets `Server.discard` close an HTTP connection along with the server's other connections."""
+
     def drop(self):
-        self.thing.close()
+        self.connection.close()
 
 
 class Http:
@@ -45,10 +47,10 @@ class Http:
         self.connection = (http.client.HTTPSConnection(*address, timeout=PATIENCE, context=tls) if tls else
                            http.client.HTTPConnection(*address, timeout=PATIENCE))
         self.headers = dict(headers)
-        server.connections.append(Dropped(self.connection))
+        server.connections.append(Droppable(self.connection))
 
     def send(self, method, target, body=None, headers=()):
-        """A dictionary goes as JSON, and bytes as a node's data."""
+        """A `body` that is a dictionary is sent as JSON, and one of bytes as a node's data."""
         kind = {dict: "application/json", bytes: "application/octet-stream"}.get(type(body))
         self.connection.request(method, target, json.dumps(body) if isinstance(body, dict) else body,
                                 {**({"Content-Type": kind} if kind else {}), **self.headers, **dict(headers)})
@@ -76,7 +78,7 @@ class Http:
         return answer.status, answer.json["error"]
 
     def events(self, target, headers=()):
-        """Yields all but the progress marks, until the stream ends."""
+        """Yields the server-sent events, except those named `progress`, until the stream ends."""
         response = self.send("GET", target, headers=headers).connection.getresponse()
         assert (response.status, response.headers["Content-Type"]) == (200, "text/event-stream"), response.read()
 

@@ -10,9 +10,10 @@ WINDOW = 32
 
 
 class Writer:
-    """Pipelines numbered multis. Number n takes two nodes from version n to n + 1 and adds a third.
+    """Pipelines numbered multis.
 
-    With `keep` it also removes an old one, so that only that many stay.
+    Multi number n takes the nodes `left` and `right` from version n to n + 1, and adds a child to `left`. With `keep`,
+    it also deletes the oldest child, so that only that many children stay.
     """
 
     def __init__(self, server, root, keep=math.inf, **handshake):

@@ -7,7 +7,10 @@ import org.apache.curator.framework.recipes.locks.InterProcessMutex;
 import org.apache.curator.framework.state.ConnectionState;
 import org.apache.curator.retry.RetryForever;
 
-/** Takes Curator's lock on the server at args[0]. After a line of input it reports on it, and after another lets go. */
+/**
+ * Takes Curator's lock on the server at args[0]. After the first line of input the program reports on the lock, and
+ * after the second it releases the lock.
+ */
 public class HeldLock {
   public static void main(String[] args) throws Exception {
     BufferedReader input = new BufferedReader(new InputStreamReader(System.in));

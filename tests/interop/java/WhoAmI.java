@@ -1,7 +1,7 @@
 import org.apache.zookeeper.KeeperException;
 import org.apache.zookeeper.ZooKeeper;
 
-/** Prints whom the server at args[0] takes this client for, or why it does not say. System properties set the login. */
+/** Prints this client's identities on the server at args[0], or the error. System properties set the login. */
 public class WhoAmI {
   public static void main(String[] args) throws Exception {
     try (ZooKeeper client = new ZooKeeper(args[0], 60_000, event -> {})) {

@@ -79,7 +79,7 @@ def main():
         return 0
 
     logging.getLogger("kazoo").setLevel(logging.CRITICAL)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the members end with us.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # SIGTERM then ends the members too.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with tempfile.TemporaryDirectory(prefix="scenarios-") as scratch:

@@ -1,4 +1,4 @@
-"""The clients that live through a trouble, and the figures that follow from what they saw."""
+"""The clients that run during a scenario, and the figures that are worked out from what they saw."""
 
 import contextlib
 import itertools
@@ -55,8 +55,8 @@ class Actor(threading.Thread):
         self.stopping.set()
 
 
-class Resident(Actor):
-    """A kazoo client that begins on one member, and moves to the others as kazoo sees fit."""
+class KazooActor(Actor):
+    """A kazoo client that starts on the member `home`. kazoo itself decides when to move to another member."""
 
     def __init__(self, home, ensemble):
         super().__init__()
@@ -75,26 +75,26 @@ class Resident(Actor):
         self.kazoo.close()
 
 
-class Writer(Resident):
-    """Adds sequential children to /writes. None is removed, so the number of children tells which a reader sees."""
+class Writer(KazooActor):
+    """Adds sequential children to /writes. None is removed, so their number tells which writes a reader sees."""
 
     def __init__(self, home, ensemble):
         super().__init__(home, ensemble)
         self.prefixes = (f"/writes/{home.id}-{attempt}-" for attempt in itertools.count())
-        self.acknowledged = {}  # When, by path.
+        self.acknowledged = {}  # The time of each acknowledgement, by the node's path.
 
     def step(self):
         path = self.kazoo.create(next(self.prefixes), sequence=True)
         self.acknowledged[path] = time.monotonic()
 
 
-class Reader(Resident):
-    """Has a session of its own, since a session's reads wait behind its writes."""
+class Reader(KazooActor):
+    """Reads /writes and /lock. It does not share a writer's session, where its reads would wait behind the writes."""
 
     def __init__(self, home, ensemble):
         super().__init__(home, ensemble)
-        self.reads = []  # When each was sent, and the number of writes that it showed.
-        self.lock_zxid = None  # Set once there is a lock to look at.
+        self.reads = []  # For each read, the time at which it was sent and the number of writes that it showed.
+        self.lock_zxid = None  # The czxid of /lock, once that node has been created.
         self.saw_lock_free = NEVER
 
     def step(self):
@@ -105,7 +105,7 @@ class Reader(Resident):
             self.saw_lock_free = time.monotonic()
 
 
-class Newcomer(Actor):
+class SessionOpener(Actor):
     """Opens a session on each member in turn, and gives a member as long to answer as stock clients do."""
 
     pace = 0.1
@@ -116,9 +116,8 @@ class Newcomer(Actor):
         self.patience = SESSION_SECONDS / len(ensemble)
 
     def step(self):
-        connection = Connection(next(self.servers).port)
+        connection = Connection(next(self.servers).port, patience=self.patience)
         try:
-            connection.socket.settimeout(self.patience)
             Client(connection, timeout=1000 * SESSION_SECONDS).send(wire.close_session())
         finally:
             connection.drop()
@@ -154,7 +153,7 @@ class Flood(Actor):
 
 
 class Clients:
-    """A writer and a reader on each member, and a newcomer."""
+    """A writer and a reader on each member, and one client that keeps opening new sessions."""
 
     def __init__(self, ensemble, cleanup):
         def enrol(actor):
@@ -163,8 +162,8 @@ class Clients:
 
         self.writers = [enrol(Writer(server, ensemble)) for server in ensemble]
         self.readers = [enrol(Reader(server, ensemble)) for server in ensemble]
-        self.newcomer = enrol(Newcomer(ensemble))
-        self.actors = [*self.writers, *self.readers, self.newcomer]
+        self.session_opener = enrol(SessionOpener(ensemble))
+        self.actors = [*self.writers, *self.readers, self.session_opener]
         self.writers[0].kazoo.create("/writes")
         self.holder_died = None
         for reader in self.readers:
@@ -191,7 +190,7 @@ class Clients:
         return {path: moment for writer in self.writers for path, moment in writer.acknowledged.copy().items()}
 
     def writes_lost(self):
-        """The most that any reader's member lacks."""
+        """Counts the acknowledged writes that each reader's member lacks, and returns the highest count."""
         acknowledged = self.acknowledged().keys()
 
         def present(reader):
@@ -209,14 +208,14 @@ class Clients:
         return max([0, *(sent - first_missed[shown] for sent, shown in reads)])
 
     def figures(self, end):
-        """`end` is when the trouble ended. A client that has not been served since then has an endless pause."""
-        residents = self.writers + self.readers
+        """`end` is the time at which the trouble ended. The pause of a client that was not served after it is NEVER."""
+        kazoo_actors = self.writers + self.readers
         return {
-            measures.SESSIONS_LOST: sum(KazooState.LOST in resident.states for resident in residents),
-            measures.DISCONNECTED: sum(bool(resident.states) for resident in residents),
+            measures.SESSIONS_LOST: sum(KazooState.LOST in actor.states for actor in kazoo_actors),
+            measures.DISCONNECTED: sum(bool(actor.states) for actor in kazoo_actors),
             measures.WRITE_PAUSE: max(writer.longest_pause(end) for writer in self.writers),
             measures.READ_PAUSE: max(reader.longest_pause(end) for reader in self.readers),
-            measures.SESSION_PAUSE: self.newcomer.longest_pause(end),
+            measures.SESSION_PAUSE: self.session_opener.longest_pause(end),
             measures.STALENESS: self.staleness(),
             measures.LOCK_FREED: self.lock_freed_after(),
             **({measures.WRITES_LOST: self.writes_lost()} if self.are_served_since(end) else {})}

@@ -4,7 +4,7 @@ import dataclasses
 import math
 
 MEASURES = {}
-NEVER = math.inf  # The time of something that had not happened when the trial stopped waiting for it.
+NEVER = math.inf  # The duration of a wait that had not ended when the trial gave up.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,13 +30,13 @@ class Measure:
 
 
 def duration(name, slack=1):
-    """Two runs of one server differ by this much, since election timeouts and clients' retries are random."""
+    """A measure in seconds. Its tolerance is wide, because election timeouts and clients' retries are random."""
     return Measure(name, "s", slack, factor=1.25)
 
 
 WRITES_LOST = Measure("Writes lost")
 SESSIONS_LOST = Measure("Sessions lost")
-# A sick member lets its clients go on purpose, and each member has two.
+# A sick member disconnects its clients on purpose, and each member has two clients.
 DISCONNECTED = Measure("Clients disconnected", slack=2)
 WRITE_PAUSE = duration("Pause in writes")
 READ_PAUSE = duration("Pause in reads")

@@ -60,7 +60,7 @@ def markdown_table(header, rows):
 
 
 def as_markdown(comparisons):
-    """A table of verdicts, and one of figures: Rookery's and then ZooKeeper's, in bold where Rookery is worse."""
+    """Returns a table of verdicts and a table of figures. Each cell has Rookery's figure and then ZooKeeper's."""
     usual = [measure.name for measure in USUAL]
 
     def cell(comparison, name):

@@ -1,4 +1,4 @@
-"""One run of a scenario on one kind of server: the members, the faults that can befall them, and the outcome."""
+"""One run of a scenario on one kind of server: the members, the faults that they can be given, and the outcome."""
 
 import contextlib
 import functools
@@ -15,14 +15,14 @@ from scenarios import measures
 from scenarios.clients import Clients, Flood
 from scenarios.measures import NEVER
 
-# The timing of ZooKeeper's sample zoo.cfg. To Rookery it only sets the shortest session, 4 s.
+# The timing of ZooKeeper's sample zoo.cfg. For Rookery these keys only set the shortest session timeout, 4 s.
 KEYS = {"tickTime": 2000, "initLimit": 10, "syncLimit": 5}
 
 library = functools.cache(build_library)
 
 
 def seconds_until(condition, patience=PATIENCE):
-    """How long the condition takes to come true, or NEVER."""
+    """Returns the seconds until the condition is true, or NEVER if that takes longer than `patience`."""
     began = time.monotonic()
     while not condition():
         if time.monotonic() - began > patience:
@@ -32,9 +32,10 @@ def seconds_until(condition, patience=PATIENCE):
 
 
 class Trial(contextlib.ExitStack):
-    """`kind` is Rookery or ZooKeeper, and `libraries` a folder that trials can share. On exit all processes end.
+    """`kind` is Rookery or ZooKeeper, and `libraries` is a folder for the preloaded libraries, which trials can share.
 
-    Each member has `faults`, with its `log_disk`, `data_disk` and `clock_offset_seconds`.
+    All processes end when the trial is closed. Each member has `faults`, with `log_disk`, `data_disk` and
+    `clock_offset_seconds`.
     """
 
     def __init__(self, kind, folder, libraries):
@@ -79,7 +80,7 @@ class Trial(contextlib.ExitStack):
         return server.earlier_logs + server.log()
 
     def leader(self, *absent):
-        """Waits for a member that says it leads. The absent are not asked, since a frozen one would not answer."""
+        """Waits for a member that says it leads. Name frozen members in `absent`, since they would not answer."""
         def find():
             running = (server for server in self.ensemble.without(*absent) if server.process.poll() is None)
             return next((server for server in running if mode(server) in ("leader", "standalone")), None)
@@ -148,7 +149,7 @@ class Trial(contextlib.ExitStack):
 
     @contextlib.contextmanager
     def floods(self, servers, size, bytes_per_second=None):
-        """A Flood through each of the servers, for as long as the block lasts."""
+        """Runs a Flood through each of the servers, for as long as the `with` block lasts."""
         floods = [Flood(server, size, bytes_per_second) for server in servers]
         began = time.monotonic()
         for flood in floods:

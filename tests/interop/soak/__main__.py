@@ -1,4 +1,4 @@
-"""Runs three members under load and faults, and checks the promises, that nothing grows, and that they end alike."""
+"""Runs three members under load and faults. Checks the promises, that nothing leaks, and that the trees end equal."""
 
 import argparse
 import concurrent.futures
@@ -24,9 +24,9 @@ from servers import SUPER, Rookery
 from soak import levels, readers, writers
 from soak.faults import Faults
 
-# History and checkpoints are small, so that they reach their full size within the first third of a run that is judged.
+# The history and the checkpoints are kept small, so that they reach their full size in the first third of a run.
 KEYS = {"history.maxAgeMs": 60_000, "checkpointBytes": levels.MIB, "znode.container.checkIntervalMs": 500}
-JUDGED_SECONDS = 600
+JUDGED_SECONDS = 600  # A shorter run cannot tell a leak from warming up.
 LEFTOVERS = ["global_sessions", "ephemerals_count", "watch_count", "stream_count"]
 
 
@@ -43,7 +43,7 @@ class Soak:
         self.network = Network(lambda keys, host: Ensemble(new_server, keys={**KEYS, **keys}, host=host), folder,
                                build_resolver(folder))
         self.ensemble = self.network.ensemble.start()
-        self.keeper = self.ensemble[seed % 3]
+        self.survivor = self.ensemble[seed % 3]  # The member whose process is never ended.
         self.began, self.samples = time.monotonic(), []
 
     def elapsed(self):
@@ -52,8 +52,8 @@ class Soak:
     def say(self, text):
         print(f"{self.elapsed():7.1f}  {text}", flush=True)
 
-    def cast(self):
-        founder = self.keeper.connect()
+    def make_actors(self):
+        founder = self.survivor.connect()
         founder.ok(*map(wire.create, writers.FOLDERS), wire.close_session())
         seeds = itertools.count(1000 * self.seed)
 
@@ -62,10 +62,10 @@ class Soak:
 
         bookkeepers = [new(writers.Ledger, name) for name in "ab"]
         ledgers, resource = [actor.writer for actor in bookkeepers], writers.Resource()
-        return [*bookkeepers, new(writers.Mixer, ledgers[0]), new(writers.Host),
+        return [*bookkeepers, new(writers.Mixer, ledgers[0]), new(writers.SessionOpener),
                 *(new(writers.Contender, resource) for _ in range(3)),
                 *(new(readers.Watcher, kind, ledgers[1]) for kind in readers.Watcher.KINDS),
-                *(new(kind, ledgers, self.keeper) for kind in (readers.Auditor, readers.Mirror, readers.Listener))]
+                *(new(kind, ledgers, self.survivor) for kind in (readers.Auditor, readers.Mirror, readers.Listener))]
 
     def take_samples(self, stopping):
         with open(self.folder / "samples.csv", "w", buffering=1) as file:
@@ -77,9 +77,9 @@ class Soak:
                 table.writerows(taken)
 
     def load(self):
-        actors, stopping = self.cast(), threading.Event()
+        actors, stopping = self.make_actors(), threading.Event()
         pace = min(6, self.seconds / 10)
-        faults = Faults(self.network, self.keeper, self.seed, longest=pace)
+        faults = Faults(self.network, self.survivor, self.seed, longest=pace)
         with concurrent.futures.ThreadPoolExecutor(len(actors) + 1) as threads:
             runs = [threads.submit(work, stopping) for work in [self.take_samples, *(actor.run for actor in actors)]]
             try:
@@ -95,17 +95,17 @@ class Soak:
         for actor in actors:
             actor.finish()
         self.say("faults: " + ", ".join(f"{count} {kind}" for kind, count in sorted(faults.counts.items())))
-        for kind, what in [(writers.Ledger, "multis"), (writers.Mixer, "mixed rounds"), (writers.Host, "sessions"),
-                           (writers.Contender, "locks"), (readers.Watcher, "watched changes"),
-                           (readers.Follower, "stream batches")]:
+        for kind, what in [(writers.Ledger, "multis"), (writers.Mixer, "mixed rounds"),
+                           (writers.SessionOpener, "sessions"), (writers.Contender, "locks"),
+                           (readers.Watcher, "watched changes"), (readers.StreamReader, "stream batches")]:
             self.say(f"checked {sum(actor.done for actor in actors if isinstance(actor, kind)):,} {what}")
         self.say(f"clients moved {sum(actor.moves for actor in actors):,} times")
 
     def compare(self):
         for server, name in itertools.product(self.ensemble, LEFTOVERS):
             wait_until(lambda: server.metric(name) == 0, f"member {server.id} has zk_{name} 0")
-        for other in self.ensemble.without(self.keeper):
-            rookery("diff", *(f"127.0.0.1:{server.port}" for server in (self.keeper, other)),
+        for other in self.ensemble.without(self.survivor):
+            rookery("diff", *(f"127.0.0.1:{server.port}" for server in (self.survivor, other)),
                     env={**os.environ, "ROOKERY_DIGEST": SUPER})
         for server in self.ensemble:
             assert server.stop() == 0, server.log()
@@ -113,7 +113,7 @@ class Soak:
         self.say("no session or watch is left, the replicas are identical, and their folders are whole")
 
     def judge(self):
-        found = list(levels.levels(self.samples, self.keeper.id))
+        found = list(levels.levels(self.samples, self.survivor.id))
         print(f"\n{'':18}member  middle third  last third     bound")
         for member, resource, *values in found:
             name, unit = (resource, 1) if resource == "descriptors" else (f"{resource}, MiB", levels.MIB)
@@ -134,7 +134,7 @@ def wait_for_progress(actors, runs):
         return actor.done > mark
 
     for actor, mark in [(actor, actor.done) for actor in actors]:
-        wait_until(lambda: has_passed(actor, mark), f"{type(actor).__name__} gets on")
+        wait_until(lambda: has_passed(actor, mark), f"{type(actor).__name__} makes progress")
 
 
 def main():
@@ -150,7 +150,7 @@ def main():
     try:
         with contextlib.ExitStack() as cleanup:
             soak = Soak(folder, options.seconds, options.seed, cleanup)
-            soak.say(f"seed {options.seed}, in {folder}; the process of member {soak.keeper.id} lives throughout")
+            soak.say(f"seed {options.seed}, in {folder}; the process of member {soak.survivor.id} lives throughout")
             soak.load()
             soak.compare()
             soak.judge()

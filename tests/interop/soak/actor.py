@@ -1,4 +1,4 @@
-"""What all of the soak's clients share: a session that outlives every fault, and a pace."""
+"""The base of all the soak's clients. Each keeps its session through every fault, and pauses between its steps."""
 
 import contextlib
 import random
@@ -9,22 +9,22 @@ from client import Client, Connection, wait_until
 from wire import Error, Reply
 
 SESSION_MS = 60_000
-SILENCE = 3  # Seconds after which a client leaves a member. To leave too soon costs only a reconnect.
+SILENCE = 3  # A client leaves a member that is silent for this many seconds. Leaving too soon costs only a reconnect.
 LOST = (ConnectionError, TimeoutError)
 
 
 class MovingClient(Client):
     def receive(self):
         message = super().receive()
-        # A member that thaws can still act on a handshake that we gave up on, and so take the session.
+        # A member that was frozen can later act on a handshake that this client has given up on. The session then
+        # moves to that member, and the client must reconnect.
         if isinstance(message, Reply) and message.error in (Error.SessionMoved, Error.SessionExpired):
             raise ConnectionResetError(repr(message.error))
         return message
 
 
 def connect(server, **handshake):
-    connection = Connection(server.port)
-    connection.socket.settimeout(SILENCE)
+    connection = Connection(server.port, patience=SILENCE)
     try:
         return MovingClient(connection, **handshake)
     except LOST:
@@ -33,7 +33,7 @@ def connect(server, **handshake):
 
 
 class Actor:
-    """Repeats `step`, which a lost connection may end anywhere. `restore` runs first on each connection."""
+    """Repeats `step`, which a lost connection may interrupt at any point. `restore` runs on each new connection."""
 
     PAUSE = 0.1
 
@@ -41,21 +41,22 @@ class Actor:
         self.ensemble, self.random = ensemble, random.Random(seed)
         self.server = self.random.choice(ensemble)
         self.client = self.server.connect(timeout=SESSION_MS)
-        self.done = 0  # Of whatever shows that it gets on.
+        self.done = 0  # Counts the actor's progress, in a unit that each subclass chooses.
         self.moves = 0
 
     def restore(self):
         pass
 
     def is_finished(self):
-        """Asked once the writers have stopped, until it is true."""
+        """After the writers have stopped, this is called until it returns True."""
         return True
 
     def run(self, stopping):
         self.move()
         while not stopping.wait(self.PAUSE * self.random.uniform(0.5, 1.5)):
             self.attempt(self.step)
-            if self.random.random() < self.PAUSE / 120:  # Or all would end up on the member that is never stopped.
+            # Move about every two minutes. Otherwise all clients would end up on the member that is never stopped.
+            if self.random.random() < self.PAUSE / 120:
                 self.move()
 
     def finish(self):

@@ -1,4 +1,4 @@
-"""One fault at a time, each of which a majority survives."""
+"""The soak's faults. They come one at a time, and a majority of the members survives each."""
 
 import collections
 import random
@@ -9,20 +9,20 @@ from ensembles import members, wipe
 
 
 class Faults:
-    """The process of `keeper` is never ended, so that no restart can hide a leak."""
+    """The process of `survivor` is never ended, so that no restart can hide a leak."""
 
     KINDS = ["kill", "freeze", "restart", "cut", "wipe", "lead"]
 
-    def __init__(self, network, keeper, seed, longest):
-        self.network, self.ensemble, self.keeper = network, network.ensemble, keeper
+    def __init__(self, network, survivor, seed, longest):
+        self.network, self.ensemble, self.survivor = network, network.ensemble, survivor
         self.random, self.longest = random.Random(seed), longest
         self.deck, self.counts = [], collections.Counter()
 
     def strike(self, say):
-        """Returns once the ensemble is whole again."""
+        """Causes the next fault, and returns once all members vote again."""
         self.deck = self.deck or self.random.sample(self.KINDS, len(self.KINDS))
         kind, leader = self.deck.pop(), self.ensemble.leader()
-        able = self.ensemble.without(self.keeper) if kind in ("kill", "restart", "wipe") else self.ensemble
+        able = self.ensemble.without(self.survivor) if kind in ("kill", "restart", "wipe") else self.ensemble
         victim, wants_leader = self.random.choice(able), self.random.random() < 0.4
         if wants_leader and leader in able and kind != "lead":
             victim = leader

@@ -1,4 +1,4 @@
-"""What each member uses, and whether that has stopped growing."""
+"""Samples each member's memory, disk space and descriptors, and judges whether they have stopped growing."""
 
 import contextlib
 import os
@@ -9,7 +9,8 @@ Sample = namedtuple("Sample", "seconds member memory disk descriptors")
 Level = namedtuple("Level", "member resource middle last bound")
 
 MIB = 1 << 20
-# By how much the last third of a run may exceed the middle one: a share, and an amount. The first third warms up.
+# The level in the last third of a run may exceed that in the middle third by this share plus this amount. The first
+# third is a warm-up.
 ALLOWANCES = {"memory": (0.05, MIB), "disk": (0.15, 2 * MIB), "descriptors": (0, 8)}
 
 
@@ -23,7 +24,7 @@ def disk_bytes(folder):
 
 
 def sample(server, seconds):
-    """None while the member is down."""
+    """Returns None while the member is down."""
     process = Path(f"/proc/{server.process.pid}")
     with contextlib.suppress(FileNotFoundError, ProcessLookupError, PermissionError):
         pages = int((process / "statm").read_text().split()[1])
@@ -32,11 +33,11 @@ def sample(server, seconds):
                           len(os.listdir(process / "fd")))
 
 
-def levels(samples, keeper):
-    """A level is the ninth decile: the top of a sawtooth, but not a single spike.
+def levels(samples, survivor):
+    """A level is the 90th percentile of the samples, which follows the top of a sawtooth but ignores a single spike.
 
-    The member with the id `keeper` is held to its own earlier level. The others start afresh at random times, so
-    they are held to the highest that any member had.
+    The bound of the member with the id `survivor` follows from its own level in the middle third. The other members
+    restart at random times, so their bound follows from the highest level that any member had.
     """
     third = samples[-1].seconds / 3
     ids = sorted({sample.member for sample in samples})
@@ -49,6 +50,6 @@ def levels(samples, keeper):
     for resource, (share, amount) in ALLOWANCES.items():
         middle = {member: level(member, resource, third) for member in ids}
         for member in ids:
-            base = middle[member] if member == keeper else max(middle.values())
+            base = middle[member] if member == survivor else max(middle.values())
             yield Level(member, resource, middle[member], level(member, resource, 2 * third),
                         base * (1 + share) + amount)

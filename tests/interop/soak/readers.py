@@ -10,28 +10,28 @@ CREDIT = 1 << 20
 
 
 class Watcher(Actor):
-    """No read shows a change before its event has come, on this connection or an earlier one."""
+    """Checks that no read shows a change before its event has come, on this connection or on an earlier one."""
 
     KINDS = ["data", "exist", "child", "persistent", "recursive"]
     PAUSE = 0.2
 
     def __init__(self, ensemble, seed, kind, ledger):
         super().__init__(ensemble, seed)
-        self.kind, self.lasts = kind, kind in ("persistent", "recursive")
+        self.kind, self.is_persistent = kind, kind in ("persistent", "recursive")
         self.path = {"exist": "/flag", "child": f"{ledger.root}/left", "recursive": "/mix/kept"}.get(
             kind, f"{ledger.root}/right")
-        if self.lasts:
+        if self.is_persistent:
             self.client.ok(wire.add_watch(self.path, recursive=kind == "recursive"))
         self.seen = self.look()
 
     def look(self):
         read = {"child": wire.get_children2, "data": wire.get_data}.get(self.kind, wire.exists)
-        value = self.client.call(read(self.path, watch=not self.lasts)).value
+        value = self.client.call(read(self.path, watch=not self.is_persistent)).value
         stat = value if read is wire.exists else value[1]
         return stat and (stat.pzxid if self.kind in ("child", "recursive") else stat.mzxid)
 
     def restore(self):
-        if self.lasts or not self.client.events:
+        if self.is_persistent or not self.client.events:
             kind = "data" if self.kind == "exist" and self.seen else self.kind
             self.client.ok(wire.set_watches2(self.client.last_zxid, **{kind: [self.path]}))
 
@@ -44,14 +44,14 @@ class Watcher(Actor):
         self.seen, self.client.events = seen, []
 
 
-class Follower(Actor):
-    """A stream of the ledgers, which resumes on any member. `keeper` is the one that never loses its history."""
+class StreamReader(Actor):
+    """Reads a stream of /ledgers, and resumes it on any member. The member `survivor` never loses its history."""
 
     PAUSE = 0.2
 
-    def __init__(self, ensemble, seed, ledgers, keeper):
+    def __init__(self, ensemble, seed, ledgers, survivor):
         super().__init__(ensemble, seed)
-        self.ledgers, self.keeper = ledgers, keeper
+        self.ledgers, self.survivor = ledgers, survivor
         self.client.ok(wire.sync("/"))
         self.position = self.client.last_zxid
 
@@ -61,7 +61,7 @@ class Follower(Actor):
                                                        contents=self.position is None, window_ms=200)))
 
     def accept(self, error):
-        if error == Error.Compacted and self.server is not self.keeper:
+        if error == Error.Compacted and self.server is not self.survivor:
             raise ConnectionResetError("its history starts later")
         assert error == Error.Ok, f"a stream after {self.position} got {error!r}"
 
@@ -89,8 +89,8 @@ class Follower(Actor):
         return self.position is not None and self.position >= end and self.has_everything()
 
 
-class Auditor(Follower):
-    """Gets every transaction, whole, once and in order."""
+class Auditor(StreamReader):
+    """Checks that an `every` stream brings each transaction whole, once and in order."""
 
     DELIVERY = Delivery.every
 
@@ -112,8 +112,8 @@ class Auditor(Follower):
         return all(self.counts[ledger.root] == ledger.acknowledged for ledger in self.ledgers)
 
 
-class Mirror(Follower):
-    """Only ever holds a state that the tree really had. Now and then it loads the contents anew."""
+class Mirror(StreamReader):
+    """Checks that a `latest` stream only gives states that the tree really had. It sometimes reloads the contents."""
 
     DELIVERY = Delivery.latest
 
@@ -144,8 +144,8 @@ class Mirror(Follower):
         return all(self.nodes[f"{ledger.root}/right"] == ledger.acknowledged for ledger in self.ledgers)
 
 
-class Listener(Follower):
-    """Hears that something has changed, and no more."""
+class Listener(StreamReader):
+    """Checks that a `signal` stream only says that something has changed, and brings no changes."""
 
     DELIVERY = Delivery.signal
 

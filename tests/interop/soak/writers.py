@@ -15,7 +15,7 @@ FOLDERS = ["/ledgers", "/lock", "/visitors", "/mix", "/mix/kept", "/mix/brief", 
 
 
 class Ledger(Actor):
-    """No acknowledged write is lost, repeated, reordered or torn."""
+    """Checks that no acknowledged write is lost, repeated, reordered or torn."""
 
     PAUSE = 0.25
 
@@ -41,7 +41,7 @@ class Ledger(Actor):
 
 
 class Mixer(Actor):
-    """Every kind of node, size and read. A read after `sync` shows what any member has acknowledged."""
+    """Uses every kind of node, size and read. Checks that a read after `sync` shows every acknowledged write."""
 
     KEPT = 200
 
@@ -86,7 +86,7 @@ class Resource:
     def held(self, holder, token):
         assert self.mutex.acquire(blocking=False), "two hold the lock at once"
         try:
-            # A holder whose release was lost comes again with the same token.
+            # If a holder's release is lost with its connection, it holds the lock again with the same token.
             assert token > self.token or (token, holder) == (self.token, self.holder), "a fencing token did not rise"
             self.token, self.holder = token, holder
             yield
@@ -95,7 +95,7 @@ class Resource:
 
 
 class Contender(Actor):
-    """ZooKeeper's lock recipe: one holder at a time, rising tokens, and no lost wake-up."""
+    """Follows ZooKeeper's lock recipe. Checks for one holder at a time, rising tokens, and no lost wake-up."""
 
     PAUSE = 0.05
 
@@ -130,14 +130,14 @@ class Contender(Actor):
         self.done += 1
 
 
-class Host(Actor):
-    """Opens short sessions that leave things behind, and sees that each ends neither early nor never."""
+class SessionOpener(Actor):
+    """Opens short sessions that leave nodes, watches and streams behind. Checks that each ends, and not too early."""
 
     VISIT_MS = 2000
 
     def __init__(self, ensemble, seed):
         super().__init__(ensemble, seed)
-        self.ends = {}  # For each visitor's node, the time before which it must not go.
+        self.ends = {}  # For each visitor's ephemeral node, the earliest time at which it may be deleted.
         self.closed = set()
 
     def step(self):

@@ -20,17 +20,18 @@ ALL_SERVED = duration("All served again")
 PROCESSOR_TIME = duration("Server's processor time")
 MISINFORMED = Measure("Clients missing events")
 
-ROUND = 1000  # Changes.
+ROUND = 1000  # The changes in one round of the history.
 GROUPS, GROUP_NODES, INSTANCES = 200, 20, 100
 LONG_SESSION_MS = 600_000
 LAST_XID = 0x7a7a7a7a
 
 
 def multis(client, batches):
-    """Sends each batch of requests as a multi, with a few on their way at a time."""
+    """Sends each batch of requests as a multi, with up to five in flight."""
     def take_reply():
-        reply = client.connection.read_frame()
-        assert reply[12:16] == bytes(4) and reply[16:20] != wire.int32(-1), "a multi has failed"
+        # Decoding millions of parts would take too long. If any part fails, the first part has Op.error too.
+        reader = wire.Reader(client.connection.read_frame())
+        assert reader.header().error == wire.Error.Ok and reader.int32() != wire.Op.error, "a multi has failed"
 
     unanswered = 0
     for batch in batches:
@@ -51,12 +52,12 @@ CHURN = wire.multi(*(part for job in range(ROUND // 4) for part in come_and_go(f
 
 
 def churn(round_number):
-    """Half a round of changes: nodes with names that are never used again come and go."""
+    """A multi with half a round of changes. It creates and deletes nodes whose names are never used again."""
     return wire.Request(CHURN.op, CHURN.body.replace(b"########", b"%08d" % round_number))
 
 
 def restart(trial, server):
-    """Returns when the new process was launched."""
+    """Restarts the server, and returns the time at which the new process was launched."""
     server.stop()
     began = monotonic()
     trial.relaunch()
@@ -97,7 +98,7 @@ def busy_paths(group):
     return [f"/busy/{group}/{node}" for node in range(GROUP_NODES)]
 
 
-def plant(writer, large_nodes):
+def create_tree(writer, large_nodes):
     paths = ["/churn", "/busy", "/registry", "/large", "/quiet"]
     paths += [path for group in range(GROUPS) for path in (f"/busy/{group}", *busy_paths(group))]
     paths += [f"/registry/{instance}" for instance in range(INSTANCES)]
@@ -106,7 +107,7 @@ def plant(writer, large_nodes):
 
 
 def history(changes):
-    """Half of the changes are churn. Nearly all others keep the subtrees of /busy busy."""
+    """Yields the batches of changes that the clients miss. Half are under /churn, and nearly all others under /busy."""
     busy = [wire.multi(wire.set_data("/large/0"), *(wire.set_data(path) for group in range(first, first + 20)
                                                     for path in busy_paths(group)),
                        *(part for group in range(first, first + 20) for _ in range(3)
@@ -123,7 +124,7 @@ def history(changes):
 
 
 def watcher(number, since, has_streams):
-    """The request with which a client restores its watches, and the paths that it must then hear of."""
+    """Returns the request with which a client restores its watches, and the paths for which it must get events."""
     group = number // 8 % GROUPS
     quiet = [f"/quiet/{node}" for node in range(600)]
     root = f"/busy/{group}"
@@ -149,48 +150,46 @@ def watcher(number, since, has_streams):
     return wire.set_watches2(since, recursive=[quiet[group]]), []
 
 
-class Returner:
-    """A client that resumes its session, restores its watches and reads. It does not block, so one thread runs all."""
+class ReturningClient:
+    """Resumes its session, restores its watches and reads. It never blocks, so one thread can run 2,000 of them."""
 
     def __init__(self, client, request, expected):
         self.handshake = wire.handshake(LONG_SESSION_MS, client.session, client.password)
         self.requests = request.frame(request.xid or 1) + wire.exists("/").frame(LAST_XID)
-        self.awaited = {LAST_XID} | ({wire.STREAM_XID} if request.op == 0x5200 else set())
+        self.awaited = {LAST_XID} | ({wire.STREAM_XID} if request.op == wire.Op.open_stream else set())
         self.expected, self.heard = set(expected), set()
         self.session = None
         self.input = b""
 
     def on_readable(self, socket):
-        """True once it is served."""
+        """Returns True once the client has been served, or has been told that its session has expired."""
         received = socket.recv(1 << 20)
         assert received, "the server has closed a connection"
-        self.input += received
-        start = 0
-        while len(self.input) >= (end := start + 4 + int.from_bytes(self.input[start:start + 4], "big")):
-            frame, start = self.input[start + 4:end], end
-            xid = int.from_bytes(frame[:4], "big", signed=True)
+        frames, self.input = wire.split_frames(self.input + received)
+        for reader in map(wire.Reader, frames):
             if self.session is None:
-                self.session = int.from_bytes(frame[8:16], "big")
+                self.session = reader.connect_response().session
                 socket.sendall(self.requests)
-            elif xid == -1:
-                self.heard.add(frame[28:].decode())
-            self.awaited.discard(xid)
-        self.input = self.input[start:]
+                continue
+            header = reader.header()
+            if header.xid == wire.EVENT_XID:
+                self.heard.add(reader.event(header).path)
+            self.awaited.discard(header.xid)
         return not self.awaited or self.session == 0
 
 
 def serve_all(server, crowd):
-    """False if that takes too long."""
+    """Reconnects the crowd. Returns whether every client was served within PATIENCE seconds."""
     deadline = monotonic() + PATIENCE
     waiting, greeting = collections.deque(crowd), set()
     with selectors.DefaultSelector() as selector:
         while (waiting or selector.get_map()) and monotonic() < deadline:
             # ZooKeeper's listen queue holds 50 connections, and one that finds it full waits for a second.
             while waiting and len(greeting) < 40:
-                connection, returner = server.open(), waiting.popleft()
-                connection.write(returner.handshake)
-                greeting.add(returner)
-                selector.register(connection.socket, selectors.EVENT_READ, returner)
+                connection, client = server.open(), waiting.popleft()
+                connection.write(client.handshake)
+                greeting.add(client)
+                selector.register(connection.socket, selectors.EVENT_READ, client)
             for ready, _ in selector.select(1):
                 greeting.discard(ready.data)
                 if ready.data.on_readable(ready.fileobj):
@@ -203,12 +202,12 @@ def mixed_watchers_return(trial, clients=2000, changes=5_000_000, large_nodes=50
     """2,000 clients with every kind of watch return after a restart, 5 million changes behind."""
     server, = trial.start(voters=1, keys={"maxSessionTimeout": LONG_SESSION_MS})
     writer = server.connect(timeout=LONG_SESSION_MS)
-    plant(writer, large_nodes)
+    create_tree(writer, large_nodes)
     since = writer.call(wire.ping()).zxid
     crowd = []
     for number in range(clients):
         client = server.connect(timeout=LONG_SESSION_MS)
-        crowd.append(Returner(client, *watcher(number, since, has_streams=trial.kind is Rookery)))
+        crowd.append(ReturningClient(client, *watcher(number, since, has_streams=trial.kind is Rookery)))
         client.drop()
     multis(writer, history(changes))
 
@@ -217,5 +216,5 @@ def mixed_watchers_return(trial, clients=2000, changes=5_000_000, large_nodes=50
     is_served = serve_all(server, crowd)
     trial.record(ALL_SERVED, monotonic() - began if is_served else NEVER)
     trial.record(PROCESSOR_TIME, processor_seconds(server))
-    trial.record(SESSIONS_LOST, sum(returner.session == 0 for returner in crowd))
-    trial.record(MISINFORMED, sum(returner.heard != returner.expected for returner in crowd))
+    trial.record(SESSIONS_LOST, sum(client.session == 0 for client in crowd))
+    trial.record(MISINFORMED, sum(client.heard != client.expected for client in crowd))

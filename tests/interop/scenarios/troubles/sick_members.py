@@ -90,11 +90,11 @@ def rolling_wipe(trial, is_ready=mode, keys=()):
     """Each member in turn is wiped and restarted, as soon as `srvr` says that the one before it serves."""
     members = trial.start(keys=keys)
     for member in members:
-        member.faults.log_disk.slow_down(0.05)  # On a fast disk a member that is ready too early gets away with it.
+        member.faults.log_disk.slow_down(0.05)  # A fast disk would hide a member that reports ready too early.
     with trial.clients(abandon_lock=False) as clients:
         for member in reversed(members):
-            # A new leader renews every lease. So that both servers pay for that, however fast they get to the leader,
-            # the holder dies together with it.
+            # A new leader renews every session's lease, which delays the freeing of the lock. The holder dies together
+            # with the leader, so that both servers have that delay, however soon the leader's turn comes.
             if member is members[0]:
                 clients.abandon_lock(member)
             trial.wipe(member)
