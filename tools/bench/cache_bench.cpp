@@ -1,5 +1,5 @@
-// The C++ half of tools/bench/caches. Fills /cache on an empty server, loads it into a TreeCache several times, cuts
-// the last one off while some nodes change, and prints the figures as JSON.
+// The C++ half of tools/bench/caches. It fills /cache on an empty server, and times ROUNDS loads of a TreeCache. It
+// then cuts a cache off while CHANGES nodes change, and counts the bytes of its catch-up. The output is JSON.
 //
 //   cache_bench HOST:PORT NODES CHANGES ROUNDS
 
@@ -21,7 +21,7 @@ constexpr std::size_t creates_per_multi = 1'000;
 std::string folder_of(int number) { return "/cache/folder-" + std::to_string(number % folders); }
 std::string path_of(int number) { return folder_of(number) + "/node-" + std::to_string(number); }
 
-/// The root and the folders count as nodes.
+/// Creates `nodes` nodes in all, counting /cache and its folders.
 void fill(const Client& client, int nodes) {
   client.create("/cache").check();
   std::vector<op::Multi::Part> parts;

@@ -1,4 +1,5 @@
-// Gets and sets a second through one pipelined session: Rookery's client beside ZooKeeper's multithreaded C client.
+// Measures gets and sets a second through one pipelined session, with Rookery's client and with ZooKeeper's
+// multithreaded C client.
 //
 //   client_bench HOST:PORT [IN_FLIGHT] [SECONDS]
 //
@@ -36,7 +37,7 @@ class Run {
 
   const std::string& next_path() { return paths_[started_++ % paths_.size()]; }
 
-  /// Whether to make another request.
+  /// Counts a completed request, and returns whether to make another.
   bool completed(bool succeeded) {
     ++(succeeded ? succeeded_ : failed_);
     if (!stopping_) return true;
@@ -65,7 +66,7 @@ class Run {
   std::latch drained_;
 };
 
-struct Ours {
+struct RookeryDriver {
   void request(Run& run) {
     const auto next = [this, &run](const auto& outcome) {
       if (run.completed(static_cast<bool>(outcome))) request(run);
@@ -80,20 +81,20 @@ struct Ours {
   rookery::Client client;
 };
 
-class Theirs {
+class CClientDriver {
  public:
-  explicit Theirs(const std::string& server) {
+  explicit CClientDriver(const std::string& server) {
     zoo_set_debug_level(ZOO_LOG_LEVEL_ERROR);
     handle_ = zookeeper_init(server.c_str(), nullptr, 10'000, nullptr, nullptr, 0);
     ::Stat stat{};
     if (handle_ == nullptr || zoo_exists(handle_, "/", 0, &stat) != ZOK) {
       throw std::runtime_error("ZooKeeper's C client cannot connect");
     }
-    // By default it looks its servers up again on every turn of its loop, which would make it an easy peer.
+    // By default the C client resolves its servers' names on every turn of its loop, which would slow it unfairly.
     zoo_set_servers_resolution_delay(handle_, -1);
   }
-  Theirs(const Theirs&) = delete;
-  ~Theirs() { zookeeper_close(handle_); }
+  CClientDriver(const CClientDriver&) = delete;
+  ~CClientDriver() { zookeeper_close(handle_); }
 
   void request(Run& run) {
     run_ = &run;
@@ -106,7 +107,7 @@ class Theirs {
 
  private:
   static void on_stat(int error, const ::Stat* /*stat*/, const void* context) {
-    auto& self = *static_cast<Theirs*>(const_cast<void*>(context));
+    auto& self = *static_cast<CClientDriver*>(const_cast<void*>(context));
     Run& run = *self.run_;
     if (run.completed(error == ZOK)) self.request(run);
   }
@@ -119,13 +120,13 @@ class Theirs {
 };
 
 void compare(const std::string& server, int in_flight, Seconds duration) {
-  Ours ours{rookery::Client(server)};
+  RookeryDriver ours{rookery::Client(server)};
   std::vector<std::string> paths;
   paths.reserve(node_count);
   for (int node = 0; node < node_count; ++node) {
     paths.push_back(ours.client.create("/client-bench-", value, rookery::CreateMode::ephemeral_sequential)->path);
   }
-  Theirs theirs(server);
+  CClientDriver theirs(server);
 
   fmt::print("{:<4}{:>14}{:>14}{:>8}\n", "", "Rookery", "ZooKeeper C", "ratio");
   for (const Kind kind : {Kind::get, Kind::set}) {

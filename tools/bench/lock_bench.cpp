@@ -1,5 +1,5 @@
-// Contenders that take a Mutex and release it at once, for ever. For each line of input it prints the number of
-// hand-overs so far. LockBench.java is the same with Curator, and tools/bench/compare runs both.
+// Runs contenders that take a Mutex and release it at once, for ever. For each line of input the program prints the
+// number of hand-overs so far. JavaLoad.java does the same with Curator, and tools/bench/compare runs both.
 //
 //   lock_bench HOST:PORT CONTENDERS SESSIONS
 
@@ -15,14 +15,15 @@ using rookery::recipes::Lock;
 using rookery::recipes::Mutex;
 
 std::atomic<long> hand_overs = 0;
-rookery::Zxid last_token{};  // The one callback thread has it to itself.
+rookery::Zxid last_token{};  // Only the runtime's single callback thread uses this.
 
 void contend(const Mutex& mutex) {
   mutex.submit_acquire([&mutex](rookery::Outcome<Lock> granted) {
     if (granted.error == rookery::Error::closed) return;
-    if (std::exchange(last_token, granted->token()) >= granted->token()) throw std::logic_error("a token fell");
+    if (granted->token() <= last_token) throw std::logic_error("a fencing token did not rise");
+    last_token = granted->token();
     ++hand_overs;
-    granted.payload = {};
+    granted.payload = {};  // Destroying the Lock releases it.
     contend(mutex);
   });
 }

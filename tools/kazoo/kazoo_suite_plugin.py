@@ -32,7 +32,7 @@ from kazoo.testing import KazooTestHarness, common, harness  # type: ignore[impo
 RUN = json.loads(os.environ["KAZOO_SUITE"])
 
 LEFT_OUT = {
-    # Its file's name differs between Debian 12's kazoo and 13's.
+    # The name of this test's file differs between Debian 12's kazoo and 13's.
     "*::TestReadOnlyMode::test_read_only":
         "expects a member without a quorum to resume a session. ZooKeeper 3.9 refuses that too, "
         "unless localSessionsEnabled, which Rookery lacks, has made the session local",
@@ -96,7 +96,7 @@ _phases: list[str] = []
 
 
 def pytest_runtest_logreport(report: pytest.TestReport) -> None:
-    """One outcome a test: the worst among its setup, call and teardown."""
+    """Records one outcome for each test, which is the worst of its setup, call and teardown."""
     _phases.append(report.outcome)
     if report.when == "teardown":
         record(min(_phases, key=["failed", "skipped", "passed"].index))
@@ -110,7 +110,7 @@ def pytest_collectreport(report: pytest.CollectReport) -> None:
 
 @pytest.fixture(scope="session")
 def first_session() -> None:
-    """If the server grants none, the tests that need it fail at once instead of timing out in turn."""
+    """Opens one session. If the server grants none, the tests that need it fail at once and do not each time out."""
     cluster = harness.get_global_cluster()
     cluster.start()
     client = KazooClient(",".join(member.address for member in cluster))

@@ -1,4 +1,4 @@
-# Example alert rules for Prometheus. They take each scrape job for one ensemble.
+# Example alert rules for Prometheus. They assume that each scrape job covers one ensemble.
 groups:
   - name: rookery
     rules:

@@ -1,98 +1,74 @@
-"""A client that sends requests by the thousand, for cases that need one tree across several steps."""
+"""Sends requests by the thousand, for cases that need one tree across several steps.
+
+Python is too slow to encode and decode millions of messages one by one. But requests for paths of one length differ
+only in their paths, and their replies all have one length. So the codec handles the first message of each batch, and
+the others are made from it or compared with it.
+"""
 
 import collections
-import socket
-import ssl
-import struct
+import functools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+
+import wire
+from client import Client
+from wire import Error, Op, Request
 
 BATCH = 1000
 BATCHES_IN_FLIGHT = 4
 VALUE = bytes(range(100))
-HEADER_BYTES, STAT_BYTES = 20, 68
-NO_NODE = -101
-
-
-def sized(data: bytes) -> bytes:
-    return len(data).to_bytes(4) + data
+LENGTH_AND_ERROR_OFFSETS = (*range(4), *range(16, 20))  # In a reply with its length prefix.
 
 
 @dataclass(frozen=True)
 class Operation:
-    """Asked of paths of one length, it has replies of one length."""
-
-    code: int
-    after_path: bytes
-    body_bytes: Callable[[int], int]  # Of the reply, given the length of the path.
-    error: int = 0
+    request: Callable[[str], Request]  # Builds the request for a path.
+    error: Error = Error.Ok  # Every reply must have this error.
 
 
-CREATE = Operation(1, sized(VALUE) + struct.pack(">ii", 1, 31) + sized(b"world") + sized(b"anyone") + bytes(4),
-                   lambda path: 4 + path)
-GET = Operation(4, b"\0", lambda _: len(sized(VALUE)) + STAT_BYTES)
-SET = Operation(5, sized(VALUE) + struct.pack(">i", -1), lambda _: STAT_BYTES)
-WATCH = Operation(3, b"\1", lambda _: STAT_BYTES)
-WATCH_MISSING = Operation(3, b"\1", lambda _: 0, NO_NODE)
+CREATE = Operation(functools.partial(wire.create, data=VALUE))
+GET = Operation(wire.get_data)
+SET = Operation(functools.partial(wire.set_data, data=VALUE))
+WATCH = Operation(functools.partial(wire.exists, watch=True))
+WATCH_MISSING = Operation(WATCH.request, Error.NoNode)
 
 
 @dataclass(frozen=True)
 class Batch:
-    requests: bytes
+    frames: bytes
     count: int
-    reply_bytes: int
-    error: int
+    first: Request
+    error: Error
 
 
 def batches(operation: Operation, pattern: bytes, numbers: Sequence[int]) -> Iterable[Batch]:
-    """For the path that `pattern` gives each number, as its thousands and its units."""
-    size = len(pattern % (0, 0))
-    head = struct.pack(">iiii", 12 + size + len(operation.after_path), 1, operation.code, size)
+    """Makes a request for each number. Its path is `pattern`, filled with the number's thousands and the remainder."""
     for start in range(0, len(numbers), BATCH):
         paths = [pattern % divmod(number, 1000) for number in numbers[start:start + BATCH]]
-        yield Batch(head + (operation.after_path + head).join(paths) + operation.after_path, len(paths),
-                    HEADER_BYTES + operation.body_bytes(size), operation.error)
+        first = operation.request(paths[0].decode())
+        head, _, tail = first.frame().partition(paths[0])
+        yield Batch(head + (tail + head).join(paths) + tail, len(paths), first, operation.error)
 
 
-class Session:
-    def __init__(self, port: int, tls: ssl.SSLContext | None = None) -> None:
-        self.socket = socket.create_connection(("127.0.0.1", port), timeout=120)
-        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_hostname="127.0.0.1")
-        self.socket.sendall(sized(struct.pack(">iqiq", 0, 0, 600_000, 0) + sized(bytes(16))))
+def run(client: Client, work: Iterable[Batch]) -> None:
+    sent: collections.deque[Batch] = collections.deque()
+    for batch in work:
+        client.connection.write(batch.frames)
+        sent.append(batch)
+        if len(sent) == BATCHES_IN_FLIGHT:
+            check_replies(client, sent.popleft())
+    for batch in sent:
+        check_replies(client, batch)
 
-    def close(self) -> None:
-        self.socket.close()
 
-    def read(self, size: int) -> bytearray:
-        data = bytearray(size)
-        rest = memoryview(data)
-        while rest:
-            if not (count := self.socket.recv_into(rest)):
-                raise ChildProcessError("the server has closed a connection")
-            rest = rest[count:]
-        return data
-
-    def await_greeting(self) -> None:
-        self.read(int.from_bytes(self.read(4)))
-
-    def run(self, work: Iterable[Batch]) -> None:
-        sent: collections.deque[Batch] = collections.deque()
-        for batch in work:
-            self.socket.sendall(batch.requests)
-            sent.append(batch)
-            if len(sent) == BATCHES_IN_FLIGHT:
-                self.check(sent.popleft())
-        for batch in sent:
-            self.check(batch)
-
-    def check(self, batch: Batch) -> None:
-        """Each reply must have the length and the error that are expected."""
-        first = self.read(HEADER_BYTES)
-        if (error := int.from_bytes(first[16:], signed=True)) != batch.error:
-            raise ChildProcessError(f"a request has failed with error {error}")
-        replies = first + self.read(batch.count * batch.reply_bytes - HEADER_BYTES)
-        expected = struct.pack(">i12xi", batch.reply_bytes - 4, batch.error)
-        if any(replies[at::batch.reply_bytes].count(expected[at]) != batch.count for at in (2, 3, 18, 19)):
-            raise ChildProcessError("a reply is not the one expected")
+def check_replies(client: Client, batch: Batch) -> None:
+    """Decodes and checks the first reply. Each other reply must have the same length and the same error."""
+    reader = wire.Reader(client.connection.read_frame())
+    reply = reader.reply(reader.header(), batch.first)
+    reader.finish()
+    if reply.error != batch.error or (batch.first.op == Op.get_data and reply.value[0] != VALUE):
+        raise ChildProcessError(f"{batch.first} got {reply}")
+    first, count = wire.buffer(reader.data), batch.count - 1
+    others = client.connection.read(count * len(first))
+    if any(others[offset::len(first)].count(first[offset]) != count for offset in LENGTH_AND_ERROR_OFFSETS):
+        raise ChildProcessError("a reply is not the one expected")

@@ -1,20 +1,20 @@
-"""The ratios as an SVG chart: a bar for each from 1x, on a logarithmic scale, in two columns."""
+"""Draws the ratios as an SVG chart in two columns. Each bar starts at 1x, and the scale is logarithmic."""
 
 import math
 from html import escape
 
-from .model import Outcome, Table
-from .report import by_table, ratio_text
+from .model import Outcome
+from .report import ratio_text
 
 LINE = 16
 TOP = 84
 MARGIN = 16
-LABELS = 232  # Their width.
+LABELS = 232  # The width of the rows' titles.
 PLOT = 200
 COLUMN = LABELS + PLOT + 44
 WIDTH = 2 * COLUMN + MARGIN
 
-# It has a background of its own, since the page's theme need not be the one that the browser reports.
+# The chart has its own background, since the theme of the page around it may differ from the browser's.
 STYLE = """
 svg { --paper: #fff; --ink: #1f2328; --faint: #59636e; --grid: #d8dee4; --met: #3d84d6; --missed: #d4570b }
 @media (prefers-color-scheme: dark) {
@@ -26,7 +26,7 @@ text { font: 11px system-ui, sans-serif; fill: var(--ink); stroke: var(--paper);
 .met { fill: var(--met) } .missed { fill: var(--missed) } .goal { stroke: var(--ink); stroke-width: 1.5 }
 """
 
-Group = tuple[Table, list[Outcome]]
+Group = tuple[tuple[str, str], list[Outcome]]  # The rows that share a table's title and a client.
 
 
 def text(x: float, y: float, words: str, style: str = "", anchor: str = "start") -> str:
@@ -43,7 +43,7 @@ def bar(start: float, end: float, y: float, style: str) -> str:
 
 
 def lines_of(groups: list[Group]) -> int:
-    return sum(len(outcomes) + 2 for _, outcomes in groups)
+    return sum(len(outcomes) + 3 for _, outcomes in groups)
 
 
 def column(groups: list[Group], left: float, least: float, most: float) -> list[str]:
@@ -53,8 +53,10 @@ def column(groups: list[Group], left: float, least: float, most: float) -> list[
     ticks = [ratio for ratio in (10.0 ** power for power in range(-3, 6)) if least <= ratio <= most]
     shapes = []
     y = TOP
-    for table, outcomes in groups:
-        shapes.append(text(left, y, table.title, "heading"))
+    for (title, client), outcomes in groups:
+        shapes.append(text(left, y, title, "heading"))
+        y += LINE
+        shapes.append(text(left, y, client.strip("`")))
         for tick in ticks:
             shapes.append(text(x_of(tick), y, f"{tick:g}x", "faint", "middle"))
             shapes.append(upright(x_of(tick), y + 8, y + 8 + LINE * len(outcomes), "even" if tick == 1 else "grid"))
@@ -71,11 +73,19 @@ def column(groups: list[Group], left: float, least: float, most: float) -> list[
     return shapes
 
 
+def grouped(outcomes: list[Outcome]) -> list[Group]:
+    groups: dict[tuple[str, str], list[Outcome]] = {}
+    for outcome in outcomes:
+        groups.setdefault((outcome.row.table.title, outcome.case.client), []).append(outcome)
+    return list(groups.items())
+
+
 def draw(outcomes: list[Outcome]) -> str:
     compared = [outcome for outcome in outcomes if outcome.ratio()]
     ratios = [outcome.ratio() or 1 for outcome in compared]
     least, most = min([0.8, *ratios]), max([100, *ratios])
-    groups = list(by_table(compared).items())
+    groups = grouped(compared)
+    # The cut makes the taller column as short as it can be. In a tie, the left column gets more.
     cut = min(range(len(groups) + 1), key=lambda at: max(lines_of(groups[:at]), lines_of(groups[at:])) - at / 100)
     height = TOP + LINE * (max(lines_of(groups[:cut]), lines_of(groups[cut:])) - 1)
     title = "How many times better than ZooKeeper 3.9"
@@ -85,7 +95,7 @@ def draw(outcomes: list[Outcome]) -> str:
         f'<rect width="{WIDTH}" height="{height}" rx="6" class="paper"/>',
         text(MARGIN, 24, title, "title"),
         bar(MARGIN, MARGIN + 18, 50, "met"), text(MARGIN + 24, 50, "Goal met"),
-        bar(MARGIN + 96, MARGIN + 114, 50, "missed"), text(MARGIN + 120, 50, "Goal missed, in the ratio or in p99"),
-        upright(MARGIN + 330, 44, 56, "goal"), text(MARGIN + 338, 50, "The goal"),
+        bar(MARGIN + 96, MARGIN + 114, 50, "missed"), text(MARGIN + 120, 50, "Missed in ratio, p99 or processor time"),
+        upright(MARGIN + 350, 44, 56, "goal"), text(MARGIN + 358, 50, "The goal"),
         *column(groups[:cut], MARGIN, least, most), *column(groups[cut:], MARGIN + COLUMN, least, most),
         "</svg>\n"])

@@ -5,20 +5,20 @@ import re
 import subprocess
 import time
 
-from .model import Case, Column, Row, Table
+from .model import BENCH, Case, Column, Row, Table
 from .rig import ONE, TLS, Figures, Rig, Setup
 from .servers import ROOT
 
 CORE_LOOP = Table("core-loop", "The core loop's time", "Sockets, %", rookery_alone=True, columns=(
     Column("tls", "TLS, %"), Column("rest", "The rest, %"), Column("busy", "The loop's share of the core, %")))
 SAMPLES_A_SECOND = 1999
-SETTLING_SECONDS = 1.5  # For the load to make its nodes and connections.
+SETTLING_SECONDS = 1.5  # The load makes its nodes and connections in this time.
 SOCKET_CALLS = re.compile(r"_sys_(send|recv|epoll_|accept)")
 OPENSSL = re.compile(r"/lib(ssl|crypto)\.so")
 
 
 def kind_of(stack: str) -> str:
-    """The innermost frame is the first line."""
+    """Says what a sampled stack was doing. The first line of `stack` is its innermost frame."""
     if SOCKET_CALLS.search(stack):
         return "sockets"
     return "tls" if OPENSSL.search(stack.partition("\n")[0]) else "rest"
@@ -46,7 +46,7 @@ def profile(name: str, title: str, arguments: str, setup: Setup = ONE) -> Case:
         shares = {kind: round(100 * kinds[kind] / kinds.total()) for kind in ("sockets", "tls", "rest")}
         return {**shares, "busy": round(100 * kinds.total() / (SAMPLES_A_SECOND * seconds))}
 
-    return Case(name, measure, (Row(CORE_LOOP, title, key="sockets"),), ("rookery",))
+    return Case(name, BENCH, measure, (Row(CORE_LOOP, title, key="sockets"),), ("rookery",), is_profile=True)
 
 
 CASES = [

@@ -1,8 +1,6 @@
-"""The cases that are a closed loop of `rookery bench`."""
+"""The cases in which `rookery bench` sends a new request as soon as a reply arrives."""
 
-import statistics
-
-from .model import Case, Row, Table, faster, table_of_rates
+from .model import BENCH, Case, Row, Table, faster, table_of_rates
 from .rig import ONE, THREE, TLS, Figures, Rig, Setup
 from .servers import by_mode
 
@@ -38,13 +36,12 @@ OPERATIONS = {
 HIGHER_GOALS = {"get": 25, "set": 8, "create": 5, "mixed": 8}
 
 
-def median_of(rounds: list[Figures]) -> Figures:
-    return {key: statistics.median(figures[key] for figures in rounds) for key in rounds[0]}
-
-
 def load(name: str, table: Table, title: str, arguments: str, ratio: float, setup: Setup = ONE, *,
          on_zookeeper: str = "", on_follower: bool = False, slow: bool = False) -> Case:
-    """`on_zookeeper` are the arguments for it, if they differ. A `slow` case has answers that take a second."""
+    """`arguments` are those of `rookery bench`. If `on_zookeeper` is given, it replaces them for ZooKeeper.
+
+    In a `slow` case an answer can take a second, so the case is measured three times as long.
+    """
 
     def run(rig: Rig, server: str) -> Figures:
         own = on_zookeeper if on_zookeeper and server == "zookeeper" else arguments
@@ -53,7 +50,7 @@ def load(name: str, table: Table, title: str, arguments: str, ratio: float, setu
                              own.replace("MILLION", "10000" if rig.options.smoke else "1000000"),
                              rig.warmup(server, own.split()[0]), rig.options.seconds * (3 if slow else 1))
 
-    return Case(name, lambda rig, server: median_of([run(rig, server) for _ in range(rig.options.rounds or 1)]),
+    return Case(name, BENCH, lambda rig, server: rig.median_of_rounds(lambda: run(rig, server)),
                 (Row(table, title, faster(ratio)),))
 
 
@@ -69,7 +66,7 @@ def crowd(workload: str, connections: int, depth: int, name: str = "") -> Case:
 
 
 def sized(workload: str, size: str, value_bytes: int, connections: int, depth: int) -> Case:
-    """Fewer large values are in flight, or they would fill the servers' memory."""
+    """Cases with large values keep fewer requests in flight, since 32x64 would fill the servers' memory."""
     name = f"{'lone-' if connections == 1 else ''}{workload}-{size.replace(' ', '').lower()}"
     return load(name, VALUES, f"{OPERATIONS[workload]}, {size}, {connections}x{depth}",
                 f"{workload} -b {value_bytes} -c {connections} -d {depth}", 2 if value_bytes <= 4096 else 1)

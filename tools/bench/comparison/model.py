@@ -6,13 +6,21 @@ from dataclasses import dataclass
 from .rig import Figures, Rig
 from .servers import SERVERS
 
+# The clients that produce the load, as the reports name them.
+BENCH = "`rookery bench`"
+JAVA = "ZooKeeper's Java client"
+CURATOR = "Curator"
+KAZOO = "kazoo"
+PYTHON = "Our Python client"
+WRK = "wrk"
+
 
 @dataclass(frozen=True)
 class Goal:
     text: str
-    ratio: float | None = None  # How many times better than ZooKeeper's the row's figure must be.
-    also: Callable[[Figures, Figures], bool] = lambda zookeeper, rookery: True
-    shortfall: str = ""  # Follows "missed" if only `also` fails.
+    ratio: float | None = None  # Rookery's figure must be this many times better than ZooKeeper's.
+    also: Callable[[Figures, Figures], bool] = lambda zookeeper, rookery: True  # A further condition.
+    shortfall: str = ""  # The report adds this to "missed" if the ratio is met and `also` is not.
 
 
 def times(ratio: float) -> Goal:
@@ -20,7 +28,7 @@ def times(ratio: float) -> Goal:
 
 
 def faster(ratio: float) -> Goal:
-    """That many times ZooKeeper's rate, with a p99 no higher."""
+    """Rookery must reach `ratio` times ZooKeeper's rate, and its p99 must be no higher."""
     return Goal(f"{ratio:g}x", ratio, lambda zookeeper, rookery: rookery["p99_ms"] <= zookeeper["p99_ms"],
                 " in p99")
 
@@ -35,12 +43,12 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # Marks its place in docs/performance.md.
-    title: str  # Heads its rows in the chart.
-    unit: str = ""  # Empty if each row's title gives its own.
+    name: str  # Marks the table's place in docs/performance.md, and selects its cases on the command line.
+    title: str  # The heading of the table in the report and in the chart.
+    unit: str = ""  # It is empty if each row's title gives a unit.
     more_is_better: bool = False
     columns: tuple[Column, ...] = ()
-    rookery_alone: bool = False  # Its headings then name no server.
+    rookery_alone: bool = False  # Only Rookery is measured, so the column headings name no server.
 
 
 def table_of_rates(name: str, title: str) -> Table:
@@ -60,14 +68,16 @@ class Case:
     """One measurement, which is run and saved as a whole."""
 
     name: str
-    measure: Callable[[Rig, str], Figures]  # Given the name of a server.
+    client: str
+    measure: Callable[[Rig, str], Figures]  # The string is the name of a server.
     rows: tuple[Row, ...]
     servers: tuple[str, ...] = SERVERS
+    is_profile: bool = False  # Its figures are shares of time, so neither more nor less is better.
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """A row with the figures of its case. Those of a server that has not run, or has failed, are empty."""
+    """A row with the figures of its case. A server that has not run, or has failed, has no figures."""
 
     case: Case
     row: Row
@@ -76,14 +86,14 @@ class Outcome:
     failed: frozenset[str]
 
     def ratio(self) -> float | None:
-        """Above 1 where Rookery is better."""
+        """The ratio is above 1 where Rookery is better."""
         theirs, ours = self.zookeeper.get(self.row.key), self.rookery.get(self.row.key)
         if not theirs or not ours:
             return None
         return ours / theirs if self.row.table.more_is_better else theirs / ours
 
     def goal_met(self) -> bool | None:
-        """Nothing if there is no goal, or too little to judge it by."""
+        """Returns None if the row has no goal, or if the figures to judge it by are missing."""
         goal, ratio = self.row.goal, self.ratio()
         if goal is None:
             return None

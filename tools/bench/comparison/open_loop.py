@@ -2,7 +2,7 @@
 
 import functools
 
-from .model import Case, Column, Row, Table, times
+from .model import BENCH, Case, Column, Row, Table, times
 from .rig import Figures, Rig
 
 OPEN_LOOP = Table("open-loop", "p99.9 at half of ZooKeeper's peak", "p99.9, ms",
@@ -22,11 +22,11 @@ def paced(workload: str, title: str, requests: int) -> Case:
             return rig.bench(servers, f"{workload} --rate {rate}", rig.warmup(server, workload),
                              None if rig.options.smoke else requests / rate)
 
-    return Case(f"paced-{workload}", measure, (Row(OPEN_LOOP, title, times(5), "p999_ms"),))
+    return Case(f"paced-{workload}", BENCH, measure, (Row(OPEN_LOOP, title, times(5), "p999_ms"),))
 
 
 CASES = [
     paced("mixed", "The mix, 300,000 requests", 300_000),
-    # Rookery merges its checkpoints once there are 16, and these writes make more.
+    # Rookery merges its checkpoints once there are 16, and this many writes make more than 16.
     paced("set", "setData, 1,500,000 requests", 1_500_000),
 ]

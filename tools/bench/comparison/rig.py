@@ -1,13 +1,15 @@
 """Starts servers on one core and the load on another."""
 
 import contextlib
+import functools
 import json
 import os
 import signal
+import statistics
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,10 +28,14 @@ serverCnxnFactory=org.apache.zookeeper.server.NettyServerCnxnFactory
 class Options:
     binary: Path
     scratch: Path
-    seconds: float = 1.5  # Measured, in each run.
-    jvm_warmup: float = 20  # Of a JVM that has just started.
+    seconds: float = 1.5  # The time that each run measures.
+    jvm_warmup: float = 20  # The seconds of load that a new ZooKeeper gets before its first case.
     rounds: int | None = None
-    smoke: bool = False  # Every case shrinks to what shows that it works.
+    smoke: bool = False  # Every case runs on a small scale, which only shows that it works.
+
+    @property
+    def client_jvm_warmup(self) -> float:
+        return self.jvm_warmup / 2
 
 
 @dataclass(frozen=True)
@@ -37,24 +43,31 @@ class Setup:
     members: int = 1
     settings: str = ""  # More lines for zoo.cfg.
     sync_limit: int = 5
-    tls: bool = False  # For the load; the plain port stays open.
+    tls: bool = False  # The load uses TLS. The plain port stays open too.
     zookeeper_http: bool = False
 
 
 ONE = Setup(zookeeper_http=True)
 TLS = Setup(tls=True)
-# The members must not give each other up while they are stopped between cases.
+# ZooKeeper's members are frozen between cases, and must not time out on each other meanwhile.
 THREE = Setup(members=3, sync_limit=10_000)
 
 
+def median_of(rounds: list[Figures]) -> Figures:
+    return {key: statistics.median(figures[key] for figures in rounds) for key in rounds[0]}
+
+
 class Rig:
+    """Runs the servers and the loads of all cases."""
+
     def __init__(self, options: Options) -> None:
         cores = sorted(os.sched_getaffinity(0))
         if len(cores) < 2:
             sys.exit("compare: the server and the load need a core each, and there is only one")
-        # The first two, because a core's second hardware thread is usually numbered far from its first.
+        # Take the first two, because a core's second hardware thread is usually numbered far from its first.
         self.server_core, self.load_core = (["taskset", "--cpu-list", str(core)] for core in cores[:2])
         self.options = options
+        self.rookery = options.binary  # The program that serves. The load generator is always `options.binary`.
         self.jvms = contextlib.ExitStack()
         self.warm: dict[Setup, list[Server]] = {}
         self.warm_workloads: set[str] = set()
@@ -64,7 +77,7 @@ class Rig:
         """Runs a new server or ensemble on empty data directories."""
         command: list[str | Path] = [ROOT / "tools/zookeeper/server"]
         if name == "rookery":
-            command = [self.options.binary, "serve"]
+            command = [self.rookery, "serve"]
         members = setup.members
         ports = free_ports(5 * members)
         settings = f"dataDir=data\nclientPortAddress=127.0.0.1\nmaxClientCnxns=0\n{setup.settings}"
@@ -93,9 +106,9 @@ class Rig:
 
     @contextlib.contextmanager
     def ready(self, name: str, setup: Setup = ONE) -> Iterator[list[Server]]:
-        """A new Rookery, or the ZooKeeper that stays warm until a case asks for another setup.
+        """Yields a new Rookery, or a warm ZooKeeper, which is kept until a case asks for another setup.
 
-        Between cases its JVMs are stopped, so that their upkeep takes none of Rookery's time.
+        Between cases ZooKeeper is frozen with SIGSTOP, so that its background work takes none of Rookery's time.
         """
         os.sync()  # The disk must not still be busy with what the last server wrote or deleted.
         if name == "rookery":
@@ -132,6 +145,22 @@ class Rig:
         self.warm_workloads.add(workload)
         return self.options.jvm_warmup / (6 if is_new else 20)
 
+    def median_of_rounds(self, run: Callable[[], Figures]) -> Figures:
+        return median_of([run() for _ in range(self.options.rounds or 1)])
+
+    @functools.cached_property
+    def classpath(self) -> str:
+        """Compiles the Java programs in tools/bench, so that no measured JVM has to load and run the compiler."""
+        jars = subprocess.check_output([ROOT / "tools/zookeeper/classpath"], text=True).strip()
+        classes = self.options.scratch / "bench-classes"
+        subprocess.run(["javac", "-J-XX:TieredStopAtLevel=1", "-proc:none", "-cp", jars, "-d", classes,
+                        *(ROOT / "tools/bench").glob("*.java")], check=True)
+        return f"{jars}:{classes}"
+
+    def java(self, program: str) -> list[str | Path]:
+        """The command that runs one of the Java programs in tools/bench."""
+        return ["java", "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp", self.classpath, program]
+
     def bench_command(self, servers: list[Server], arguments: str, warmup: float, seconds: float) -> list[str | Path]:
         hosts = ",".join(f"127.0.0.1:{server.tls_port or server.port}" for server in servers)
         tls = [f"--trust-store={servers[0].folder / KEY_STORE}"] if servers[0].tls_port else []
@@ -139,7 +168,7 @@ class Rig:
                 f"--seconds={seconds}", f"--warmup={warmup}", *tls]
 
     def bench(self, servers: list[Server], arguments: str, warmup: float = 0, seconds: float | None = None) -> Figures:
-        """The figures of `rookery bench`."""
+        """Runs `rookery bench`, and returns its figures."""
         command = self.bench_command(servers, arguments, warmup, seconds or self.options.seconds)
         report = json.loads(subprocess.check_output(command))
         if not report["count"] and not self.options.smoke:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
 import random
 import re
 import resource
@@ -14,8 +13,10 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from client import Client, Connection
+
 from . import bulk
-from .model import Case, Goal, Row, Table, times
+from .model import PYTHON, Case, Goal, Row, Table, times
 from .rig import KEY_STORE, Figures, Rig, Setup
 from .servers import START_SECONDS, Server
 
@@ -23,9 +24,9 @@ MEMORY = Table("memory", "A million nodes")
 GROWTH = Table("growth", "Ten million nodes", rookery_alone=True)
 FOOTPRINT = Table("footprint", "Watches and connections", "bytes", rookery_alone=True)
 
-# No session ends, or needs a ping, while a case runs.
-SETUP = Setup(settings="maxSessionTimeout=600000\n")
-# A thousand nodes to a parent.
+SESSION_MS = 600_000  # So long that no session expires, or needs a ping, while a case runs.
+SETUP = Setup(settings=f"maxSessionTimeout={SESSION_MS}\n")
+# Patterns of paths for `bulk.batches`, which give each parent a thousand children.
 NODES = b"/group-%05d/node-%010d"
 LONG_PATHS = b"/" + b"g" * 69 + b"%05d/" + b"n" * 14 + b"%010d"
 MISSING_PATHS = LONG_PATHS.replace(b"n", b"m")
@@ -36,54 +37,53 @@ def million(rig: Rig) -> int:
 
 
 def resident_bytes(server: Server) -> int:
-    # The sum in `status` lags behind by some pages for each core.
+    # /proc/PID/status also has this figure, but there it lags behind by some pages for each core.
     return 1024 * int(re.findall(r"Rss:\s*(\d+)", Path(f"/proc/{server.process.pid}/smaps_rollup").read_text())[0])
 
 
 def settled_bytes(rig: Rig, server: Server) -> int:
-    """Once the allocator has given back what is free, which would otherwise hide what is allocated next."""
+    """Waits for the allocator to return free memory to the kernel. Reusing that memory would hide the next growth."""
     time.sleep(0 if rig.options.smoke else 3)
     return resident_bytes(server)
 
 
-def processor_seconds(server: Server) -> float:
-    user, system = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-
-def await_rest(server: Server) -> None:
-    """Until the merging of checkpoints that earlier writes have caused is over."""
-    used = -1.0
-    while used + 0.02 < (used := processor_seconds(server)):
+def wait_until_idle(server: Server) -> None:
+    """Waits until the server has merged the checkpoints of earlier writes, which it does in the background."""
+    while True:
+        before = server.processor_seconds()
         time.sleep(0.5)
+        if server.processor_seconds() - before <= 0.02:
+            return
 
 
 def live_heap_bytes(server: Server) -> int:
-    """The histogram starts with a full collection, and ends with its total."""
+    """jcmd runs a full collection before it makes the histogram, whose last number is the total of bytes."""
     return int(subprocess.check_output(["jcmd", str(server.process.pid), "GC.class_histogram"]).split()[-1])
 
 
 @contextlib.contextmanager
-def sessions(port: int, count: int, tls: ssl.SSLContext | None = None) -> Iterator[list[bulk.Session]]:
+def sessions(port: int, count: int, tls: ssl.SSLContext | None = None) -> Iterator[list[Client]]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     with contextlib.ExitStack() as stack:
+        def connect(_: int) -> Client:
+            connection = Connection(port, tls=tls, patience=120)
+            stack.callback(connection.drop)
+            return Client(connection, timeout=SESSION_MS)
+
         with ThreadPoolExecutor(32) as pool:
-            opened = list(pool.map(lambda _: stack.enter_context(contextlib.closing(bulk.Session(port, tls))),
-                                   range(count)))
-        for session in opened:
-            session.await_greeting()
-        yield opened
+            clients = list(pool.map(connect, range(count)))
+        yield clients
 
 
 def create(server: Server, pattern: bytes, numbers: range) -> None:
-    parents = pattern[:pattern.rindex(b"/")] + b"%.0a"
+    parents = pattern[:pattern.rindex(b"/")] + b"%.0a"  # "%.0a" takes the child's number, and prints nothing.
     with sessions(server.port, 1) as (session,):
-        session.run(bulk.batches(bulk.CREATE, parents, numbers[::1000]))
-        session.run(bulk.batches(bulk.CREATE, pattern, numbers))
+        bulk.run(session, bulk.batches(bulk.CREATE, parents, numbers[::1000]))
+        bulk.run(session, bulk.batches(bulk.CREATE, pattern, numbers))
 
 
 def restart(server: Server) -> float:
-    """The seconds from starting a server that was killed until it serves."""
+    """Kills the server and starts it again. Returns the seconds from that start until it serves."""
     server.kill()
     start = time.monotonic()
     server.launch()
@@ -102,19 +102,19 @@ def million_nodes(rig: Rig, name: str) -> Figures:
         created = settled_bytes(rig, server) if name == "rookery" else creating
         seconds = statistics.median(restart(server) for _ in range(rig.options.rounds or 1))
         with sessions(server.port, 1) as (session,):
-            session.run(bulk.batches(bulk.GET, NODES, range(999, count, 1000)))
+            bulk.run(session, bulk.batches(bulk.GET, NODES, range(999, count, 1000)))
         restarted = resident_bytes(server) if name == "rookery" else live_heap_bytes(server)
     return {"creating_mb": creating / 1e6, "created_mb": created / 1e6, "restarted_mb": restarted / 1e6,
             "restart_s": seconds}
 
 
 def nanoseconds_each(server: Server, operation: bulk.Operation, nodes: int, requests: int) -> float:
-    """Of processor time in all the server's threads, so that the client's speed hides nothing."""
+    """Returns the server's processor time for a request. Unlike a rate, it does not depend on the client's speed."""
     work = list(bulk.batches(operation, NODES, random.choices(range(nodes), k=requests)))
     with sessions(server.port, 1) as (session,):
-        start = processor_seconds(server)
-        session.run(work)
-        return 1e9 * (processor_seconds(server) - start) / requests
+        start = server.processor_seconds()
+        bulk.run(session, work)
+        return 1e9 * (server.processor_seconds() - start) / requests
 
 
 def ten_million_nodes(rig: Rig, name: str) -> Figures:
@@ -124,7 +124,7 @@ def ten_million_nodes(rig: Rig, name: str) -> Figures:
         for label, wanted in ("1m", million(rig)), ("10m", 10 * million(rig)):
             create(server, NODES, range(count, wanted))
             count = wanted
-            await_rest(server)
+            wait_until_idle(server)
             figures[f"bytes_{label}"] = (settled_bytes(rig, server) - empty) / count
             figures[f"get_{label}"] = nanoseconds_each(server, bulk.GET, count, 2 * million(rig))
             figures[f"set_{label}"] = nanoseconds_each(server, bulk.SET, count, 2 * million(rig))
@@ -139,7 +139,7 @@ def million_watches(rig: Rig, name: str) -> Figures:
                 ("alone", 1, bulk.WATCH, LONG_PATHS), ("pairs", 2, bulk.WATCH, LONG_PATHS),
                 ("fives", 5, bulk.WATCH, LONG_PATHS), ("crowds", 1000, bulk.WATCH, LONG_PATHS),
                 ("missing", 1, bulk.WATCH_MISSING, MISSING_PATHS)):
-            if key == "missing":  # Their paths count against this bound.
+            if key == "missing":  # A million paths without a node exceed the default of this bound.
                 with (server.folder / "zoo.cfg").open("a") as settings:
                     settings.write("maxConnectionWatchBytes=268435456\n")
             restart(server)
@@ -147,7 +147,7 @@ def million_watches(rig: Rig, name: str) -> Figures:
             with sessions(server.port, clients) as watchers:
                 before = settled_bytes(rig, server)
                 for watcher in watchers:
-                    watcher.run(work)
+                    bulk.run(watcher, work)
                 figures[key] = (settled_bytes(rig, server) - before) / million(rig)
     return figures
 
@@ -161,7 +161,7 @@ def idle_connections(rig: Rig, name: str) -> Figures:
             before = settled_bytes(rig, server)
             with sessions(server.tls_port or server.port, count, tls) as clients:
                 for client in clients:
-                    client.run(bulk.batches(bulk.WATCH_MISSING, NODES, [0]))
+                    bulk.run(client, bulk.batches(bulk.WATCH_MISSING, NODES, [0]))
                 figures[key] = (settled_bytes(rig, server) - before) / count
     return figures
 
@@ -180,22 +180,22 @@ SMALLER = Goal("At most 3/4", 4 / 3)
 OURS = ("rookery",)
 
 CASES = [
-    Case("million-nodes", million_nodes, (
+    Case("million-nodes", PYTHON, million_nodes, (
         Row(MEMORY, "MB as the last is created", SMALLER, "creating_mb"),
         Row(MEMORY, "MB three seconds later", SMALLER, "created_mb"),
         Row(MEMORY, "MB after a restart", SMALLER, "restarted_mb"),
         Row(MEMORY, "Seconds until it serves after SIGKILL", times(3), "restart_s"))),
-    Case("ten-million-nodes", ten_million_nodes, (
+    Case("ten-million-nodes", PYTHON, ten_million_nodes, (
         *growth("Bytes a node", "bytes", 1.1),
         *growth("Nanoseconds a random getData", "get", 2),
         *growth("Nanoseconds a random setData", "set", 2)), OURS),
-    Case("million-watches", million_watches, (
+    Case("million-watches", PYTHON, million_watches, (
         Row(FOOTPRINT, "A watch: one client on a million nodes", under("alone", 64), "alone"),
         Row(FOOTPRINT, "A watch: two clients on each node", under("pairs", 64), "pairs"),
         Row(FOOTPRINT, "A watch: five clients on each node", under("fives", 64), "fives"),
         Row(FOOTPRINT, "A watch: 1,000 clients on 1,000 nodes", under("crowds", 64), "crowds"),
         Row(FOOTPRINT, "A watch: one client on a million paths without a node", None, "missing")), OURS),
-    Case("idle-connections", idle_connections, (
+    Case("idle-connections", PYTHON, idle_connections, (
         Row(FOOTPRINT, "One of 10,000 idle connections", under("plain", 16_000), "plain"),
         Row(FOOTPRINT, "The same over TLS", under("tls", 16_000), "tls")), OURS),
 ]

@@ -1,4 +1,4 @@
-"""HTTP under wrk, and what waiting long polls cost the clients on the wire."""
+"""HTTP under load from wrk, and how much waiting long polls slow down the clients of ZooKeeper's protocol."""
 
 import contextlib
 import http.client
@@ -11,12 +11,13 @@ import statistics
 import subprocess
 from pathlib import Path
 
-from .model import Case, Goal, Row, Table, faster, table_of_rates
+from .model import BENCH, WRK, Case, Goal, Row, Table, faster, table_of_rates
 from .rig import Figures, Rig
 from .servers import ROOT, START_SECONDS, Server
 
 HTTP = table_of_rates("http", "HTTP, 32x1")
-POLLED = Table("long-polls", "The mix on the wire, 32x64, beside long polls", "Per s", rookery_alone=True)
+POLLED = Table("long-polls", "The mix on the wire, 32x64, beside long polls", "Per s", more_is_better=True,
+               rookery_alone=True)
 NODE = "/v1/nodes/compare"
 VALUE = "v" * 100
 POLLS = 10_000
@@ -37,33 +38,34 @@ def wrk(rig: Rig, server: Server, route: str, body: str | None, seconds: float) 
         f"--timeout={START_SECONDS}s", f"--script={Path(__file__).with_name('wrk.lua')}",
         f"http://127.0.0.1:{server.http_port}{route}", *([body] if body else [])])
     figures: Figures = json.loads(output.splitlines()[-1])
-    if errors := figures.pop("errors"):
+    errors = figures.pop("errors")
+    if errors:
         raise ChildProcessError(f"{errors} requests for {route} failed")
     return figures
 
 
 def route_case(name: str, title: str, route: str, expected: str, body: str | None = None) -> Case:
-    """The first answer must hold `expected`; wrk then checks the status of each."""
-    is_shared = route.startswith("/commands")
+    """The body of the first answer must contain `expected`. After that, wrk checks only the status of each answer."""
+    is_on_both_servers = route.startswith("/commands")
 
     def measure(rig: Rig, server: str) -> Figures:
         subprocess.run([ROOT / "tools/setup", "bench"], check=True)
         with rig.ready(server) as [host]:
-            if not is_shared:
+            if not is_on_both_servers:
                 ask(host, "PUT", NODE, VALUE)
             if expected not in ask(host, "PUT" if body else "GET", route, body):
                 raise ChildProcessError(f"the answer to {route} lacks {expected}")
             if server == "zookeeper":
-                wrk(rig, host, route, body, rig.options.jvm_warmup / 2)  # All of Jetty is cold.
+                wrk(rig, host, route, body, rig.options.jvm_warmup / 2)  # Jetty has not run yet, so it is cold.
             return wrk(rig, host, route, body, rig.options.seconds)
 
-    if is_shared:
-        return Case(name, measure, (Row(HTTP, title, faster(1)),))
-    return Case(name, measure, (Row(HTTP, title),), ("rookery",))
+    if is_on_both_servers:
+        return Case(name, WRK, measure, (Row(HTTP, title, faster(1)),))
+    return Case(name, WRK, measure, (Row(HTTP, title),), ("rookery",))
 
 
 def wire_rate(rig: Rig, server: Server) -> float:
-    """A single run would vary by more than the difference that is looked for."""
+    """Takes the median of three runs, since one run varies by more than the 10% that the goal allows."""
     return statistics.median(rig.bench([server], "mixed", rig.warmup("rookery"))["rate"] for _ in range(3))
 
 
@@ -80,7 +82,8 @@ def beside_long_polls(rig: Rig, server: str) -> Figures:
             polls[-1].sendall(request)
             answered.register(polls[-1], select.POLLIN)
         beside = wire_rate(rig, host)
-        if early := answered.poll(0):
+        early = answered.poll(0)
+        if early:
             raise ChildProcessError(f"{len(early)} long polls did not wait")
         ask(host, "PUT", NODE, VALUE)
         if not all(poll.recv(4096).startswith(b"HTTP/1.1 200") for poll in polls):
@@ -94,7 +97,7 @@ CASES = [
     route_case("http-monitor", "GET /commands/monitor", "/commands/monitor", "znode_count"),
     route_case("http-get", "GET of a node", NODE, VALUE),
     route_case("http-put", "PUT of a node", NODE, '"stat"', VALUE),
-    Case("long-polls", beside_long_polls,
+    Case("long-polls", BENCH, beside_long_polls,
          (Row(POLLED, "None waits", key="without"), Row(POLLED, f"{POLLS:,} wait", HARDLY_SLOWER, "beside")),
          ("rookery",)),
 ]

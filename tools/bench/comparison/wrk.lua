@@ -1,4 +1,5 @@
--- For wrk: an argument is the body of a PUT, and the last line of output is a report in JSON.
+-- A script for wrk. If it is given an argument, each request is a PUT with that body. The last line that wrk prints
+-- is a report in JSON.
 
 function init(arguments)
   if arguments[1] then
