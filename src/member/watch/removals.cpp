@@ -38,15 +38,17 @@ std::int32_t Removals::Table::intern(std::string_view acl) {
 
 void Removals::Table::insert(const Entry& entry) {
   last_zxid = std::max(last_zxid, entry.zxid);
-  const Key key{entry.path, entry.acl};
-  const auto place = entries.lower_bound(key);
-  if (place != entries.end() && place->first == key) {
-    place->second = std::max(place->second, entry.zxid);
+  // Removals in bulk usually come in the order of their paths, as when a subtree is deleted or a queue is consumed.
+  // The hint then saves the search. A wrong hint costs two comparisons.
+  const std::size_t size_before = entries.size();
+  last_inserted = entries.try_emplace(last_inserted, Key{entry.path, entry.acl}, entry.zxid);
+  if (entries.size() == size_before) {
+    last_inserted->second = std::max(last_inserted->second, entry.zxid);
     return;
   }
   auto* copy = static_cast<char*>(paths.allocate(entry.path.size(), 1));
   entry.path.copy(copy, entry.path.size());
-  entries.emplace_hint(place, Key{{copy, entry.path.size()}, entry.acl}, entry.zxid);
+  last_inserted->first.path = {copy, entry.path.size()};
   bytes += wire::encoded_size(entry);
 }
 
@@ -70,6 +72,18 @@ void Removals::add(const Record& record) {
   if (table_->bytes >= table_bytes_) write_run();
 }
 
+/// The entries are sorted, so the prefix that the first and the last share is common to all of them.
+std::shared_ptr<Block> Removals::make_page(std::span<const Entry> entries) {
+  const std::string_view first = entries.front().path;
+  const std::string_view prefix(first.begin(), std::ranges::mismatch(first, entries.back().path).in1);
+  Buffer contents;
+  contents.reserve(largest_page_bytes);
+  wire::write(contents, prefix);
+  for (const Entry& entry : entries)
+    wire::write(contents, Entry{entry.path.substr(prefix.size()), entry.zxid, entry.acl});
+  return Block::make_page({}, contents.view());
+}
+
 void Removals::write_run() {
   const std::unique_ptr<Table> table = std::exchange(table_, std::make_unique<Table>());
   const BlockNumber first_page = pages_.store(Block::make_page(table->acls, {}));
@@ -77,16 +91,18 @@ void Removals::write_run() {
   Summary::Builder summary(table->entries.size());
   std::vector<std::string> fences;
   Zxid first_zxid = table->last_zxid;
-  Buffer page;
+  std::vector<Entry> page;
   for (auto next = table->entries.begin(); next != table->entries.end();) {
-    const auto& [key, zxid] = *next++;
-    if (page.empty()) fences.emplace_back(key.path.substr(0, fence_bytes));
-    wire::write(page, Entry{key.path, zxid, key.acl});
-    summary.add(key.path);
-    first_zxid = std::min(first_zxid, zxid);
-    if (page.size() < page_bytes && next != table->entries.end()) continue;
-    pages_.store(Block::make_page({}, page.view()));
     page.clear();
+    for (std::size_t bytes = 0; bytes < page_bytes && next != table->entries.end(); ++next) {
+      const auto& [key, zxid] = *next;
+      page.push_back({key.path, zxid, key.acl});
+      bytes += wire::encoded_size(page.back());
+      summary.add(key.path);
+      first_zxid = std::min(first_zxid, zxid);
+    }
+    fences.emplace_back(page.front().path.substr(0, fence_bytes));
+    pages_.store(make_page(page));
   }
   runs_.push_back({first_page, first_zxid, table->last_zxid, std::move(summary).finish(), std::move(fences)});
 }
@@ -130,10 +146,16 @@ bool Removals::find_in(const Run& run, Search& search, const ZxidRange& range, c
     search.next_page_ = run.page_at(index) + 1;
 
     const std::shared_ptr<Block> page = pages_.fetch(run.page_at(index), work);
-    for (wire::Reader entries(page->page_contents()); !entries.rest().empty(); work.add(1)) {
+    wire::Reader entries(page->page_contents());
+    std::string path(entries.read<std::string_view>());
+    const std::size_t prefix_size = path.size();
+    for (; !entries.rest().empty(); work.add(1)) {
       const auto entry = entries.read<Entry>();
       ROOKERY_CHECK(entries.ok());
-      if (range.contains(entry.zxid) && search.matches(entry.path) && is_readable(entry)) visit(entry.path, entry.zxid);
+      if (!range.contains(entry.zxid)) continue;
+      path.resize(prefix_size);
+      path += entry.path;
+      if (search.matches(path) && is_readable(entry)) visit(path, entry.zxid);
     }
   }
   return true;

@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <memory_resource>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,8 +35,8 @@ class RemovalRun;
 /// first path of each page stay in memory. The pages are blocks of the history, placed after the changes that they
 /// index, so they are saved, cached and trimmed with those.
 ///
-/// A run's first page has its list of ACLs. The other pages have its entries in order. An entry is, in jute, a path,
-/// a zxid and an index into that list.
+/// The first page of a run holds the run's list of ACLs. Each later page holds, in jute, the prefix that its paths
+/// share and then its entries in order. An entry is the rest of a path, a zxid and an index into the list of ACLs.
 class Removals {
  public:
   struct Pages {
@@ -96,7 +97,7 @@ class Removals {
     /// The ACL is part of the key, because a reader that may not hear of a node's removal may have known an earlier
     /// node at that path.
     struct Key {
-      std::string_view path;
+      mutable std::string_view path;  ///< Mutable only so that `insert` can point it at a copy of the same bytes.
       std::int32_t acl = Block::public_acl;
 
       std::strong_ordering operator<=>(const Key&) const = default;
@@ -109,6 +110,8 @@ class Removals {
     absl::flat_hash_map<std::uint64_t, std::int32_t> acl_by_id;  ///< Saves hashing a large ACL for each removal.
     std::size_t bytes = 0;
     Zxid last_zxid{};
+
+    absl::btree_map<Key, Zxid>::iterator last_inserted = entries.end();
 
     std::int32_t intern(std::string_view acl);
     void insert(const Entry& entry);
@@ -124,6 +127,7 @@ class Removals {
     BlockNumber page_at(std::size_t fence) const { return first_page + 1 + fence; }
   };
 
+  static std::shared_ptr<Block> make_page(std::span<const Entry> entries);
   void write_run();
   const Run* run_at(BlockNumber first_page) const;
   bool find_in(const Run& run, Search& search, const ZxidRange& range, const state::Caller& reader, Work& work,

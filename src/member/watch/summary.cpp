@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "rookery/path.hpp"
 #include "wire/jute.hpp"
 
 namespace rookery::watch {
@@ -76,18 +75,20 @@ Summary::Builder::Builder(std::size_t expected_paths)
 
 void Summary::Builder::add(std::string_view path) {
   if (path == "/") return insert(Key{root_hash});
-  if (const std::string_view directory = parent_of(path); directory != directory_) enter_directory(directory);
-  insert(Key{hash_of_child(directory_hash_, base_name(path))});
+  const bool is_sibling = path.starts_with(prefix_) && path.find('/', prefix_.size()) == std::string_view::npos;
+  if (!is_sibling) add_ancestors(path);
+  insert(Key{hash_of_child(parent_hash_, path.substr(prefix_.size()))});
 }
 
-void Summary::Builder::enter_directory(std::string_view directory) {
-  directory_ = directory;
-  directory_hash_ = hash_down_to(directory, [this](std::uint64_t hash) { insert(descendants_key(hash)); });
-  insert(children_key(directory_hash_));
+void Summary::Builder::add_ancestors(std::string_view path) {
+  prefix_ = path.substr(0, path.rfind('/') + 1);
+  parent_hash_ = hash_down_to(prefix_, [this](std::uint64_t hash) { insert(descendants_key(hash)); });
+  insert(children_key(parent_hash_));
 }
 
 void Summary::Builder::insert(Key key) {
   std::uint64_t* bucket = &summary_.words_[summary_.bucket_start(key)];
+#pragma GCC unroll 8  // This runs for every write, and -O2 alone keeps the loop, at three times the instructions.
   for (std::size_t word = 0; word < bucket_words; ++word) bucket[word] |= bit_in(word, key);
 }
 

@@ -68,13 +68,14 @@ class Summary::Builder {
   Summary finish() &&;
 
  private:
-  void enter_directory(std::string_view directory);
+  void add_ancestors(std::string_view path);
   void insert(Key key);
 
   Summary summary_;
-  /// The parent of the last path. Its keys are in the summary already, which saves the work for a sibling.
-  std::string directory_;
-  std::uint64_t directory_hash_ = 0;
+  /// The last path, up to and including its last slash. The keys of its ancestors have been inserted already, so
+  /// adding a sibling of that path inserts only one key.
+  std::string prefix_;
+  std::uint64_t parent_hash_ = 0;
 };
 
 }  // namespace rookery::watch

@@ -5,6 +5,7 @@
 #include <rocksdb/sst_file_writer.h>
 
 #include <algorithm>
+#include <boost/sort/pdqsort/pdqsort.hpp>
 #include <chrono>
 #include <thread>
 
@@ -209,7 +210,11 @@ void StateDb::save(Checkpoint& checkpoint) {
   wait_for_compaction();
 
   auto& records = checkpoint.records.records();
-  std::ranges::sort(records, {}, [](const RecordSet::Record& record) { return std::pair(record.table, record.id); });
+  // After many creates or deletes the records are nearly in order, apart from a few at the front. That pattern drives
+  // std::sort into its heapsort fallback, which takes nearly three times as long as pdqsort.
+  boost::sort::pdqsort(records.begin(), records.end(), [](const auto& left, const auto& right) {
+    return std::pair(left.table, left.id) < std::pair(right.table, right.id);
+  });
   Draft changes(*this, records_, "records");
   changes.put(anchor_key(), {});
   for (const RecordSet::Record& record : records) {
