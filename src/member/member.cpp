@@ -154,7 +154,7 @@ Instant Member::turn() {
   checkpointer_.gather();
   if (now >= next_sweep_) {
     connections_.sweep();
-    service_.heat.age(now);
+    service_.hot_paths.expire(now);
     next_sweep_ = now + sweep_interval;
   }
   replica_.tick();
@@ -274,7 +274,7 @@ void Member::execute(const state::Command& command) {
 }
 
 void Member::publish(const state::Change& change, state::Stamp stamp) {
-  service_.heat.begin_change();
+  service_.hot_paths.begin_change();
   service_.streams.wake(change.path, stamp.zxid);
   service_.history.append(change, stamp);
   service_.totals.watch_events += service_.watches.fire(change, stamp.zxid);

@@ -20,8 +20,8 @@ struct Service {
                 [&host](BlockNumber number) { return host.read_block(number); }),
         outbox(settings.max_buffer_bytes / 2),
         allowance(settings.max_connection_watch_bytes, settings.max_watch_bytes),
-        watches(machine, outbox, allowance, heat),
-        streams(machine, history, outbox, allowance, heat) {}
+        watches(machine, outbox, allowance, hot_paths),
+        streams(machine, history, outbox, allowance, hot_paths) {}
 
   const Settings settings;
   Now now;  ///< Read once for each call into the member.
@@ -29,7 +29,7 @@ struct Service {
   watch::History history;
   watch::Outbox outbox;
   watch::Allowance allowance;
-  watch::Heat heat;
+  watch::HotPaths hot_paths;
   watch::Table watches;
   watch::Streams streams;
   Totals totals;

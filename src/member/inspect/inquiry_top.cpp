@@ -21,9 +21,9 @@ std::size_t watchers_on(std::string_view path, const Service& service) {
 }
 
 HotPath figures_of(std::string_view path, const Service& service) {
-  const auto [changes, notifications] = service.heat.of(path);
+  const auto [changes, notifications] = service.hot_paths.of(path);
   HotPath hot;
-  hot.mutable_path()->assign(path.substr(0, watch::Heat::path_bytes));
+  hot.mutable_path()->assign(path.substr(0, watch::HotPaths::path_bytes));
   hot.set_changes(changes);
   hot.set_notifications(notifications);
   hot.set_watchers(std::max<std::uint64_t>(watchers_on(path, service), changes == 0 ? 0 : notifications / changes));
@@ -88,7 +88,7 @@ class TopInquiry final : public Inquiry {
     keep_first(largest, limit_, std::greater(),
                [](const auto* node) { return std::pair(node->child_count(), node->id); });
     for (const state::Node* node : largest)
-      chosen_[node->path().substr(0, watch::Heat::path_bytes)] = node->child_count();
+      chosen_[node->path().substr(0, watch::HotPaths::path_bytes)] = node->child_count();
   }
 
   wire::pb::HotPaths rank(const Answers& answers) {
@@ -130,14 +130,15 @@ pb::Answer find_busiest(const Service& service) {
   using Ranked = std::vector<std::pair<std::uint64_t, std::string_view>>;
   Ranked notified;
   Ranked watched;
-  service.heat.for_each_notified(
-      [&](std::string_view path) { notified.emplace_back(service.heat.of(path).notifications, path); });
-  service.heat.for_each_crowded([&](std::string_view path) { watched.emplace_back(watchers_on(path, service), path); });
+  service.hot_paths.for_each_notified(
+      [&](std::string_view path) { notified.emplace_back(service.hot_paths.of(path).notifications, path); });
+  service.hot_paths.for_each_popular(
+      [&](std::string_view path) { watched.emplace_back(watchers_on(path, service), path); });
 
   std::map<std::string_view, std::string_view> named;  // By the part under which each is counted.
   for (Ranked* ranked : {&notified, &watched}) {
     keep_first(*ranked, limits::most_hot_paths, std::greater(), std::identity());
-    for (const auto& [figure, path] : *ranked) named[path.substr(0, watch::Heat::path_bytes)] = path;
+    for (const auto& [figure, path] : *ranked) named[path.substr(0, watch::HotPaths::path_bytes)] = path;
   }
   pb::Answer answer;
   for (const auto& [counted, path] : named) *answer.add_paths() = figures_of(path, service);

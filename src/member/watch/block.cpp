@@ -3,7 +3,8 @@
 namespace rookery::watch {
 
 const state::Node* Record::node_in(const state::Tree& tree) const {
-  if (type == ChangeType::removed) return nullptr;  // A multi can make its successor, with the same czxid.
+  // Comparing czxids would not do for a removal: one multi can create a node, remove it and create it again.
+  if (type == ChangeType::removed) return nullptr;
   const state::Node* node = tree.find(path);
   return node != nullptr && node->czxid == stat().czxid ? node : nullptr;
 }

@@ -27,44 +27,48 @@ struct ZxidRange {
   bool is_empty() const { return last <= after; }
 };
 
-/// One change in the history. It points into its block.
+/// One change in the history. A record points into its block, and is valid only until the block grows or is freed.
 struct Record {
   Zxid zxid{};
   ChangeType type{};
   std::string_view path;
   std::string_view encoded;  ///< A wire::Change with its data, ready to send.
   const Block* block = nullptr;
-  std::int32_t acl = 0;
-  std::int32_t old_acl = 0;
+  std::int32_t acl = 0;      ///< The node's ACL at the time, as an index into the block's list of ACLs.
+  std::int32_t old_acl = 0;  ///< For a setACL, the ACL that was replaced.
 
-  /// `encoded` up to its data.
-  std::string_view head() const { return {encoded.data(), path.data() + path.size() + wire::stat_bytes}; }
+  /// The part of `encoded` that comes before the node's data.
+  std::string_view without_data() const { return {encoded.data(), path.data() + path.size() + wire::stat_bytes}; }
   Stat stat() const { return wire::Reader({path.data() + path.size(), wire::stat_bytes}).read<Stat>(); }
 
-  /// The node that this change is about, if it still exists.
+  /// Returns the node that was changed, or null if it has been removed, even if another node now has its path.
   const state::Node* node_in(const state::Tree& tree) const;
-  /// By the node's ACL at the time and, if it still exists, by its ACL now.
+  /// Whether `reader` may see this change. The node's ACL at the time must allow it to read. So must the node's
+  /// present ACL, if the node still exists.
   bool is_readable(const state::Caller& reader, const state::Tree& tree) const;
-  /// By the ACL that this change replaced.
+  /// For a setACL: whether the ACL that was replaced allowed `reader` to read the node.
   bool was_readable(const state::Caller& reader) const;
 };
 
-/// A run of changes, and the ACLs that they were made under.
+/// Consecutive changes of the history, with the ACLs that their nodes had. The history is saved, loaded and trimmed in
+/// whole blocks.
 ///
-/// Stored, in jute: the records, the list of ACLs, and an int with the size of the records. A record is two indexes
-/// into that list, for the ACL and the one it replaced, and a buffer that holds a wire::Change.
+/// A stored block is encoded in jute. It holds the records, then the list of ACLs, and last an int with the total size
+/// of the records. A record holds the index of the node's ACL in that list, the index of the ACL that was replaced, and
+/// a buffer with a wire::Change.
 ///
-/// A page of the index of removals is a block without records, whose contents follow the list of ACLs.
+/// The RemovalIndex stores its pages as blocks too. A page has no records, and its contents follow the list of ACLs.
 class Block {
  public:
-  static constexpr std::int32_t public_acl = -1;  ///< As an index: anyone could read the node.
+  /// Takes the place of an index for any ACL that lets everyone read. Such ACLs are not stored.
+  static constexpr std::int32_t public_acl = -1;
 
   explicit Block(std::size_t expected_bytes) { bytes_.reserve(expected_bytes); }
   explicit Block(Buffer stored);
   static std::shared_ptr<Block> make_page(const std::vector<std::string>& acls, std::string_view contents);
 
   void append(const state::Change& change, Zxid zxid);
-  /// Nothing may be appended afterwards.
+  /// Completes the stored form of the block. Nothing may be appended afterwards.
   void seal();
 
   std::size_t record_bytes() const { return record_bytes_; }
@@ -104,7 +108,8 @@ class Block {
   std::vector<std::string> acls_;
   std::size_t acl_bytes_ = 0;
   std::string_view page_contents_;
-  absl::flat_hash_map<std::uint64_t, std::int32_t> acl_indexes_;  ///< By id, until sealed.
+  /// Maps the id of an ACL to its index in `acls_`. It is empty once the block is sealed.
+  absl::flat_hash_map<std::uint64_t, std::int32_t> acl_indexes_;
 };
 
 inline bool Record::is_readable(const state::Caller& reader, const state::Tree& tree) const {

@@ -7,7 +7,7 @@ namespace {
 
 using Kind = LastChanges::Change::Kind;
 
-/// ZooKeeper's zxid for an event that it infers from the tree.
+/// The zxid that ZooKeeper gives an event which it infers from the tree.
 constexpr Zxid inferred{-1};
 
 constexpr std::size_t slice_bytes = 256 * limits::kib;
@@ -16,8 +16,8 @@ constexpr std::size_t small_lookup_bytes = 4 * limits::kib;
 
 }  // namespace
 
-/// The events of one slice, in order. Of two that say the same, the later stays.
-class CatchUp::Missed {
+/// The events of one slice, in order. If two have the same type and path, only the later one is sent.
+class CatchUp::MissedEvents {
  public:
   struct Event {
     Zxid zxid;
@@ -31,7 +31,8 @@ class CatchUp::Missed {
     if (is_new) {
       bytes_ += sizeof(Event) + path.size();
     } else {
-      events_[std::exchange(place->second, events_.size())].superseded = true;
+      events_[place->second].superseded = true;
+      place->second = events_.size();
     }
     events_.push_back({zxid, type, path});
   }
@@ -57,34 +58,34 @@ std::unique_ptr<CatchUp> CatchUp::make(wire::OpCode op, std::string_view body, W
   if (!reader.ok()) return nullptr;
   made->wants_timed_heartbeats_ = reader.read<bool>();
   made->watched_.emplace(made->request_);
-  made->told_ = made->since();
+  made->sent_up_to_ = made->since();
   return made;
 }
 
-/// A lookup that has begun goes on whatever the socket does, so that a slow reader never keeps a permit from others.
+/// A lookup that has begun does not wait for the socket, so a slow client never holds a permit that others need.
 bool CatchUp::waits_for_socket() const { return !lookup_ && watcher_.output.size() >= limits::paced_output_bytes; }
 
 CatchUp::Progress CatchUp::run(Table& table) {
   work_.begin_slice(slice_work_);
-  if (!watched_->all().empty() && !tell_missed()) return Progress::unfinished;
+  if (!watched_->all().empty() && !send_missed()) return Progress::unfinished;
   return set_watches(table) ? Progress::finished : Progress::no_room_for_watches;
 }
 
-bool CatchUp::tell_missed() {
+bool CatchUp::send_missed() {
   if (cursor_ && !history_.holds(*cursor_)) cursor_.reset();
-  if (cursor_) return tell_from_scan();
+  if (cursor_) return send_from_scan();
 
-  // A lookup always follows the gap, even if the floor has moved again meanwhile. A full history is trimmed all the
-  // time, so a large subtree might otherwise never get beyond its gap.
+  // A gap is always followed by a lookup, even if trimming has opened a new gap meanwhile. A full history is trimmed
+  // all the time, so the catch-up of a large subtree might otherwise go from gap to gap for ever.
   if (!is_looking_up_) {
-    if (!gap_ && told_ < history_.floor()) gap_ = Gap{.range = {told_, history_.floor()}};
-    if (gap_ && !tell_of_gap()) return false;
+    if (!gap_ && sent_up_to_ < history_.floor()) gap_ = Gap{.range = {sent_up_to_, history_.floor()}};
+    if (gap_ && !send_from_tree()) return false;
     is_looking_up_ = true;
   }
-  return tell_from_lookup();
+  return send_from_lookup();
 }
 
-bool CatchUp::tell_of_gap() {
+bool CatchUp::send_from_tree() {
   Gap& gap = *gap_;
   for (; gap.next_path < watched_->all().size(); ++gap.next_path, gap.descendants.reset()) {
     const std::string_view root = watched_->all()[gap.next_path];
@@ -94,7 +95,7 @@ bool CatchUp::tell_of_gap() {
       const state::Node* node = tree_.find(root);
       if (node == nullptr) send(inferred, EventType::deleted, root);
       if (node == nullptr || !can_read(*node)) continue;
-      tell_of_node(*node, root);
+      send_inferred(*node, root);
       if ((kinds & kind::persistent) != 0 && node->pzxid() != node->czxid && gap.range.contains(node->pzxid()))
         send(inferred, EventType::children_changed, root);
       if ((kinds & kind::recursive) == 0) continue;
@@ -105,18 +106,18 @@ bool CatchUp::tell_of_gap() {
     const bool is_done = gap.descendants->resume(tree_, work_, [&](const state::Node& node) {
       const bool has_changed = gap.range.contains(node.czxid) || gap.range.contains(node.mzxid);
       if ((!has_changed && node.child_count() == 0) || !can_read(node)) return false;
-      if (has_changed) tell_of_node(node, gap.descendants->path_of(node));
+      if (has_changed) send_inferred(node, gap.descendants->path_of(node));
       if (watcher_.output.size() >= slice_bytes) work_.end_slice();
       return true;
     });
     if (!is_done) return false;
   }
-  told_ = gap.range.last;
+  sent_up_to_ = gap.range.last;
   gap_.reset();
   return true;
 }
 
-void CatchUp::tell_of_node(const state::Node& node, std::string_view path) {
+void CatchUp::send_inferred(const state::Node& node, std::string_view path) {
   if (gap_->range.contains(node.czxid)) {
     send(inferred, EventType::created, path);
   } else if (gap_->range.contains(node.mzxid)) {
@@ -124,12 +125,12 @@ void CatchUp::tell_of_node(const state::Node& node, std::string_view path) {
   }
 }
 
-bool CatchUp::tell_from_lookup() {
+bool CatchUp::send_from_lookup() {
   if (!lookup_) {
-    const bool is_indexed = history_.index_back_to(told_, work_);
+    const bool is_indexed = history_.index_back_to(sent_up_to_, work_);
     if (!is_indexed || (needs_permit_ && permits_.left == 0)) return false;
-    if (needs_permit_) take_permit();
-    lookup_.emplace(*watched_, told_, watcher_.caller, tree_, history_);
+    if (needs_permit_) acquire_permit();
+    lookup_.emplace(*watched_, sent_up_to_, watcher_.caller, tree_, history_);
   }
   const std::size_t work_before = work_.done();
   const bool is_complete = lookup_->run(work_);
@@ -138,7 +139,7 @@ bool CatchUp::tell_from_lookup() {
     if (lookup_->bytes() > small_lookup_bytes && !permit_) {
       needs_permit_ = true;
       if (permits_.left > 0) {
-        take_permit();
+        acquire_permit();
       } else {
         lookup_.reset();
       }
@@ -151,57 +152,63 @@ bool CatchUp::tell_from_lookup() {
   const ZxidRange range = lookup_->range();
   const bool was_narrowed = lookup_->was_narrowed();
   end_lookup();
-  told_ = std::max(told_, range.last);
-  if (told_ >= history_.last_zxid()) return true;
+  sent_up_to_ = std::max(sent_up_to_, range.last);
+  if (sent_up_to_ >= history_.last_zxid()) return true;
 
-  if (told_ < history_.floor()) {
-    // The history is shorter than one lookup takes. With ever longer slices, a lookup will fit between two writes.
+  if (sent_up_to_ < history_.floor()) {
+    // The history was trimmed past the lookup's range while the lookup ran. Doubling the slice each time ensures that
+    // a lookup finally fits into one slice, during which nothing is trimmed.
     if (!was_narrowed) slice_work_ *= 2;
   } else if (was_narrowed && range.is_empty()) {
-    cursor_ = history_.after(told_);  // One transaction is more than a lookup can hold, and only a scan can split it.
+    // The next transaction has more changes than a lookup can hold. Only a scan can send it in parts.
+    cursor_ = history_.after(sent_up_to_);
   } else if (!was_narrowed || lookup_work_ >= next_comparison_) {
     scan_if_quicker();
   }
   return false;
 }
 
-void CatchUp::take_permit() {
+void CatchUp::acquire_permit() {
   ROOKERY_CHECK(permits_.left > 0 && !permit_);
   --permits_.left;
   permit_.reset(&permits_);
 }
 
 void CatchUp::end_lookup() {
-  is_looking_up_ = needs_permit_ = false;
+  is_looking_up_ = false;
+  needs_permit_ = false;
   lookup_.reset();
   permit_.reset();
 }
 
-/// How long the lookups will take is not known beforehand. Giving them as long as the scan needs, and no longer, keeps
-/// the whole within a small multiple of the quicker way.
+/// The work of a scan can be estimated beforehand, but the work of the lookups cannot. So the lookups run until they
+/// have done as much work as the scan would, and then the scan takes over. The total stays within a small multiple of
+/// the quicker of the two.
 void CatchUp::scan_if_quicker() {
   next_comparison_ = 2 * lookup_work_;
-  if (told_ < history_.floor() || !history_.can_scan_within(lookup_work_, told_, watched_->interests())) return;
+  if (sent_up_to_ < history_.floor() || !history_.can_scan_within(lookup_work_, sent_up_to_, watched_->filter_keys()))
+    return;
   end_lookup();
-  cursor_ = history_.after(told_);
+  cursor_ = history_.after(sent_up_to_);
 }
 
-bool CatchUp::tell_from_scan() {
-  Scan scan(history_, *cursor_, watched_->interests());
-  Missed missed;
+bool CatchUp::send_from_scan() {
+  Scan scan(history_, *cursor_, watched_->filter_keys());
+  MissedEvents missed;
   const Record* record = scan.peek();
   for (; record != nullptr && scan.work() < slice_work_ && missed.bytes() < slice_bytes; record = scan.peek()) {
-    if (record->type != ChangeType::acl_changed) consider(*record, missed);
+    if (record->type != ChangeType::acl_changed) collect_events(*record, missed);
     scan.advance();
   }
   send(missed);
   cursor_ = scan.cursor();
-  if (record != nullptr) told_ = Zxid{to_int(record->zxid) - 1};
+  if (record != nullptr) sent_up_to_ = Zxid{to_int(record->zxid) - 1};
   return record == nullptr;
 }
 
-/// The tree tells whether a change is the last of its path, so nothing has to be remembered about those that are not.
-void CatchUp::consider(const Record& record, Missed& missed) {
+/// Adds the events that `record` causes. The zxids in the tree show whether a change is the last one of its path, so
+/// the scan can skip the earlier ones without remembering them.
+void CatchUp::collect_events(const Record& record, MissedEvents& missed) {
   const bool came_and_went = record.type == ChangeType::removed && watched_->has_exists_watch(record.path) &&
                              tree_.find(record.path) == nullptr;
   if (came_and_went && record.is_readable(watcher_.caller, tree_)) {
@@ -211,8 +218,8 @@ void CatchUp::consider(const Record& record, Missed& missed) {
 
   if (watched_->is_covered(record.path) && record.is_readable(watcher_.caller, tree_)) {
     const state::Node* node = record.node_in(tree_);
-    const bool stands = node != nullptr && (record.type == ChangeType::added || node->mzxid == record.zxid);
-    if (stands || record.type == ChangeType::removed) missed.add(record.zxid, event_for(record.type), record.path);
+    const bool is_current = node != nullptr && (record.type == ChangeType::added || node->mzxid == record.zxid);
+    if (is_current || record.type == ChangeType::removed) missed.add(record.zxid, event_for(record.type), record.path);
   }
 
   const std::string_view parent_path = parent_of(record.path);
@@ -260,7 +267,7 @@ bool CatchUp::set_watches(Table& table) {
 }
 
 void CatchUp::send(const std::vector<LastChanges::Change>& changes) {
-  Missed missed;
+  MissedEvents missed;
   for (const auto& [zxid, kind, path] : changes) {
     switch (kind) {
       case Kind::missing:
@@ -287,8 +294,8 @@ void CatchUp::send(const std::vector<LastChanges::Change>& changes) {
   send(missed);
 }
 
-void CatchUp::send(const Missed& missed) {
-  for (const Missed::Event& event : missed.events()) {
+void CatchUp::send(const MissedEvents& missed) {
+  for (const MissedEvents::Event& event : missed.events()) {
     if (!event.superseded) send(event.zxid, event.type, event.path);
   }
 }

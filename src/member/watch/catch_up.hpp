@@ -13,15 +13,17 @@
 
 namespace rookery::watch {
 
-/// One setWatches request: sends what its watches missed, a slice at a time, and then sets them.
+/// Serves one setWatches request. It sends the events that the client's watches have missed, a slice at a time, and
+/// then sets the watches.
 ///
-/// One-shot watches are told what the tree shows, as in ZooKeeper. Persistent and recursive watches hear the last
-/// change of each path, and an exists watch hears of a node that came and went. There are three ways to find those:
+/// One-shot watches fire if the tree shows a change, as in ZooKeeper. Beyond that, persistent and recursive watches get
+/// the last change of each path, and an exists watch fires for a node that was created and deleted again. There are
+/// three ways to find those changes:
 ///
 /// - LastChanges looks them up by path. This is the usual way, and its work does not grow with the history.
 /// - A Scan reads the history in order. It takes over once the lookups have taken as long as the scan will, as happens
 ///   when a large subtree has had only a few changes, or when most of the history has to be sent anyway.
-/// - For the time before the history begins, the tree alone answers.
+/// - Changes that are older than the history are inferred from the zxids in the tree.
 class CatchUp {
  public:
   enum class Progress { unfinished, finished, no_room_for_watches };
@@ -32,50 +34,51 @@ class CatchUp {
     std::size_t left = 32;
   };
 
-  /// Null if `body` is not a request of `op`.
+  /// Returns null if `body` cannot be parsed as a request of type `op`.
   static std::unique_ptr<CatchUp> make(wire::OpCode op, std::string_view body, Watcher& watcher,
                                        const state::Tree& tree, History& history, Permits& permits);
 
   CatchUp(std::string_view body, Watcher& watcher, const state::Tree& tree, History& history, Permits& permits)
       : body_(body), watcher_(watcher), tree_(tree), history_(history), permits_(permits) {}
 
-  /// Whether the watcher must read some of its output before `run` is called again.
+  /// Whether the client must read some of its pending output before `run` is called again.
   bool waits_for_socket() const;
-  /// Adds events to the watcher's output. Once finished, the watcher is up to date and its watches are in `table`.
+  /// Runs one slice, which adds events to the watcher's output. When the result is `finished`, the watcher is up to
+  /// date and its watches are in `table`.
   Progress run(Table& table);
 
   /// The last zxid that the client says it has seen.
   Zxid since() const { return request_.once.since; }
-  /// Rookery's client asks for these with a flag after the lists. docs/protocol.md describes them.
+  /// Rookery's client asks for timed heartbeats with a flag after the lists of paths. docs/protocol.md describes them.
   bool wants_timed_heartbeats() const { return wants_timed_heartbeats_; }
   std::size_t bytes() const { return body_.size() + watched_->bytes() + (lookup_ ? lookup_->bytes() : 0); }
 
  private:
-  class Missed;
-  struct GiveBack {
+  class MissedEvents;
+  struct ReleasePermit {
     void operator()(Permits* permits) const { ++permits->left; }
   };
 
-  /// The time before the history begins.
+  /// The zxids that the client has missed and the history no longer holds, and how far their catch-up has got.
   struct Gap {
     ZxidRange range;
     std::size_t next_path = 0;
-    std::optional<Descendants> descendants;
+    std::optional<DescendantSearch> descendants;
   };
 
-  // Each of these does a slice of work. It returns true once the watcher has heard all that it can tell.
-  bool tell_missed();
-  bool tell_of_gap();
-  bool tell_from_lookup();
-  bool tell_from_scan();
+  // Each of these four does one slice of work, and returns true once it has nothing more to send.
+  bool send_missed();
+  bool send_from_tree();
+  bool send_from_lookup();
+  bool send_from_scan();
 
-  void tell_of_node(const state::Node& node, std::string_view path);
-  void take_permit();
+  void send_inferred(const state::Node& node, std::string_view path);
+  void acquire_permit();
   void end_lookup();
   void scan_if_quicker();
-  void consider(const Record& record, Missed& missed);
+  void collect_events(const Record& record, MissedEvents& missed);
   void send(const std::vector<LastChanges::Change>& changes);
-  void send(const Missed& missed);
+  void send(const MissedEvents& missed);
   bool set_watches(Table& table);
   bool can_read(const state::Node& node) const { return node.acl->permits(watcher_.caller, permission::read); }
   void send(Zxid zxid, EventType type, std::string_view path);
@@ -89,18 +92,18 @@ class CatchUp {
   History& history_;
   Permits& permits_;
 
-  Zxid told_{};  ///< Changes up to here need no more telling.
-  Work work_;
+  Zxid sent_up_to_{};  ///< No more events are due for changes up to this zxid.
+  WorkMeter work_;
   std::size_t slice_work_ = 16'384;
 
   std::optional<Gap> gap_;
-  bool is_looking_up_ = false;  ///< Also while the lookup waits for the index or for a permit.
+  bool is_looking_up_ = false;  ///< Also true while the lookup waits for the index or for a permit.
   std::optional<LastChanges> lookup_;
   bool needs_permit_ = false;
-  std::unique_ptr<Permits, GiveBack> permit_;
-  std::size_t lookup_work_ = 0;      ///< Of all lookups so far.
-  std::size_t next_comparison_ = 0;  ///< When `lookup_work_` is next compared with the work of a scan.
-  std::optional<Cursor> cursor_;     ///< While it scans.
+  std::unique_ptr<Permits, ReleasePermit> permit_;
+  std::size_t lookup_work_ = 0;      ///< The total work of all lookups so far.
+  std::size_t next_comparison_ = 0;  ///< At this value, `lookup_work_` is next compared with the work of a scan.
+  std::optional<Cursor> cursor_;     ///< Set while the catch-up scans the history.
 };
 
 }  // namespace rookery::watch

@@ -10,11 +10,11 @@ namespace rookery::watch {
 namespace {
 
 constexpr std::size_t largest_block_bytes = 240 * limits::kib;
-constexpr std::size_t block_slack_bytes = 16 * limits::kib;  // For the record that fills it, and the ACLs.
+constexpr std::size_t block_slack_bytes = 16 * limits::kib;  // Room for a block's last record and its ACLs.
 constexpr std::size_t cache_bytes = 8 * limits::mib;
 
-constexpr std::size_t largest_removals_table_bytes = 4 * limits::mib;
-/// A record takes about this much, or more.
+constexpr std::size_t largest_memtable_bytes = 4 * limits::mib;
+/// A block's filter is sized for records of this size. Few records are smaller.
 constexpr std::size_t small_record_bytes = 120;
 
 Cursor operator+(Cursor cursor, std::size_t bytes) { return Cursor{static_cast<std::uint64_t>(cursor) + bytes}; }
@@ -29,9 +29,9 @@ History::History(Retention retention, ReadBlock read_block)
       // Trimming drops whole blocks, so a small history needs small ones.
       block_bytes_(std::min<std::size_t>(largest_block_bytes, retention.bytes / 16)),
       read_block_(std::move(read_block)),
-      removals_(std::min<std::size_t>(largest_removals_table_bytes, retention.bytes / 16),
+      removals_(std::min<std::size_t>(largest_memtable_bytes, retention.bytes / 16),
                 {.store = [this](std::shared_ptr<Block> page) { return store_page(std::move(page)); },
-                 .fetch = [this](BlockNumber number, Work& work) { return fetch(*find(number), work); }}) {}
+                 .fetch = [this](BlockNumber number, WorkMeter& work) { return fetch(*find(number), work); }}) {}
 
 void History::load(std::uint64_t id, std::string_view value) {
   if (id == 0) {
@@ -40,69 +40,73 @@ void History::load(std::uint64_t id, std::string_view value) {
     next_number_ = first_unwritten_ = first_unsaved_ = record.next_block();
     first_indexed_ = record.first_indexed_block() == 0 ? next_number_ : record.first_indexed_block();
     last_private_acl_replaced_ = Zxid{record.last_private_acl_replaced()};
-    removals_.load_table(record.recent_removals());
+    removals_.load_memtable(record.recent_removals());
     return;
   }
   const auto record = parse_own<pb::BlockRecord>(value);
-  const Cursor start = std::exchange(head_, head_ + record.record_bytes());
-  spans_.push_back({id, start, head_, Zxid{record.last_zxid()}, record.last_unix_ms(), record.stored_bytes()});
+  // `find` computes a block's position from its number.
+  ROOKERY_CHECK(blocks_.empty() || id == blocks_.back().number + 1);
+  const Cursor start = head_;
+  head_ = start + record.record_bytes();
+  blocks_.push_back({id, start, head_, Zxid{record.last_zxid()}, record.last_unix_ms(), record.stored_bytes()});
   bytes_ += record.stored_bytes();
-  if (!record.summary().empty()) spans_.back().summary = Summary({record.summary().begin(), record.summary().end()});
+  if (!record.filter().empty()) blocks_.back().filter = PathFilter({record.filter().begin(), record.filter().end()});
   if (record.has_run()) removals_.load_run(id, record.run());
 }
 
 void History::append(const state::Change& change, state::Stamp stamp) {
-  if (!open_summary_) {
-    spans_.push_back(
+  if (!open_filter_) {
+    blocks_.push_back(
         {.number = next_number_++, .start = head_, .block = std::make_shared<Block>(block_bytes_ + block_slack_bytes)});
-    open_summary_.emplace(block_bytes_ / small_record_bytes);
+    open_filter_.emplace(block_bytes_ / small_record_bytes);
   }
-  Span& span = spans_.back();
-  span.block->append(change, stamp.zxid);
-  open_summary_->add(change.path);
-  head_ = span.end = span.start + span.block->record_bytes();
-  span.last_zxid = stamp.zxid;
-  span.last_unix_ms = std::max(span.last_unix_ms, stamp.unix_ms);
-  const std::size_t added = span.block->size() - std::exchange(span.size, span.block->size());
+  BlockInfo& info = blocks_.back();
+  info.block->append(change, stamp.zxid);
+  open_filter_->add(change.path);
+  head_ = info.end = info.start + info.block->record_bytes();
+  info.last_zxid = stamp.zxid;
+  info.last_unix_ms = std::max(info.last_unix_ms, stamp.unix_ms);
+  const std::size_t added = info.block->size() - info.size;
+  info.size += added;
   bytes_ += added;
   unsaved_bytes_ += added;
-  if (span.block->record_bytes() >= block_bytes_) seal();
+  if (info.block->record_bytes() >= block_bytes_) seal();
 
   if (change.type == ChangeType::removed) removals_.add(change.path, stamp.zxid, *change.acl);
   if (change.old_acl != nullptr && !change.old_acl->is_public()) last_private_acl_replaced_ = stamp.zxid;
 }
 
 void History::seal() {
-  if (!open_summary_) return;
-  spans_.back().block->seal();
-  spans_.back().summary = std::move(*open_summary_).finish();
-  open_summary_.reset();
+  if (!open_filter_) return;
+  blocks_.back().block->seal();
+  blocks_.back().filter = std::move(*open_filter_).finish();
+  open_filter_.reset();
 }
 
-/// A page takes the zxid and the time of the block before it, so that it is trimmed right after that block.
+/// A page is given the zxid and the time of the block before it, so that it is trimmed right after that block.
 BlockNumber History::store_page(std::shared_ptr<Block> page) {
   seal();
-  ROOKERY_CHECK(!spans_.empty());
+  ROOKERY_CHECK(!blocks_.empty());
   const std::size_t size = page->stored().size();
-  spans_.push_back({next_number_, head_, head_, last_zxid(), spans_.back().last_unix_ms, size, std::move(page)});
+  blocks_.push_back({next_number_, head_, head_, last_zxid(), blocks_.back().last_unix_ms, size, std::move(page)});
   bytes_ += size;
   unsaved_bytes_ += size;
   return next_number_++;
 }
 
 void History::trim(std::int64_t unix_ms) {
-  const auto is_too_old = [&](const Span& span) { return unix_ms - span.last_unix_ms > retention_.age.count(); };
-  while (!spans_.empty() && (bytes_ > retention_.bytes || is_too_old(spans_.front()))) drop_oldest();
+  const auto is_too_old = [&](const BlockInfo& info) { return unix_ms - info.last_unix_ms > retention_.age.count(); };
+  while (!blocks_.empty() && (bytes_ > retention_.bytes || is_too_old(blocks_.front()))) drop_oldest();
 }
 
 void History::start_anew(Zxid floor) {
-  while (!spans_.empty()) drop_oldest();
+  while (!blocks_.empty()) drop_oldest();
   floor_ = floor;
 }
 
 void History::drop_oldest() {
-  const Span& oldest = spans_.front();
-  if (is_open(oldest)) open_summary_.reset();
+  const BlockInfo& oldest = blocks_.front();
+  if (is_open(oldest)) open_filter_.reset();
   floor_ = oldest.last_zxid;
   removals_.forget(oldest.number, floor_);
   bytes_ -= oldest.size;
@@ -111,17 +115,17 @@ void History::drop_oldest() {
   } else {
     unsaved_bytes_ -= oldest.size;
   }
-  spans_.pop_front();
+  blocks_.pop_front();
 }
 
-History::Spans::const_iterator History::first_span_after(Zxid zxid) const {
-  return std::ranges::upper_bound(spans_, zxid, {}, &Span::last_zxid);
+History::BlockInfos::const_iterator History::first_block_after(Zxid zxid) const {
+  return std::ranges::upper_bound(blocks_, zxid, {}, &BlockInfo::last_zxid);
 }
 
 Cursor History::block_after(Zxid zxid) const {
   ROOKERY_CHECK(zxid >= floor_);
-  const auto span = first_span_after(zxid);
-  return span == spans_.end() ? head_ : span->start;
+  const auto info = first_block_after(zxid);
+  return info == blocks_.end() ? head_ : info->start;
 }
 
 Cursor History::after(Zxid zxid) {
@@ -130,129 +134,132 @@ Cursor History::after(Zxid zxid) {
   return scan.cursor();
 }
 
-bool History::may_match(const Span& span, std::span<const Summary::Key> keys) const {
-  if (span.is_page()) return false;
+bool History::may_match(const BlockInfo& info, std::span<const PathFilter::Key> keys) const {
+  if (info.is_page()) return false;
   if (keys.empty()) return true;
-  if (span.summary) return span.summary->may_hold_any(keys);
-  return !is_open(span) || open_summary_->so_far().may_hold_any(keys);
+  if (info.filter) return info.filter->may_contain_any(keys);
+  return !is_open(info) || open_filter_->so_far().may_contain_any(keys);
 }
 
-bool History::may_hold(Summary::Key key, const ZxidRange& range, Work& work) const {
-  for (auto span = first_span_after(range.after); span != spans_.end(); ++span) {
+bool History::may_contain(PathFilter::Key key, const ZxidRange& range, WorkMeter& work) const {
+  for (auto info = first_block_after(range.after); info != blocks_.end(); ++info) {
     work.add(1);
-    if (may_match(*span, {&key, 1})) return true;
-    if (span->last_zxid > range.last) break;
+    if (may_match(*info, {&key, 1})) return true;
+    if (info->last_zxid > range.last) break;
   }
   return false;
 }
 
-bool History::can_scan_within(std::size_t most_work, Zxid after, std::span<const Summary::Key> interests) const {
+bool History::can_scan_within(std::size_t most_work, Zxid after, std::span<const PathFilter::Key> filter_keys) const {
   std::size_t work = 0;
-  for (auto span = first_span_after(after); span != spans_.end() && work < most_work; ++span) {
-    if (span->is_page()) continue;
-    work += interests.size();
-    // Looking at each record takes about three times as long as loading the block.
-    if (may_match(*span, interests)) work += 4 * Work::for_bytes(span->size);
+  for (auto info = first_block_after(after); info != blocks_.end() && work < most_work; ++info) {
+    if (info->is_page()) continue;
+    work += filter_keys.size();
+    // A scan loads the block, and then takes about three times as long again to visit its records.
+    if (may_match(*info, filter_keys)) work += 4 * WorkMeter::for_bytes(info->size);
   }
   return work < most_work;
 }
 
 bool History::is_indexed_back_to(Zxid zxid) const {
-  const auto span = first_span_after(zxid);
-  return span == spans_.end() || span->number >= first_indexed_;
+  const auto info = first_block_after(zxid);
+  return info == blocks_.end() || info->number >= first_indexed_;
 }
 
-bool History::index_back_to(Zxid zxid, Work& work) {
+bool History::index_back_to(Zxid zxid, WorkMeter& work) {
   for (; !is_indexed_back_to(zxid); --first_indexed_) {
-    Span* span = find(first_indexed_ - 1);
-    if (span->is_page()) continue;
+    BlockInfo* info = find(first_indexed_ - 1);
+    if (info->is_page()) continue;
     if (work.is_slice_over()) return false;
 
-    const std::shared_ptr<Block> block = fetch(*span, work);
-    if (!span->summary) summarize(*span, *block);
+    const std::shared_ptr<Block> block = fetch(*info, work);
+    if (!info->filter) build_filter(*info, *block);
     block->for_each([this](const Record& record) {
       if (record.type == ChangeType::removed) removals_.add(record);
       if (record.old_acl != Block::public_acl)
         last_private_acl_replaced_ = std::max(last_private_acl_replaced_, record.zxid);
     });
-    work.add(2 * Work::for_bytes(span->size));
+    work.add(2 * WorkMeter::for_bytes(info->size));
   }
   return true;
 }
 
-void History::summarize(Span& span, const Block& block) {
-  Summary::Builder summary(std::min(largest_block_bytes, block.record_bytes()) / small_record_bytes);
-  block.for_each([&](const Record& record) { summary.add(record.path); });
-  span.summary = std::move(summary).finish();
-  newly_summarized_.push_back(span.number);
+void History::build_filter(BlockInfo& info, const Block& block) {
+  PathFilter::Builder filter(std::min(largest_block_bytes, block.record_bytes()) / small_record_bytes);
+  block.for_each([&](const Record& record) { filter.add(record.path); });
+  info.filter = std::move(filter).finish();
+  newly_filtered_.push_back(info.number);
 }
 
 void History::write_to(Checkpoint& checkpoint) {
   seal();
   pb::HistoryRecord whole;
-  removals_.save_table(*whole.mutable_recent_removals());
+  removals_.save_memtable(*whole.mutable_recent_removals());
   whole.set_first_indexed_block(first_indexed_);
   whole.set_last_private_acl_replaced(to_int(last_private_acl_replaced_));
   whole.set_floor(to_int(floor_));
   whole.set_next_block(next_number_);
   put_record(checkpoint.records, Table::history_index, 0, whole);
   for (const BlockNumber number : std::exchange(dropped_, {})) checkpoint.records.erase(Table::history_index, number);
-  checkpoint.keep_blocks_from = spans_.empty() ? next_number_ : spans_.front().number;
+  checkpoint.keep_blocks_from = blocks_.empty() ? next_number_ : blocks_.front().number;
 
-  for (const BlockNumber number : std::exchange(newly_summarized_, {})) {
-    if (const Span* span = find(number)) write_record(*span, checkpoint.records);
+  for (const BlockNumber number : std::exchange(newly_filtered_, {})) {
+    if (const BlockInfo* info = find(number)) write_record(*info, checkpoint.records);
   }
   for (; first_unwritten_ < next_number_; ++first_unwritten_) {
-    const Span* span = find(first_unwritten_);
-    if (span == nullptr) continue;
-    write_record(*span, checkpoint.records);
-    checkpoint.new_blocks.push_back({span->number, {span->block, &span->block->stored()}});
+    const BlockInfo* info = find(first_unwritten_);
+    if (info == nullptr) continue;
+    write_record(*info, checkpoint.records);
+    checkpoint.new_blocks.push_back({info->number, {info->block, &info->block->stored()}});
   }
   unsaved_bytes_ = 0;
 }
 
-void History::write_record(const Span& span, RecordSet& records) const {
+void History::write_record(const BlockInfo& info, RecordSet& records) const {
   pb::BlockRecord record;
-  record.set_last_zxid(to_int(span.last_zxid));
-  record.set_last_unix_ms(span.last_unix_ms);
-  record.set_record_bytes(span.end - span.start);
-  record.set_stored_bytes(span.size);
-  if (span.summary) record.mutable_summary()->Add(span.summary->words().begin(), span.summary->words().end());
-  if (removals_.starts_run(span.number)) removals_.save_run(span.number, *record.mutable_run());
-  put_record(records, Table::history_index, span.number, record);
+  record.set_last_zxid(to_int(info.last_zxid));
+  record.set_last_unix_ms(info.last_unix_ms);
+  record.set_record_bytes(info.end - info.start);
+  record.set_stored_bytes(info.size);
+  if (info.filter) record.mutable_filter()->Add(info.filter->words().begin(), info.filter->words().end());
+  if (removals_.starts_run(info.number)) removals_.save_run(info.number, *record.mutable_run());
+  put_record(records, Table::history_index, info.number, record);
 }
 
 void History::saved() {
   for (; first_unsaved_ < first_unwritten_; ++first_unsaved_) {
-    if (const Span* span = find(first_unsaved_)) cache(*span);
+    if (const BlockInfo* info = find(first_unsaved_)) cache(*info);
   }
 }
 
-History::Span* History::find(BlockNumber number) {
-  if (spans_.empty() || number < spans_.front().number) return nullptr;
-  return &spans_.at(number - spans_.front().number);
+History::BlockInfo* History::find(BlockNumber number) {
+  if (blocks_.empty() || number < blocks_.front().number) return nullptr;
+  return &blocks_.at(number - blocks_.front().number);
 }
 
-std::shared_ptr<Block> History::fetch(Span& span, Work& work) {
-  if (span.block) return span.block;
-  work.add(Work::for_bytes(span.size));
-  auto block = span.block = std::make_shared<Block>(read_block_(span.number));
-  ROOKERY_CHECK(block->record_bytes() == span.end - span.start);
-  cache(span);
+std::shared_ptr<Block> History::fetch(BlockInfo& info, WorkMeter& work) {
+  if (info.block) return info.block;
+  work.add(WorkMeter::for_bytes(info.size));
+  auto block = std::make_shared<Block>(read_block_(info.number));
+  info.block = block;
+  ROOKERY_CHECK(block->record_bytes() == info.end - info.start);
+  cache(info);
   return block;
 }
 
-void History::cache(const Span& span) {
-  cached_.emplace_back(span.number, span.size);
-  for (cached_bytes_ += span.size; cached_bytes_ > cache_bytes; cached_.pop_front()) {
+void History::cache(const BlockInfo& info) {
+  cached_.emplace_back(info.number, info.size);
+  cached_bytes_ += info.size;
+  while (cached_bytes_ > cache_bytes) {
     const auto [number, size] = cached_.front();
-    if (Span* oldest = find(number)) oldest->block.reset();
+    cached_.pop_front();
+    if (BlockInfo* oldest = find(number)) oldest->block.reset();
     cached_bytes_ -= size;
   }
 }
 
-Scan::Scan(History& history, Cursor from, std::span<const Summary::Key> interests)
-    : history_(history), interests_(interests), block_start_(from) {
+Scan::Scan(History& history, Cursor from, std::span<const PathFilter::Key> filter_keys)
+    : history_(history), filter_keys_(filter_keys), block_start_(from) {
   ROOKERY_CHECK(history.holds(from));
   work_.begin_slice(limits::scan_records);
 }
@@ -261,30 +268,31 @@ bool Scan::enter_block() {
   block_start_ = cursor();
   offset_ = 0;
   block_ = nullptr;
-  History::Spans& spans = history_.spans_;
-  for (auto span = std::ranges::upper_bound(spans, block_start_, {}, &History::Span::end); span != spans.end();
-       ++span) {
-    if (span->is_page()) continue;
-    // Out of time, it stops in the next block even if that is of no interest: its reader needs a record to stop at.
-    if (!work_.is_slice_over() && !may_interest(*span)) {
-      block_start_ = span->end;
+  History::BlockInfos& blocks = history_.blocks_;
+  for (auto info = std::ranges::upper_bound(blocks, block_start_, {}, &History::BlockInfo::end); info != blocks.end();
+       ++info) {
+    if (info->is_page()) continue;
+    // Once the slice is over, the scan enters the next block whatever its filter says. The caller can stop only at a
+    // record, because it takes its new position from that record's zxid.
+    if (!work_.is_slice_over() && !should_read(*info)) {
+      block_start_ = info->end;
       continue;
     }
-    block_ = pinned_.emplace_back(history_.fetch(*span, work_)).get();
-    offset_ = block_start_ - span->start;
-    block_start_ = span->start;
+    block_ = pinned_.emplace_back(history_.fetch(*info, work_)).get();
+    offset_ = block_start_ - info->start;
+    block_start_ = info->start;
     return true;
   }
   return false;
 }
 
-bool Scan::may_interest(History::Span& span) {
-  if (!interests_.empty() && !span.summary && !history_.is_open(span)) {
-    history_.summarize(span, *history_.fetch(span, work_));
-    work_.add(Work::for_bytes(span.size));
+bool Scan::should_read(History::BlockInfo& info) {
+  if (!filter_keys_.empty() && !info.filter && !history_.is_open(info)) {
+    history_.build_filter(info, *history_.fetch(info, work_));
+    work_.add(WorkMeter::for_bytes(info.size));
   }
-  work_.add(interests_.size());
-  return history_.may_match(span, interests_);
+  work_.add(filter_keys_.size());
+  return history_.may_match(info, filter_keys_);
 }
 
 }  // namespace rookery::watch

@@ -11,19 +11,20 @@
 #include "base/durable.hpp"
 #include "base/time.hpp"
 #include "member/watch/block.hpp"
-#include "member/watch/removals.hpp"
-#include "member/watch/summary.hpp"
+#include "member/watch/path_filter.hpp"
+#include "member/watch/removal_index.hpp"
 
 namespace rookery::watch {
 
-/// A place between two records, in bytes. It means something only on this member, until it stops.
+/// A position between two records of the history, as a byte offset. A cursor is valid only in the process that made it.
 enum class Cursor : std::uint64_t {};
 
-/// Every recent change, in order, once for all readers.
+/// The recent changes to the tree, in the order of their zxids. All streams and catch-ups read this one copy.
 ///
-/// Blocks go to disk with the next checkpoint, and replaying the log after it makes the later ones again. Until then,
-/// and for a while after they were last loaded, they are in memory. Each block has a summary, and the removals of all
-/// blocks are indexed by path. Both are saved with the blocks, so they are there after a start.
+/// Changes are appended to blocks. A new block stays in memory until a checkpoint has saved it. After a restart,
+/// replaying the log rebuilds the blocks that were not saved. Saved blocks are read back on demand, through a cache of
+/// 8 MiB. Each block has a Bloom filter of its paths, and the removals of all blocks are indexed by path. The filters
+/// and the index are saved with the blocks, so a restart does not have to rebuild them.
 class History {
  public:
   struct Retention {
@@ -36,110 +37,118 @@ class History {
   History(const History&) = delete;
   History& operator=(const History&) = delete;
 
-  /// Takes the checkpoint's records, by rising id.
+  /// Loads one of the history's records from the checkpoint. The records must come in the order of their ids.
   void load(std::uint64_t id, std::string_view value);
 
   void append(const state::Change& change, state::Stamp stamp);
-  /// Forgets what is too old or too much.
+  /// Drops the oldest blocks until the history is within its retention, by both age and size.
   void trim(std::int64_t unix_ms);
-  /// Forgets everything: the changes up to `floor` are not known here.
+  /// Drops all blocks. The history then begins with the first change after `floor`.
   void start_anew(Zxid floor);
 
-  /// Every change with a higher zxid is kept.
+  /// The history holds every change with a zxid above the floor.
   Zxid floor() const { return floor_; }
-  /// Of the last change of a node.
-  Zxid last_zxid() const { return spans_.empty() ? floor_ : spans_.back().last_zxid; }
+  /// The zxid of the newest change, or the floor if the history is empty.
+  Zxid last_zxid() const { return blocks_.empty() ? floor_ : blocks_.back().last_zxid; }
+  /// The position after the newest change.
   Cursor head() const { return head_; }
-  bool holds(Cursor cursor) const { return cursor >= (spans_.empty() ? head_ : spans_.front().start); }
-  /// Just before the first change above `zxid`, which must not be below the floor.
+  /// Whether the changes after `cursor` are all still kept.
+  bool holds(Cursor cursor) const { return cursor >= (blocks_.empty() ? head_ : blocks_.front().start); }
+  /// Returns the position just before the first change above `zxid`. `zxid` must not be below the floor.
   Cursor after(Zxid zxid);
-  /// The start of the block that holds that change, found without reading any.
+  /// Like `after`, but returns the start of that change's block, and so needs to read no block.
   Cursor block_after(Zxid zxid) const;
 
-  /// False only if the summaries show that no change in `range` has this key.
-  bool may_hold(Summary::Key key, const ZxidRange& range, Work& work) const;
-  /// Whether a Scan from `after` to the head would take less than `most_work`. Finding out takes no more than that.
-  bool can_scan_within(std::size_t most_work, Zxid after, std::span<const Summary::Key> interests) const;
+  /// Returns false only if the filters show that no change in `range` has this key.
+  bool may_contain(PathFilter::Key key, const ZxidRange& range, WorkMeter& work) const;
+  /// Whether a Scan from `after` to the head would take less than `most_work`. The estimate costs no more than that.
+  bool can_scan_within(std::size_t most_work, Zxid after, std::span<const PathFilter::Key> filter_keys) const;
 
-  /// Release 0.2.0 wrote blocks without an index. This reads them into the index, newest first and once for all
-  /// readers, until it covers every change above `zxid`. False if the slice has ended first.
-  bool index_back_to(Zxid zxid, Work& work);
+  /// Release 0.2.0 wrote blocks without indexing their removals. This indexes such blocks, newest first, until the
+  /// index covers every change above `zxid`. Each block is indexed only once. Returns false if the slice ends first.
+  bool index_back_to(Zxid zxid, WorkMeter& work);
   bool is_indexed_back_to(Zxid zxid) const;
-  const Removals& removals() const { return removals_; }
-  /// In the indexed part, no later setACL has replaced an ACL that kept anyone from reading.
+  const RemovalIndex& removals() const { return removals_; }
+  /// The zxid of the last setACL on a node that not everyone could read. Only indexed blocks are taken into account.
   Zxid last_private_acl_replaced() const { return last_private_acl_replaced_; }
 
   std::uint64_t bytes() const { return bytes_; }
   std::size_t unsaved_bytes() const { return unsaved_bytes_; }
+  /// Whether blocks have been dropped that the last checkpoint still holds.
   bool has_trimmed() const { return !dropped_.empty(); }
 
-  /// Adds what is new since the last checkpoint. `saved` must follow once that is durable.
+  /// Adds everything that has changed since the last checkpoint. Call `saved` once `checkpoint` is durable.
   void write_to(Checkpoint& checkpoint);
   void saved();
 
  private:
   friend class Scan;
 
-  struct Span {
+  /// What stays in memory about each block.
+  struct BlockInfo {
     BlockNumber number = 0;
     Cursor start{};
     Cursor end{};
     Zxid last_zxid{};
     std::int64_t last_unix_ms = 0;
     std::size_t size = 0;
-    std::shared_ptr<Block> block;  ///< Null while it is only on disk.
-    /// None for a page, for the open block, and for a block from release 0.2.0 that nobody has read yet.
-    std::optional<Summary> summary;
+    std::shared_ptr<Block> block;  ///< Null while the block is only on disk.
+    /// Empty for a page of the removal index, for the open block, and for a block of release 0.2.0 that has not been
+    /// read yet.
+    std::optional<PathFilter> filter;
 
     bool is_page() const { return start == end; }
   };
-  using Spans = std::deque<Span>;
+  using BlockInfos = std::deque<BlockInfo>;
 
-  bool is_open(const Span& span) const { return open_summary_ && &span == &spans_.back(); }
-  /// With no `keys`, every block but a page matches.
-  bool may_match(const Span& span, std::span<const Summary::Key> keys) const;
-  void summarize(Span& span, const Block& block);
+  /// The open block is the one to which changes are being appended.
+  bool is_open(const BlockInfo& info) const { return open_filter_ && &info == &blocks_.back(); }
+  /// Whether the block may hold a change with one of `keys`. If `keys` is empty, every block that has records matches.
+  bool may_match(const BlockInfo& info, std::span<const PathFilter::Key> keys) const;
+  void build_filter(BlockInfo& info, const Block& block);
   BlockNumber store_page(std::shared_ptr<Block> page);
-  void write_record(const Span& span, RecordSet& records) const;
+  void write_record(const BlockInfo& info, RecordSet& records) const;
   void seal();
   void drop_oldest();
-  Spans::const_iterator first_span_after(Zxid zxid) const;
-  Span* find(BlockNumber number);
-  std::shared_ptr<Block> fetch(Span& span, Work& work);
-  void cache(const Span& span);
+  BlockInfos::const_iterator first_block_after(Zxid zxid) const;
+  BlockInfo* find(BlockNumber number);
+  std::shared_ptr<Block> fetch(BlockInfo& info, WorkMeter& work);
+  void cache(const BlockInfo& info);
 
   Retention retention_;
   std::size_t block_bytes_;
   ReadBlock read_block_;
 
-  Spans spans_;
-  std::optional<Summary::Builder> open_summary_;  ///< While the last block is still being filled.
+  BlockInfos blocks_;
+  std::optional<PathFilter::Builder> open_filter_;  ///< Set exactly while there is an open block.
   Cursor head_{};
   Zxid floor_{};
   BlockNumber next_number_ = 1;
   std::uint64_t bytes_ = 0;
 
-  Removals removals_;
+  RemovalIndex removals_;
   Zxid last_private_acl_replaced_{};
-  BlockNumber first_indexed_ = 1;
+  BlockNumber first_indexed_ = 1;  ///< The removals of this block and all later ones are in the index.
 
-  BlockNumber first_unwritten_ = 1;  ///< No checkpoint has this block or a later one.
-  BlockNumber first_unsaved_ = 1;    ///< No durable one has.
+  BlockNumber first_unwritten_ = 1;  ///< The first block that has not been added to a checkpoint.
+  BlockNumber first_unsaved_ = 1;    ///< The first block that is not in a durable checkpoint.
   std::size_t unsaved_bytes_ = 0;
-  std::vector<BlockNumber> dropped_;
-  std::vector<BlockNumber> newly_summarized_;  ///< Their records in the checkpoint have no summary yet.
+  std::vector<BlockNumber> dropped_;         ///< Blocks whose records the next checkpoint must erase.
+  std::vector<BlockNumber> newly_filtered_;  ///< Blocks of release 0.2.0 whose new filters are not saved yet.
 
-  std::deque<std::pair<BlockNumber, std::size_t>> cached_;  ///< Saved blocks in memory, oldest first, with sizes.
+  /// The numbers and sizes of the saved blocks that are in memory, in the order in which they will be evicted.
+  std::deque<std::pair<BlockNumber, std::size_t>> cached_;
   std::size_t cached_bytes_ = 0;
 };
 
-/// Reads on from a cursor. Its records stay valid while it lives and nothing is appended.
+/// Reads the history forwards from a cursor. The paths and bytes in the records that it returns stay valid until the
+/// scan is destroyed or a change is appended to the history.
 class Scan {
  public:
-  /// If there are `interests`, blocks that hold none of them are passed over.
-  Scan(History& history, Cursor from, std::span<const Summary::Key> interests);
+  /// Unless `filter_keys` is empty, the scan skips blocks whose filters contain none of those keys.
+  Scan(History& history, Cursor from, std::span<const PathFilter::Key> filter_keys);
 
-  /// The record at the cursor, or null at the head.
+  /// Returns the record at the cursor, or null at the head. `advance` moves past the record that was returned.
   const Record* peek() {
     if (record_size_ == 0 && !read()) return nullptr;
     return &record_;
@@ -150,7 +159,7 @@ class Scan {
   }
 
   Cursor cursor() const { return Cursor{static_cast<std::uint64_t>(block_start_) + offset_}; }
-  /// How many records' worth of time it has taken.
+  /// The work that the scan has done, in the units of WorkMeter.
   std::size_t work() const { return work_.done(); }
 
  private:
@@ -160,17 +169,17 @@ class Scan {
     return true;
   }
   bool enter_block();
-  bool may_interest(History::Span& span);
+  bool should_read(History::BlockInfo& info);
 
   History& history_;
-  std::span<const Summary::Key> interests_;
-  std::vector<std::shared_ptr<Block>> pinned_;
+  std::span<const PathFilter::Key> filter_keys_;
+  std::vector<std::shared_ptr<Block>> pinned_;  ///< Keeps each visited block alive if the cache evicts it.
   const Block* block_ = nullptr;
   Cursor block_start_;
   std::size_t offset_ = 0;
   Record record_;
   std::size_t record_size_ = 0;  ///< 0 until the record at the cursor has been read.
-  Work work_;
+  WorkMeter work_;
 };
 
 }  // namespace rookery::watch

@@ -12,15 +12,16 @@ using Change = LastChanges::Change;
 using Kind = Change::Kind;
 
 constexpr std::size_t most_bytes = 512 * limits::kib;
+/// The work of starting on a watched path, and of keeping one change.
 constexpr std::size_t path_work = 8;
 constexpr std::size_t change_work = 4;
-/// For a subtree of more nodes, asking the summary of every block is quicker than looking at each node.
+/// In a subtree with more nodes than this, probing the filter of every block is quicker than visiting each node.
 constexpr std::int64_t many_descendants = 8'192;
 
 std::size_t bytes_of(const Change& change) { return sizeof(Change) + change.path.size(); }
 
-/// The order within a transaction is not recorded. This one is always possible: it takes children away before their
-/// parents, and adds parents before their children.
+/// Neither the tree nor the index records the order of the changes within a transaction. The order chosen here is
+/// always a valid one: it deletes children before their parents, and creates parents before their children.
 bool is_sent_before(const Change& left, const Change& right) {
   if (left.zxid != right.zxid || left.kind != right.kind)
     return std::tie(left.zxid, left.kind) < std::tie(right.zxid, right.kind);
@@ -29,7 +30,7 @@ bool is_sent_before(const Change& left, const Change& right) {
 
 }  // namespace
 
-bool LastChanges::run(Work& work) {
+bool LastChanges::run(WorkMeter& work) {
   for (; next_path_ < watched_.all().size() && !range_.is_empty(); ++next_path_) {
     if (work.is_slice_over() || !look_at(watched_.all()[next_path_], work)) return false;
     step_ = Step::begin;
@@ -38,17 +39,17 @@ bool LastChanges::run(Work& work) {
   return true;
 }
 
-bool LastChanges::look_at(std::string_view path, Work& work) {
+bool LastChanges::look_at(std::string_view path, WorkMeter& work) {
   if (step_ == Step::begin) {
     work.add(path_work);
-    removals_ = Removals::Search::at(path);
+    removals_ = RemovalIndex::Search::at(path);
     step_ = Step::own_removals;
   }
   if (step_ == Step::own_removals) {
     if (!look_for_own_removals(path, work)) return false;
     look_at_own_node(path, work);
     if ((watched_.kinds_on(path) & kind::recursive) == 0 || watched_.has_recursive_above(path)) return true;
-    removals_ = Removals::Search::below(path);
+    removals_ = RemovalIndex::Search::below(path);
     step_ = Step::removals_below;
   }
   if (step_ == Step::removals_below) {
@@ -62,7 +63,7 @@ bool LastChanges::look_at(std::string_view path, Work& work) {
   return look_at_nodes_below(work);
 }
 
-bool LastChanges::look_for_own_removals(std::string_view path, Work& work) {
+bool LastChanges::look_for_own_removals(std::string_view path, WorkMeter& work) {
   return history_.removals().find(*removals_, range_, reader_, work, [&](std::string_view /*path*/, Zxid zxid) {
     const Kinds kinds = watched_.kinds_on(path);
     if ((kinds & kind::data) != 0 && tree_.find(path) == nullptr) add(zxid, Kind::came_and_went, path, work);
@@ -70,12 +71,12 @@ bool LastChanges::look_for_own_removals(std::string_view path, Work& work) {
   });
 }
 
-void LastChanges::look_at_own_node(std::string_view path, Work& work) {
+void LastChanges::look_at_own_node(std::string_view path, WorkMeter& work) {
   const Kinds kinds = watched_.kinds_on(path);
   if ((kinds & (kind::persistent | kind::recursive)) == 0) return;
   const state::Node* node = tree_.find(path);
   if (node == nullptr) {
-    // The history can be trimmed while this search is put aside, and the node's removal with it.
+    // The node's removal may have been trimmed from the history between two slices of this lookup.
     if (history_.floor() > range_.after) add(Zxid{to_int(range_.after) + 1}, Kind::missing, path, work);
     return;
   }
@@ -85,7 +86,7 @@ void LastChanges::look_at_own_node(std::string_view path, Work& work) {
     add(node->pzxid(), Kind::children_changed, path, work);
 }
 
-bool LastChanges::look_at_nodes_below(Work& work) {
+bool LastChanges::look_at_nodes_below(WorkMeter& work) {
   return descendants_->resume(tree_, work, [&](const state::Node& node) {
     if (range_.contains(node.czxid) || range_.contains(node.mzxid))
       look_at_node(node, descendants_->path_of(node), work);
@@ -94,7 +95,7 @@ bool LastChanges::look_at_nodes_below(Work& work) {
   });
 }
 
-void LastChanges::look_at_node(const state::Node& node, std::string_view path, Work& work) {
+void LastChanges::look_at_node(const state::Node& node, std::string_view path, WorkMeter& work) {
   if (!node.acl->permits(reader_, permission::read)) return;
   if (range_.contains(node.czxid) && was_readable(node, path, node.czxid, work))
     add(node.czxid, Kind::created, path, work);
@@ -104,14 +105,15 @@ void LastChanges::look_at_node(const state::Node& node, std::string_view path, W
     add(node.mzxid, Kind::data_changed, path, work);
 }
 
-bool LastChanges::may_have_changes_below(const state::Node& node, std::string_view path, Work& work) const {
+bool LastChanges::may_have_changes_below(const state::Node& node, std::string_view path, WorkMeter& work) const {
   if (node.child_count() == 0) return false;
   if (node.family->descendants <= many_descendants || history_.floor() > range_.after) return true;
-  return history_.may_hold(Summary::key_of_descendants(path), range_, work);
+  return history_.may_contain(PathFilter::key_of_descendants(path), range_, work);
 }
 
-/// For a node that the reader can read now. Only if its ACL may have been stricter at `zxid` is the history asked.
-bool LastChanges::was_readable(const state::Node& node, std::string_view path, Zxid zxid, Work& work) const {
+/// Whether the reader, who can read the node now, could also read it at `zxid`. The history is read only if the node's
+/// ACL may have been stricter then.
+bool LastChanges::was_readable(const state::Node& node, std::string_view path, Zxid zxid, WorkMeter& work) const {
   if (node.aversion == 0 || zxid > history_.last_private_acl_replaced() || zxid <= history_.floor()) return true;
   Scan scan(history_, history_.block_after(Zxid{to_int(zxid) - 1}), {});
   bool is_readable = false;
@@ -123,14 +125,15 @@ bool LastChanges::was_readable(const state::Node& node, std::string_view path, Z
   return is_readable;
 }
 
-void LastChanges::add(Zxid zxid, Kind kind, std::string_view path, Work& work) {
+void LastChanges::add(Zxid zxid, Kind kind, std::string_view path, WorkMeter& work) {
   if (!range_.contains(zxid)) return;
   work.add(change_work);
-  bytes_ += bytes_of(found_.emplace_back(Change{zxid, kind, std::string(path)}));
+  found_.push_back({zxid, kind, std::string(path)});
+  bytes_ += bytes_of(found_.back());
   if (bytes_ > most_bytes) narrow();
 }
 
-/// Gives up the later half of the changes. A transaction is never split, so the range can end up empty.
+/// Drops the newer half of the changes. A transaction is never split, so the range can end up empty.
 void LastChanges::narrow() {
   const auto middle = found_.begin() + static_cast<std::ptrdiff_t>(found_.size() / 2);
   std::ranges::nth_element(found_, middle, {}, &Change::zxid);

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "member/watch/descendants.hpp"
+#include "member/watch/descendant_search.hpp"
 #include "member/watch/history.hpp"
 #include "member/watch/watched_paths.hpp"
 
@@ -14,15 +14,16 @@ namespace rookery::watch {
 /// Looks up the last change of each watched path in the tree and in the index of removals. Its work does not depend
 /// on how often those paths changed, or on what else did.
 ///
-/// It finds changes by path, and they must be sent by zxid. To hold only a bounded number, it narrows its range to the
-/// oldest ones when there are too many. Another search must then go on from the end of that range.
+/// Changes are found in the order of their paths but must be sent in the order of their zxids, so the lookup has to
+/// hold them all until it ends. If they exceed 512 KiB, it narrows its range of zxids and keeps only the older half.
+/// Another lookup must then continue from the end of that range.
 class LastChanges {
  public:
   struct Change {
     /// Within one transaction, changes are sent in this order.
     enum class Kind {
-      missing,        ///< A watched node is not there, and the history no longer tells whether it ever was.
-      came_and_went,  ///< For an exists watch.
+      missing,        ///< A watched node does not exist, and its removal may have been trimmed from the history.
+      came_and_went,  ///< A node with an exists watch was created and deleted again.
       deleted,
       created,
       data_changed,
@@ -39,8 +40,8 @@ class LastChanges {
               History& history)
       : watched_(watched), reader_(reader), tree_(tree), history_(history), range_{after, history.last_zxid()} {}
 
-  /// False if the slice has ended first.
-  bool run(Work& work);
+  /// Returns true when the lookup is complete, or false if the slice ends first.
+  bool run(WorkMeter& work);
 
   /// Once `run` has returned true, these are all the changes in `range`, in the order in which to send them. A path
   /// may have several removals.
@@ -53,14 +54,14 @@ class LastChanges {
   /// The steps for one watched path.
   enum class Step { begin, own_removals, removals_below, nodes_below };
 
-  bool look_at(std::string_view path, Work& work);
-  bool look_for_own_removals(std::string_view path, Work& work);
-  bool look_at_nodes_below(Work& work);
-  void look_at_own_node(std::string_view path, Work& work);
-  void look_at_node(const state::Node& node, std::string_view path, Work& work);
-  bool may_have_changes_below(const state::Node& node, std::string_view path, Work& work) const;
-  bool was_readable(const state::Node& node, std::string_view path, Zxid zxid, Work& work) const;
-  void add(Zxid zxid, Change::Kind kind, std::string_view path, Work& work);
+  bool look_at(std::string_view path, WorkMeter& work);
+  bool look_for_own_removals(std::string_view path, WorkMeter& work);
+  bool look_at_nodes_below(WorkMeter& work);
+  void look_at_own_node(std::string_view path, WorkMeter& work);
+  void look_at_node(const state::Node& node, std::string_view path, WorkMeter& work);
+  bool may_have_changes_below(const state::Node& node, std::string_view path, WorkMeter& work) const;
+  bool was_readable(const state::Node& node, std::string_view path, Zxid zxid, WorkMeter& work) const;
+  void add(Zxid zxid, Change::Kind kind, std::string_view path, WorkMeter& work);
   void narrow();
 
   const WatchedPaths& watched_;
@@ -75,8 +76,8 @@ class LastChanges {
 
   std::size_t next_path_ = 0;
   Step step_ = Step::begin;
-  std::optional<Removals::Search> removals_;
-  std::optional<Descendants> descendants_;
+  std::optional<RemovalIndex::Search> removals_;
+  std::optional<DescendantSearch> descendants_;
 };
 
 }  // namespace rookery::watch

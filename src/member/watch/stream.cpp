@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "base/limits.hpp"
-#include "member/watch/descendants.hpp"
+#include "member/watch/descendant_search.hpp"
 
 namespace rookery::watch {
 namespace {
@@ -13,23 +13,23 @@ namespace {
 using namespace std::chrono_literals;
 using wire::BatchKind;
 
-/// A stream with a rate limit sends this long a share at once.
+/// One batch of a stream with a rate limit holds as many changes as the limit allows in this time.
 constexpr Millis rate_burst = 50ms;
 constexpr std::size_t contents_slice_nodes = 4'096;
 constexpr std::size_t quick_look_nodes = 512;
-/// What passing a node in the tree and sending a batch cost, in records.
+/// The work of visiting one node of the initial contents, and of sending one batch, in the units of WorkMeter.
 constexpr std::size_t node_work = 8;
 constexpr std::size_t batch_work = 32;
 
-/// What a reader is told when one change of a node hides an earlier one.
+/// Returns the type that a reader is sent when two changes of one node are merged into one.
 ChangeType merged(ChangeType earlier, ChangeType later) {
   if (later == ChangeType::added || later == ChangeType::removed) return later;
   return earlier == ChangeType::acl_changed || earlier == ChangeType::removed ? later : earlier;
 }
 
 /// Whether a quick look at the tree and the index of removals shows that nothing in scope has changed since
-/// `request.after`. If it does not, the stream asks the summary of each block.
-bool is_plainly_unchanged(const StreamRequest& request, const state::Tree& tree, const History& history) {
+/// `request.after`. If so, the stream can start at the head. If not, it has to probe the filter of each block.
+bool is_known_unchanged(const StreamRequest& request, const state::Tree& tree, const History& history) {
   const Zxid after = *request.after;
   if (!history.is_indexed_back_to(after)) return false;
   // The tree does not record when an ACL was set.
@@ -37,15 +37,15 @@ bool is_plainly_unchanged(const StreamRequest& request, const state::Tree& tree,
   const state::Node* root = tree.find(request.path);
   if (request.scope != Scope::children) {
     if (root != nullptr && !is_unchanged(*root)) return false;
-    if (history.removals().may_find(Removals::Search::at(request.path), after)) return false;
+    if (history.removals().may_find(RemovalIndex::Search::at(request.path), after)) return false;
     if (request.scope == Scope::node) return true;
   }
-  if (history.removals().may_find(Removals::Search::below(request.path), after)) return false;
+  if (history.removals().may_find(RemovalIndex::Search::below(request.path), after)) return false;
 
-  Work work;
+  WorkMeter work;
   work.begin_slice(quick_look_nodes);
   bool are_unchanged = true;
-  const bool has_seen_all = Descendants(request.path).resume(tree, work, [&](const state::Node& node) {
+  const bool has_seen_all = DescendantSearch(request.path).resume(tree, work, [&](const state::Node& node) {
     are_unchanged = are_unchanged && is_unchanged(node);
     return request.scope == Scope::subtree;
   });
@@ -61,18 +61,20 @@ class Stream::Selection {
 
   void add(const Record& record, ChangeType type) {
     const bool keeps_data = with_data_ && type != ChangeType::removed;
-    Pick pick{keeps_data ? record.encoded : record.head(), record.path, type, keeps_data};
+    Item item{keeps_data ? record.encoded : record.without_data(), record.path, type, keeps_data};
     if (merges_) {
-      const auto [place, is_new] = places_.emplace(record.path, picks_.size());
+      const auto [place, is_new] = places_.emplace(record.path, items_.size());
       if (!is_new) {
-        Pick& earlier = picks_[std::exchange(place->second, picks_.size())];
-        pick.type = merged(earlier.type, type);
-        bytes_ -= std::exchange(earlier.encoded, {}).size();
+        Item& earlier = items_[place->second];
+        place->second = items_.size();
+        item.type = merged(earlier.type, type);
+        bytes_ -= earlier.encoded.size();
+        earlier.encoded = {};
         --count_;
       }
     }
-    picks_.push_back(pick);
-    bytes_ += pick.encoded.size();
+    items_.push_back(item);
+    bytes_ += item.encoded.size();
     ++count_;
   }
 
@@ -81,21 +83,22 @@ class Stream::Selection {
 
   void write(Buffer& out) const {
     out.reserve(bytes_ + count_ * sizeof(std::int32_t));
-    for (const Pick& pick : picks_) {
-      if (pick.encoded.empty()) continue;
-      const auto zxid = wire::load<Zxid>(pick.encoded.data());
-      if (pick.type == ChangeType::removed) {  // The record may be of an ACL that the reader must not look behind.
-        const auto czxid = wire::load<Zxid>(pick.path.end());
-        wire::write(out, wire::Change{zxid, pick.type, pick.path, {.czxid = czxid}});
+    for (const Item& item : items_) {
+      if (item.encoded.empty()) continue;
+      const auto zxid = wire::load<Zxid>(item.encoded.data());
+      if (item.type == ChangeType::removed) {
+        // The record may be a setACL that hid the node from this reader, so only the czxid of its Stat is sent.
+        const auto czxid = wire::load<Zxid>(item.path.end());
+        wire::write(out, wire::Change{zxid, item.type, item.path, {.czxid = czxid}});
         continue;
       }
-      wire::write(out, zxid, pick.type, wire::Raw{pick.encoded.substr(wire::encoded_size(zxid, pick.type))});
-      if (!pick.has_data) wire::write(out, wire::Bytes());
+      wire::write(out, zxid, item.type, wire::Raw{item.encoded.substr(wire::encoded_size(zxid, item.type))});
+      if (!item.has_data) wire::write(out, wire::Bytes());
     }
   }
 
  private:
-  struct Pick {
+  struct Item {
     std::string_view encoded;  ///< Empty once a later change has taken its place.
     std::string_view path;
     ChangeType type;
@@ -104,7 +107,7 @@ class Stream::Selection {
 
   bool merges_;
   bool with_data_;
-  std::vector<Pick> picks_;
+  std::vector<Item> items_;
   absl::flat_hash_map<std::string_view, std::size_t> places_;
   std::size_t count_ = 0;
   std::size_t bytes_ = 0;
@@ -115,14 +118,14 @@ Stream::Stream(StreamRequest request, Watcher& watcher, const state::Machine& ma
       watcher_(watcher),
       machine_(machine),
       history_(history),
-      interests_(Summary::keys_of(request_.path, request_.scope)),
+      filter_keys_(PathFilter::keys_of(request_.path, request_.scope)),
       cursor_(history.head()),
       position_(request_.after.value_or(machine.last_zxid())),
       is_resuming_(request_.after.has_value()),
       last_sent_(now),
       window_ends_(now),
-      rate_paid_until_(now) {
-  if (request_.after && !is_plainly_unchanged(request_, machine.tree(), history))
+      rate_limited_until_(now) {
+  if (request_.after && !is_known_unchanged(request_, machine.tree(), history))
     cursor_ = history.block_after(*request_.after);
   if (request_.contents) contents_.emplace(request_.path, request_.scope);
   grant(request_.credit);
@@ -138,7 +141,7 @@ void Stream::wake(Zxid zxid) {
   position_ = Zxid{to_int(zxid) - 1};
 }
 
-Instant Stream::held_until() const { return std::max(window_ends_, rate_paid_until_); }
+Instant Stream::held_until() const { return std::max(window_ends_, rate_limited_until_); }
 
 std::optional<Instant> Stream::due() const {
   if (credit_ <= 0) return std::nullopt;
@@ -169,9 +172,9 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   const std::size_t most_changes = rate == 0 ? std::numeric_limits<std::size_t>::max() : rate * rate_burst / 1s + 1;
   const bool signals = request_.delivery == Delivery::signal && !contents_;
 
-  Scan scan(history_, *cursor_, interests_);
+  Scan scan(history_, *cursor_, filter_keys_);
   Selection selection(request_.delivery == Delivery::latest, request_.with_data);
-  // A signal needs only one change, and then covers all the rest.
+  // A signal says only that something has changed, so after one change the stream skips to the head.
   const bool at_head = select(scan, selection, signals ? 1 : most_changes) || (signals && selection.count() > 0);
   work += scan.work();
   const bool finishes_transaction = is_mid_transaction_;
@@ -184,7 +187,8 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   const std::size_t start = begin_batch();
   if (!signals) selection.write(watcher_.output);
   if (contents_) {
-    // The walk goes on only once the reader has every change to what it has passed, so that the two never disagree.
+    // The walk continues only when the reader has been sent every change to the nodes that the walk has passed. So the
+    // nodes that the reader holds always show the tree at one zxid.
     const bool is_loaded = at_head && write_contents(start, changes, most_changes, work);
     kind = is_loaded ? BatchKind::loaded : BatchKind::contents;
     if (is_loaded) contents_.reset();
@@ -196,26 +200,30 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   }
   end_batch(start, kind, now);
   if (!cursor_ && request_.delivery != Delivery::every) window_ends_ = now + request_.window;
-  // A late run does not lose its share, but an idle stream saves up no more than one.
+  // A stream that runs late may make up for the delay, but by no more than one `rate_burst`.
   if (rate != 0)
-    rate_paid_until_ = std::max(rate_paid_until_, now - rate_burst) + std::chrono::nanoseconds(1s) * changes / rate;
+    rate_limited_until_ =
+        std::max(rate_limited_until_, now - rate_burst) + std::chrono::nanoseconds(1s) * changes / rate;
 }
 
-/// Stops between transactions, unless one alone is too large for a batch. True if it reached the head.
+/// Selects the changes for one batch, and returns true if the scan reached the head. A batch ends between two
+/// transactions if it can. To finish a transaction, it may grow to twice the usual limits.
 bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) {
   const bool is_window = request_.delivery == Delivery::latest;
   const std::size_t enough_bytes = is_window ? limits::window_bytes : limits::paced_output_bytes;
   for (const Record* record = scan.peek(); record != nullptr; scan.advance(), record = scan.peek()) {
-    const std::size_t patience = record->zxid == last_selected_ ? 2 : 1;
-    if (selection.bytes() >= patience * enough_bytes || scan.work() >= patience * limits::scan_records) return false;
-    // Going on into the next large transaction would keep the reader from ever letting go of the last.
-    if (is_mid_transaction_ && patience == 1) return false;
-    const bool has_its_share = selection.count() >= most_changes || std::cmp_greater_equal(selection.bytes(), credit_);
-    if (!is_window && patience == 1 && has_its_share) return false;
+    const bool starts_transaction = record->zxid != last_selected_;
+    const std::size_t factor = starts_transaction ? 1 : 2;
+    if (selection.bytes() >= factor * enough_bytes || scan.work() >= factor * limits::scan_records) return false;
+    // The reader buffers partial batches until a batch ends between transactions. So the batch that completes a split
+    // transaction ends with it. Otherwise a series of large transactions would be buffered without limit.
+    if (is_mid_transaction_ && starts_transaction) return false;
+    const bool is_full = selection.count() >= most_changes || std::cmp_greater_equal(selection.bytes(), credit_);
+    if (!is_window && starts_transaction && is_full) return false;
 
     if (record->zxid <= position_ || !is_in_scope(record->path, request_.path, request_.scope)) continue;
     if (contents_ && !contents_->has_passed(record->path)) continue;
-    if (const auto type = view_of(*record)) {
+    if (const auto type = visible_type(*record)) {
       selection.add(*record, *type);
       last_selected_ = record->zxid;
     }
@@ -223,7 +231,9 @@ bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) 
   return true;
 }
 
-std::optional<ChangeType> Stream::view_of(const Record& record) const {
+/// Returns the type with which the reader sees this change, or nothing if the reader may not see it. A setACL that
+/// hides a node from the reader appears as a removal, and one that reveals a node appears as an addition.
+std::optional<ChangeType> Stream::visible_type(const Record& record) const {
   const state::Caller& reader = watcher_.caller;
   if (record.type == ChangeType::acl_changed) {
     const bool could_read = record.was_readable(reader);
@@ -234,7 +244,7 @@ std::optional<ChangeType> Stream::view_of(const Record& record) const {
   return record.type;
 }
 
-/// Adds to the batch that begins at `start`. True once the walk has ended.
+/// Appends nodes of the initial contents to the batch that begins at `start`. Returns true once the walk has ended.
 bool Stream::write_contents(std::size_t start, std::size_t& changes, std::size_t most_changes, std::size_t& work) {
   const state::Caller& reader = watcher_.caller;
   Buffer& out = watcher_.output;
@@ -248,12 +258,13 @@ bool Stream::write_contents(std::size_t start, std::size_t& changes, std::size_t
       ++changes;
     }
     work += node_work;
-    if (++visited >= contents_slice_nodes || out.size() >= enough || changes >= most_changes) return false;
+    ++visited;
+    if (visited >= contents_slice_nodes || out.size() >= enough || changes >= most_changes) return false;
   }
   return true;
 }
 
-/// The headers are known last, so this only leaves room for them.
+/// Leaves room for the headers, which `end_batch` fills in. Returns the offset of the batch in the output.
 std::size_t Stream::begin_batch() {
   const std::size_t start = wire::begin_frame(watcher_.output);
   watcher_.output.extend(wire::encoded_size(wire::ReplyHeader{}, wire::BatchHeader{}));

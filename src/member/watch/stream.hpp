@@ -8,11 +8,12 @@
 #include "base/time.hpp"
 #include "member/state/machine.hpp"
 #include "member/watch/history.hpp"
-#include "member/watch/walk.hpp"
+#include "member/watch/tree_walk.hpp"
 #include "member/watch/watcher.hpp"
 
 namespace rookery::watch {
 
+/// The options of a stream, as docs/protocol.md describes them.
 struct StreamRequest {
   std::uint64_t id = 0;
   std::string path;
@@ -27,26 +28,27 @@ struct StreamRequest {
   std::uint64_t credit = 0;
 };
 
-/// One reader's cursor into the history, and the rules for when and what it sends. However far behind the reader
-/// is, this is all that it costs.
+/// One reader's cursor into the history, with the rules for what to send to that reader and when. A stream queues no
+/// changes, so it takes the same memory however far its reader falls behind.
 class Stream {
  public:
   enum class State {
-    ready,      ///< Has more to do at once.
-    caught_up,  ///< Has nothing to read until `wake`.
-    held,       ///< By its window, its rate or its credit.
-    ended,      ///< The history has left it behind, and it has said so.
+    ready,      ///< The stream can send more at once.
+    caught_up,  ///< The stream has nothing to read until `wake` is called.
+    held,       ///< The stream waits for its window to end, for its rate limit, or for credit.
+    ended,      ///< Changes that the stream needs have been trimmed, and it has sent `compacted`.
   };
 
   /// `request.after` must lie between the history's floor and the last zxid.
   Stream(StreamRequest request, Watcher& watcher, const state::Machine& machine, History& history, Instant now);
 
-  /// Adds at most one batch to the watcher's output, and adds to `work` how many records' worth of time that took.
+  /// Adds at most one batch of changes and one progress mark to the watcher's output. Adds the work that this took to
+  /// `work`, in the units of WorkMeter.
   State run(Instant now, std::size_t& work);
-  /// When to run it again if nothing else happens.
+  /// When `run` must next be called if nothing else happens. Empty while the stream waits for credit.
   std::optional<Instant> due() const;
 
-  /// For a stream that has caught up: the change about to be appended to the history may concern it.
+  /// Tells a stream that has caught up that a change in its scope is about to be appended to the history.
   void wake(Zxid zxid);
   void grant(std::uint64_t credit);
 
@@ -61,7 +63,7 @@ class Stream {
   Instant held_until() const;
   void send_changes(Instant now, std::size_t& work);
   bool select(Scan& scan, Selection& selection, std::size_t most_changes);
-  std::optional<ChangeType> view_of(const Record& record) const;
+  std::optional<ChangeType> visible_type(const Record& record) const;
   bool write_contents(std::size_t start, std::size_t& changes, std::size_t most_changes, std::size_t& work);
   std::size_t begin_batch();
   void end_batch(std::size_t start, wire::BatchKind kind, Instant now, Error error = Error::ok);
@@ -70,19 +72,19 @@ class Stream {
   Watcher& watcher_;
   const state::Machine& machine_;
   History& history_;
-  std::vector<Summary::Key> interests_;
+  std::vector<PathFilter::Key> filter_keys_;
 
-  std::optional<Cursor> cursor_;  ///< None once caught up: it then moves with the head for free.
-  Zxid position_;                 ///< Everything up to here has been sent.
+  std::optional<Cursor> cursor_;  ///< Empty while the stream is caught up. `wake` sets it to the head.
+  Zxid position_;                 ///< All changes up to this zxid have been sent.
   Zxid last_selected_{};
   bool is_mid_transaction_ = false;
-  bool is_resuming_;              ///< It started in the past, and has not yet told the reader that it has caught up.
-  std::optional<Walk> contents_;  ///< Until they have all been sent.
+  bool is_resuming_;                  ///< The stream began at an earlier zxid, and has not yet reported catching up.
+  std::optional<TreeWalk> contents_;  ///< Set until all the initial contents have been sent.
 
-  std::int64_t credit_ = 0;
+  std::int64_t credit_ = 0;  ///< In bytes. A batch may overdraw it.
   Instant last_sent_;
   Instant window_ends_;
-  Instant rate_paid_until_;
+  Instant rate_limited_until_;  ///< The rate limit allows the next batch at this time.
 };
 
 }  // namespace rookery::watch

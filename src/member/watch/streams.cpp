@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t turn_work = 2 * limits::scan_records;
 constexpr std::size_t turn_bytes = 2 * limits::mib;
 
-/// A stream holds its path, as does its parking place, and the walk of its contents holds it again.
+/// The path is stored up to three times: in the stream, in its PathStreams, and in the walk of its initial contents.
 std::size_t cost_of(const StreamRequest& request) { return limits::stream_overhead_bytes + 3 * request.path.size(); }
 
 bool is_valid(const StreamRequest& request) {
@@ -20,7 +20,7 @@ bool is_valid(const StreamRequest& request) {
 
 Result<Zxid> Streams::open(Watcher& watcher, StreamRequest request, Instant now) {
   if (!is_valid(request) || find(watcher, request.id) != nullptr) return Error::bad_arguments;
-  // A position ahead of ours is from another timeline, of which we hold nothing.
+  // A zxid that this member has not reached comes from a different history, such as the one before a restore.
   if (request.after && (*request.after < history_.floor() || *request.after > machine_.last_zxid()))
     return Error::compacted;
   if (request.contents && request.scope == Scope::children) {
@@ -30,19 +30,19 @@ Result<Zxid> Streams::open(Watcher& watcher, StreamRequest request, Instant now)
   }
   if (!allowance_.take(watcher, cost_of(request))) return allowance_.refusal();
 
-  auto parking = parking_.find(request.path);
-  if (parking == parking_.end()) {
-    auto made = std::make_unique<Parking>(request.path);
-    parking = parking_.emplace(made->path, std::move(made)).first;
+  auto on_path = by_path_.find(request.path);
+  if (on_path == by_path_.end()) {
+    auto made = std::make_unique<PathStreams>(request.path);
+    on_path = by_path_.emplace(made->path, std::move(made)).first;
     roots_.add(request.path);
   }
   const std::uint64_t id = request.id;
   Entry& entry =
       readers_[&watcher].streams.try_emplace(id, std::move(request), watcher, machine_, history_, now).first->second;
-  entry.parking = parking->second.get();
-  entry.index = entry.parking->streams.size();
-  entry.parking->streams.push_back(&entry);
-  if (entry.parking->streams.size() == Heat::crowd) heat_.on_crowded(entry.parking->path);
+  entry.on_path = on_path->second.get();
+  entry.index = entry.on_path->streams.size();
+  entry.on_path->streams.push_back(&entry);
+  if (entry.on_path->streams.size() == HotPaths::popular_watchers) hot_paths_.add_popular(entry.on_path->path);
   entry.serial = ++last_serial_;
   ++count_;
   ready_.push_back(entry);
@@ -56,7 +56,7 @@ Error Streams::grant(const Watcher& watcher, std::uint64_t id, std::uint64_t cre
   if (!entry->is_linked()) {
     ready_.push_back(*entry);
   } else if (entry->is_caught_up()) {
-    set_alarm(*entry, entry->due());
+    set_timer(*entry, entry->due());
   }
   return Error::ok;
 }
@@ -83,18 +83,19 @@ void Streams::unblock(const Watcher& watcher) {
 }
 
 void Streams::run(Instant now) {
-  // Alarms run their streams on the spot: one that has caught up must stay parked, to miss no change.
+  // A stream whose timer has expired runs at once instead of joining the ready queue. A stream can be in only one
+  // queue, and one that has caught up must stay parked, or it would miss the next change.
   std::size_t work = 0;
   const auto has_time = [&] { return work < turn_work && outbox_.bytes() < turn_bytes; };
-  while (has_time() && !alarms_.empty() && alarms_.begin()->first.first <= now)
-    run_one(*alarms_.begin()->second, now, work);
+  while (has_time() && !timers_.empty() && timers_.begin()->first.first <= now)
+    run_one(*timers_.begin()->second, now, work);
   work = 0;
   while (has_time() && !ready_.empty()) run_one(ready_.front(), now, work);
 }
 
 std::optional<Instant> Streams::next_due() const {
-  if (alarms_.empty()) return std::nullopt;
-  return alarms_.begin()->first.first;
+  if (timers_.empty()) return std::nullopt;
+  return timers_.begin()->first.first;
 }
 
 Streams::Figures Streams::figures() const {
@@ -115,15 +116,15 @@ std::size_t Streams::count_of(const Watcher& watcher) const {
 }
 
 std::size_t Streams::count_on(std::string_view path) const {
-  const auto parking = parking_.find(path);
-  return parking == parking_.end() ? 0 : parking->second->streams.size();
+  const auto on_path = by_path_.find(path);
+  return on_path == by_path_.end() ? 0 : on_path->second->streams.size();
 }
 
 void Streams::for_each_on(std::string_view path, const std::function<void(const Stream&)>& visit) const {
   const auto visit_at = [&](std::string_view root) {
-    const auto parking = parking_.find(root);
-    if (parking == parking_.end()) return;
-    for (const Entry* entry : parking->second->streams) {
+    const auto on_path = by_path_.find(root);
+    if (on_path == by_path_.end()) return;
+    for (const Entry* entry : on_path->second->streams) {
       if (root == path || is_in_scope(path, root, entry->request().scope)) visit(*entry);
     }
   };
@@ -140,17 +141,17 @@ Streams::Entry* Streams::find(const Watcher& watcher, std::uint64_t id) {
 
 void Streams::wake_parked(std::string_view path, Zxid zxid) {
   const auto wake_at = [&](std::string_view root) {
-    const auto parking = parking_.find(root);
-    if (parking == parking_.end()) return;
+    const auto on_path = by_path_.find(root);
+    if (on_path == by_path_.end()) return;
     for (const Scope scope : {Scope::node, Scope::children, Scope::subtree}) {
-      Queue& parked = parking->second->by_scope[static_cast<std::size_t>(scope)];
+      Queue& parked = on_path->second->parked[static_cast<std::size_t>(scope)];
       if (parked.empty() || !is_in_scope(path, root, scope)) continue;
       std::size_t woken = 0;
       for (Entry& entry : parked) {
         entry.wake(zxid);
         ++woken;
       }
-      heat_.note(root, woken);
+      hot_paths_.note(root, woken);
       ready_.splice(ready_.end(), parked);
     }
   };
@@ -162,8 +163,9 @@ void Streams::run_one(Entry& entry, Instant now, std::size_t& work) {
   Watcher& watcher = entry.watcher();
   const std::size_t unsent = watcher.output.size();
   if (unsent >= limits::paced_output_bytes) {
-    if (entry.is_caught_up()) return set_alarm(entry, now + entry.request().progress);  // It does without this mark.
-    set_alarm(entry, std::nullopt);
+    // A stream that has caught up must stay parked, so it skips this progress mark.
+    if (entry.is_caught_up()) return set_timer(entry, now + entry.request().progress);
+    set_timer(entry, std::nullopt);
     entry.unlink();
     return readers_.at(&watcher).blocked.push_back(entry);
   }
@@ -178,28 +180,30 @@ void Streams::run_one(Entry& entry, Instant now, std::size_t& work) {
   entry.unlink();
   if (state == Stream::State::ready) ready_.push_back(entry);
   if (state == Stream::State::caught_up)
-    entry.parking->by_scope[static_cast<std::size_t>(entry.request().scope)].push_back(entry);
-  set_alarm(entry, state == Stream::State::ready ? std::nullopt : entry.due());
+    entry.on_path->parked[static_cast<std::size_t>(entry.request().scope)].push_back(entry);
+  set_timer(entry, state == Stream::State::ready ? std::nullopt : entry.due());
 }
 
-void Streams::set_alarm(Entry& entry, std::optional<Instant> time) {
-  if (entry.alarm) alarms_.erase({*entry.alarm, entry.serial});
-  entry.alarm = time;
-  if (time) alarms_.emplace(Alarm{*time, entry.serial}, &entry);
+void Streams::set_timer(Entry& entry, std::optional<Instant> time) {
+  if (entry.deadline) timers_.erase({*entry.deadline, entry.serial});
+  entry.deadline = time;
+  if (time) timers_.emplace(Timer{*time, entry.serial}, &entry);
 }
 
 void Streams::release(Entry& entry) {
-  set_alarm(entry, std::nullopt);
+  set_timer(entry, std::nullopt);
   entry.unlink();
   allowance_.give_back(entry.watcher(), cost_of(entry.request()));
   --count_;
-  std::vector<Entry*>& streams = entry.parking->streams;
-  if (streams.size() == Heat::crowd) heat_.on_thinned(entry.parking->path);
-  (streams[entry.index] = streams.back())->index = entry.index;
+  std::vector<Entry*>& streams = entry.on_path->streams;
+  if (streams.size() == HotPaths::popular_watchers) hot_paths_.remove_popular(entry.on_path->path);
+  ROOKERY_CHECK(streams[entry.index] == &entry);
+  streams.back()->index = entry.index;
+  streams[entry.index] = streams.back();
   streams.pop_back();
   if (streams.empty()) {
     roots_.remove(entry.request().path);
-    parking_.erase(entry.request().path);
+    by_path_.erase(entry.request().path);
   }
 }
 

@@ -12,31 +12,31 @@
 #include <vector>
 
 #include "base/result.hpp"
-#include "member/watch/heat.hpp"
-#include "member/watch/roots.hpp"
+#include "member/watch/hot_paths.hpp"
+#include "member/watch/root_lengths.hpp"
 #include "member/watch/stream.hpp"
 
 namespace rookery::watch {
 
-/// All the open streams, and which of them runs next.
+/// Holds all the open streams of this member, and schedules them.
 ///
 /// A stream that has caught up is parked under its path, and costs nothing until a change there wakes it.
 class Streams {
  public:
-  Streams(const state::Machine& machine, History& history, Outbox& outbox, Allowance& allowance, Heat& heat)
-      : machine_(machine), history_(history), outbox_(outbox), allowance_(allowance), heat_(heat) {}
+  Streams(const state::Machine& machine, History& history, Outbox& outbox, Allowance& allowance, HotPaths& hot_paths)
+      : machine_(machine), history_(history), outbox_(outbox), allowance_(allowance), hot_paths_(hot_paths) {}
 
-  /// Returns the position that it starts from.
+  /// Returns the zxid after which the new stream starts.
   Result<Zxid> open(Watcher& watcher, StreamRequest request, Instant now);
   Error grant(const Watcher& watcher, std::uint64_t id, std::uint64_t credit);
   Error close(const Watcher& watcher, std::uint64_t id);
   void close_all(const Watcher& watcher);
 
-  /// Must be told of each change just before the history is.
+  /// Must be called for each change before it is appended to the history, because a woken stream starts at the head.
   void wake(std::string_view path, Zxid zxid) {
-    if (!parking_.empty()) wake_parked(path, zxid);
+    if (!by_path_.empty()) wake_parked(path, zxid);
   }
-  /// The watcher's socket has taken some of its output.
+  /// Called when some of the watcher's output has been sent, so that its blocked streams can run again.
   void unblock(const Watcher& watcher);
 
   /// Runs streams for a bounded time, or until the outbox should be flushed.
@@ -47,59 +47,62 @@ class Streams {
   std::size_t count() const { return count_; }
   std::size_t count_of(const Watcher& watcher) const;
   std::size_t count_on(std::string_view path) const;
-  /// The streams on `path`, and those above it whose scope it is in.
+  /// Visits the streams on `path`, and the streams on its ancestors that have `path` in their scope.
   void for_each_on(std::string_view path, const std::function<void(const Stream&)>& visit) const;
 
   struct Figures {
-    std::size_t behind = 0;
-    std::int64_t lag = 0;  ///< Of the slowest, in transactions.
-    std::uint64_t compacted = 0;
+    std::size_t behind = 0;       ///< The number of streams that have not caught up.
+    std::int64_t lag = 0;         ///< How many transactions the slowest stream is behind.
+    std::uint64_t compacted = 0;  ///< The number of streams that have ended with `compacted`.
   };
   Figures figures() const;
 
  private:
-  /// Time, then age: so that the order never depends on addresses.
-  using Alarm = std::pair<Instant, std::uint64_t>;
+  /// A deadline and the stream's serial number. The serial number breaks ties, so the order is the same in every run.
+  using Timer = std::pair<Instant, std::uint64_t>;
   using Hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
-  struct Parking;
+  struct PathStreams;
 
-  /// Is in at most one queue: parked, ready or blocked.
+  /// An open stream. It is in at most one queue: parked, ready or blocked.
   struct Entry : Stream, Hook {
     using Stream::Stream;
 
-    Parking* parking = nullptr;
-    std::size_t index = 0;  ///< In the streams of its parking.
+    PathStreams* on_path = nullptr;
+    std::size_t index = 0;  ///< The stream's index in `on_path->streams`.
     std::uint64_t serial = 0;
-    std::optional<Instant> alarm;
+    std::optional<Instant> deadline;
   };
   using Queue = boost::intrusive::list<Entry, boost::intrusive::constant_time_size<false>>;
 
-  struct Parking {
+  /// The streams that were opened on one path.
+  struct PathStreams {
     std::string path;
-    std::array<Queue, 3> by_scope;
-    std::vector<Entry*> streams;  ///< On this path, parked or not.
+    std::array<Queue, 3> parked;  ///< The streams that have caught up, indexed by Scope.
+    std::vector<Entry*> streams;  ///< All the streams, parked or not.
   };
+  /// The streams of one connection.
   struct Reader {
-    Queue blocked;  ///< Waiting for the socket.
+    Queue blocked;  ///< The streams that wait for the connection's output to drain.
     absl::node_hash_map<std::uint64_t, Entry> streams;
   };
 
   Entry* find(const Watcher& watcher, std::uint64_t id);
   void wake_parked(std::string_view path, Zxid zxid);
   void run_one(Entry& entry, Instant now, std::size_t& work);
-  void set_alarm(Entry& entry, std::optional<Instant> time);
+  void set_timer(Entry& entry, std::optional<Instant> time);
   void release(Entry& entry);
 
   const state::Machine& machine_;
   History& history_;
   Outbox& outbox_;
   Allowance& allowance_;
-  Heat& heat_;
+  HotPaths& hot_paths_;
 
-  absl::flat_hash_map<std::string_view, std::unique_ptr<Parking>> parking_;  ///< By the path that each holds.
-  Roots roots_;
+  /// Each key points at the `path` of its value.
+  absl::flat_hash_map<std::string_view, std::unique_ptr<PathStreams>> by_path_;
+  RootLengths roots_;
   Queue ready_;
-  absl::btree_map<Alarm, Entry*> alarms_;
+  absl::btree_map<Timer, Entry*> timers_;
   absl::node_hash_map<const Watcher*, Reader> readers_;
   std::uint64_t last_serial_ = 0;
   std::size_t count_ = 0;

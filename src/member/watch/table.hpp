@@ -11,50 +11,51 @@
 #include <vector>
 
 #include "member/state/machine.hpp"
-#include "member/watch/audience.hpp"
-#include "member/watch/heat.hpp"
-#include "member/watch/paths.hpp"
-#include "member/watch/roots.hpp"
+#include "member/watch/hot_paths.hpp"
+#include "member/watch/path_ids.hpp"
+#include "member/watch/root_lengths.hpp"
+#include "member/watch/watch_list.hpp"
 #include "member/watch/watcher.hpp"
 
 namespace rookery::watch {
 
-/// ZooKeeper's watches.
+/// The ZooKeeper watches of all the connections to this member: one-shot, persistent and recursive.
 class Table {
  public:
   /// The path is valid only during the call.
   using Visit = std::function<void(const Watcher&, std::string_view watched_path, Kinds)>;
 
-  /// The machine must execute nothing once the table is gone.
-  Table(state::Machine& machine, Outbox& outbox, Allowance& allowance, Heat& heat);
+  /// The table registers a callback with `machine`, which must therefore execute nothing once the table is destroyed.
+  Table(state::Machine& machine, Outbox& outbox, Allowance& allowance, HotPaths& hot_paths);
 
-  /// False if the allowance has no room for it.
+  /// Returns false, and adds nothing, if the watch would exceed a limit on the memory of watches.
   [[nodiscard]] bool add(Watcher& watcher, std::string_view path, Kinds kinds);
   bool has(const Watcher& watcher, std::string_view path, Kinds kinds) const;
-  /// False if it had none of them.
+  /// Returns false if the watcher had none of these kinds of watch on `path`.
   bool remove(Watcher& watcher, std::string_view path, Kinds kinds);
   void remove_all(Watcher& watcher);
 
-  /// Returns how many notifications it queued.
+  /// Triggers the watches that match `change`, and returns the number of notifications that were queued.
   std::size_t fire(const state::Change& change, Zxid zxid) {
     return count_ == 0 || change.type == ChangeType::acl_changed ? 0 : fire_events(change, zxid);
   }
 
   std::size_t count() const { return count_; }
   std::size_t count_of(const Watcher& watcher) const;
-  /// The watches on a path come together.
+  /// Visits all watches. Those on the same path are visited one after another.
   void for_each(const Visit& visit) const;
-  /// The watches on `path`, and the recursive ones above it.
+  /// Visits the watches on `path`, and the recursive watches on its ancestors.
   void for_each_on(std::string_view path, const Visit& visit) const;
   std::size_t watchers_on(std::string_view path) const;
 
  private:
-  using PathId = Paths::Id;
-  struct Seat {
+  using PathId = PathIds::Id;
+  /// The state of one watcher. A Watch names its watcher by the index of this slot, which is smaller than a pointer.
+  struct Slot {
     Watcher* watcher = nullptr;
-    absl::btree_map<PathId, std::uint32_t> places;  ///< Where it stands in the audience of each path that it watches.
+    absl::btree_map<PathId, std::uint32_t> places;  ///< For each watched path, the watcher's index in its WatchList.
     std::size_t count = 0;
-    std::size_t bytes = 0;  ///< Taken from the allowance.
+    std::size_t bytes = 0;  ///< The memory that these watches count against the limits.
   };
   struct Event {
     Zxid zxid;
@@ -71,28 +72,28 @@ class Table {
   void begin_event();
   std::size_t notify(std::string_view watched, Kinds kinds, const Event& event);
 
-  std::uint32_t seat_for(Watcher& watcher);
+  std::uint32_t slot_for(Watcher& watcher);
   std::optional<Place> find(const Watcher& watcher, std::string_view path, Kinds kinds) const;
-  void take_away(Place place, std::string_view path, Kinds kinds);
-  void vacate(Place place);
+  void remove_kinds(Place place, std::string_view path, Kinds kinds);
+  void erase_from_list(Place place);
   void drop_if_unwatched(PathId path);
 
   Outbox& outbox_;
   Allowance& allowance_;
-  Heat& heat_;
-  Paths paths_;
-  std::deque<Audience> audiences_;  ///< By path.
-  std::vector<Seat> seats_;
-  std::vector<std::uint32_t> free_seats_;
-  absl::flat_hash_map<const Watcher*, std::uint32_t> seat_by_watcher_;
-  Roots recursive_;
+  HotPaths& hot_paths_;
+  PathIds paths_;
+  std::deque<WatchList> lists_;  ///< Indexed by PathId.
+  std::vector<Slot> slots_;
+  std::vector<std::uint32_t> free_slots_;
+  absl::flat_hash_map<const Watcher*, std::uint32_t> slot_by_watcher_;
+  RootLengths recursive_;
   std::size_t count_ = 0;
 
   std::uint64_t event_number_ = 0;
-  Buffer encoded_;  ///< The current event, encoded once for all who get it.
+  Buffer encoded_;  ///< The current event, encoded once for all its watchers.
 };
 
-/// The event for a change other than of an ACL.
+/// Returns the type of the event that a change causes. A change of an ACL causes none, and must not be passed.
 constexpr EventType event_for(ChangeType type) {
   if (type == ChangeType::added) return EventType::created;
   return type == ChangeType::removed ? EventType::deleted : EventType::data_changed;

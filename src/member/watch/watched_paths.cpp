@@ -5,7 +5,7 @@
 namespace rookery::watch {
 namespace {
 
-constexpr std::size_t most_paths_of_interest = 1'024;
+constexpr std::size_t most_filtered_paths = 1'024;
 
 }  // namespace
 
@@ -24,12 +24,12 @@ WatchedPaths::WatchedPaths(const wire::SetWatches2Request& request) {
     recursive_.add(path);
   }
 
-  if (paths_.size() > most_paths_of_interest) return;
+  if (paths_.size() > most_filtered_paths) return;
   for (const std::string_view path : paths_) {
     const Kinds kinds = kinds_on(path);
-    interests_.push_back(Summary::key_of_node(path));
-    if ((kinds & kind::persistent) != 0) interests_.push_back(Summary::key_of_children(path));
-    if ((kinds & kind::recursive) != 0) interests_.push_back(Summary::key_of_descendants(path));
+    filter_keys_.push_back(PathFilter::key_of_node(path));
+    if ((kinds & kind::persistent) != 0) filter_keys_.push_back(PathFilter::key_of_children(path));
+    if ((kinds & kind::recursive) != 0) filter_keys_.push_back(PathFilter::key_of_descendants(path));
   }
 }
 
@@ -46,7 +46,7 @@ bool WatchedPaths::has_recursive_above(std::string_view path) const {
 
 std::size_t WatchedPaths::bytes() const {
   return paths_.capacity() * sizeof(std::string_view) + kinds_.capacity() * sizeof(decltype(kinds_)::value_type) +
-         interests_.capacity() * sizeof(Summary::Key);
+         filter_keys_.capacity() * sizeof(PathFilter::Key);
 }
 
 }  // namespace rookery::watch

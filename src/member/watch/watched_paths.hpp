@@ -6,15 +6,15 @@
 #include <string_view>
 #include <vector>
 
-#include "member/watch/audience.hpp"
-#include "member/watch/roots.hpp"
-#include "member/watch/summary.hpp"
+#include "member/watch/path_filter.hpp"
+#include "member/watch/root_lengths.hpp"
+#include "member/watch/watch_list.hpp"
 #include "wire/records.hpp"
 
 namespace rookery::watch {
 
-/// The watches of a setWatches request that can have missed more than the tree shows: exists, persistent and recursive
-/// ones. kind::data stands for an exists watch that has not fired.
+/// The exists, persistent and recursive watches of a setWatches request. Only these kinds can have missed events that
+/// the tree does not show. In this class, kind::data stands for an exists watch that has not fired yet.
 class WatchedPaths {
  public:
   /// The bytes of `request` must outlive this object.
@@ -24,7 +24,7 @@ class WatchedPaths {
   const std::vector<std::string_view>& all() const { return paths_; }
   Kinds kinds_on(std::string_view path) const;
   bool has_recursive_above(std::string_view path) const;
-  /// Whether a persistent or recursive watch hears of the changes of this node.
+  /// Whether a change of the node at `path` triggers a persistent or recursive watch.
   bool is_covered(std::string_view path) const {
     return (kinds_on(path) & (kind::persistent | kind::recursive)) != 0 || has_recursive_above(path);
   }
@@ -32,15 +32,16 @@ class WatchedPaths {
   bool has_exists_watch(std::string_view path) const { return (kinds_on(path) & kind::data) != 0; }
   void use_up_exists_watch(std::string_view path) { kinds_.at(path) &= kind::any ^ kind::data; }
 
-  /// For a Scan. Empty if there are so many that reading a block is as quick as asking its summary about each.
-  std::span<const Summary::Key> interests() const { return interests_; }
+  /// The keys with which a Scan can skip blocks. Empty if there are more than 1,024 paths, because reading a block is
+  /// then as quick as probing its filter for each path.
+  std::span<const PathFilter::Key> filter_keys() const { return filter_keys_; }
   std::size_t bytes() const;
 
  private:
   std::vector<std::string_view> paths_;
   absl::flat_hash_map<std::string_view, Kinds> kinds_;
-  Roots recursive_;
-  std::vector<Summary::Key> interests_;
+  RootLengths recursive_;
+  std::vector<PathFilter::Key> filter_keys_;
 };
 
 }  // namespace rookery::watch

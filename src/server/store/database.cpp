@@ -13,7 +13,8 @@
 namespace rookery::store {
 namespace {
 
-/// Takes the place of RocksDB's LOG files. What an operator must know arrives as a Failure.
+/// Sends RocksDB's warnings to our debug log instead of to its own LOG files. Errors that an operator must know about
+/// are reported separately, as a Failure.
 class DebugLogger : public rocksdb::Logger {
  public:
   DebugLogger() : Logger(rocksdb::WARN_LEVEL) {}
@@ -28,10 +29,11 @@ class DebugLogger : public rocksdb::Logger {
 
 class FailureListener : public rocksdb::EventListener {
  public:
-  FailureListener(Path folder, Health& health) : folder_(std::move(folder)), health_(health) {}
+  FailureListener(Path folder, FirstFailure& first_failure)
+      : folder_(std::move(folder)), first_failure_(first_failure) {}
 
   void OnBackgroundError(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status* status) override {
-    health_.fail(explain(*status, folder_));
+    first_failure_.record(to_failure(*status, folder_));
   }
   void OnErrorRecoveryBegin(rocksdb::BackgroundErrorReason /*reason*/, rocksdb::Status /*status*/,
                             bool* recover) override {
@@ -40,46 +42,46 @@ class FailureListener : public rocksdb::EventListener {
 
  private:
   Path folder_;
-  Health& health_;
+  FirstFailure& first_failure_;
 };
 
 class KeepingFileSystem : public rocksdb::FileSystemWrapper {
  public:
-  KeepingFileSystem(const std::shared_ptr<FileSystem>& base, const Health& health)
-      : FileSystemWrapper(base), health_(health) {}
+  KeepingFileSystem(const std::shared_ptr<FileSystem>& base, const FirstFailure& first_failure)
+      : FileSystemWrapper(base), first_failure_(first_failure) {}
 
   const char* Name() const override { return "KeepingFileSystem"; }
 
   rocksdb::IOStatus DeleteFile(const std::string& name, const rocksdb::IOOptions& options,
                                rocksdb::IODebugContext* debug) override {
-    return health_.has_failed() ? rocksdb::IOStatus::IOError("kept after an earlier failure", name)
-                                : target()->DeleteFile(name, options, debug);
+    return first_failure_.has_failed() ? rocksdb::IOStatus::IOError("kept after an earlier failure", name)
+                                       : target()->DeleteFile(name, options, debug);
   }
 
  private:
-  const Health& health_;
+  const FirstFailure& first_failure_;
 };
 
 }  // namespace
 
-void Health::fail(const Failure& failure) {
+void FirstFailure::record(const Failure& failure) {
   const std::scoped_lock lock(mutex_);
   if (!message_) message_ = failure.what();
 }
 
-bool Health::has_failed() const {
+bool FirstFailure::has_failed() const {
   const std::scoped_lock lock(mutex_);
   return message_.has_value();
 }
 
-void Health::check() const {
+void FirstFailure::throw_if_failed() const {
   const std::scoped_lock lock(mutex_);
   if (message_) throw Failure(*message_);
 }
 
-std::unique_ptr<rocksdb::Env> keeping_files_after_failure(rocksdb::Env* base, const Health& health) {
+std::unique_ptr<rocksdb::Env> keeping_files_after_failure(rocksdb::Env* base, const FirstFailure& first_failure) {
   const auto& disk = (base != nullptr ? base : rocksdb::Env::Default())->GetFileSystem();
-  return rocksdb::NewCompositeEnv(std::make_shared<KeepingFileSystem>(disk, health));
+  return rocksdb::NewCompositeEnv(std::make_shared<KeepingFileSystem>(disk, first_failure));
 }
 
 Key::Key(std::uint8_t kind, std::uint64_t number) {
@@ -99,19 +101,20 @@ std::uint64_t Key::number() const {
   return be64toh(big_endian);
 }
 
-rocksdb::DBOptions database_options(rocksdb::Env& env, const Path& folder, Health& health) {
+rocksdb::DBOptions database_options(rocksdb::Env& env, const Path& folder, FirstFailure& first_failure) {
   rocksdb::DBOptions options;
   options.env = &env;
   options.info_log = std::make_shared<DebugLogger>();
-  options.listeners.push_back(std::make_shared<FailureListener>(folder, health));
+  options.listeners.push_back(std::make_shared<FailureListener>(folder, first_failure));
   options.max_bgerror_resume_count = 0;
   options.max_open_files = 32;
-  options.table_cache_numshardbits = 0;  // Each shard would round its share of the open files up.
+  // With several shards, each would round up its share of max_open_files, and the total would exceed it.
+  options.table_cache_numshardbits = 0;
   options.max_file_opening_threads = 1;
   options.skip_stats_update_on_db_open = true;
   options.max_manifest_file_size = 4 << 20;
   options.allow_fallocate = false;
-  // Tables go to the disk in small steps, or a sync of the log would queue behind a whole one.
+  // Tables are written back in steps of 512 KiB, so that a sync of the log never queues behind a whole table.
   options.bytes_per_sync = 512 << 10;
   options.strict_bytes_per_sync = true;
   options.stats_dump_period_sec = 0;
@@ -121,10 +124,10 @@ rocksdb::DBOptions database_options(rocksdb::Env& env, const Path& folder, Healt
 
 rocksdb::ColumnFamilyOptions family_options(std::size_t block_bytes) {
   rocksdb::BlockBasedTableOptions table;
-  table.format_version = 5;  // Newer releases of RocksDB default to one that older ones cannot read.
+  table.format_version = 5;  // Newer releases of RocksDB default to a format that older ones cannot read.
   table.block_size = block_bytes;
   table.no_block_cache = true;
-  table.checksum = rocksdb::kXXH3;  // Debian's RocksDB computes CRC-32C without the processor's help.
+  table.checksum = rocksdb::kXXH3;  // Debian's RocksDB computes CRC-32C in software, which is slow.
   table.index_shortening = rocksdb::BlockBasedTableOptions::IndexShorteningMode::kNoShortening;
 
   rocksdb::ColumnFamilyOptions options;

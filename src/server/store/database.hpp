@@ -14,23 +14,22 @@
 
 namespace rookery::store {
 
-/// Remembers the store's first failure, on whichever thread it happened.
-class Health {
+/// Remembers the store's first failure, on whichever thread it happened. The store refuses all writes after a failure.
+class FirstFailure {
  public:
-  void fail(const Failure& failure);
+  void record(const Failure& failure);
   bool has_failed() const;
-  /// Throws that failure, if there was one.
-  void check() const;
+  void throw_if_failed() const;
 
-  /// Runs `work`, and bars all later writes if it fails.
+  /// Runs `work`. If `work` throws a Failure, records it and throws the store's first failure.
   template <class Work>
-  auto watch(const Work& work) {
+  auto guard(const Work& work) {
     try {
       return work();
     } catch (const Failure& failure) {
-      // What went wrong on another thread first is the cause, and this may be only its effect.
-      fail(failure);
-      check();
+      // This failure may be only the effect of an earlier one on another thread, so the earlier one is reported.
+      record(failure);
+      throw_if_failed();
       throw;
     }
   }
@@ -40,13 +39,14 @@ class Health {
   std::optional<std::string> message_;
 };
 
-/// `base`, or the real disk if that is null, but for deleting nothing once `health` has failed.
+/// Returns an Env that works like `base`, but deletes no file once the store has failed. A null `base` means the real
+/// disk.
 ///
 /// When the sync of its manifest fails, RocksDB deletes the tables that it was ingesting. The manifest may have
 /// reached the disk all the same, and would then name files that are gone.
-std::unique_ptr<rocksdb::Env> keeping_files_after_failure(rocksdb::Env* base, const Health& health);
+std::unique_ptr<rocksdb::Env> keeping_files_after_failure(rocksdb::Env* base, const FirstFailure& first_failure);
 
-/// A byte for the kind of record, and a big-endian number: keys sort as (kind, number) does.
+/// A RocksDB key: one byte for the kind of record, then a big-endian number. Keys therefore sort by kind and number.
 class Key {
  public:
   Key(std::uint8_t kind, std::uint64_t number);
@@ -60,13 +60,14 @@ class Key {
   std::array<char, 1 + sizeof(std::uint64_t)> bytes_{};
 };
 
-/// A background job that fails is reported to `health`, and never retried.
-rocksdb::DBOptions database_options(rocksdb::Env& env, const Path& folder, Health& health);
+/// With these options, a background job that fails is recorded in `first_failure` and is never retried.
+rocksdb::DBOptions database_options(rocksdb::Env& env, const Path& folder, FirstFailure& first_failure);
 
-/// No compression and no cache: the tree is in memory, and the processor is scarcer than the disk.
+/// These options turn off the block cache, because the tree is in memory anyway. They also turn off compression,
+/// because processor time is scarcer than disk space.
 rocksdb::ColumnFamilyOptions family_options(std::size_t block_bytes);
 
-/// Throws Failure if the database in `folder` is gone, which RocksDB would report as a bad argument.
+/// Throws Failure if the database in `folder` is missing. RocksDB itself would report only an invalid argument.
 void require_database(const Files& files, const Path& folder);
 
 }  // namespace rookery::store

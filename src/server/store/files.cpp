@@ -12,7 +12,7 @@
 namespace rookery::store {
 namespace {
 
-/// A checksum is stored most significant byte first.
+/// Returns the CRC-32C of `bytes` in its stored form, which is big-endian.
 std::string stored_checksum(std::string_view bytes) {
   const auto generator = rocksdb::GetFileChecksumGenCrc32cFactory()->CreateFileChecksumGenerator({});
   generator->Update(bytes.data(), bytes.size());
@@ -26,11 +26,12 @@ Failure damaged(const Path& path, std::string_view detail) {
   return Failure(fmt::format("{} is damaged ({}); {}", path.string(), detail, restore_advice));
 }
 
-Failure explain(const rocksdb::Status& status, const Path& path) {
+Failure to_failure(const rocksdb::Status& status, const Path& path) {
   std::string detail = status.ToString();
-  // RocksDB reports a missing table under the last name that it tried, which is LevelDB's.
+  // RocksDB reports a missing table under the last name that it tried, which has LevelDB's suffix ".ldb".
   if (const auto suffix = detail.rfind(".ldb:"); suffix != std::string::npos) detail.replace(suffix, 4, ".sst");
-  // RocksDB drops the NoSpace code where it wraps one error in another, and has no code for a quota.
+  // The text has to be searched, because RocksDB drops the NoSpace code when it wraps one error in another, and has no
+  // code for an exceeded quota.
   const auto mentions = [&](int error) {
     return detail.find(std::generic_category().message(error)) != std::string::npos;
   };
@@ -46,7 +47,7 @@ Failure explain(const rocksdb::Status& status, const Path& path) {
 }
 
 void require(const rocksdb::Status& status, const Path& path) {
-  if (!status.ok()) throw explain(status, path);
+  if (!status.ok()) throw to_failure(status, path);
 }
 
 std::uint32_t crc32c(std::string_view bytes) {
@@ -55,22 +56,22 @@ std::uint32_t crc32c(std::string_view bytes) {
   return be32toh(checksum);
 }
 
-std::string seal(const google::protobuf::MessageLite& message) {
+std::string encode_with_checksum(const google::protobuf::MessageLite& message) {
   const std::string bytes = message.SerializeAsString();
   return bytes + stored_checksum(bytes);
 }
 
-bool unseal(std::string_view bytes, google::protobuf::MessageLite& message) {
+bool decode_with_checksum(std::string_view bytes, google::protobuf::MessageLite& message) {
   if (bytes.size() < sizeof(std::uint32_t)) return false;
   const std::string body(bytes.substr(0, bytes.size() - sizeof(std::uint32_t)));
   return bytes.ends_with(stored_checksum(body)) && message.ParsePartialFromString(body) && message.IsInitialized();
 }
 
 bool Files::exists(const Path& path) const {
-  // Not Env::FileExists, which takes "permission denied" for "not there".
+  // Env::FileExists would not do, because it reports "permission denied" as "not found".
   std::error_code error;
   const bool found = std::filesystem::exists(path, error);
-  if (error) throw explain(rocksdb::Status::IOError(error.message()), path);
+  if (error) throw to_failure(rocksdb::Status::IOError(error.message()), path);
   return found;
 }
 
@@ -80,7 +81,7 @@ std::vector<std::string> Files::list(const Path& folder) const {
   std::error_code error;
   for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end; entry.increment(error))
     names.push_back(entry->path().filename());
-  if (error) throw explain(rocksdb::Status::IOError(error.message()), folder);
+  if (error) throw to_failure(rocksdb::Status::IOError(error.message()), folder);
   return names;
 }
 
@@ -105,9 +106,9 @@ std::string Files::read(const Path& file) const {
 }
 
 void Files::write(const Path& file, std::string_view bytes) const {
-  const Path draft = file.string() + ".tmp";
-  require(rocksdb::WriteStringToFile(env_, bytes, draft, /*should_sync=*/true), draft);
-  rename(draft, file);
+  const Path temporary = file.string() + ".tmp";
+  require(rocksdb::WriteStringToFile(env_, bytes, temporary, /*should_sync=*/true), temporary);
+  rename(temporary, file);
 }
 
 void Files::rename(const Path& from, const Path& to) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-// Small files and folders, reached through RocksDB's Env so that a test's faulty disk sees them too.
+// Operations on small files and on folders. Changes go through RocksDB's Env, so that tests can inject disk faults.
 
 #include <google/protobuf/message_lite.h>
 
@@ -25,17 +25,19 @@ inline constexpr std::string_view restore_advice = "restore dataDir and dataLogD
 
 Failure damaged(const Path& path, std::string_view detail);
 
-/// Puts a bad `status` into an operator's words. `path` is the file or folder that was being worked on.
-Failure explain(const rocksdb::Status& status, const Path& path);
+/// Turns an error from RocksDB into a Failure that names the cause and the remedy. `path` is the file or folder in use.
+Failure to_failure(const rocksdb::Status& status, const Path& path);
+/// Throws that Failure unless `status` is ok.
 void require(const rocksdb::Status& status, const Path& path);
 
 std::uint32_t crc32c(std::string_view bytes);
 
-/// `message` and its checksum. `unseal` is false unless both are intact.
-std::string seal(const google::protobuf::MessageLite& message);
-bool unseal(std::string_view bytes, google::protobuf::MessageLite& message);
+/// Returns the encoded `message`, followed by its CRC-32C.
+std::string encode_with_checksum(const google::protobuf::MessageLite& message);
+/// Parses the result of `encode_with_checksum`. Returns false if the checksum is wrong or the message is incomplete.
+bool decode_with_checksum(std::string_view bytes, google::protobuf::MessageLite& message);
 
-/// Every call throws Failure if the disk does.
+/// Every method throws Failure if the disk reports an error.
 class Files {
  public:
   explicit Files(rocksdb::Env& env) : env_(&env) {}
@@ -43,12 +45,12 @@ class Files {
   rocksdb::Env& env() const { return *env_; }
 
   bool exists(const Path& path) const;
-  /// Empty if there is no such folder.
+  /// Returns the names in `folder`, or no names if the folder does not exist.
   std::vector<std::string> list(const Path& folder) const;
   std::uint64_t bytes_in(const Path& folder) const;
   std::string read(const Path& file) const;
 
-  /// These three are durable on return, and atomic.
+  /// These three operations are atomic, and are durable when they return.
   void write(const Path& file, std::string_view bytes) const;
   void rename(const Path& from, const Path& to) const;
   void make_folder(const Path& folder) const;

@@ -24,7 +24,7 @@ Failure system_failure(std::string_view action, const Path& folder, int error) {
   return Failure(fmt::format("cannot {} {}: {}", action, folder.string(), std::generic_category().message(error)));
 }
 
-/// Such as log.1a00000001 and snapshot.0.gz.
+/// Matches names such as log.1a00000001 and snapshot.0.gz.
 bool is_zookeeper_file(std::string_view name) {
   if (!name.starts_with("log.") && !name.starts_with("snapshot.")) return false;
   name.remove_prefix(name.find('.') + 1);
@@ -39,7 +39,7 @@ Failure half_missing(const Path& present, const Path& missing, std::string_view 
                   present.string(), missing.string(), setting, missing.filename().string()));
 }
 
-/// The folder need not exist yet. If it does not, the nearest folder above it must allow making it.
+/// If the folder does not exist yet, its nearest existing ancestor must be writable.
 void require_writable(const Files& files, Path folder) {
   while (!files.exists(folder)) folder = folder.parent_path();
   if (::access((folder / "").c_str(), W_OK | X_OK) != 0) throw system_failure("write to", folder, errno);
@@ -81,13 +81,14 @@ void Folders::check(const Files& files, const Location& location, Purpose purpos
 
 Folders::Folders(const Files& files, const Location& location, Purpose purpose)
     : Folders(files, location, purpose, Uninspected{}) {
-  // The first look comes before anything is made, so that a refusal leaves nothing behind.
+  // The first inspection comes before anything is created, so that a refusal leaves nothing behind.
   if (inspect()) return;
 
   for (const Path& half : {state_, log_}) {
     files_.make_folder(half);
     if (::chmod(half.c_str(), S_IRWXU) != 0) throw system_failure("restrict access to", half, errno);
   }
+  // The second inspection locks the new folders. Another process may have made a store in them in the meantime.
   if (inspect()) return;
 
   is_new_ = true;
@@ -96,8 +97,8 @@ Folders::Folders(const Files& files, const Location& location, Purpose purpose)
   proto::Format format;
   format.set_version(format_version);
   format.set_store_id(store_id_);
-  files_.write(state_ / provisional_format_file, seal(format));
-  files_.write(log_ / format_file, seal(format));
+  files_.write(state_ / provisional_format_file, encode_with_checksum(format));
+  files_.write(log_ / format_file, encode_with_checksum(format));
   for (const Path& half : {state_, log_}) files_.make_folder(database_in(half));
 }
 
@@ -146,7 +147,7 @@ bool Folders::inspect() {
 std::optional<std::uint64_t> Folders::read_store_id(const Path& file) const {
   if (!files_.exists(file)) return std::nullopt;
   proto::Format format;
-  if (!unseal(files_.read(file), format)) throw damaged(file, "its checksum is wrong");
+  if (!decode_with_checksum(files_.read(file), format)) throw damaged(file, "its checksum is wrong");
   if (format.version() > format_version) {
     throw Failure(fmt::format("{} is in format {}, newer than this release's format {}; run a newer release",
                               file.parent_path().string(), format.version(), format_version));

@@ -7,7 +7,7 @@
 
 namespace rookery::store {
 
-/// Keeps everyone else out of a folder, in this process too.
+/// An exclusive flock on a folder. It also excludes a second store in the same process.
 class FolderLock {
  public:
   explicit FolderLock(const Path& folder);
@@ -19,11 +19,18 @@ class FolderLock {
   int descriptor_;
 };
 
-/// The two halves of a store, locked, and known to belong together and to be in our format before RocksDB sees them.
+/// The two halves of a store: the state folder and the log folder. Before RocksDB opens them, the constructor locks
+/// both, and checks that they belong together and that this release can read their format.
 ///
-/// A new store is made in steps that can each be repeated after a crash: the state's FORMAT under a provisional name,
-/// the log's FORMAT, the databases, and last the rename that `finish` does. One that is to be filled is
-/// marked as unfinished throughout, so that no server starts empty on what an interruption leaves.
+/// A new store is made in four steps, each of which can be repeated after a crash:
+///
+/// 1. The state folder gets its FORMAT file, under the name FORMAT.new.
+/// 2. The log folder gets its FORMAT file.
+/// 3. The caller creates the two databases.
+/// 4. `finish` renames FORMAT.new to FORMAT. From then on the store exists.
+///
+/// A store that an import or a restore fills has the file UNFINISHED during all four steps. That file keeps a server
+/// from starting on the folders if the filling is interrupted.
 class Folders {
  public:
   Folders(const Files& files, const Location& location, Purpose purpose);
@@ -35,7 +42,7 @@ class Folders {
   const Path& log() const { return log_; }
   std::uint64_t store_id() const { return store_id_; }
 
-  /// The databases are still to be made. Call `finish` once they are open.
+  /// Whether the databases still have to be created. If so, call `finish` once they are open.
   bool is_new() const { return is_new_; }
   void finish() const;
 
@@ -45,7 +52,8 @@ class Folders {
   struct Uninspected {};
   Folders(const Files& files, const Location& location, Purpose purpose, Uninspected /*tag*/);
 
-  /// Locks what exists, takes the id that it finds, and says whether the store is finished.
+  /// Locks the folders that exist and reads the store's id. Returns whether they hold a finished store, and throws
+  /// Failure if they cannot be used for `purpose_`.
   bool inspect();
   std::optional<std::uint64_t> read_store_id(const Path& file) const;
   void refuse_zookeeper_files(const Path& folder) const;
@@ -60,7 +68,7 @@ class Folders {
   bool is_new_ = false;
 };
 
-/// Where RocksDB's own files are, in either half.
+/// Returns the folder of RocksDB's own files within the state folder or the log folder.
 inline Path database_in(const Path& half) { return half / "db"; }
 
 }  // namespace rookery::store

@@ -12,18 +12,21 @@
 namespace rookery::store {
 namespace {
 
-/// Above what gathers between two trims, so that it is a trim that starts a flush.
+/// This is more than is usually written between two trims (checkpointBytes, 16 MiB by default). So a flush is started
+/// by a trim, and not by a full memtable.
 constexpr std::size_t memtable_bytes = 24 << 20;
-/// Below this a trim does not flush, lest a quiet server make a file for every few entries.
+/// A trim flushes only after this much has been written, or a quiet server would make a table for every few entries.
 constexpr std::size_t least_flush_bytes = 1 << 20;
-/// The batch keeps its memory from one write to the next, up to this much.
+/// The WriteBatch keeps its memory from one write to the next, unless it has grown beyond this size.
 constexpr std::size_t kept_batch_bytes = 4 << 20;
 
-/// The head sorts before every entry, so a table's largest key tells how long the table is needed.
+/// The key of the head sorts before those of all entries. So a table's largest key is that of its last entry, which
+/// shows when the table can be deleted.
 constexpr LogIndex head_index = 0;
 Key key_of(LogIndex index) { return {0, index}; }
 
-/// A proto::Entry up to the first byte of its payload, which can then follow without being copied into a message.
+/// Encodes the part of a proto::Entry that comes before the payload's bytes. The payload can then go straight into the
+/// WriteBatch, without first being copied into a protobuf message.
 std::string entry_prefix(const LogEntry& entry, std::size_t payload_bytes) {
   using google::protobuf::io::CodedOutputStream;
   constexpr std::uint32_t length_delimited = 2;
@@ -38,7 +41,7 @@ std::string entry_prefix(const LogEntry& entry, std::size_t payload_bytes) {
   return fields.SerializeAsString().append(start.data(), end);
 }
 
-/// Oldest first.
+/// Returns the tables, oldest first.
 std::vector<rocksdb::LiveFileMetaData> list_tables(rocksdb::DB& database) {
   std::vector<rocksdb::LiveFileMetaData> tables;
   database.GetLiveFilesMetaData(&tables);
@@ -46,7 +49,7 @@ std::vector<rocksdb::LiveFileMetaData> list_tables(rocksdb::DB& database) {
   return tables;
 }
 
-/// The last change that the tables hold. Changes no file.
+/// Returns the highest sequence number in the tables, without changing any file.
 Sequence flushed_sequence(rocksdb::Options options, const Path& folder) {
   options.wal_dir = folder;  // There is no WAL here, so none is replayed.
   rocksdb::DB* opened = nullptr;
@@ -58,25 +61,25 @@ Sequence flushed_sequence(rocksdb::Options options, const Path& folder) {
 
 }  // namespace
 
-/// Deletes tables on the thread that flushes, where no write waits for it.
-class LogDb::Sweeper : public rocksdb::EventListener {
+/// Deletes trimmed tables after each flush. It runs on RocksDB's flush thread, so no write waits for the deletion.
+class LogDb::TableDeleter : public rocksdb::EventListener {
  public:
-  Sweeper(const LogDb& log, Health& health) : log_(log), health_(health) {}
+  TableDeleter(const LogDb& log, FirstFailure& first_failure) : log_(log), first_failure_(first_failure) {}
 
   void OnFlushCompleted(rocksdb::DB* database, const rocksdb::FlushJobInfo& /*flush*/) override {
     try {
       log_.drop_trimmed_tables(*database);
     } catch (const Failure& failure) {
-      health_.fail(failure);
+      first_failure_.record(failure);
     }
   }
 
  private:
   const LogDb& log_;
-  Health& health_;
+  FirstFailure& first_failure_;
 };
 
-LogDb::LogDb(const Files& files, const Folders& folders, Health& health)
+LogDb::LogDb(const Files& files, const Folders& folders, FirstFailure& first_failure)
     : path_(database_in(folders.log())),
       env_(with_zeroed_wals(files.env())),
       loss_accepted_(loss_is_accepted(files, folders.log())) {
@@ -85,7 +88,7 @@ LogDb::LogDb(const Files& files, const Folders& folders, Health& health)
     throw Failure(fmt::format("ACCEPT_LOSS in {} asks for the log to be cut back; start the server once to do that",
                               folder.string()));
   }
-  rocksdb::Options options = make_options(health);
+  rocksdb::Options options = make_options(first_failure);
   options.create_if_missing = folders.is_new();
   Sequence expected = 0;
   if (!folders.is_new()) {
@@ -103,7 +106,8 @@ LogDb::LogDb(const Files& files, const Folders& folders, Health& health)
   if (recovered > 0) head_ = read_head();
   if (folders.is_read_only()) return;
 
-  files.sync_folder(path_);  // From here on, a missing WAL means a loss.
+  // Opening made a new WAL file. Its name must be durable, because the next start treats a missing WAL as lost writes.
+  files.sync_folder(path_);
   mark_.emplace(files, folder, recovered);
   durable_first_ = head_.first;
   drop_trimmed_tables(*database_);
@@ -111,14 +115,14 @@ LogDb::LogDb(const Files& files, const Folders& folders, Health& health)
 
 LogDb::~LogDb() = default;
 
-rocksdb::Options LogDb::make_options(Health& health) {
-  rocksdb::Options options(database_options(*env_, path_, health), family_options(16 << 10));
+rocksdb::Options LogDb::make_options(FirstFailure& first_failure) {
+  rocksdb::Options options(database_options(*env_, path_, first_failure), family_options(16 << 10));
   options.wal_recovery_mode = rocksdb::WALRecoveryMode::kPointInTimeRecovery;
   options.write_buffer_size = memtable_bytes;
   options.disable_auto_compactions = true;
   options.avoid_flush_during_shutdown = true;
   options.max_open_files = 20;
-  options.listeners.push_back(std::make_shared<Sweeper>(*this, health));
+  options.listeners.push_back(std::make_shared<TableDeleter>(*this, first_failure));
   return options;
 }
 
@@ -142,7 +146,7 @@ LogEntry LogDb::decode(const rocksdb::Slice& value, bool keep_command) const {
 
 StoredLog LogDb::load(LogIndex checkpointed) {
   if (loss_accepted_ && head_.end <= checkpointed) {
-    // The checkpoint holds more than is left of the log.
+    // The accepted loss has cut the log back to the checkpoint or further, so the log restarts after the checkpoint.
     const LogWrite skip_ahead{.keep_from = checkpointed + 1};
     write({&skip_ahead, 1});
   }
@@ -176,7 +180,8 @@ void LogDb::write(std::span<const LogWrite> writes) {
   if (writes.empty()) return;
   for (const LogWrite& write : writes) add_to_batch(write);
 
-  // The head comes last, so that the newest table holds both it and the highest sequence that was flushed.
+  // The head comes last in the batch. So the newest table always holds the head, and with it the highest sequence
+  // number that was flushed, even if all its entries were trimmed.
   proto::LogHead head;
   head.set_term(head_.vote.term);
   head.set_voted_for(head_.vote.voted_for);
@@ -193,7 +198,8 @@ void LogDb::write(std::span<const LogWrite> writes) {
   if (batch_.GetDataSize() > kept_batch_bytes) batch_ = rocksdb::WriteBatch();
   batch_.Clear();
 
-  const bool trimmed = durable_first_.exchange(head_.first) != head_.first;
+  const bool trimmed = durable_first_ != head_.first;
+  durable_first_ = head_.first;
   if (trimmed && unflushed_bytes_ >= least_flush_bytes) {
     rocksdb::FlushOptions in_background;
     in_background.wait = false;
@@ -225,7 +231,8 @@ void LogDb::add_to_batch(const LogWrite& write) {
 }
 
 void LogDb::drop_trimmed_tables(rocksdb::DB& database) const {
-  // Oldest first, or an entry that was replaced could show again. The newest table stays for its head.
+  // Tables are deleted oldest first, or an overwritten entry in an older table could become visible again. The newest
+  // table is never deleted, because it holds the head.
   const auto tables = list_tables(database);
   for (std::size_t table = 0; table + 1 < tables.size(); ++table) {
     if (Key(tables[table].largestkey).number() >= durable_first_) break;

@@ -12,13 +12,14 @@
 
 namespace rookery::store {
 
-/// The vote and the log's entries.
+/// The RocksDB database that holds Raft's term, vote and log entries.
 ///
-/// Most entries reach the disk once, in the WAL: a trim flushes the memtable, and a flush leaves out what is trimmed.
-/// The rest go to tables that are never compacted, and are deleted whole.
+/// Most entries are written to disk only once, in RocksDB's write-ahead log (WAL). The memtable is flushed right after
+/// the log has been trimmed, and a flush leaves out the trimmed entries. The remaining entries go into tables. Tables
+/// are never compacted: each is deleted whole once all its entries have been trimmed.
 class LogDb {
  public:
-  LogDb(const Files& files, const Folders& folders, Health& health);
+  LogDb(const Files& files, const Folders& folders, FirstFailure& first_failure);
   ~LogDb();
 
   StoredLog load(LogIndex checkpointed);
@@ -26,14 +27,15 @@ class LogDb {
   void write(std::span<const LogWrite> writes);
 
  private:
+  /// Stored with every write. The log consists of the entries from `first` up to, but not including, `end`.
   struct Head {
     Vote vote;
     LogIndex first = 1;
     LogIndex end = 1;
   };
-  class Sweeper;
+  class TableDeleter;
 
-  rocksdb::Options make_options(Health& health);
+  rocksdb::Options make_options(FirstFailure& first_failure);
   Head read_head() const;
   LogEntry decode(const rocksdb::Slice& value, bool keep_command) const;
   void add_to_batch(const LogWrite& write);
@@ -43,11 +45,11 @@ class LogDb {
   std::unique_ptr<rocksdb::Env> env_;
   bool loss_accepted_;
   Head head_;
-  std::atomic<LogIndex> durable_first_ = 0;
+  std::atomic<LogIndex> durable_first_ = 0;  ///< `head_.first` as of the last sync. RocksDB's flush thread reads it.
   rocksdb::WriteBatch batch_;
   std::size_t unflushed_bytes_ = 0;
-  std::optional<Mark> mark_;
-  std::unique_ptr<rocksdb::DB> database_;  ///< Last, because its threads use the members above.
+  std::optional<SyncMark> mark_;
+  std::unique_ptr<rocksdb::DB> database_;  ///< Declared last, because its threads use the members above.
 };
 
 }  // namespace rookery::store

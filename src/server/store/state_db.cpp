@@ -14,22 +14,23 @@
 namespace rookery::store {
 namespace {
 
-/// Tables of records are merged from this many on. More of them mean less rewriting, and a slower start.
-constexpr int tables_before_merge = 16;
-/// A merge opens all its tables at once, so a checkpoint waits rather than add to this many.
+/// RocksDB compacts the tables of records once there are this many. A higher number would mean less rewriting, but a
+/// slower start.
+constexpr int tables_before_compaction = 16;
+/// A checkpoint waits while there are this many tables of records, because a compaction opens all its tables at once.
 constexpr std::size_t most_tables = 40;
 
-/// Every table of records starts with this key. RocksDB 7 numbers an ingested table only if it overlaps an older one,
-/// and the order of tables rests on those numbers.
+/// Every table of records starts with this key, so that all of them overlap. RocksDB 7 gives an ingested table a new
+/// sequence number only if it overlaps an older table, and it orders the tables by those numbers.
 Key anchor_key() { return {0, 0}; }
-/// The one record after the checkpoint's own. Its value is the key of block 0.
+/// The key under which `history_base_` is stored. It sorts after all the checkpoint's records.
 Key history_base_key() { return {0xff, 0}; }
 
 rocksdb::ColumnFamilyOptions records_options() {
   rocksdb::ColumnFamilyOptions options = family_options(64 << 10);
   options.compaction_style = rocksdb::kCompactionStyleUniversal;
   options.num_levels = 1;
-  options.level0_file_num_compaction_trigger = tables_before_merge;
+  options.level0_file_num_compaction_trigger = tables_before_compaction;
   options.compaction_options_universal.size_ratio = 20;
   options.compaction_options_universal.min_merge_width = 4;
   return options;
@@ -45,26 +46,28 @@ rocksdb::ColumnFamilyOptions history_options() {
 
 }  // namespace
 
-/// Walks the checkpoint that was stored when it was made: RocksDB keeps the tables under an iterator.
-class StateDb::Cursor final : public SnapshotReader {
+/// Reads the checkpoint that was current when the reader was made. Later checkpoints do not disturb it, because a
+/// RocksDB iterator pins the tables that it reads.
+class StateDb::CheckpointReader final : public SnapshotReader {
  public:
-  explicit Cursor(const StateDb& state) : state_(state), at_(state.database_->NewIterator({}, state.records_.get())) {
-    at_->Seek(Key(anchor_key().kind() + 1, 0).slice());
+  explicit CheckpointReader(const StateDb& state)
+      : state_(state), iterator_(state.database_->NewIterator({}, state.records_.get())) {
+    iterator_->Seek(Key(anchor_key().kind() + 1, 0).slice());
   }
 
-  /// Goes on for as long as `visit` returns true.
+  /// Visits the next records until `visit` returns false or the checkpoint ends.
   void walk(const auto& visit) {
-    for (bool wanted = true; wanted && at_->Valid(); at_->Next()) {
-      const Key key(at_->key());
+    for (bool wanted = true; wanted && iterator_->Valid(); iterator_->Next()) {
+      const Key key(iterator_->key());
       if (key.kind() == history_base_key().kind()) break;
-      wanted = visit(static_cast<Table>(key.kind()), key.number(), at_->value().ToStringView());
+      wanted = visit(static_cast<Table>(key.kind()), key.number(), iterator_->value().ToStringView());
     }
-    require(at_->status(), state_.path_);
+    require(iterator_->status(), state_.path_);
   }
 
   RecordSet read(std::size_t bytes) override {
     RecordSet found;
-    state_.health_.watch([&] {
+    state_.first_failure_.guard([&] {
       walk([&](Table table, std::uint64_t id, std::string_view value) {
         std::ranges::copy(value, found.put(table, id, value.size()));
         return found.bytes() + found.records().size() * sizeof(RecordSet::Record) < bytes;
@@ -75,17 +78,17 @@ class StateDb::Cursor final : public SnapshotReader {
 
  private:
   const StateDb& state_;
-  std::unique_ptr<rocksdb::Iterator> at_;
+  std::unique_ptr<rocksdb::Iterator> iterator_;
 };
 
-/// A table in the making.
-class StateDb::Draft {
+/// Writes one table file, for RocksDB to ingest. Keys must be added in ascending order.
+class StateDb::TableWriter {
  public:
-  Draft(const StateDb& state, const Family& family, const std::string& name)
-      : file_(state.path_ / (name + std::string(draft_suffix))),
+  TableWriter(const StateDb& state, const Family& family, const std::string& name)
+      : file_(state.path_ / (name + std::string(incoming_suffix))),
         family_(family.get()),
         writer_(rocksdb::EnvOptions(state.database_->GetDBOptions()), state.database_->GetOptions(family_), family_) {
-    // This name may still be a hard link to a live table, which must not be written through.
+    // Ingestion makes a hard link, so a leftover file of this name may be a live table. It must not be overwritten.
     state.files_.remove_if_present(file_);
     require(writer_.Open(file_), file_);
   }
@@ -93,7 +96,7 @@ class StateDb::Draft {
   const Path& file() const { return file_; }
   void put(const Key& key, const rocksdb::Slice& value) { require(writer_.Put(key.slice(), value), file_); }
   void erase(const Key& key) { require(writer_.Delete(key.slice()), file_); }
-  /// Spares what this table itself holds.
+  /// Deletes a range of keys from older tables. Records in this same table are not affected.
   void erase(const Key& from, const Key& end) { require(writer_.DeleteRange(from.slice(), end.slice()), file_); }
 
   rocksdb::IngestExternalFileArg finish() {
@@ -112,27 +115,28 @@ class StateDb::Draft {
   rocksdb::SstFileWriter writer_;
 };
 
-class StateDb::Replacement final : public SnapshotWriter {
+/// Replaces the checkpoint with a snapshot from another member.
+class StateDb::SnapshotInstaller final : public SnapshotWriter {
  public:
-  explicit Replacement(StateDb& state)
-      : state_(state), draft_(state, state.records_, fmt::format("snapshot-{}", ++state.snapshots_begun_)) {
-    draft_.erase(anchor_key(), history_base_key());
-    draft_.put(anchor_key(), {});
+  explicit SnapshotInstaller(StateDb& state)
+      : state_(state), table_(state, state.records_, fmt::format("snapshot-{}", ++state.snapshots_begun_)) {
+    table_.erase(anchor_key(), history_base_key());
+    table_.put(anchor_key(), {});
   }
 
-  /// If this fails, the next start removes the file.
-  ~Replacement() override { state_.files_.env().DeleteFile(draft_.file()).PermitUncheckedError(); }
+  /// An error is ignored here, because the next start removes the file.
+  ~SnapshotInstaller() override { state_.files_.env().DeleteFile(table_.file()).PermitUncheckedError(); }
 
   void write(Table table, std::uint64_t id, std::string_view value) override {
-    state_.health_.watch([&] { draft_.put({static_cast<std::uint8_t>(table), id}, value); });
+    state_.first_failure_.guard([&] { table_.put({static_cast<std::uint8_t>(table), id}, value); });
   }
 
   void commit() override {
-    state_.health_.watch([&] {
+    state_.first_failure_.guard([&] {
       state_.wait_for_compaction();
       const std::uint64_t base = state_.history_end();
-      draft_.put(history_base_key(), Key(0, base).slice());
-      require(state_.database_->IngestExternalFiles({draft_.finish()}), state_.path_);
+      table_.put(history_base_key(), Key(0, base).slice());
+      require(state_.database_->IngestExternalFiles({table_.finish()}), state_.path_);
       state_.history_base_ = base;
       state_.drop_blocks_before(0);
     });
@@ -140,16 +144,16 @@ class StateDb::Replacement final : public SnapshotWriter {
 
  private:
   StateDb& state_;
-  Draft draft_;
+  TableWriter table_;
 };
 
-StateDb::StateDb(const Files& files, const Folders& folders, Health& health)
-    : files_(files), path_(database_in(folders.state())), health_(health) {
+StateDb::StateDb(const Files& files, const Folders& folders, FirstFailure& first_failure)
+    : files_(files), path_(database_in(folders.state())), first_failure_(first_failure) {
   if (!folders.is_new()) require_database(files_, path_);
-  rocksdb::DBOptions options = database_options(files_.env(), path_, health);
+  rocksdb::DBOptions options = database_options(files_.env(), path_, first_failure);
   options.create_if_missing = folders.is_new();
   options.create_missing_column_families = folders.is_new();
-  options.max_background_compactions = 2;  // Small merges go on beside a merge of everything.
+  options.max_background_compactions = 2;  // Small compactions can then run during a full one.
 
   const std::vector<rocksdb::ColumnFamilyDescriptor> families{{rocksdb::kDefaultColumnFamilyName, records_options()},
                                                               {"history", history_options()}};
@@ -164,9 +168,9 @@ StateDb::StateDb(const Files& files, const Folders& folders, Health& health)
   history_base_ = read_history_base();
   if (folders.is_read_only()) return;
 
-  // A crash may have left drafts, and the history from before a snapshot.
+  // A crash may have left tables that were never ingested, and history blocks that a snapshot made obsolete.
   for (const std::string& name : files_.list(path_)) {
-    if (name.ends_with(draft_suffix)) files_.remove_if_present(path_ / name);
+    if (name.ends_with(incoming_suffix)) files_.remove_if_present(path_ / name);
   }
   drop_blocks_before(0);
 }
@@ -187,14 +191,14 @@ std::uint64_t StateDb::history_end() const {
 }
 
 void StateDb::load(const std::function<void(Table, std::uint64_t, std::string_view)>& visit) const {
-  Cursor(*this).walk([&](Table table, std::uint64_t id, std::string_view value) {
+  CheckpointReader(*this).walk([&](Table table, std::uint64_t id, std::string_view value) {
     visit(table, id, value);
     return true;
   });
 }
 
-std::unique_ptr<SnapshotReader> StateDb::read_snapshot() const { return std::make_unique<Cursor>(*this); }
-std::unique_ptr<SnapshotWriter> StateDb::write_snapshot() { return std::make_unique<Replacement>(*this); }
+std::unique_ptr<SnapshotReader> StateDb::read_snapshot() const { return std::make_unique<CheckpointReader>(*this); }
+std::unique_ptr<SnapshotWriter> StateDb::write_snapshot() { return std::make_unique<SnapshotInstaller>(*this); }
 
 Buffer StateDb::read_block(BlockNumber number) const {
   rocksdb::PinnableSlice value;
@@ -215,7 +219,7 @@ void StateDb::save(Checkpoint& checkpoint) {
   boost::sort::pdqsort(records.begin(), records.end(), [](const auto& left, const auto& right) {
     return std::pair(left.table, left.id) < std::pair(right.table, right.id);
   });
-  Draft changes(*this, records_, "records");
+  TableWriter changes(*this, records_, "records");
   changes.put(anchor_key(), {});
   for (const RecordSet::Record& record : records) {
     const Key key(static_cast<std::uint8_t>(record.table), record.id);
@@ -223,7 +227,7 @@ void StateDb::save(Checkpoint& checkpoint) {
   }
   std::vector tables{changes.finish()};
   if (!checkpoint.new_blocks.empty()) {
-    Draft blocks(*this, history_, "history");
+    TableWriter blocks(*this, history_, "history");
     for (const HistoryBlock& block : checkpoint.new_blocks) blocks.put(block_key(block.number), block.bytes->view());
     tables.push_back(blocks.finish());
   }
@@ -232,9 +236,9 @@ void StateDb::save(Checkpoint& checkpoint) {
 }
 
 void StateDb::wait_for_compaction() const {
-  // RocksDB slows down writes when merging falls behind, but not ingestion.
+  // When compaction falls behind, RocksDB stalls ordinary writes but not ingestion. So the waiting is done here.
   for (;;) {
-    health_.check();
+    first_failure_.throw_if_failed();
     rocksdb::ColumnFamilyMetaData family;
     database_->GetColumnFamilyMetaData(records_.get(), &family);
     if (family.file_count < most_tables) return;

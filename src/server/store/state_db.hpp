@@ -9,13 +9,14 @@
 
 namespace rookery::store {
 
-/// The checkpoint's records and the history's blocks, in a column family each.
+/// The RocksDB database that holds the checkpoint's records in one column family and the history's blocks in another.
 ///
-/// Nothing goes through a WAL or a memtable: a checkpoint is written as one table for each family, and RocksDB takes
-/// in both with one atomic change to its manifest. A snapshot is one table of records that deletes all others.
+/// Nothing goes through a WAL or a memtable. A checkpoint is written as one table for each family, and RocksDB ingests
+/// both with one atomic change to its manifest. A snapshot from another member is written as one table of records, with
+/// a range deletion that covers all older records.
 class StateDb {
  public:
-  StateDb(const Files& files, const Folders& folders, Health& health);
+  StateDb(const Files& files, const Folders& folders, FirstFailure& first_failure);
 
   void load(const std::function<void(Table, std::uint64_t, std::string_view)>& visit) const;
   Buffer read_block(BlockNumber number) const;
@@ -26,9 +27,9 @@ class StateDb {
  private:
   using Family = std::unique_ptr<rocksdb::ColumnFamilyHandle>;
 
-  class Cursor;
-  class Draft;
-  class Replacement;
+  class CheckpointReader;
+  class TableWriter;
+  class SnapshotInstaller;
 
   Key block_key(BlockNumber number) const { return {0, history_base_ + number}; }
   std::uint64_t read_history_base() const;
@@ -38,14 +39,14 @@ class StateDb {
 
   Files files_;
   Path path_;
-  Health& health_;
+  FirstFailure& first_failure_;
   std::unique_ptr<rocksdb::DB> database_;
   Family records_;
   Family history_;
   /// Added to a block's number to make its key. A snapshot moves it past every stored block, which drops the whole
   /// history in the same atomic step.
   std::uint64_t history_base_ = 0;
-  std::uint64_t keys_kept_from_ = 0;
+  std::uint64_t keys_kept_from_ = 0;  ///< The history's tables that lie wholly below this key have been deleted.
   std::uint64_t snapshots_begun_ = 0;
 };
 

@@ -17,11 +17,11 @@ namespace rookery::store {
 
 struct Location {
   std::filesystem::path data_dir;
-  std::filesystem::path log_dir;  ///< May be the same folder.
+  std::filesystem::path log_dir;  ///< May be the same folder as `data_dir`.
   rocksdb::Env* env = nullptr;    ///< Tests put a faulty disk here.
 };
 
-/// Why a new store is refused where ZooKeeper has its files.
+/// Thrown instead of making an empty store in a folder that holds ZooKeeper's snapshots or logs.
 class HoldsZooKeeper : public Failure {
  public:
   using Failure::Failure;
@@ -34,7 +34,7 @@ enum class Purpose : std::uint8_t { open, fill, read };
 std::filesystem::path state_folder(const Location& location);
 std::filesystem::path log_folder(const Location& location);
 
-/// Whether a store is there, if perhaps a damaged one. Changes nothing.
+/// Whether a store exists at `location`, even a damaged one. Changes no file.
 bool has_store(const Location& location);
 
 /// Throws Failure if the folders would be refused for that purpose. Opens no database, and changes nothing.
@@ -42,29 +42,30 @@ void check_location(const Location& location, Purpose purpose);
 
 /// A member's durable data: the log, the checkpoint and the history.
 ///
-/// Calls block, and throw Failure with the file and the remedy; after one has failed, no write succeeds. One thread
-/// may write the log while a second saves a checkpoint and a third reads.
+/// All calls block. On an error they throw a Failure that names the file and the remedy, and from then on every write
+/// fails. One thread may write the log while a second saves a checkpoint and a third reads.
 class Store {
  public:
-  /// Makes a new store where there is none. Refuses a folder that is in use, damaged, half there, in a newer format
-  /// or ZooKeeper's.
+  /// Opens the store, or makes a new one if there is none. Throws Failure if the store is in use, is damaged, lacks one
+  /// of its two folders or has a newer format, or if a new store would be made beside ZooKeeper's files.
   explicit Store(const Location& location);
-  /// Makes a new store, beside ZooKeeper's files too, and refuses if there is one. Until `fill` has returned it counts
-  /// as unfinished: only this constructor will take it.
+  /// Makes a new store for an import or a restore, and calls `fill` to write its contents. ZooKeeper's files may be in
+  /// the same folder, but another store may not. If `fill` does not return, the store stays unfinished, and only this
+  /// constructor accepts its folders.
   Store(const Location& location, const std::function<void(Store&)>& fill);
   ~Store();
 
   /// Opens a store that exists, and changes none of its files. No server can start on it meanwhile.
   static std::unique_ptr<const Store> open_to_read(const Location& location);
 
-  /// Random, never 0, and the same for as long as the folder lasts.
+  /// A random number other than 0, which is chosen when the store is made and never changes.
   std::uint64_t id() const;
 
   /// Visits the checkpoint's records by table, and within a table by rising id.
   void load_checkpoint(const std::function<void(Table, std::uint64_t id, std::string_view value)>& visit) const;
 
-  /// Leaves out the payloads of commands up to `checkpointed`. A log that an accepted loss has left short of that
-  /// index goes on from there.
+  /// Loads the log, without the payloads of the commands up to index `checkpointed`. If the operator has accepted a
+  /// loss and the log now ends before that index, the log restarts with the index after it.
   StoredLog load_log(LogIndex checkpointed) const;
 
   LogEntry read_entry(LogIndex index) const;
@@ -75,11 +76,11 @@ class Store {
 
   void save(Checkpoint checkpoint);
 
-  /// Both are for the thread that reads, and must be destroyed before the store.
+  /// Use the snapshot reader and writer on the thread that reads, and destroy them before the store.
   std::unique_ptr<SnapshotReader> read_snapshot() const;
   std::unique_ptr<SnapshotWriter> write_snapshot();
 
-  /// Bytes on disk.
+  /// The size on disk of the state's database and of the log's database.
   std::uint64_t data_bytes() const;
   std::uint64_t log_bytes() const;
 

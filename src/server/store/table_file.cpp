@@ -15,7 +15,7 @@ class DirectFileSystem : public rocksdb::FileSystemWrapper {
   rocksdb::IOStatus NewWritableFile(const std::string& name, const rocksdb::FileOptions& options,
                                     std::unique_ptr<rocksdb::FSWritableFile>* file,
                                     rocksdb::IODebugContext* debug) override {
-    if (name.ends_with(".sst") || name.ends_with(draft_suffix)) {
+    if (name.ends_with(".sst") || name.ends_with(incoming_suffix)) {
       rocksdb::FileOptions direct = options;
       direct.use_direct_writes = true;
       if (rocksdb::IOStatus opened = target()->NewWritableFile(name, direct, file, debug); opened.ok()) return opened;

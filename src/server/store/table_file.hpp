@@ -9,11 +9,11 @@ class Env;
 
 namespace rookery::store {
 
-/// Ends the name of a table in the making.
-inline constexpr std::string_view draft_suffix = ".incoming";
+/// The suffix of a table file that RocksDB has not ingested yet.
+inline constexpr std::string_view incoming_suffix = ".incoming";
 
-/// `base`, but it writes tables past the page cache where the file system can. Hardly any of a table is read again
-/// soon, and taking pages for it costs a busy server more than making it.
+/// Returns an Env that works like `base`, but writes tables with direct I/O if the file system allows it. A new table
+/// is rarely read soon, and on a busy server, allocating page cache for a table costs more than building the table.
 std::unique_ptr<rocksdb::Env> with_direct_tables(rocksdb::Env& base);
 
 }  // namespace rookery::store

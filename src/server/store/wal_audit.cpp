@@ -20,8 +20,9 @@ namespace {
 constexpr std::string_view mark_file = "MARK";
 constexpr std::string_view accept_loss_file = "ACCEPT_LOSS";
 
-// A WAL is a run of blocks. A write is one or more fragments, each within a block and behind a header of checksum,
-// length and type. A write starts with the number of its first change and the count of its changes.
+// A WAL file consists of blocks of 32 KiB. A write is stored as one or more fragments, none of which crosses a block
+// boundary. Each fragment has a header with a checksum, a length and a type. The body of a write starts with its first
+// sequence number and the number of its changes.
 constexpr std::size_t block_bytes = 32 << 10;
 constexpr std::size_t length_offset = 4;
 constexpr std::size_t type_offset = 6;
@@ -51,7 +52,7 @@ struct Fragment {
   }
 };
 
-/// What has the shape of a fragment at `offset`.
+/// Returns the fragment at `offset`, if the bytes there have a valid type and length. The checksum is not verified.
 std::optional<Fragment> fragment_at(std::string_view wal, std::size_t offset) {
   if (offset >= wal.size()) return std::nullopt;
   const std::string_view rest = wal.substr(offset, block_bytes - offset % block_bytes);
@@ -66,10 +67,10 @@ std::optional<Fragment> fragment_at(std::string_view wal, std::size_t offset) {
 struct Write {
   Sequence first = 0;
   std::uint32_t count = 0;
-  std::size_t end = 0;  ///< Where the next one starts.
+  std::size_t end = 0;  ///< The offset just after the write.
 };
 
-/// The write at `offset`, if all of it is intact.
+/// Returns the write at `offset`, if all its fragments are intact.
 std::optional<Write> write_at(std::string_view wal, std::size_t offset) {
   std::string header;
   for (bool is_first = true;; is_first = false) {
@@ -84,9 +85,11 @@ std::optional<Write> write_at(std::string_view wal, std::size_t offset) {
   return Write{little_endian<Sequence>(header), little_endian<std::uint32_t>(header.substr(sizeof(Sequence))), offset};
 }
 
-/// Whether a write later than the one after `reached` starts anywhere from `offset` on. If so, that one was synced.
+/// Whether a write with a sequence number above `reached + 1` starts anywhere from `offset` on. If so, the missing
+/// write `reached + 1` had been synced, because a write starts only after the previous one is synced.
 bool holds_later_write(std::string_view wal, std::size_t offset, Sequence reached) {
-  // The bound spares a checksum at nearly every byte of a torn payload that happens to look like a header.
+  // A torn payload can look like a header at nearly every byte. This bound on plausible sequence numbers saves
+  // computing a checksum for each of them.
   const Sequence furthest = reached + (Sequence{1} << 32);
   for (; offset < wal.size(); ++offset) {
     const auto fragment = fragment_at(wal, offset);
@@ -97,7 +100,7 @@ bool holds_later_write(std::string_view wal, std::size_t offset, Sequence reache
   return false;
 }
 
-/// Oldest first.
+/// Returns the WAL files, oldest first.
 std::vector<Path> list_wals(const Files& files, const Path& database) {
   std::vector<std::string> names = files.list(database);
   std::erase_if(names, [](const std::string& name) { return !is_wal(name); });
@@ -110,58 +113,60 @@ std::vector<Path> list_wals(const Files& files, const Path& database) {
   return wals;
 }
 
-/// How far the WALs carry on from the tables without a break.
-struct Walk {
+/// The end of the unbroken series of writes with which the WAL files continue the tables.
+struct IntactEnd {
   Sequence reached = 0;
-  std::size_t file = 0;  ///< With `offset`, the place just after the write that holds `reached`.
+  std::size_t file = 0;  ///< `file` and `offset` give the position just after the write that holds `reached`.
   std::size_t offset = 0;
-  bool more_follows = false;
+  bool more_follows = false;  ///< Whether an intact write comes after a break in the series.
 };
 
-Walk walk_wals(const Files& files, const std::vector<Path>& wals, Sequence flushed) {
-  Walk walk{.reached = flushed};
-  for (std::size_t file = 0; file < wals.size() && !walk.more_follows; ++file) {
+IntactEnd find_intact_end(const Files& files, const std::vector<Path>& wals, Sequence flushed) {
+  IntactEnd intact{.reached = flushed};
+  for (std::size_t file = 0; file < wals.size() && !intact.more_follows; ++file) {
     const std::string wal = files.read(wals[file]);
     std::size_t offset = 0;
-    for (auto write = write_at(wal, 0); write && write->first <= walk.reached + 1; write = write_at(wal, offset)) {
+    for (auto write = write_at(wal, 0); write && write->first <= intact.reached + 1; write = write_at(wal, offset)) {
       offset = write->end;
-      // An earlier number is in a file that was flushed and not yet deleted.
-      if (write->first == walk.reached + 1) walk = {walk.reached + write->count, file, offset};
+      // A write with a lower sequence number is skipped. Its file has been flushed, but not yet deleted.
+      if (write->first == intact.reached + 1) intact = {intact.reached + write->count, file, offset};
     }
-    walk.more_follows = holds_later_write(wal, offset, walk.reached);
+    intact.more_follows = holds_later_write(wal, offset, intact.reached);
   }
-  return walk;
+  return intact;
 }
 
 std::optional<std::string> find_loss(const Files& files, const Path& folder, const std::vector<Path>& wals,
-                                     const Walk& walk) {
+                                     const IntactEnd& intact) {
   if (wals.empty()) return fmt::format("the write-ahead log (*.log) is missing from {}", database_in(folder).string());
 
   const Path mark_path = folder / mark_file;
   proto::Mark mark;
-  const bool has_mark = files.exists(mark_path) && unseal(files.read(mark_path), mark);
-  if (walk.more_follows || (has_mark && mark.sequence() > walk.reached)) {
+  const bool has_mark = files.exists(mark_path) && decode_with_checksum(files.read(mark_path), mark);
+  if (intact.more_follows || (has_mark && mark.sequence() > intact.reached)) {
     return fmt::format("writes that were synced are lost: {} is damaged after byte {}, or a file next to it is missing",
-                       wals[walk.file].string(), walk.offset);
+                       wals[intact.file].string(), intact.offset);
   }
   if (has_mark) return std::nullopt;
   return fmt::format("{} is missing or damaged, so writes may be lost from the end of the log", mark_path.string());
 }
 
-/// Left alone, RocksDB could replay what lies beyond the loss. Newest first, so that a crash here changes nothing.
-void cut_back(const Files& files, const std::vector<Path>& wals, const Walk& walk) {
-  for (std::size_t file = wals.size(); file-- > walk.file;) {
+/// Truncates the WAL files at the loss, or RocksDB could replay the writes that come after it. The newest file goes
+/// first, so that after a crash in this function the next audit finds the same end.
+void truncate_wals(const Files& files, const std::vector<Path>& wals, const IntactEnd& intact) {
+  for (std::size_t remaining = wals.size(); remaining > intact.file; --remaining) {
+    const std::size_t file = remaining - 1;
     const std::string wal = files.read(wals[file]);
     const Path copy = wals[file].string() + ".damaged";
     if (!files.exists(copy)) files.write(copy, wal);
-    files.write(wals[file], std::string_view(wal).substr(0, file == walk.file ? walk.offset : 0));
+    files.write(wals[file], std::string_view(wal).substr(0, file == intact.file ? intact.offset : 0));
   }
 }
 
-std::string sealed_mark(Sequence synced) {
+std::string encode_mark(Sequence synced) {
   proto::Mark mark;
   mark.set_sequence(synced);
-  return seal(mark);
+  return encode_with_checksum(mark);
 }
 
 }  // namespace
@@ -170,21 +175,21 @@ bool loss_is_accepted(const Files& files, const Path& folder) { return files.exi
 
 Sequence audit_wal(const Files& files, const Path& folder, Sequence flushed) {
   const std::vector<Path> wals = list_wals(files, database_in(folder));
-  const Walk walk = walk_wals(files, wals, flushed);
-  if (const auto loss = find_loss(files, folder, wals, walk)) {
+  const IntactEnd intact = find_intact_end(files, wals, flushed);
+  if (const auto loss = find_loss(files, folder, wals, intact)) {
     const Path acceptance = folder / accept_loss_file;
     if (!loss_is_accepted(files, folder)) {
       throw Failure(fmt::format("{}; {}, or, to go on without the lost writes and all later ones, create the file {}",
                                 *loss, restore_advice, acceptance.string()));
     }
     log::warning("{}; going on, because {} exists", *loss, acceptance.string());
-    cut_back(files, wals, walk);
+    truncate_wals(files, wals, intact);
   }
-  return walk.reached;
+  return intact.reached;
 }
 
-Mark::Mark(const Files& files, const Path& folder, Sequence synced) : path_(folder / mark_file) {
-  files.write(path_, sealed_mark(synced));
+SyncMark::SyncMark(const Files& files, const Path& folder, Sequence synced) : path_(folder / mark_file) {
+  files.write(path_, encode_mark(synced));
   if (loss_is_accepted(files, folder)) {
     files.remove_if_present(folder / accept_loss_file);
     files.sync_folder(folder);
@@ -192,8 +197,8 @@ Mark::Mark(const Files& files, const Path& folder, Sequence synced) : path_(fold
   require(files.env().NewRandomRWFile(path_, &file_, {}), path_);
 }
 
-Mark::~Mark() = default;
+SyncMark::~SyncMark() = default;
 
-void Mark::advance(Sequence synced) { require(file_->Write(0, sealed_mark(synced)), path_); }
+void SyncMark::advance(Sequence synced) { require(file_->Write(0, encode_mark(synced)), path_); }
 
 }  // namespace rookery::store

@@ -1,7 +1,8 @@
 #pragma once
 
-// None of RocksDB's recovery modes both accepts a torn last write and refuses damage, and recovery deletes the
-// evidence. So the WAL is audited first. The audit relies on each write being synced before the next one starts.
+// Checks RocksDB's write-ahead log (WAL) before RocksDB opens it. A last write that a crash has torn is normal, but
+// damage to a synced write must stop the start. None of RocksDB's recovery modes tells the two apart, and its recovery
+// deletes the damaged files. The audit relies on each write being synced before the next one starts.
 
 #include <cstdint>
 #include <memory>
@@ -14,25 +15,26 @@ class RandomRWFile;
 
 namespace rookery::store {
 
-/// RocksDB numbers every change that it is given, without gaps.
+/// RocksDB's sequence number. Each put or delete gets the next one, without gaps.
 using Sequence = std::uint64_t;
 
-/// Whether the operator has left word in `folder` to go on without writes that are lost.
+/// Whether the operator has created the file ACCEPT_LOSS in `folder`, to start in spite of lost writes.
 bool loss_is_accepted(const Files& files, const Path& folder);
 
-/// Returns the last change that the log in `folder` holds, where its tables hold those up to `flushed`.
+/// Returns the last sequence number that the database in `folder` holds. `flushed` is the last one in its tables.
 ///
-/// Throws Failure if a write that was synced is lost, unless the operator has accepted that: then the WAL is cut back
-/// to what comes before the loss.
+/// Throws Failure if a synced write has been lost. If the operator has accepted the loss, the WAL is instead truncated
+/// before the first lost write.
 Sequence audit_wal(const Files& files, const Path& folder, Sequence flushed);
 
-/// A note outside the WAL of how far it was synced, which tells a damaged end from a torn one. The note itself is not
-/// synced, so after a power cut it may be behind. It is never ahead.
-class Mark {
+/// The file MARK, which records how far the WAL has been synced. A WAL that ends before the mark has been damaged, and
+/// not merely torn by a crash. Updates of the mark are not synced, so after a power cut the mark may be behind the WAL.
+/// It is never ahead.
+class SyncMark {
  public:
-  /// Starts the mark afresh, which uses up an operator's acceptance of a loss.
-  Mark(const Files& files, const Path& folder, Sequence synced);
-  ~Mark();
+  /// Writes a new MARK file. Also removes ACCEPT_LOSS, so that an operator's acceptance holds for only one start.
+  SyncMark(const Files& files, const Path& folder, Sequence synced);
+  ~SyncMark();
 
   void advance(Sequence synced);
 

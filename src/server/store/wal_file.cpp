@@ -12,11 +12,12 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-/// Beyond this the gain is small, and a disk that is short of bandwidth would suffer from every byte going twice.
+/// Zeros are written only while the average sync is smaller than this. Larger syncs gain little, and writing every byte
+/// twice would slow down a disk that is short of bandwidth.
 constexpr std::uint64_t small_sync_bytes = 64 << 10;
 constexpr std::size_t zero_step_bytes = 512 << 10;
 
-/// Its zeros stay when it is closed: a reader must put up with them after a crash in any case.
+/// Closing the file leaves the unused zeros in place, because a reader has to accept them after a crash anyway.
 class ZeroedWal : public rocksdb::FSWritableFileOwnerWrapper {
  public:
   ZeroedWal(std::unique_ptr<FSWritableFile> appender, std::unique_ptr<rocksdb::FSRandomRWFile> zeroer)
@@ -26,9 +27,9 @@ class ZeroedWal : public rocksdb::FSWritableFileOwnerWrapper {
     const std::uint64_t size = GetFileSize(options, debug);
     const std::uint64_t added = size - synced_size_;
     synced_size_ = size;
-    // An average, so that the odd small write among large ones is not taken for a change of load.
-    usual_bytes_ = (7 * usual_bytes_ + added) / 8;
-    if (added > 0 && size >= zeroed_size_ && usual_bytes_ < small_sync_bytes) {
+    // A moving average keeps a single small write among large ones from starting the zeroing.
+    average_sync_bytes_ = (7 * average_sync_bytes_ + added) / 8;
+    if (added > 0 && size >= zeroed_size_ && average_sync_bytes_ < small_sync_bytes) {
       static const std::string zeros(zero_step_bytes, '\0');
       if (IOStatus status = zeroer_->Write(size, zeros, options, debug); !status.ok()) return status;
       zeroed_size_ = size + zeros.size();
@@ -40,7 +41,7 @@ class ZeroedWal : public rocksdb::FSWritableFileOwnerWrapper {
   std::unique_ptr<rocksdb::FSRandomRWFile> zeroer_;
   std::uint64_t synced_size_ = 0;
   std::uint64_t zeroed_size_ = 0;
-  std::uint64_t usual_bytes_ = 2 * small_sync_bytes;
+  std::uint64_t average_sync_bytes_ = 2 * small_sync_bytes;
 };
 
 class ZeroingFileSystem : public rocksdb::FileSystemWrapper {

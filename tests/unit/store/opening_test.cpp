@@ -51,9 +51,9 @@ TEST_F(Opening, RefusesEitherHalfWhileItIsInUse) {
 TEST_F(Opening, RefusesANewerFormat) {
   make_store();
   proto::Format format;
-  ASSERT_TRUE(unseal(read_file(state_folder / "FORMAT"), format));
+  ASSERT_TRUE(decode_with_checksum(read_file(state_folder / "FORMAT"), format));
   format.set_version(2);
-  write_file(state_folder / "FORMAT", seal(format));
+  write_file(state_folder / "FORMAT", encode_with_checksum(format));
   expect_refusal("format 2, newer than", state_folder);
 }
 

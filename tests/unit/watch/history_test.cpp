@@ -1,4 +1,4 @@
-// The summaries and the index of removals, against a plain list.
+// The Bloom filters and the index of removals, against a plain list.
 
 #include <gmock/gmock.h>
 
@@ -15,28 +15,28 @@
 namespace rookery::test {
 namespace {
 
-using watch::Summary;
+using watch::PathFilter;
 
-TEST(Summaries, HoldEachPathUnderItsOwnKeysAndLittleElse) {
-  Summary::Builder builder(2'000);
+TEST(PathFilters, HoldEachPathUnderItsOwnKeysAndLittleElse) {
+  PathFilter::Builder builder(2'000);
   for (int number = 0; number < 2'000; ++number) builder.add("/a/b/" + std::to_string(number));
-  const Summary summary = std::move(builder).finish();
+  const PathFilter filter = std::move(builder).finish();
   for (int number = 0; number < 2'000; ++number)
-    EXPECT_TRUE(summary.may_hold(Summary::key_of_node("/a/b/" + std::to_string(number))));
-  for (const char* above : {"/", "/a", "/a/b"}) EXPECT_TRUE(summary.may_hold(Summary::key_of_descendants(above)));
-  EXPECT_TRUE(summary.may_hold(Summary::key_of_children("/a/b")));
-  EXPECT_FALSE(summary.may_hold(Summary::key_of_children("/a")));
-  EXPECT_FALSE(summary.may_hold(Summary::key_of_node("/a/b")));
+    EXPECT_TRUE(filter.may_contain(PathFilter::key_of_node("/a/b/" + std::to_string(number))));
+  for (const char* above : {"/", "/a", "/a/b"}) EXPECT_TRUE(filter.may_contain(PathFilter::key_of_descendants(above)));
+  EXPECT_TRUE(filter.may_contain(PathFilter::key_of_children("/a/b")));
+  EXPECT_FALSE(filter.may_contain(PathFilter::key_of_children("/a")));
+  EXPECT_FALSE(filter.may_contain(PathFilter::key_of_node("/a/b")));
 
   int wrong = 0;
   for (int number = 2'000; number < 102'000; ++number)
-    wrong += summary.may_hold(Summary::key_of_node("/a/b/" + std::to_string(number))) ? 1 : 0;
+    wrong += filter.may_contain(PathFilter::key_of_node("/a/b/" + std::to_string(number))) ? 1 : 0;
   EXPECT_LT(wrong, 20);
 }
 
-/// A change here would make stored summaries deny changes that their blocks hold.
-TEST(Summaries, KeepTheirStoredForm) {
-  Summary::Builder builder(2'000);
+/// A change here would make stored filters deny changes that their blocks hold.
+TEST(PathFilters, KeepTheirStoredForm) {
+  PathFilter::Builder builder(2'000);
   builder.add("/");
   builder.add("/services/a-name-of-more-than-eight-bytes");
   EXPECT_THAT(
@@ -78,9 +78,9 @@ class RemovalsModel {
       Zxid& last = found[std::string(path)];
       last = std::max(last, zxid);
     };
-    auto search = is_below_root ? watch::Removals::Search::below(root) : watch::Removals::Search::at(root);
+    auto search = is_below_root ? watch::RemovalIndex::Search::below(root) : watch::RemovalIndex::Search::at(root);
     for (bool is_done = false; !is_done;) {
-      watch::Work work;
+      watch::WorkMeter work;
       work.begin_slice(1'000);
       is_done = history_->index_back_to(after, work) &&
                 history_->removals().find(search, {after, Zxid{zxid_}}, reader_, work, note);
@@ -134,7 +134,7 @@ class RemovalsModel {
         return history_->load(id, record.SerializeAsString());
       }
       auto record = parse_own<watch::pb::BlockRecord>(value);
-      record.clear_summary();
+      record.clear_filter();
       record.clear_run();
       history_->load(id, record.SerializeAsString());
     });

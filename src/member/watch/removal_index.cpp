@@ -1,4 +1,4 @@
-#include "member/watch/removals.hpp"
+#include "member/watch/removal_index.hpp"
 
 #include <algorithm>
 
@@ -9,13 +9,14 @@ namespace rookery::watch {
 namespace {
 
 constexpr std::size_t largest_page_bytes = 16 * limits::kib;
-/// Fences stay in memory, so a very long path is cut short. A search then reads a few pages too many.
+/// Fences stay in memory, so they are cut to this length. A search for a longer path may read more pages than it needs.
 constexpr std::size_t fence_bytes = 512;
-constexpr std::size_t summaries_per_work = 8;
+/// Probing the filters of this many runs is one unit of work.
+constexpr std::size_t probes_per_work = 8;
 
 }  // namespace
 
-struct Removals::Entry {
+struct RemovalIndex::Entry {
   std::string_view path;
   Zxid zxid{};
   std::int32_t acl = Block::public_acl;
@@ -23,11 +24,11 @@ struct Removals::Entry {
   static void fields(auto& self, auto& visit) { visit(self.path, self.zxid, self.acl); }
 };
 
-Removals::Search Removals::Search::below(std::string_view root) {
-  return {root == "/" ? std::string(root) : std::string(root) + '/', true, Summary::key_of_descendants(root)};
+RemovalIndex::Search RemovalIndex::Search::below(std::string_view root) {
+  return {root == "/" ? std::string(root) : std::string(root) + '/', true, PathFilter::key_of_descendants(root)};
 }
 
-std::int32_t Removals::Table::intern(std::string_view acl) {
+std::int32_t RemovalIndex::Memtable::intern(std::string_view acl) {
   const auto [place, is_new] = acl_by_content.emplace(acl, static_cast<std::int32_t>(acls.size()));
   if (is_new) {
     acls.emplace_back(acl);
@@ -36,7 +37,7 @@ std::int32_t Removals::Table::intern(std::string_view acl) {
   return place->second;
 }
 
-void Removals::Table::insert(const Entry& entry) {
+void RemovalIndex::Memtable::insert(const Entry& entry) {
   last_zxid = std::max(last_zxid, entry.zxid);
   // Removals in bulk usually come in the order of their paths, as when a subtree is deleted or a queue is consumed.
   // The hint then saves the search. A wrong hint costs two comparisons.
@@ -52,28 +53,29 @@ void Removals::Table::insert(const Entry& entry) {
   bytes += wire::encoded_size(entry);
 }
 
-void Removals::add(std::string_view path, Zxid zxid, const state::SharedAcl& acl) {
+void RemovalIndex::add(std::string_view path, Zxid zxid, const state::SharedAcl& acl) {
   std::int32_t index = Block::public_acl;
   if (!acl.is_public()) {
-    const auto [place, is_new] = table_->acl_by_id.try_emplace(acl.id);
+    const auto [place, is_new] = memtable_->acl_by_id.try_emplace(acl.id);
     if (is_new) {
-      place->second = table_->intern(acl.encoded);
-      table_->bytes += sizeof(*place);
+      place->second = memtable_->intern(acl.encoded);
+      memtable_->bytes += sizeof(*place);
     }
     index = place->second;
   }
-  table_->insert({path, zxid, index});
-  if (table_->bytes >= table_bytes_) write_run();
+  memtable_->insert({path, zxid, index});
+  if (memtable_->bytes >= memtable_bytes_) write_run();
 }
 
-void Removals::add(const Record& record) {
+void RemovalIndex::add(const Record& record) {
   const bool is_public = record.acl == Block::public_acl;
-  table_->insert({record.path, record.zxid, is_public ? record.acl : table_->intern(record.block->acls()[record.acl])});
-  if (table_->bytes >= table_bytes_) write_run();
+  memtable_->insert(
+      {record.path, record.zxid, is_public ? record.acl : memtable_->intern(record.block->acls()[record.acl])});
+  if (memtable_->bytes >= memtable_bytes_) write_run();
 }
 
 /// The entries are sorted, so the prefix that the first and the last share is common to all of them.
-std::shared_ptr<Block> Removals::make_page(std::span<const Entry> entries) {
+std::shared_ptr<Block> RemovalIndex::make_page(std::span<const Entry> entries) {
   const std::string_view first = entries.front().path;
   const std::string_view prefix(first.begin(), std::ranges::mismatch(first, entries.back().path).in1);
   Buffer contents;
@@ -84,49 +86,49 @@ std::shared_ptr<Block> Removals::make_page(std::span<const Entry> entries) {
   return Block::make_page({}, contents.view());
 }
 
-void Removals::write_run() {
-  const std::unique_ptr<Table> table = std::exchange(table_, std::make_unique<Table>());
-  const BlockNumber first_page = pages_.store(Block::make_page(table->acls, {}));
-  const std::size_t page_bytes = std::min(largest_page_bytes, table_bytes_ / 4);
-  Summary::Builder summary(table->entries.size());
+void RemovalIndex::write_run() {
+  const std::unique_ptr<Memtable> memtable = std::exchange(memtable_, std::make_unique<Memtable>());
+  const BlockNumber first_page = pages_.store(Block::make_page(memtable->acls, {}));
+  const std::size_t page_bytes = std::min(largest_page_bytes, memtable_bytes_ / 4);
+  PathFilter::Builder filter(memtable->entries.size());
   std::vector<std::string> fences;
-  Zxid first_zxid = table->last_zxid;
+  Zxid first_zxid = memtable->last_zxid;
   std::vector<Entry> page;
-  for (auto next = table->entries.begin(); next != table->entries.end();) {
+  for (auto next = memtable->entries.begin(); next != memtable->entries.end();) {
     page.clear();
-    for (std::size_t bytes = 0; bytes < page_bytes && next != table->entries.end(); ++next) {
+    for (std::size_t bytes = 0; bytes < page_bytes && next != memtable->entries.end(); ++next) {
       const auto& [key, zxid] = *next;
       page.push_back({key.path, zxid, key.acl});
       bytes += wire::encoded_size(page.back());
-      summary.add(key.path);
+      filter.add(key.path);
       first_zxid = std::min(first_zxid, zxid);
     }
     fences.emplace_back(page.front().path.substr(0, fence_bytes));
     pages_.store(make_page(page));
   }
-  runs_.push_back({first_page, first_zxid, table->last_zxid, std::move(summary).finish(), std::move(fences)});
+  runs_.push_back({first_page, first_zxid, memtable->last_zxid, std::move(filter).finish(), std::move(fences)});
 }
 
-/// The table comes last and is searched in one go, because between two slices it may turn into a run.
-bool Removals::find(Search& search, const ZxidRange& range, const state::Caller& reader, Work& work,
-                    Visit visit) const {
-  work.add(runs_.size() / summaries_per_work);
+/// The memtable is searched last and within one slice, because it may be written out as a run between two slices.
+bool RemovalIndex::find(Search& search, const ZxidRange& range, const state::Caller& reader, WorkMeter& work,
+                        Visit visit) const {
+  work.add(runs_.size() / probes_per_work);
   for (const Run& run : runs_) {
     if (run.last_zxid <= range.after || run.first_zxid > range.last) continue;
-    if (run.summary.may_hold(search.key_) && !find_in(run, search, range, reader, work, visit)) return false;
+    if (run.filter.may_contain(search.key_) && !find_in(run, search, range, reader, work, visit)) return false;
   }
-  if (table_->last_zxid <= range.after) return true;
-  for (auto next = table_->entries.lower_bound({search.text_});
-       next != table_->entries.end() && search.matches(next->first.path); ++next) {
+  if (memtable_->last_zxid <= range.after) return true;
+  for (auto next = memtable_->entries.lower_bound({search.text_});
+       next != memtable_->entries.end() && search.matches(next->first.path); ++next) {
     const auto& [key, zxid] = *next;
     work.add(1);
-    if (range.contains(zxid) && Block::lets_read(table_->acls, key.acl, reader)) visit(key.path, zxid);
+    if (range.contains(zxid) && Block::lets_read(memtable_->acls, key.acl, reader)) visit(key.path, zxid);
   }
   return true;
 }
 
-bool Removals::find_in(const Run& run, Search& search, const ZxidRange& range, const state::Caller& reader, Work& work,
-                       Visit visit) const {
+bool RemovalIndex::find_in(const Run& run, Search& search, const ZxidRange& range, const state::Caller& reader,
+                           WorkMeter& work, Visit visit) const {
   std::shared_ptr<Block> acls;
   const auto is_readable = [&](const Entry& entry) {
     if (entry.acl == Block::public_acl) return true;
@@ -134,7 +136,7 @@ bool Removals::find_in(const Run& run, Search& search, const ZxidRange& range, c
     return acls->lets_read(entry.acl, reader);
   };
 
-  // Matches can be on the last page that starts before the text, and on those whose fences match.
+  // Matches can be on the last page that starts before the search text, and on the pages whose fences match.
   const std::string_view start = std::string_view(search.text_).substr(0, fence_bytes);
   const auto before = static_cast<std::size_t>(
       std::ranges::partition_point(run.fences, [&](std::string_view fence) { return fence < start; }) -
@@ -161,54 +163,55 @@ bool Removals::find_in(const Run& run, Search& search, const ZxidRange& range, c
   return true;
 }
 
-bool Removals::may_find(const Search& search, Zxid after) const {
-  const auto may_hold = [&](const Run& run) { return run.last_zxid > after && run.summary.may_hold(search.key_); };
-  if (std::ranges::any_of(runs_, may_hold)) return true;
-  const auto first = table_->entries.lower_bound({search.text_});
-  return table_->last_zxid > after && first != table_->entries.end() && search.matches(first->first.path);
+bool RemovalIndex::may_find(const Search& search, Zxid after) const {
+  const auto may_contain = [&](const Run& run) { return run.last_zxid > after && run.filter.may_contain(search.key_); };
+  if (std::ranges::any_of(runs_, may_contain)) return true;
+  const auto first = memtable_->entries.lower_bound({search.text_});
+  return memtable_->last_zxid > after && first != memtable_->entries.end() && search.matches(first->first.path);
 }
 
-void Removals::forget(BlockNumber number, Zxid floor) {
+void RemovalIndex::forget(BlockNumber number, Zxid floor) {
   while (!runs_.empty() && runs_.front().first_page <= number) runs_.pop_front();
-  if (table_->bytes > 0 && table_->last_zxid <= floor) table_ = std::make_unique<Table>();
+  if (memtable_->bytes > 0 && memtable_->last_zxid <= floor) memtable_ = std::make_unique<Memtable>();
 }
 
-/// Each checkpoint writes the table anew, so a large table becomes a run. A small one does not, because every search
-/// pays for each run, and a quiet server makes a checkpoint every minute.
-void Removals::save_table(pb::RecentRemovals& record) {
-  if (table_->bytes > table_bytes_ / 8) write_run();
+/// Every checkpoint stores the whole memtable again, so a large memtable is written out as a run instead. A small one
+/// is not, because each run makes every search slower, and even a quiet server takes a checkpoint every minute.
+void RemovalIndex::save_memtable(pb::RecentRemovals& record) {
+  if (memtable_->bytes > memtable_bytes_ / 8) write_run();
   Buffer entries;
-  for (const auto& [key, zxid] : table_->entries) wire::write(entries, Entry{key.path, zxid, key.acl});
+  for (const auto& [key, zxid] : memtable_->entries) wire::write(entries, Entry{key.path, zxid, key.acl});
   record.mutable_entries()->assign(entries.view());
-  record.mutable_acls()->Add(table_->acls.begin(), table_->acls.end());
+  record.mutable_acls()->Add(memtable_->acls.begin(), memtable_->acls.end());
 }
 
-void Removals::load_table(const pb::RecentRemovals& record) {
-  for (const std::string& acl : record.acls()) table_->intern(acl);
+void RemovalIndex::load_memtable(const pb::RecentRemovals& record) {
+  for (const std::string& acl : record.acls()) memtable_->intern(acl);
   for (wire::Reader entries(record.entries()); !entries.rest().empty();) {
-    table_->insert(entries.read<Entry>());
+    memtable_->insert(entries.read<Entry>());
     ROOKERY_CHECK(entries.ok());
   }
 }
 
-const Removals::Run* Removals::run_at(BlockNumber first_page) const {
+const RemovalIndex::Run* RemovalIndex::run_at(BlockNumber first_page) const {
   const auto run = std::ranges::lower_bound(runs_, first_page, {}, &Run::first_page);
   return run != runs_.end() && run->first_page == first_page ? &*run : nullptr;
 }
 
-void Removals::save_run(BlockNumber first_page, pb::RemovalRun& record) const {
+void RemovalIndex::save_run(BlockNumber first_page, pb::RemovalRun& record) const {
+  ROOKERY_CHECK(starts_run(first_page));
   const Run& run = *run_at(first_page);
   record.set_first_zxid(to_int(run.first_zxid));
   record.set_last_zxid(to_int(run.last_zxid));
-  record.mutable_summary()->Add(run.summary.words().begin(), run.summary.words().end());
+  record.mutable_filter()->Add(run.filter.words().begin(), run.filter.words().end());
   record.mutable_fences()->Add(run.fences.begin(), run.fences.end());
 }
 
-void Removals::load_run(BlockNumber first_page, const pb::RemovalRun& record) {
+void RemovalIndex::load_run(BlockNumber first_page, const pb::RemovalRun& record) {
   runs_.push_back({first_page,
                    Zxid{record.first_zxid()},
                    Zxid{record.last_zxid()},
-                   Summary({record.summary().begin(), record.summary().end()}),
+                   PathFilter({record.filter().begin(), record.filter().end()}),
                    {record.fences().begin(), record.fences().end()}});
 }
 

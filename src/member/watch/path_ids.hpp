@@ -14,38 +14,40 @@
 
 namespace rookery::watch {
 
-/// Gives each watched path a small number, and keeps as little of its text as it can: none if a node is there, and
-/// else its last component and a share in the rest. Numbers are dense, and are used again.
-class Paths {
+/// Gives each watched path a small id. Ids are dense, and the id of a removed path is used again.
+///
+/// To save memory, a path whose node exists is stored as a pointer to that node. Any other path is stored as its last
+/// component and a pointer to its prefix, which it shares with its siblings.
+class PathIds {
  public:
   using Id = std::uint32_t;
 
-  explicit Paths(const state::Tree& tree);
-  Paths(const Paths&) = delete;
-  Paths& operator=(const Paths&) = delete;
-  ~Paths();
+  explicit PathIds(const state::Tree& tree);
+  PathIds(const PathIds&) = delete;
+  PathIds& operator=(const PathIds&) = delete;
+  ~PathIds();
 
   bool empty() const { return entries_.empty(); }
   std::optional<Id> find(std::string_view path) const;
-  /// `path` must be new. It need not be valid.
+  /// `path` must not have an id yet. It need not be a valid path.
   Id add(std::string_view path);
   void remove(Id id);
 
   std::string text_of(Id id) const;
   bool has_node(Id id) const { return entries_[id].has_node; }
-  /// Drops the text, if a node has come to be there.
+  /// If a node now exists at `path`, replaces the stored text with a pointer to that node.
   void attach(Id id, std::string_view path);
   /// Must be called for each node that leaves the tree, before it is freed.
   void detach(const state::Node& node);
 
  private:
-  /// Its bytes follow it in the same allocation.
+  /// The last component of a path, or a prefix up to the last slash. The bytes follow this header in one allocation.
   struct Text {
-    Text* directory;  ///< Null in a directory.
+    Text* prefix;  ///< Null if this text is itself a prefix.
     std::uint32_t size;
-    std::uint32_t users;  ///< Of a directory.
+    std::uint32_t users;  ///< For a prefix, the number of paths that share it.
 
-    static Text* make(Text* directory, std::string_view bytes);
+    static Text* make(Text* prefix, std::string_view bytes);
     std::string_view view() const { return {reinterpret_cast<const char*>(this + 1), size}; }
   };
   struct ByText {
@@ -90,8 +92,8 @@ class Paths {
   const state::Tree& tree_;
   std::deque<Entry> entries_;
   std::vector<Id> unused_;
-  std::vector<Shard> shards_;  ///< As in state::NodeIndex, so that growing never rehashes much.
-  absl::btree_set<Text*, ByText> directories_;
+  std::vector<Shard> shards_;  ///< Sharded like state::NodeIndex, so that growth rehashes only a small part.
+  absl::btree_set<Text*, ByText> prefixes_;
 };
 
 }  // namespace rookery::watch

@@ -8,18 +8,19 @@
 
 namespace rookery::watch {
 
-/// A walk through the nodes in a scope that can be put aside while the tree changes, since all it keeps is a path.
-/// Like a client's own listing, it does not look below a node that the reader cannot read.
-class Walk {
+/// Walks through the nodes in a scope, parents first and siblings by name. The tree may change between two steps,
+/// because the walk resumes from the path of the last node. Like a client that lists the tree itself, the walk does not
+/// descend below a node that the reader cannot read.
+class TreeWalk {
  public:
-  Walk(std::string_view root, Scope scope) : root_(root), scope_(scope) {}
+  TreeWalk(std::string_view root, Scope scope) : root_(root), scope_(scope) {}
 
-  /// The node after the last one returned, or null at the end. It may be one that the reader cannot read.
+  /// Returns the next node, or null at the end. The caller must check whether the reader can read that node.
   const state::Node* resume(const state::Tree& tree, const state::Caller& reader);
-  /// The same, faster, if `last` was the last one and the tree has not changed since.
+  /// A faster `resume`, for use when `last` is the node last returned and the tree has not changed since.
   const state::Node* next(const state::Node& last, const state::Caller& reader);
 
-  /// Of the last node returned.
+  /// The path of the node last returned.
   std::string_view path() const { return path_; }
   bool has_passed(std::string_view path) const { return !path_.empty() && !walks_before(path_, path); }
 

@@ -1,7 +1,9 @@
-#include "member/watch/heat.hpp"
+#include "member/watch/hot_paths.hpp"
 
 #include <algorithm>
 #include <utility>
+
+#include "base/check.hpp"
 
 namespace rookery::watch {
 namespace {
@@ -10,7 +12,7 @@ std::size_t hash_of(std::string_view path) { return absl::Hash<std::string_view>
 
 }  // namespace
 
-void Heat::count(std::string_view path, std::size_t notifications) {
+void HotPaths::count(std::string_view path, std::size_t notifications) {
   if (sets_.empty()) sets_.resize(set_count);
   const std::size_t hash = hash_of(path);
   Set& set = sets_[hash % set_count];
@@ -24,16 +26,19 @@ void Heat::count(std::string_view path, std::size_t notifications) {
     set.slots[way].by_step = {};
   }
   Slot& slot = set.slots[way];
-  Figures& current = slot.by_step[step_ % steps];
+  Counts& current = slot.by_step[step_ % steps];
   set.notifications[way] += notifications;
   current.notifications += notifications;
-  if (std::exchange(slot.last_change, change_) != change_) ++current.changes;
+  if (slot.last_change != change_) ++current.changes;
+  slot.last_change = change_;
 }
 
-void Heat::age(Instant now) {
+void HotPaths::expire(Instant now) {
   const std::int64_t reached = now.time_since_epoch() / step_time;
-  for (step_ = std::max(step_, reached - std::int64_t{steps}); step_ < reached;) {
-    const std::size_t oldest = ++step_ % steps;
+  step_ = std::max(step_, reached - std::int64_t{steps});
+  while (step_ < reached) {
+    ++step_;
+    const std::size_t oldest = step_ % steps;
     for (Set& set : sets_) {
       for (std::size_t way = 0; way < ways; ++way)
         set.notifications[way] -= std::exchange(set.slots[way].by_step[oldest], {}).notifications;
@@ -41,25 +46,27 @@ void Heat::age(Instant now) {
   }
 }
 
-void Heat::on_crowded(std::string_view path) { ++crowded_[std::string(path)]; }
+void HotPaths::add_popular(std::string_view path) { ++popular_[std::string(path)]; }
 
-void Heat::on_thinned(std::string_view path) {
-  const auto found = crowded_.find(std::string(path));
-  if (--found->second == 0) crowded_.erase(found);
+void HotPaths::remove_popular(std::string_view path) {
+  const auto found = popular_.find(std::string(path));
+  ROOKERY_CHECK(found != popular_.end());
+  --found->second;
+  if (found->second == 0) popular_.erase(found);
 }
 
-Heat::Figures Heat::of(std::string_view path) const {
+HotPaths::Counts HotPaths::of(std::string_view path) const {
   if (sets_.empty()) return {};
   const std::size_t hash = hash_of(path.substr(0, path_bytes));
   const Set& set = sets_[hash % set_count];
   const std::size_t way = std::ranges::find(set.hashes, hash) - set.hashes.begin();
   if (way == ways) return {};
-  Figures sum{.notifications = set.notifications[way]};
-  for (const Figures& step : set.slots[way].by_step) sum.changes += step.changes;
+  Counts sum{.notifications = set.notifications[way]};
+  for (const Counts& step : set.slots[way].by_step) sum.changes += step.changes;
   return sum;
 }
 
-void Heat::for_each_notified(const std::function<void(std::string_view path)>& visit) const {
+void HotPaths::for_each_notified(const std::function<void(std::string_view path)>& visit) const {
   for (const Set& set : sets_) {
     for (std::size_t way = 0; way < ways; ++way) {
       if (set.notifications[way] > 0) visit(set.slots[way].path);
@@ -67,8 +74,8 @@ void Heat::for_each_notified(const std::function<void(std::string_view path)>& v
   }
 }
 
-void Heat::for_each_crowded(const std::function<void(std::string_view path)>& visit) const {
-  for (const auto& [path, times] : crowded_) visit(path);
+void HotPaths::for_each_popular(const std::function<void(std::string_view path)>& visit) const {
+  for (const auto& [path, times] : popular_) visit(path);
 }
 
 }  // namespace rookery::watch

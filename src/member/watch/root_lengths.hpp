@@ -5,20 +5,24 @@
 #include <cstddef>
 #include <string_view>
 
+#include "base/check.hpp"
+
 namespace rookery::watch {
 
-/// The lengths of the paths whose subtrees are watched. With them, a change looks up only those of its ancestors
-/// that could be watched, however deep it lies.
-class Roots {
+/// The lengths of the paths whose subtrees are watched. An ancestor of a changed node can be watched only if its path
+/// has one of these lengths. So a change of a deep node does not have to look up every ancestor.
+class RootLengths {
  public:
   void add(std::string_view root) { ++count_by_length_[root.size()]; }
 
   void remove(std::string_view root) {
     const auto found = count_by_length_.find(root.size());
-    if (--found->second == 0) count_by_length_.erase(found);
+    ROOKERY_CHECK(found != count_by_length_.end());
+    --found->second;
+    if (found->second == 0) count_by_length_.erase(found);
   }
 
-  /// `visit` must not add or remove a root.
+  /// Visits each ancestor of `path` that has the length of a root. `visit` must not add or remove a root.
   template <class Visit>
   void for_each_above(std::string_view path, Visit&& visit) const {
     for (const auto& [length, count] : count_by_length_) {

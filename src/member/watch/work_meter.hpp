@@ -5,12 +5,14 @@
 
 namespace rookery::watch {
 
-/// The time that a job has taken, and where its present slice ends. The unit is the time to pass over one record of
-/// the history or one node of the tree. It is counted rather than measured, so that a simulation replays exactly.
-class Work {
+/// Counts the work of a long job, so that the job can run in short slices with other requests served in between.
+///
+/// One unit of work is about the time that it takes to visit one record of the history or one node of the tree. Work is
+/// counted instead of timed so that a simulation replays exactly.
+class WorkMeter {
  public:
-  /// The work of loading or summing up a block. It is capped, so that a slice which starts by loading a huge value
-  /// still gets past that value.
+  /// The work of loading a block of this size, or of building its filter. The result is capped so that a slice which
+  /// starts by loading a huge value still has time to get past that value.
   static constexpr std::size_t for_bytes(std::size_t bytes) { return std::min<std::size_t>(bytes / 64, 8'192); }
 
   void begin_slice(std::size_t units) { slice_end_ = done_ + units; }

@@ -11,39 +11,40 @@
 
 namespace rookery::watch {
 
-/// A Bloom filter over the paths that changed in a part of the history. It lets a reader of a quiet path pass over
-/// other people's changes without loading them. About one question in 10,000 gets a wrong "maybe".
+/// A Bloom filter over the paths that changed in a part of the history. With these filters, the reader of a quiet path
+/// skips the blocks that hold only changes of other paths. About one probe in 10,000 is a false positive.
 ///
-/// Summaries are stored, so the way in which a path is turned into bits must never change.
-class Summary {
+/// Filters are stored on disk, so the way in which a path is turned into bits must never change.
+class PathFilter {
  public:
-  /// Stands for the changes of one node, of its children, or of all its descendants.
+  /// A hash that stands for the changes of one node, of its children, or of all its descendants. Adding a path to a
+  /// filter inserts the key of that node, the children key of its parent, and the descendants key of each ancestor.
   enum class Key : std::uint64_t {};
   class Builder;
 
   static Key key_of_node(std::string_view path);
   static Key key_of_children(std::string_view path);
   static Key key_of_descendants(std::string_view path);
-  /// The keys that together cover `scope`.
+  /// Returns the keys to probe for a change in `scope` of `root`.
   static std::vector<Key> keys_of(std::string_view root, Scope scope);
 
-  /// `words` come from `words()`.
-  explicit Summary(std::vector<std::uint64_t> words) : words_(std::move(words)) {}
+  /// Restores a filter from the result of `words()`.
+  explicit PathFilter(std::vector<std::uint64_t> words) : words_(std::move(words)) {}
 
-  /// False only if no such change was added.
-  bool may_hold(Key key) const {
+  /// Returns false only if the key was never inserted.
+  bool may_contain(Key key) const {
     const std::uint64_t* bucket = &words_[bucket_start(key)];
     std::uint64_t missing = 0;
     for (std::size_t word = 0; word < bucket_words; ++word) missing |= bit_in(word, key) & ~bucket[word];
     return missing == 0;
   }
-  bool may_hold_any(std::span<const Key> keys) const;
+  bool may_contain_any(std::span<const Key> keys) const;
 
   const std::vector<std::uint64_t>& words() const { return words_; }
 
  private:
-  /// A key sets one bit in each word of one bucket, so a question costs a single cache miss. The key's top 48 bits
-  /// choose those bits, and its low bits choose the bucket.
+  /// A key sets one bit in each word of one bucket, so a probe reads only 64 adjacent bytes. The key's top 48 bits
+  /// choose those eight bits, and its low bits choose the bucket.
   static constexpr std::size_t bucket_words = 8;
 
   static std::uint64_t bit_in(std::size_t word, Key key) {
@@ -53,25 +54,25 @@ class Summary {
     return static_cast<std::uint64_t>(key) * bucket_words & (words_.size() - 1);
   }
 
-  std::vector<std::uint64_t> words_;  ///< Their number is a power of two.
+  std::vector<std::uint64_t> words_;  ///< The number of words is a power of two.
 };
 
-class Summary::Builder {
+class PathFilter::Builder {
  public:
-  /// With more than `expected_paths`, the summary says "maybe" more often.
+  /// More than `expected_paths` may be added, at the price of more false positives.
   explicit Builder(std::size_t expected_paths);
 
   void add(std::string_view path);
 
-  const Summary& so_far() const { return summary_; }
-  /// Shrinks the summary as far as the number of different paths allows.
-  Summary finish() &&;
+  const PathFilter& so_far() const { return filter_; }
+  /// Returns the filter, made smaller if it holds fewer different paths than were expected.
+  PathFilter finish() &&;
 
  private:
   void add_ancestors(std::string_view path);
   void insert(Key key);
 
-  Summary summary_;
+  PathFilter filter_;
   /// The last path, up to and including its last slash. The keys of its ancestors have been inserted already, so
   /// adding a sibling of that path inserts only one key.
   std::string prefix_;
