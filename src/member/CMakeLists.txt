@@ -17,15 +17,15 @@ rookery_library(member
     requests/audit.cpp
     requests/backup.cpp
     requests/bound_replies.cpp
-    requests/connections.cpp
+    requests/client_session.cpp
+    requests/client_sessions.cpp
     requests/ensemble_requests.cpp
     requests/extensions.cpp
     requests/handshake.cpp
     requests/login.cpp
     requests/lookahead.cpp
     requests/pipeline.cpp
-    requests/pipeline_catch_up.cpp
-    requests/pipeline_exclusive.cpp
     requests/reads.cpp
+    requests/set_watches.cpp
   PUBLIC rookery::replica rookery::watch
   PRIVATE absl::inlined_vector absl::strings OpenSSL::Crypto)

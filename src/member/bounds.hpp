@@ -33,7 +33,7 @@ enum class Bound : std::uint8_t {
 };
 inline constexpr std::size_t bound_count = static_cast<std::size_t>(Bound::open_files) + 1;
 
-/// Its key in zoo.cfg, or a name of the same style if it has no key.
+/// Returns the bound's key in zoo.cfg, or a name of the same style if it has no key.
 std::string_view name_of(Bound bound);
 
 /// Counts how often each bound is reached, and keeps the other members' reports of the same.
@@ -44,14 +44,14 @@ class Bounds {
   void note_refusal(Bound bound, std::string_view client_address, Instant now);
   std::uint64_t count(Bound bound) const { return tallies_[static_cast<std::size_t>(bound)].count; }
 
-  /// An encoded wire.pb.ReachedBounds of those reached in the last ten minutes. Empty if there are none.
+  /// Returns the bounds reached in the last ten minutes, as an encoded wire.pb.ReachedBounds. Empty if there are none.
   std::string report(Instant now) const;
 
-  /// While there is something to report, the other members get the report once a second. So a lost one does no harm.
+  /// While there is something to report, the other members get a report once a second, so a lost report does no harm.
   bool is_report_due(Instant now) const { return now >= next_report_; }
   std::string take_due_report(Instant now);
   void on_report(MemberId from, std::string report, Instant now);
-  /// Empty unless that member has sent one in the last few seconds.
+  /// Empty unless that member has sent a report in the last three seconds.
   std::string_view report_of(MemberId member, Instant now) const;
 
  private:

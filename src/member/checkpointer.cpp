@@ -8,9 +8,9 @@ namespace {
 
 /// A quiet server still trims its log and its history this often.
 constexpr std::chrono::minutes longest_interval{1};
-/// After a burst of writes, an early checkpoint frees the memory that holds their log and history.
+/// After this long without a write, a smaller checkpoint is taken. It frees the memory of the log and the history.
 constexpr Millis lull{500};
-/// A checkpoint that takes longer than this no longer holds writes back at once.
+/// Writes wait for a checkpoint for at most this long, and then go on as far as memory allows.
 constexpr Millis longest_wait{500};
 constexpr std::size_t slice_bytes = 512 * limits::kib;
 
@@ -59,11 +59,12 @@ void Checkpointer::start_if_due() {
   if (position_ || replica_.driver().applied().index == 0) return;
   const bool is_stale =
       (log_bytes_ > 0 || service_.history.has_trimmed()) && service_.now.steady - last_started_ >= longest_interval;
-  // A restart applies no entry until a quorum is back, so it finds the others by the checkpoint and zoo.cfg alone.
+  // A restarted member applies no entry until it has a quorum, so it must find the other members from its checkpoint
+  // and zoo.cfg alone. A roster that differs from zoo.cfg is therefore saved at once.
   const state::Machine& machine = service_.machine;
   const bool has_new_roster =
-      std::exchange(saved_roster_version_, machine.roster_version()) != machine.roster_version() &&
-      machine.roster() != service_.settings.servers;
+      saved_roster_version_ != machine.roster_version() && machine.roster() != service_.settings.servers;
+  saved_roster_version_ = machine.roster_version();
   const bool is_wanted = service_.checkpoint_saved < service_.checkpoint_wanted;
   const std::size_t enough = service_.settings.checkpoint_bytes / (service_.now.steady - last_entry_ >= lull ? 4 : 1);
   if (!is_stale && !has_new_roster && !is_wanted && !was_slow_ && unsaved_bytes() < enough) return;
@@ -78,11 +79,12 @@ void Checkpointer::start_if_due() {
 }
 
 void Checkpointer::gather() {
-  if (writer_ && writer_->gather(slice_bytes)) {
-    writer_.reset();
-    is_whole_ = true;
+  if (writer_) {
+    is_whole_ = writer_->gather(slice_bytes);
+    if (is_whole_) writer_.reset();
   }
-  // Entries can be committed, and applied, before our own disk has them. The log must never end before the checkpoint.
+  // An entry can be committed and applied before this member's own disk has it. The checkpoint waits for the disk,
+  // because the stored log must never end before the stored checkpoint.
   if (!is_whole_ || replica_.driver().log().durable() < position_->index) return;
   is_whole_ = false;
   replica_.health().on_checkpoint_started(bytes_of(checkpoint_), service_.now.steady);

@@ -11,7 +11,7 @@ namespace rookery::member {
 /// Fills the service from the stored checkpoint, and returns its place in the log.
 replica::Position load_checkpoint(Service& service, Host& host);
 
-/// Decides when to take a checkpoint, and takes it a slice at a time, one at a time.
+/// Decides when to take a checkpoint, and gathers it in slices. At most one checkpoint is under way.
 class Checkpointer {
  public:
   Checkpointer(Service& service, Host& host, replica::Replica& replica)
@@ -26,14 +26,14 @@ class Checkpointer {
     last_entry_ = service_.now.steady;
   }
 
-  /// Only between two entries.
+  /// May be called only between two log entries, since a checkpoint is the state at one log index.
   void start_if_due();
-  /// Does a slice, and hands the checkpoint to the host once it is whole.
+  /// Gathers one slice, and hands the checkpoint to the host once it is whole.
   void gather();
   void on_saved();
 
   bool is_gathering() const { return writer_.has_value(); }
-  /// Applying must wait, or what is held for the next checkpoint would grow without bound.
+  /// Whether applying must pause. The changes that are kept for the next checkpoint would otherwise grow without bound.
   bool is_behind() const { return position_ && unsaved_bytes() >= most_unsaved_bytes(); }
 
  private:
@@ -51,10 +51,10 @@ class Checkpointer {
   /// disks would each seem well between their checkpoints, and would step aside for each other in turn.
   bool was_slow_ = false;
 
-  std::optional<replica::Position> position_;  ///< Of the checkpoint under way.
+  std::optional<replica::Position> position_;  ///< Set while a checkpoint is gathered or saved.
   Checkpoint checkpoint_;
   std::optional<state::CheckpointWriter> writer_;
-  bool is_whole_ = false;  ///< And not yet handed over.
+  bool is_whole_ = false;  ///< The checkpoint is gathered, and not yet handed to the host.
 };
 
 }  // namespace rookery::member

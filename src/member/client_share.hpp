@@ -13,7 +13,7 @@ namespace rookery::member {
 /// behind slows its clients down instead.
 class ClientShare {
  public:
-  /// Input has arrived. False if its requests must wait for `begin_slice`, so that the next turn is not held up.
+  /// Called when input arrives. Returns false if its requests must wait for a slice, so that the next turn is not late.
   bool admits_input(Instant now) {
     if (!has_input_) first_input_ = now;
     has_input_ = true;
@@ -23,7 +23,8 @@ class ClientShare {
   /// A member has sent entries, or committed entries have been applied.
   void note_replication() { has_replicated_ = true; }
 
-  /// Once in each turn. Returns the time until which waiting clients may be served, or nothing if they must sit out.
+  /// Called once in each turn. Returns the time until which waiting clients may be served, or nothing if they get no
+  /// time in this turn.
   std::optional<Instant> begin_slice(bool is_behind, Instant now) {
     // A member can also be behind because of an election or a slow link. Holding the clients back does not help then.
     const bool yields = is_behind && has_replicated_ && now < next_slice_;
@@ -44,7 +45,7 @@ class ClientShare {
   bool is_behind_ = false;
   bool has_input_ = false;
   bool has_replicated_ = false;
-  Instant first_input_;  ///< Since the last turn.
+  Instant first_input_;  ///< When the first input since the last turn arrived.
   Instant slice_began_;
   Instant next_slice_;
 };

@@ -7,27 +7,35 @@
 #include "member/client_share.hpp"
 #include "member/inspect/inspector.hpp"
 #include "member/reaper.hpp"
-#include "member/requests/connections.hpp"
+#include "member/requests/client_sessions.hpp"
 
 namespace rookery::member {
 
-/// One member of an ensemble, without its I/O: bytes, completed writes and time go in, and it tells its host and its
-/// links what to do. One thread calls it, and every call is short.
+/// One member of an ensemble, without its I/O. It is given bytes, completed disk writes and the time, and it tells its
+/// host and its clients' links what to do. Only the core thread calls it, and every call is short.
 class Member {
  public:
   /// Loads the checkpoint and the log. Throws Failure if they do not fit together.
   Member(Settings settings, Host& host);
 
-  /// The connection may be passed to the calls below until its link is closed.
-  Connection& on_accepted(Link& link, Endpoint peer);
-  void on_received(Connection& connection, std::string_view bytes);
-  void on_writable(Connection& connection);
-  void on_disconnected(Connection& connection);
-  /// For a connection that the host has refused or closed by itself.
+  // The calls from a client's transport; see link.hpp. The session is valid until the member closes its link.
+
+  ClientSession& on_accepted(Link& link, ClientInfo info);
+  /// The client has proved in its TLS handshake that it owns a certificate. This must come before its first input.
+  void on_certified(ClientSession& client, std::string subject) { client.login.certified_subject = std::move(subject); }
+  /// Returns the buffer that `Link::receive` has lent.
+  void on_received(ClientSession& client, Buffer input);
+  /// The socket has taken `bytes` more of the buffer from `Link::send`, but not all of it.
+  void on_sent(ClientSession& client, std::size_t bytes);
+  /// The socket has taken the rest of that buffer, which is returned for reuse.
+  void on_drained(ClientSession& client, Buffer output);
+  void on_disconnected(ClientSession& client);
+
+  /// Counts a connection that the host has refused or closed by itself.
   void on_bound_reached(Bound bound) { service_.bounds.note(bound, host_.now().steady); }
 
-  /// If it returns a snapshot, the host must drop this member and its queued writes, commit the snapshot and make a
-  /// new member.
+  /// Returns a snapshot if the message completes one. The host must then drop this member and its queued disk writes,
+  /// commit the snapshot, and make a new member.
   [[nodiscard]] std::unique_ptr<SnapshotWriter> on_peer_message(MemberId from, std::string_view bytes);
   void on_peer_up(MemberId peer);
   void on_peer_down(MemberId peer);
@@ -35,52 +43,55 @@ class Member {
   void on_log_written(std::size_t writes);
   void on_checkpoint_saved();
 
-  /// Does a bounded share of all that is pending. Returns when it wants its next turn, if it requests none before.
+  /// Does a bounded share of all pending work. Returns the time of the next turn, unless one is requested earlier.
   Instant turn();
 
-  /// Before a planned stop: if this member leads, starts handing that over. False if there is nothing to wait for.
+  /// Starts to transfer the leadership before a planned stop. Returns false if there is no transfer to wait for.
   bool hand_over();
 
   const replica::Condition& condition() const { return replica_.condition(); }
-  /// It takes clients: it has a quorum, has caught up and has not stepped aside.
+  /// Whether the member takes clients: it has a quorum, has caught up and has not stepped aside.
   bool is_serving() const { return replica_.is_serving(); }
-  /// It serves and has its vote, so an operator may go on to restart the next member.
+  /// Whether the member serves and has its vote, so that an operator may go on to restart the next member.
   bool is_ready() const { return condition().is_ready(); }
   bool is_read_only() const;
 
   const Service& service() const { return service_; }
-  const Connections::ByAge& connections() const { return connections_.all(); }
+  const ClientSessions::BySerial& clients() const { return clients_.all(); }
   const replica::Replica& replica() const { return replica_; }
-  const Traffic& traffic() const { return pipeline_.traffic(); }
-  std::size_t commands_in_flight() const { return pipeline_.commands_in_flight(); }
-  void reset_traffic() { pipeline_.traffic() = {}; }
+  const Traffic& traffic() const { return service_.traffic; }
+  std::size_t commands_in_flight() const { return proposals_.size(); }
+  void reset_traffic() { service_.traffic = {}; }
   void reset_connection_traffic();
 
  private:
   void enter();
+  void flush_soon(ClientSession& client);
   void read_clock();
   std::int64_t ensemble_unix_ms() const;
   bool can_apply() const { return batch_ || (replica_.driver().has_entries_to_apply() && !checkpointer_.is_behind()); }
   void apply_committed();
   void serve_waiting_clients();
   void begin_entry();
-  void execute(const state::Command& command);
+  void execute(const state::Command& command, replica::Ticket ticket);
   void publish(const state::Change& change, state::Stamp stamp);
-  void follow_readiness();
-  void lead();
+  void follow_condition();
+  void propose_as_leader();
   bool log_has_room() const { return !is_serving() || replica_.proposer().has_room(); }
 
   Host& host_;
   Service service_;
   replica::Replica replica_;
+  Proposals proposals_;
   Pipeline pipeline_;
-  Connections connections_;
+  ClientSessions clients_;
   Checkpointer checkpointer_;
   Reaper reaper_;
   Inspector inspector_;
   ClientShare client_share_;
 
-  std::optional<state::Batch> batch_;  ///< Being applied.
+  std::optional<state::Batch> batch_;  ///< The batch that is being applied.
+  std::uint32_t next_command_ = 0;     ///< An index into that batch.
   bool batch_is_ours_ = false;
   Buffer reply_;
   replica::Condition followed_{replica::Readiness::no_quorum};  ///< The condition that the connections last followed.

@@ -12,7 +12,7 @@ void Reaper::run() {
     last_id_ = next->first;
     if (!next->second->is_due_for_reaping(service_.now.unix_ms)) continue;
     const std::string body = state::command::reap_body(next->second->path());
-    pipeline_.propose(state::command::reap, body);
+    proposals_.propose(state::command::reap, body);
     bytes += body.size();
   }
   if (next != nodes.end()) return;

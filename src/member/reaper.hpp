@@ -2,15 +2,16 @@
 
 #include <cstdint>
 
-#include "member/requests/pipeline.hpp"
+#include "member/requests/proposals.hpp"
 
 namespace rookery::member {
 
-/// The leader's rounds over containers and nodes with a time to live. It proposes deleting those that are spent.
+/// On the leader, goes through the container nodes and TTL nodes in rounds. It proposes to delete each container that
+/// has become empty, and each TTL node whose time has run out.
 class Reaper {
  public:
-  Reaper(const Service& service, Pipeline& pipeline)
-      : service_(service), pipeline_(pipeline), due_(service.now.steady + service.settings.reap_interval) {}
+  Reaper(const Service& service, Proposals& proposals)
+      : service_(service), proposals_(proposals), due_(service.now.steady + service.settings.reap_interval) {}
 
   /// Does a slice of a round, if one is due.
   void run();
@@ -18,9 +19,9 @@ class Reaper {
 
  private:
   const Service& service_;
-  Pipeline& pipeline_;
-  Instant due_;                ///< Stays in the past for the length of a round.
-  std::uint64_t last_id_ = 0;  ///< Of the last node looked at in this round.
+  Proposals& proposals_;
+  Instant due_;                ///< This stays in the past while a round is under way.
+  std::uint64_t last_id_ = 0;  ///< The id of the last node that this round has looked at.
 };
 
 }  // namespace rookery::member

@@ -24,7 +24,7 @@ struct Service {
         streams(machine, history, outbox, allowance, hot_paths) {}
 
   const Settings settings;
-  Now now;  ///< Read once for each call into the member.
+  Now now;  ///< The clock is read once for each call into the member.
   state::Machine machine;
   watch::History history;
   watch::Outbox outbox;
@@ -33,9 +33,11 @@ struct Service {
   watch::Table watches;
   watch::Streams streams;
   Totals totals;
+  Traffic traffic;
   Bounds bounds;
-  LogIndex checkpoint_wanted = 0;  ///< A backup waits for one that reaches this far.
-  LogIndex checkpoint_saved = 0;   ///< The last since the start.
+  LogLimit client_warnings;        ///< Keeps clients from flooding the log with refusals and failed logins.
+  LogIndex checkpoint_wanted = 0;  ///< A backup waits for a checkpoint that reaches this log index.
+  LogIndex checkpoint_saved = 0;   ///< The log index of the last checkpoint that this run has saved.
 };
 
 }  // namespace rookery::member

@@ -5,17 +5,17 @@
 
 namespace rookery::net {
 
-/// The IP addresses of a host, those of IPv4 first, as Java prefers them.
+/// The IP addresses of a host. IPv4 addresses come first, because Java prefers them too.
 struct Addresses {
   std::vector<std::string> found;
-  std::string error;  ///< Why there are none.
+  std::string error;  ///< The reason, if none was found.
 };
 
 /// Blocks for as long as the name servers take.
 Addresses look_up(const std::string& host);
 
 bool is_ip_address(const std::string& host);
-/// Known without a look-up: a loopback address, or "localhost".
+/// Whether `host` is a loopback address or "localhost". No name is looked up.
 bool is_loopback(const std::string& host);
 
 }  // namespace rookery::net

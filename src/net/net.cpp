@@ -1,13 +1,58 @@
 #include "net/net.hpp"
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
+#include <boost/asio/ip/v6_only.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <mutex>
 #include <thread>
 
-#include "net/asio_tcp.hpp"
+#include "base/address.hpp"
+#include "base/clock.hpp"
+#include "base/log.hpp"
 
 namespace rookery::net {
+namespace {
+
+namespace asio = boost::asio;
+using asio::ip::tcp;
+using boost::system::error_code;
+using TcpSocket = asio::basic_stream_socket<tcp, asio::io_context::executor_type>;
+
+constexpr Millis accept_pause{50};
+
+/// An IPv4 client of an IPv6 socket keeps its dotted address, because ACLs name clients in that form.
+std::string text_of(const asio::ip::address& address) {
+  if (address.is_v4()) return address.to_string();
+  if (address.to_v6().is_v4_mapped())
+    return asio::ip::make_address_v4(asio::ip::v4_mapped, address.to_v6()).to_string();
+  return asio::ip::address_v6(address.to_v6().to_bytes()).to_string();
+}
+
+/// An empty `address` stands for every interface: over IPv4, and over IPv6 too if the kernel has it.
+tcp::endpoint local_endpoint(Loop& loop, const std::string& address, std::uint16_t port) {
+  if (!address.empty()) return {asio::ip::make_address(address), port};
+  error_code error;
+  std::ignore = TcpSocket(loop).open(tcp::v6(), error);
+  return {error ? tcp::v4() : tcp::v6(), port};
+}
+
+void open_for(tcp::acceptor& acceptor, const tcp::endpoint& endpoint) {
+  acceptor.open(endpoint.protocol());
+  acceptor.set_option(tcp::acceptor::reuse_address(true));
+  if (endpoint.address().is_v6()) acceptor.set_option(asio::ip::v6_only(false));
+}
+
+/// Makes a connected socket send at once and never block. Returns the address of its other end.
+tcp::endpoint prepare(TcpSocket& socket, error_code& error) {
+  tcp::endpoint peer = socket.remote_endpoint(error);
+  if (!error) std::ignore = socket.non_blocking(true, error);
+  if (!error) std::ignore = socket.set_option(tcp::no_delay(true), error);
+  return peer;
+}
+
+}  // namespace
 
 void post(Loop& loop, std::function<void()> job) { asio::post(loop, std::move(job)); }
 
@@ -28,7 +73,7 @@ Timer::~Timer() = default;
 
 struct Lookup::State {
   std::mutex mutex;
-  Loop* loop = nullptr;  ///< Null once nobody waits, when the loop may be gone too.
+  Loop* loop = nullptr;  ///< Null once the Lookup is destroyed, since the loop may then be gone too.
   std::function<void(const Addresses&)> on_done;
 
   static void finish(const std::shared_ptr<State>& state, Addresses addresses) {
@@ -63,7 +108,7 @@ Lookup::~Lookup() {
 struct Socket::State {
   explicit State(TcpSocket opened) : socket(std::move(opened)) {}
 
-  /// Whether there is good news for anyone. Reports an error itself.
+  /// Returns true if the operation has succeeded and the socket is still open. An error is reported to `on_lost`.
   bool succeeded(error_code error) const {
     if (events == nullptr) return false;
     if (error) events->on_lost(error == asio::error::eof ? "the connection was closed" : error.message());
@@ -101,6 +146,11 @@ void Socket::read(std::span<char> into) {
                                  });
 }
 
+std::size_t Socket::read_available(std::span<char> into) {
+  error_code ignored;  // The next `read` meets the same error, and reports it.
+  return state_->socket.read_some(asio::buffer(into.data(), into.size()), ignored);
+}
+
 std::size_t Socket::write(std::string_view bytes) {
   if (state_->is_full) return 0;
   error_code error;
@@ -116,7 +166,8 @@ std::size_t Socket::write(std::string_view bytes) {
 }
 
 void Socket::request_write() {
-  if (state_->is_full || std::exchange(state_->is_write_requested, true)) return;
+  if (state_->is_full || state_->is_write_requested) return;
+  state_->is_write_requested = true;
   asio::post(state_->socket.get_executor(), [state = state_] {
     state->is_write_requested = false;
     if (state->succeeded({})) state->events->on_writable();
@@ -131,28 +182,31 @@ void Socket::close() {
 }
 
 struct Acceptor::State : std::enable_shared_from_this<State> {
-  State(Loop& io, std::function<void(Socket)> take) : loop(io), acceptor(io), on_accepted(std::move(take)) {}
+  explicit State(Loop& io) : loop(io), acceptor(io) {}
 
   void accept() {
     acceptor.async_accept(loop, [weak = weak_from_this()](error_code error, TcpSocket accepted) {
-      if (const auto self = weak.lock()) error ? self->pause() : self->hand_over(std::move(accepted));
+      if (const auto self = weak.lock()) error ? self->pause(error) : self->hand_over(std::move(accepted));
     });
   }
 
-  /// Most likely there is no descriptor left.
-  void pause() {
-    retry = std::make_unique<Timer>(loop, Millis(50), [this] { accept(); });
+  /// The usual cause is that no file descriptor is left. Trying again at once would only spin.
+  void pause(error_code error) {
+    if (failures.allows(current_time())) log::warning("cannot accept a connection: {}", error.message());
+    retry = std::make_unique<Timer>(loop, accept_pause, [this] { accept(); });
   }
 
   void hand_over(TcpSocket accepted) {
     accept();
     error_code error;
-    const tcp::endpoint peer = accepted.remote_endpoint(error);
-    if (error) return;  // It has already gone.
+    const tcp::endpoint peer = prepare(accepted, error);
+    if (error) return;  // The other end has already gone.
     const auto state = std::make_shared<Socket::State>(std::move(accepted));
     state->remote_address = text_of(peer.address());
     state->remote_port = peer.port();
-    asio::post(loop, [state] { state->finish_connecting({}); });
+    asio::post(loop, [state] {
+      if (state->succeeded({})) state->events->on_connected();
+    });
     on_accepted(Socket(state));
   }
 
@@ -160,21 +214,40 @@ struct Acceptor::State : std::enable_shared_from_this<State> {
   tcp::acceptor acceptor;
   std::function<void(Socket)> on_accepted;
   std::unique_ptr<Timer> retry;
+  LogLimit failures;
 };
 
-Acceptor::Acceptor(Loop& loop, const std::string& address, std::uint16_t port, std::function<void(Socket)> on_accepted)
-    : state_(std::make_shared<State>(loop, std::move(on_accepted))) {
+Acceptor::Acceptor(Loop& loop, const std::string& address, std::uint16_t port, int backlog)
+    : state_(std::make_shared<State>(loop)) {
   try {
-    listen_on(state_->acceptor,
-              address.empty() ? every_interface(loop, port) : tcp::endpoint(asio::ip::make_address(address), port));
+    const tcp::endpoint endpoint = local_endpoint(loop, address, port);
+    open_for(state_->acceptor, endpoint);
+    state_->acceptor.bind(endpoint);
+    state_->acceptor.listen(backlog < 0 ? std::numeric_limits<int>::max() : backlog);
   } catch (const boost::system::system_error& failure) {
     throw std::system_error(failure.code().value(), std::generic_category());
   }
-  state_->accept();
 }
 
 Acceptor::~Acceptor() = default;
 
+void Acceptor::start(std::function<void(Socket)> on_accepted) {
+  state_->on_accepted = std::move(on_accepted);
+  state_->accept();
+}
+
 std::uint16_t Acceptor::port() const { return state_->acceptor.local_endpoint().port(); }
+
+std::string listening_address(Loop& loop, const std::string& address, std::uint16_t port) {
+  return host_and_port(local_endpoint(loop, address, port).address().to_string(), port);
+}
+
+bool can_bind(Loop& loop, std::uint16_t port) {
+  const tcp::endpoint endpoint = local_endpoint(loop, {}, port);
+  tcp::acceptor probe(loop);
+  open_for(probe, endpoint);
+  error_code error;
+  return !probe.bind(endpoint, error);
+}
 
 }  // namespace rookery::net

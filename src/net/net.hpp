@@ -1,7 +1,8 @@
 #pragma once
 
-// Timers, look-ups and TCP on the server's loop, with Asio out of sight. None of them calls back from inside one of
-// its own functions, or after it is destroyed, and each may be destroyed from inside its callback.
+// The server's one socket layer: timers, name look-ups and TCP on an event loop, for clients, HTTP and peers. Only
+// net.cpp includes Asio's sockets. No object here calls back from inside one of its own functions or after it is
+// destroyed, and each may be destroyed from inside its callback.
 
 #include <cstdint>
 #include <functional>
@@ -22,7 +23,7 @@ namespace rookery::net {
 
 using Loop = boost::asio::io_context;
 
-/// Calls `job` once the loop has done all else that is ready, unless it stops first.
+/// Calls `job` after the work that is already waiting on the loop, unless the loop stops first.
 void post(Loop& loop, std::function<void()> job);
 
 class Timer {
@@ -36,7 +37,7 @@ class Timer {
   std::shared_ptr<State> state_;
 };
 
-/// A name gets a thread of its own, so that a slow one holds up neither the others nor the server's exit.
+/// Looks up a host name on a thread of its own, so that a slow look-up holds up neither others nor the server's exit.
 class Lookup {
  public:
   Lookup(Loop& loop, const std::string& host, std::function<void(const Addresses&)> on_done);
@@ -67,14 +68,17 @@ class Socket {
   Socket(Socket&&) = default;
   ~Socket() { close(); }
 
-  /// Call this before the loop goes on. `on_connected` follows, for an accepted socket too.
+  /// Must be called before control returns to the loop. `on_connected` follows, for an accepted socket too.
   void report_to(Events& events);
   const std::string& remote_address() const;
-  /// Only of an accepted one.
+  /// Known only for an accepted socket.
   std::uint16_t remote_port() const;
 
+  /// Starts a read, which ends in `on_read` or `on_lost`.
   void read(std::span<char> into);
-  /// Takes what it can without waiting. If that is not all, `on_writable` or `on_lost` follows.
+  /// Reads what has already arrived, without waiting, and returns its size.
+  std::size_t read_available(std::span<char> into);
+  /// Writes what fits without waiting, and returns its size. If that is not all, `on_writable` or `on_lost` follows.
   std::size_t write(std::string_view bytes);
   /// Asks for `on_writable` as soon as the loop's present work is done and the socket has room.
   void request_write();
@@ -90,16 +94,25 @@ class Socket {
 
 class Acceptor {
  public:
-  /// `address` is an IP address, or empty for all of them. Throws std::system_error.
-  Acceptor(Loop& loop, const std::string& address, std::uint16_t port, std::function<void(Socket)> on_accepted);
+  /// Binds the port, or throws std::system_error. `address` is an IP address, or empty for every interface. A negative
+  /// `backlog` stands for the system's maximum.
+  Acceptor(Loop& loop, const std::string& address, std::uint16_t port, int backlog = -1);
   Acceptor(const Acceptor&) = delete;
   ~Acceptor();
 
+  /// Until this is called, connections wait in the kernel's backlog.
+  void start(std::function<void(Socket)> on_accepted);
   std::uint16_t port() const;
 
  private:
   struct State;
   std::shared_ptr<State> state_;
 };
+
+/// The address on which an Acceptor with these arguments listens, for messages. An example is "[::]:2181".
+std::string listening_address(Loop& loop, const std::string& address, std::uint16_t port);
+
+/// Whether the port is free on every interface. This does not listen on it, so no client can connect meanwhile.
+bool can_bind(Loop& loop, std::uint16_t port);
 
 }  // namespace rookery::net

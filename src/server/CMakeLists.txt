@@ -12,6 +12,7 @@ rookery_library(server
     server.cpp
     clients/http_port.cpp
     clients/listener.cpp
+    clients/transport.cpp
     peers/peer.proto
     peers/peer_channel.cpp
     peers/peer_links.cpp

@@ -1,10 +1,11 @@
 #include "server/rehearsal.hpp"
 
 #include <algorithm>
+#include <boost/asio/io_context.hpp>
 #include <set>
 #include <vector>
 
-#include "net/asio_tcp.hpp"
+#include "net/net.hpp"
 #include "security/sasl.hpp"
 #include "server/admin_token.hpp"
 #include "server/clients/http_port.hpp"
@@ -12,7 +13,6 @@
 #include "server/peers/peer_links.hpp"
 
 namespace rookery::server {
-using namespace net;
 namespace {
 
 std::vector<std::uint16_t*> own_ports(config::Config& config) {
@@ -26,30 +26,22 @@ std::vector<std::uint16_t*> own_ports(config::Config& config) {
   return ports;
 }
 
-bool can_bind(asio::io_context& io, std::uint16_t port) {
-  const tcp::endpoint endpoint = every_interface(io, port);
-  tcp::acceptor probe(io, endpoint.protocol());
-  probe.set_option(tcp::acceptor::reuse_address(true));
-  if (endpoint.address().is_v6()) probe.set_option(asio::ip::v6_only(false));
-  error_code error;
-  return !probe.bind(endpoint, error);
-}
-
-/// If the rehearsal listened on the real ports, whoever waits for the server would take it for the server. So it uses
-/// ports of the kernel's choosing, and keeps a real one only where that may fail, to get the start's own message.
-void stand_in_for_ports(asio::io_context& io, config::Config& config, BusyPorts busy_ports) {
+/// If the rehearsal listened on the real ports, a script that waits for the server would mistake it for the server. So
+/// each port is replaced by 0, which lets the kernel choose. A port that is busy or listed twice is kept, so that the
+/// rehearsal fails with the same message as a real start.
+void stand_in_for_ports(net::Loop& io, config::Config& config, BusyPorts busy_ports) {
   const std::vector<std::uint16_t*> ports = own_ports(config);
   std::multiset<std::uint16_t> numbers;
   for (const std::uint16_t* port : ports) numbers.insert(*port);
   for (std::uint16_t* port : ports) {
-    if (busy_ports == BusyPorts::ignore || (numbers.count(*port) == 1 && can_bind(io, *port))) *port = 0;
+    if (busy_ports == BusyPorts::ignore || (numbers.count(*port) == 1 && net::can_bind(io, *port))) *port = 0;
   }
 }
 
 }  // namespace
 
 void rehearse_start(config::Config config, BusyPorts busy_ports) {
-  asio::io_context io{1};  // It never runs, so nothing is accepted or dialled.
+  net::Loop io{1};  // It never runs, so nothing is accepted or dialled.
   stand_in_for_ports(io, config, busy_ports);
   Listener listener(io, config);
   const PeerLinks peer_links(io, config, /*disk_id=*/1, {});

@@ -25,7 +25,7 @@ namespace {
 
 namespace asio = boost::asio;
 
-/// The longest that a leader which is told to stop waits for another to take over.
+/// A leader that is told to stop waits for at most this long for another member to take over.
 constexpr Millis hand_over_time{2'000};
 
 config::Config completed(config::Config config) {
@@ -40,7 +40,8 @@ Phase phase_of(const replica::Condition& condition) {
 
 }  // namespace
 
-/// The member's host: one thread for it and all sockets, one for the log and one for checkpoints.
+/// The member's host. The core thread runs the member and all sockets, a second thread syncs the log, and a third saves
+/// checkpoints.
 class Server::Loop final : public member::Host {
  public:
   Loop(config::Config config, rocksdb::Env* env)
@@ -100,7 +101,9 @@ class Server::Loop final : public member::Host {
   }
 
   void request_turn() override {
-    if (!std::exchange(turn_requested_, true)) asio::post(io_, [this] { take_turn(); });
+    if (turn_requested_) return;
+    turn_requested_ = true;
+    asio::post(io_, [this] { take_turn(); });
   }
 
   std::optional<std::string> answer_word(std::string_view word) override { return admin::answer_word(subject(), word); }
@@ -160,8 +163,8 @@ class Server::Loop final : public member::Host {
     if (listening_) listener_.start(*member_);
   }
 
-  /// On a worker: does and times `job`, and has the loop call `done` if the member is still the same, or throw what it
-  /// threw.
+  /// Runs `job` on the calling worker thread, and then has the core thread record its time and call `done`. `done` is
+  /// skipped if a snapshot has replaced the member meanwhile. If `job` throws, the core thread throws the same.
   bool report(std::uint64_t generation, member::Durations& times, const auto& job, auto done) {
     try {
       const Instant start = now().steady;
@@ -188,7 +191,8 @@ class Server::Loop final : public member::Host {
     if (listening_ && !stop_by_) enter(phase_of(member_->condition()));
     if (next <= turn_time) return request_turn();
     if (next >= alarm_) return;  // Setting the timer is a system call, and a turn too early does no harm.
-    timer_.expires_at(on_steady_clock(alarm_ = next));
+    alarm_ = next;
+    timer_.expires_at(on_steady_clock(alarm_));
     timer_.async_wait([this](boost::system::error_code replaced) {
       if (replaced) return;
       alarm_ = Instant::max();
@@ -197,10 +201,13 @@ class Server::Loop final : public member::Host {
   }
 
   void enter(Phase phase) {
-    if (std::exchange(phase_, phase) != phase && phase_observer_) phase_observer_(phase);
+    if (phase == phase_) return;
+    phase_ = phase;
+    if (phase_observer_) phase_observer_(phase);
   }
 
-  /// A single server lets its first clients wait while it replays its log. With others to turn to, they are refused.
+  /// While a single server replays its log, clients wait in the kernel's backlog. A member of an ensemble accepts them
+  /// at once and closes their connections, so that they try another member.
   void listen_if_due() {
     const replica::Readiness readiness = member_->condition().readiness;
     const bool is_replaying =
@@ -233,7 +240,7 @@ class Server::Loop final : public member::Host {
   PeerLinks peer_links_;
   HttpPort http_port_;
 
-  // These start anew when a snapshot is installed.
+  // Installing a snapshot replaces the member and its workers, and increments the generation.
   std::uint64_t generation_ = 0;
   std::optional<Worker<LogWrite>> log_writer_;
   std::optional<Worker<Checkpoint>> saver_;

@@ -12,7 +12,7 @@ class Env;
 
 namespace rookery::server {
 
-/// The client port takes connections in all but the first and the last.
+/// The client port takes connections in every phase but `loading` and `stopping`.
 enum class Phase : std::uint8_t { loading, without_quorum, stepped_aside, serving, stopping };
 
 /// One running member: its store, its listener and its core loop.
@@ -33,9 +33,9 @@ class Server {
   /// Serves on the calling thread until `stop`. Throws Failure if the disk fails.
   void run();
 
-  /// A leader hands over first. May be called from any thread, also before `run`.
+  /// Makes `run` return. A leader first transfers its leadership. Any thread may call this, even before `run`.
   void stop();
-  /// The same without a hand-over, so that to the others it is a crash.
+  /// Makes `run` return without a transfer of leadership, so that the other members see a crash.
   void halt();
 
  private:

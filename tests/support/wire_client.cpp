@@ -6,12 +6,12 @@ namespace rookery::test {
 
 void WireClient::dial(MemoryHost& host, std::string address) {
   cut();
-  is_greeted_ = is_asked_ = is_blocked_ = false;
+  is_greeted_ = false;
   unsent_.clear();
   received_.clear();
   host_ = &host;
   host.clients_.push_back(this);
-  connection_ = &host.member().on_accepted(*this, {std::move(address), 50'000});
+  connection_ = &host.member().on_accepted(*this, {.peer = {std::move(address), 50'000}});
 }
 
 void WireClient::send_handshake(Millis timeout) {
@@ -47,24 +47,57 @@ Message WireClient::call(const Request& request) {
   return reply;
 }
 
-std::size_t WireClient::send(std::string_view bytes) {
-  ROOKERY_CHECK(is_open());
-  const std::size_t taken = std::min(bytes.size(), room);
+void WireClient::receive(member::LentInput input) {
+  ROOKERY_CHECK(is_open() && !input_);
+  input_ = std::move(input);
+}
+
+void WireClient::send(Buffer output) {
+  ROOKERY_CHECK(is_open() && output_.empty() && !output.empty());
+  output_ = std::move(output);
+  write_output();
+}
+
+/// Takes as much of the member's output as there is room for, and returns whether that was anything.
+bool WireClient::write_output() {
+  const std::size_t taken = std::min(output_.size(), room);
+  if (taken == 0) return false;
   if (room != unlimited) room -= taken;
-  is_blocked_ = taken < bytes.size();
   bytes_received += taken;
-  received_.append(bytes.substr(0, taken));
-  while (true) {
+  received_.append(output_.view().substr(0, taken));
+  output_.consume(taken);
+  for (;;) {
     const wire::Frame frame = wire::peek_frame(received_.view(), unlimited);
-    if (frame.status != wire::Frame::Status::whole) return taken;
+    if (frame.status != wire::Frame::Status::whole) break;
     take_frame(frame.body);
     received_.consume(frame.size);
   }
+  if (output_.empty()) {
+    host_->member().on_drained(*connection_, std::move(output_));
+  } else {
+    host_->member().on_sent(*connection_, taken);
+  }
+  return true;
+}
+
+/// Moves one chunk into the member's input buffer, and returns whether there was one to move.
+bool WireClient::read_input() {
+  if (!input_ || unsent_.empty()) return false;
+  const std::string_view chunk = unsent_.view().substr(0, chunk_bytes);
+  input_->bytes.append(chunk);
+  unsent_.consume(chunk.size());
+  if (!input_->must_return()) return true;
+  Buffer bytes = std::move(input_->bytes);
+  input_.reset();
+  if (!is_greeted_) host_->member().on_certified(*connection_, subject);
+  host_->member().on_received(*connection_, std::move(bytes));
+  return true;
 }
 
 void WireClient::take_frame(std::string_view body) {
   wire::Reader reader(body);
-  if (!std::exchange(is_greeted_, true)) {
+  if (!is_greeted_) {
+    is_greeted_ = true;
     const auto reply = reader.read<wire::ConnectReply>();
     session = reply.session;
     password = reply.password;
@@ -78,21 +111,15 @@ void WireClient::take_frame(std::string_view body) {
 
 void WireClient::close() {
   ROOKERY_CHECK(is_open());
+  input_.reset();
+  output_ = Buffer();
   std::erase(std::exchange(host_, nullptr)->clients_, this);
 }
 
 bool WireClient::serve() {
-  const bool is_writable = is_open() && is_blocked_ && room > 0;
-  if (is_writable) {
-    is_blocked_ = false;
-    host_->member().on_writable(*connection_);
-  }
-  if (!is_open() || !is_asked_ || unsent_.empty()) return is_writable;
-  is_asked_ = false;
-  const std::string_view chunk = unsent_.view().substr(0, chunk_bytes);
-  unsent_.consume(chunk.size());
-  host_->member().on_received(*connection_, chunk);
-  return true;
+  const bool has_written = write_output();
+  const bool has_read = read_input();
+  return has_written || has_read;
 }
 
 }  // namespace rookery::test

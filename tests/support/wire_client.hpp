@@ -71,19 +71,20 @@ class WireClient final : private member::Link {
  private:
   friend class MemoryHost;
 
-  void receive() override { is_asked_ = true; }
-  std::size_t send(std::string_view bytes) override;
+  void receive(member::LentInput input) override;
+  void send(Buffer output) override;
   void close() override;
-  std::string certified_subject() const override { return subject; }
 
+  bool write_output();
+  bool read_input();
   bool serve();
   void take_frame(std::string_view body);
 
   MemoryHost* host_ = nullptr;
-  member::Connection* connection_ = nullptr;
+  member::ClientSession* connection_ = nullptr;
   bool is_greeted_ = false;
-  bool is_asked_ = false;
-  bool is_blocked_ = false;
+  std::optional<member::LentInput> input_;  ///< The member's buffers, while this end of the link has them.
+  Buffer output_;
   Buffer unsent_;
   Buffer received_;
   std::int32_t last_xid_ = 0;

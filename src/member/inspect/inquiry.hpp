@@ -1,6 +1,7 @@
 #pragma once
 
-// An operator's questions about the whole ensemble, each as a series of steps. The Inspector runs them.
+// An inquiry is an operator's request about the whole ensemble, such as a list of its sessions. It is answered in a
+// series of short steps, which the Inspector runs. A step may put a question to every member.
 
 #include <algorithm>
 #include <map>
@@ -11,14 +12,14 @@
 
 #include "base/limits.hpp"
 #include "member/inspect/inquiry.pb.h"
-#include "member/requests/connections.hpp"
+#include "member/requests/client_sessions.hpp"
 
 namespace rookery::member {
 
 /// What the members have said to an inquiry's last question.
 struct Answers {
   std::map<MemberId, pb::Answer> given;
-  std::vector<MemberId> silent;  ///< To that or an earlier question.
+  std::vector<MemberId> silent;  ///< The members that did not answer that question or an earlier one.
 
   void name_silent(auto& reply) const { reply.mutable_silent()->Add(silent.begin(), silent.end()); }
 };
@@ -30,7 +31,7 @@ class Inquiry {
     std::string body;
   };
   struct NextTurn {};
-  /// The body of an expire_session for the log. The next step comes once it is applied.
+  /// Proposes an expire_session command with this body. The next step comes once the command has been applied.
   struct Expiry {
     std::string body;
   };
@@ -38,34 +39,35 @@ class Inquiry {
   using Step = std::variant<Reply, NextTurn, pb::Question, Expiry>;
 
   virtual ~Inquiry() = default;
-  /// Takes a short time, however large the ensemble's state is.
-  virtual Step advance(const Connection& asker, const Answers& answers) = 0;
+  /// Takes the next step. A step must be short, however large the ensemble's state is.
+  virtual Step advance(const ClientSession& asker, const Answers& answers) = 0;
 };
 
-// Each is null if the body is malformed.
+// Each of these returns null if the body is malformed.
 std::unique_ptr<Inquiry> list_sessions(std::string_view body, const Service& service);
 std::unique_ptr<Inquiry> expire_session(std::string_view body, const Service& service, const replica::Replica& replica);
 std::unique_ptr<Inquiry> inspect_lock(std::string_view body, const Service& service);
 std::unique_ptr<Inquiry> list_watches(std::string_view body);
 std::unique_ptr<Inquiry> list_hot_paths(std::string_view body, const Service& service);
 
-// A member's own answers.
+// These make this member's own answer to each kind of question.
 pb::Answer find_connections(const pb::Question::Connections& asked, const Service& service,
-                            const Connections& connections);
+                            const ClientSessions& clients);
 pb::Answer find_watches(const pb::Question::Watches& asked, const Service& service);
 pb::Answer find_busiest(const Service& service);
 pb::Answer find_figures(const pb::Question::Figures& asked, const Service& service);
 
-/// For each session of the question, what the member of its latest connection says of it, or null.
+/// Returns one entry for each session in the question: the answer of the member that has the session's latest
+/// connection, or null if no member has it.
 std::vector<const wire::pb::SessionList::Session*> merge_connections(const pb::Question::Connections& asked,
                                                                      const Answers& answers, const Service& service);
-void describe(const Connection& connection, MemberId member, wire::pb::Attachment& out);
+void describe(const ClientSession& connection, MemberId member, wire::pb::Attachment& out);
 
 inline std::uint32_t page_size(std::uint32_t limit) {
   return limit == 0 ? limits::usual_listed : std::min(limit, limits::most_listed);
 }
 
-/// Leaves the first `count` by that order, sorted.
+/// Sorts the first `count` items by `order` and `key`, and removes the others.
 void keep_first(auto& items, std::size_t count, const auto& order, const auto& key) {
   const auto end = items.begin() + static_cast<std::ptrdiff_t>(std::min(count, items.size()));
   std::ranges::partial_sort(items, end, order, key);

@@ -18,7 +18,7 @@ using Mode = LockQueue::Mode;
 constexpr std::size_t children_a_turn = 4'096;
 constexpr std::size_t shown_data_bytes = 256;
 
-/// `stem` is a name without its number.
+/// `stem` is a node's name without its sequence number.
 bool is_reader(std::string_view stem) {
   return stem.ends_with("__READ__") || stem.ends_with("__rlock__") || stem == "read-" || stem.ends_with("-read-");
 }
@@ -28,14 +28,14 @@ class LockInquiry final : public Inquiry {
   LockInquiry(wire::pb::InspectLock asked, const Service& service)
       : asked_(std::move(asked)), service_(service), tree_(service.machine.tree()) {}
 
-  Step advance(const Connection& /*asker*/, const Answers& answers) override {
+  Step advance(const ClientSession& /*asker*/, const Answers& answers) override {
     if (question_.has_connections()) return Reply{.body = merge(answers).SerializeAsString()};
     if (directories_.empty()) {
       if (!is_valid_path(asked_.path())) return Reply{Error::bad_arguments};
       if (tree_.find(asked_.path()) == nullptr) return Reply{Error::no_node};
       choose_directories();
     }
-    while (read_on(directories_.back())) {
+    while (read_slice(directories_.back())) {
       directories_.pop_back();
       if (directories_.empty()) return conclude();
     }
@@ -51,12 +51,13 @@ class LockInquiry final : public Inquiry {
     std::string last_read;
   };
 
-  /// Leases by their age, and then the queue by its numbers.
-  struct Turn {
+  /// A contender's place in the reply. A semaphore's leases come first, by czxid, and then the queue by sequence
+  /// number.
+  struct Rank {
     bool is_queued = false;
     std::int64_t number = 0;
 
-    bool operator<(const Turn& other) const {
+    bool operator<(const Rank& other) const {
       return std::tie(is_queued, number) < std::tie(other.is_queued, other.number);
     }
   };
@@ -74,8 +75,8 @@ class LockInquiry final : public Inquiry {
     }
   }
 
-  /// Reads a turn's share of the children, and returns whether those were the last.
-  bool read_on(Directory& directory) {
+  /// Reads the next `children_a_turn` children, and returns whether the directory is finished.
+  bool read_slice(Directory& directory) {
     const state::Node* parent = tree_.find(directory.path);
     if (parent == nullptr || !parent->family) return true;
     const auto& children = parent->family->children;
@@ -91,11 +92,11 @@ class LockInquiry final : public Inquiry {
     const std::string_view digits = state::sequence_of(name);
     if (digits.empty() && !directory.has_leases) return;
     ++total_;
-    const Turn turn =
-        directory.has_leases ? Turn{false, to_int(node.czxid)} : Turn{true, std::stoll(std::string(digits))};
-    if (!(turn < first_dropped_)) return;
+    const Rank rank =
+        directory.has_leases ? Rank{false, to_int(node.czxid)} : Rank{true, std::stoll(std::string(digits))};
+    if (!(rank < first_dropped_)) return;
 
-    Contender& contender = first_.emplace(turn, Contender())->second;
+    Contender& contender = first_.emplace(rank, Contender())->second;
     const bool shares = is_reader(name.substr(0, name.size() - digits.size()));
     contender.set_path(child_path(directory.path, name));
     contender.set_mode(static_cast<std::int32_t>(layout_ != Layout::lock ? Mode::lease
@@ -113,7 +114,8 @@ class LockInquiry final : public Inquiry {
     }
   }
 
-  /// The first in such a semaphore's queue makes its lease before it waits for room, so that one is not yet held.
+  /// In Curator's semaphore, the first client in the queue creates its lease node and only then waits for a free lease.
+  /// So the newest lease is not held yet if it belongs to that client.
   void drop_pending_lease() {
     const auto head = first_.lower_bound({true, 0});
     if (head == first_.begin() || head == first_.end()) return;
@@ -129,11 +131,11 @@ class LockInquiry final : public Inquiry {
     const auto writer = std::ranges::find_if(first_, is_exclusive);
     pb::Question::Connections& wanted = *question_.mutable_connections();
     for (auto& entry : first_) {
-      auto& [turn, contender] = entry;
+      auto& [rank, contender] = entry;
       // Curator gives a writer who also takes the read lock the same number for both.
       const auto last_holder = is_exclusive(entry) ? first_.begin() : writer;
-      contender.set_holds(layout_ != Layout::lock ? !turn.is_queued
-                                                  : last_holder == first_.end() || !(last_holder->first < turn));
+      contender.set_holds(layout_ != Layout::lock ? !rank.is_queued
+                                                  : last_holder == first_.end() || !(last_holder->first < rank));
       wanted.add_sessions(contender.session());
     }
     return question_;
@@ -144,7 +146,7 @@ class LockInquiry final : public Inquiry {
     queue.set_path(asked_.path());
     queue.set_total(total_);
     const auto connected = merge_connections(question_.connections(), answers, service_);
-    for (auto session = connected.begin(); auto& [turn, contender] : first_) {
+    for (auto session = connected.begin(); auto& [rank, contender] : first_) {
       if (*session != nullptr) *contender.mutable_connection() = (*session)->connection();
       *queue.add_contenders() = std::move(contender);
       ++session;
@@ -157,10 +159,10 @@ class LockInquiry final : public Inquiry {
   const Service& service_;
   const state::Tree& tree_;
   Layout layout_ = Layout::lock;
-  std::vector<Directory> directories_;  ///< Those still to be read, from the back.
+  std::vector<Directory> directories_;  ///< The directories that remain to be read, the last one first.
 
-  std::multimap<Turn, Contender> first_;  ///< As many as fit into the reply.
-  Turn first_dropped_{true, std::numeric_limits<std::int64_t>::max()};
+  std::multimap<Rank, Contender> first_;  ///< The first contenders, as many as fit into the reply.
+  Rank first_dropped_{true, std::numeric_limits<std::int64_t>::max()};
   std::size_t bytes_ = 0;
   std::uint64_t total_ = 0;
   pb::Question question_;

@@ -11,7 +11,7 @@ namespace {
 
 using wire::pb::SessionList;
 
-void add_details(const Connection& connection, const Service& service, SessionList::Session& out) {
+void add_details(const ClientSession& connection, const Service& service, SessionList::Session& out) {
   out.set_connected_at(connection.opened.unix_ms);
   out.set_watches(service.watches.count_of(connection));
   out.set_streams(service.streams.count_of(connection));
@@ -23,12 +23,12 @@ void add_details(const Connection& connection, const Service& service, SessionLi
   }
 }
 
-/// The sessions are replicated state, and only their connections have to be asked for.
+/// The sessions themselves are replicated state. The other members are asked only which of them they have connected.
 class SessionsInquiry final : public Inquiry {
  public:
   SessionsInquiry(wire::pb::ListSessions asked, const Service& service) : asked_(std::move(asked)), service_(service) {}
 
-  Step advance(const Connection& /*asker*/, const Answers& answers) override {
+  Step advance(const ClientSession& /*asker*/, const Answers& answers) override {
     if (question_.has_connections()) return Reply{.body = merge(answers).SerializeAsString()};
     const auto& ids = service_.machine.session_ids();
     pb::Question::Connections& wanted = *question_.mutable_connections();
@@ -52,7 +52,8 @@ class SessionsInquiry final : public Inquiry {
     for (int index = 0; index < list_.sessions_size(); ++index) {
       if (connected[index] != nullptr) list_.mutable_sessions(index)->MergeFrom(*connected[index]);
     }
-    // The page ends where the first member ran out of room, or the rest would seem to have no connection.
+    // The page must end where the shortest answer ran out of room. Otherwise the sessions after that point would seem
+    // to have no connection.
     for (const auto& [member, answer] : answers.given) {
       const std::size_t covered = connected.size() - std::min<std::size_t>(answer.sessions_left(), connected.size());
       while (list_.sessions().size() > std::max(static_cast<int>(covered), 1)) {
@@ -70,26 +71,29 @@ class SessionsInquiry final : public Inquiry {
   SessionList list_;
 };
 
-/// Uses the leader's own command, which every release can apply. That is void after an election or a new attach, so it
-/// is proposed until the session is gone.
+/// Proposes the same command with which a leader expires a session, because every release can apply that one. The
+/// command has no effect if an election or a resumption of the session comes first, so it is proposed again until the
+/// session is gone.
 class ExpiryInquiry final : public Inquiry {
  public:
   ExpiryInquiry(SessionId id, const Service& service, const replica::Replica& replica)
       : id_(id), service_(service), replica_(replica) {}
 
-  Step advance(const Connection& asker, const Answers& /*answers*/) override {
+  Step advance(const ClientSession& asker, const Answers& /*answers*/) override {
     const state::Session* session = service_.machine.find_session(id_);
     if (session == nullptr && is_ordered_) return Reply{};
     if (id_ == SessionId{} || id_ == asker.caller.session) return refuse(asker, Error::bad_arguments);
     if (!replica_.is_serving())
       return is_ordered_ ? Reply{Error::request_timeout} : refuse(asker, Error::not_read_only);
     if (session == nullptr) {
-      if (std::exchange(has_synced_, true)) return refuse(asker, Error::unknown_session);
-      // This member may only be behind. No session has attach 0, so the command does no more than a sync.
+      if (has_synced_) return refuse(asker, Error::unknown_session);
+      has_synced_ = true;
+      // The session may exist, and this member be behind. No session has attach 0, so this command acts as a sync.
       return Expiry{state::command::expire_session_body(id_, 0, 0)};
     }
-    if (!std::exchange(is_ordered_, true)) {
-      // Said beforehand, since the order stands even if whoever gave it goes away.
+    if (!is_ordered_) {
+      is_ordered_ = true;
+      // This is logged before the command is applied, because the command stands even if the asker disconnects.
       log::info("session {:#x} expires on the order of the super user at {}", static_cast<std::uint64_t>(id_),
                 asker.peer.address);
       if (service_.settings.audit) audit_expiry(asker, id_, Error::ok);
@@ -98,7 +102,7 @@ class ExpiryInquiry final : public Inquiry {
   }
 
  private:
-  Reply refuse(const Connection& asker, Error error) const {
+  Reply refuse(const ClientSession& asker, Error error) const {
     if (service_.settings.audit) audit_expiry(asker, id_, error);
     return {error};
   }
@@ -123,19 +127,19 @@ std::unique_ptr<Inquiry> expire_session(std::string_view body, const Service& se
   return parse(asked, body) ? std::make_unique<ExpiryInquiry>(SessionId{asked.session()}, service, replica) : nullptr;
 }
 
-void describe(const Connection& connection, MemberId member, wire::pb::Attachment& out) {
+void describe(const ClientSession& connection, MemberId member, wire::pb::Attachment& out) {
   out.set_member(member);
   out.set_address(connection.peer.address);
   out.set_port(connection.peer.port);
 }
 
 pb::Answer find_connections(const pb::Question::Connections& asked, const Service& service,
-                            const Connections& connections) {
+                            const ClientSessions& clients) {
   pb::Answer answer;
   int index = 0;
-  // Only identities can be large.
+  // The answer is cut short at the size of a page. Only clients' identities can make it that large.
   for (std::size_t bytes = 0; index < asked.sessions_size() && bytes < limits::page_bytes; ++index) {
-    const Connection* connection = connections.of(SessionId{asked.sessions(index)});
+    const ClientSession* connection = clients.find(SessionId{asked.sessions(index)});
     if (connection == nullptr) continue;
     pb::Answer::Connection& found = *answer.add_connections();
     found.set_index(index);

@@ -1,5 +1,6 @@
-// Finding the paths that cause herds. The members first name their busiest, and then all give their figures for the
-// best of those, since a herd may be spread so that no one member has much of it.
+// Finds the paths whose changes wake many watchers. It asks two questions. First each member names its own busiest
+// paths. Then every member gives its figures for the busiest of all those, because a path's watchers may be spread so
+// evenly that some members did not name it.
 
 #include <tuple>
 
@@ -40,7 +41,7 @@ ByPath sum_of(const Answers& answers) {
       sum.set_path(part.path());
       sum.set_notifications(sum.notifications() + part.notifications());
       sum.set_watchers(sum.watchers() + part.watchers());
-      sum.set_changes(std::max(sum.changes(), part.changes()));  // Every member sees the same ones.
+      sum.set_changes(std::max(sum.changes(), part.changes()));  // Every member sees the same changes.
     }
   }
   return sums;
@@ -61,7 +62,7 @@ class TopInquiry final : public Inquiry {
       : limit_(limit == 0 ? limits::usual_hot_paths : std::min(limit, limits::most_hot_paths)),
         tree_(service.machine.tree()) {}
 
-  Step advance(const Connection& /*asker*/, const Answers& answers) override {
+  Step advance(const ClientSession& /*asker*/, const Answers& answers) override {
     if (question_.has_figures()) return Reply{.body = rank(answers).SerializeAsString()};
     if (question_.has_busiest()) {
       choose(sum_of(answers));
@@ -116,7 +117,7 @@ class TopInquiry final : public Inquiry {
   std::size_t limit_;
   const state::Tree& tree_;
   pb::Question question_;
-  std::map<std::string, std::size_t> chosen_;  ///< With the number of their children.
+  std::map<std::string, std::size_t> chosen_;  ///< The chosen paths, each with its number of children.
 };
 
 }  // namespace
@@ -135,7 +136,8 @@ pb::Answer find_busiest(const Service& service) {
   service.hot_paths.for_each_popular(
       [&](std::string_view path) { watched.emplace_back(watchers_on(path, service), path); });
 
-  std::map<std::string_view, std::string_view> named;  // By the part under which each is counted.
+  // A long path is counted under its first bytes, so paths that share those bytes are named only once.
+  std::map<std::string_view, std::string_view> named;
   for (Ranked* ranked : {&notified, &watched}) {
     keep_first(*ranked, limits::most_hot_paths, std::greater(), std::identity());
     for (const auto& [figure, path] : *ranked) named[path.substr(0, watch::HotPaths::path_bytes)] = path;

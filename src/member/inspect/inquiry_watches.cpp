@@ -16,7 +16,8 @@ namespace {
 
 using Kind = WatchList::Kind;
 
-/// As inquiry.proto describes it. A watch keeps its place while others come and go, so pages neither skip nor repeat.
+/// A watch's place in the list: its member, its connection, the length of its path, its kind and its stream id. The
+/// place does not change while other watches come and go, so pages neither skip nor repeat a watch.
 using Place = std::array<std::uint64_t, 5>;
 
 constexpr std::array<std::pair<watch::Kinds, Kind>, 4> kinds{{{watch::kind::data, Kind::data},
@@ -25,7 +26,7 @@ constexpr std::array<std::pair<watch::Kinds, Kind>, 4> kinds{{{watch::kind::data
                                                               {watch::kind::recursive, Kind::recursive}}};
 
 struct Found {
-  const Connection* connection = nullptr;
+  const ClientSession* connection = nullptr;
   std::size_t path_bytes = 0;
   Kind kind{};
   const watch::StreamRequest* stream = nullptr;
@@ -52,7 +53,7 @@ class WatchesInquiry final : public Inquiry {
  public:
   explicit WatchesInquiry(wire::pb::ListWatches asked) : asked_(std::move(asked)) {}
 
-  Step advance(const Connection& /*asker*/, const Answers& answers) override {
+  Step advance(const ClientSession& /*asker*/, const Answers& answers) override {
     if (!answers.given.empty()) return Reply{.body = merge(answers).SerializeAsString()};
     if (!is_valid_path(asked_.path())) return Reply{Error::bad_arguments};
     pb::Question question;
@@ -101,7 +102,7 @@ std::unique_ptr<Inquiry> list_watches(std::string_view body) {
   return parse(asked, body) ? std::make_unique<WatchesInquiry>(std::move(asked)) : nullptr;
 }
 
-/// It visits each watch that covers the path, and so costs less than one change there.
+/// This visits every watch that covers the path in one step. That costs less than one change to the path would.
 pb::Answer find_watches(const pb::Question::Watches& asked, const Service& service) {
   const MemberId self = service.settings.member;
   const std::size_t limit = page_size(asked.limit());
@@ -113,7 +114,7 @@ pb::Answer find_watches(const pb::Question::Watches& asked, const Service& servi
   };
   const auto take = [&](const watch::Watcher& watcher, std::string_view path, Kind kind,
                         const watch::StreamRequest* stream) {
-    const Found found{&static_cast<const Connection&>(watcher), path.size(), kind, stream};
+    const Found found{&static_cast<const ClientSession&>(watcher), path.size(), kind, stream};
     answer.set_watches_total(answer.watches_total() + 1);
     const Place place = found.place_on(self);
     if (!std::ranges::lexicographical_compare(asked.after(), place)) return;

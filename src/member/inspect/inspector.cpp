@@ -28,24 +28,25 @@ std::unique_ptr<Inquiry> make_inquiry(OpCode op, std::string_view body, const Se
 }
 
 std::optional<pb::Answer> answer_to(const pb::Question& question, const Service& service,
-                                    const Connections& connections) {
+                                    const ClientSessions& clients) {
   switch (question.about_case()) {
     case pb::Question::kConnections:
-      return find_connections(question.connections(), service, connections);
+      return find_connections(question.connections(), service, clients);
     case pb::Question::kWatches:
       return find_watches(question.watches(), service);
     case pb::Question::kBusiest:
       return find_busiest(service);
     case pb::Question::kFigures:
       return find_figures(question.figures(), service);
-    default:  // From a newer release.
+    default:  // A member of a newer release has asked.
       return std::nullopt;
   }
 }
 
-/// The asker's pings wait behind its request, and it must not give up first.
-Millis patience_of(const Connection& asker) {
-  return asker.timeout > Millis(0) ? std::min(limits::answer_time, asker.timeout / 4) : limits::answer_time;
+/// How long to wait for the other members. The asker's pings are queued behind its request, so a wait that is long
+/// compared with its session timeout would make it give up the connection.
+Millis answer_timeout_for(const ClientSession& asker) {
+  return asker.timeout() > Millis(0) ? std::min(limits::answer_time, asker.timeout() / 4) : limits::answer_time;
 }
 
 }  // namespace
@@ -53,28 +54,28 @@ Millis patience_of(const Connection& asker) {
 bool is_inquiry(OpCode op) { return op >= OpCode::list_sessions && op <= OpCode::list_hot_paths; }
 
 struct Inspector::Running {
-  std::uint64_t asker = 0;  ///< The serial of its connection, which may go at any time.
+  std::uint64_t asker = 0;  ///< The serial of the asker's connection, which may close at any time.
   wire::RequestHeader header;
   std::unique_ptr<Inquiry> inquiry;
   Answers answers;
 
-  // What its next step waits for, until `deadline`.
-  std::uint64_t number = 0;
+  // The next step waits for the answers of `awaited` and for `command` to be applied, but not beyond `deadline`.
+  std::uint64_t number = 0;  ///< The random number of the last question, which its answers repeat.
   std::set<MemberId> awaited;
-  std::uint64_t command = 0;
+  replica::Ticket command;
   Instant deadline;
 };
 
-Inspector::Inspector(Service& service, Host& host, replica::Replica& replica, Pipeline& pipeline,
-                     Connections& connections)
-    : service_(service), host_(host), replica_(replica), pipeline_(pipeline), connections_(connections) {
+Inspector::Inspector(Service& service, Host& host, replica::Replica& replica, Pipeline& pipeline, Proposals& proposals,
+                     ClientSessions& clients)
+    : service_(service), host_(host), replica_(replica), pipeline_(pipeline), proposals_(proposals), clients_(clients) {
   replica.on_inquiry([this](MemberId from, std::string_view bytes) { on_message(from, bytes); });
 }
 
 Inspector::~Inspector() = default;
 
 bool Inspector::is_ready(const Running& running) const {
-  return (running.awaited.empty() && pipeline_.is_applied(running.command)) || service_.now.steady >= running.deadline;
+  return (running.awaited.empty() && proposals_.is_applied(running.command)) || service_.now.steady >= running.deadline;
 }
 
 bool Inspector::has_ready() const {
@@ -82,7 +83,8 @@ bool Inspector::has_ready() const {
          std::ranges::any_of(running_, [this](const Running& running) { return is_ready(running); });
 }
 
-/// The others keep the report, so that `rookery status` can show it without waiting for any member.
+/// Tells the other members which bounds this one has reached. They keep the report, so that `rookery status` can show
+/// it without waiting for any member.
 void Inspector::report_bounds() {
   const Instant now = service_.now.steady;
   pb::Exchange exchange;
@@ -96,8 +98,10 @@ void Inspector::step() {
   if (pipeline_.has_deferred() && running_.size() < limits::inquiries) start(pipeline_.take_deferred());
   const auto next = std::ranges::find_if(running_, [this](const Running& running) { return is_ready(running); });
   if (next == running_.end()) return;
-  const auto asker = connections_.all().find(next->asker);
-  if (asker == connections_.all().end() || asker->second->is_closed() || advance(*next, *asker->second)) {
+  const auto asker = clients_.all().find(next->asker);
+  const bool has_asker = asker != clients_.all().end() && !asker->second->is_closed();
+  const bool has_ended = has_asker ? advance(*next, *asker->second) : true;
+  if (has_ended) {
     running_.erase(next);
   } else {
     running_.splice(running_.end(), running_, next);
@@ -106,29 +110,30 @@ void Inspector::step() {
 
 void Inspector::start(const Pipeline::Deferred& request) {
   running_.push_back(
-      {request.asker, request.header, make_inquiry(request.header.op, request.body, service_, replica_)});
+      {request.client_serial, request.header, make_inquiry(request.header.op, request.body, service_, replica_)});
 }
 
-bool Inspector::advance(Running& running, Connection& asker) {
+bool Inspector::advance(Running& running, ClientSession& asker) {
   const Instant now = service_.now.steady;
   Answers& answers = running.answers;
-  for (const MemberId member : std::exchange(running.awaited, {})) answers.silent.push_back(member);
+  answers.silent.insert(answers.silent.end(), running.awaited.begin(), running.awaited.end());
+  running.awaited.clear();
   std::ranges::sort(answers.silent);
   Inquiry::Step step = Inquiry::Reply{running.inquiry ? Error::request_timeout : Error::marshalling_error};
-  if (running.inquiry && pipeline_.is_applied(running.command)) step = running.inquiry->advance(asker, answers);
+  if (running.inquiry && proposals_.is_applied(running.command)) step = running.inquiry->advance(asker, answers);
 
   if (const auto* reply = std::get_if<Inquiry::Reply>(&step)) {
     pipeline_.answer_deferred(asker, running.header, reply->error, reply->body);
     return true;
   }
   if (const auto* expiry = std::get_if<Inquiry::Expiry>(&step)) {
-    running.command = pipeline_.propose(state::command::expire_session, expiry->body);
+    running.command = proposals_.propose(state::command::expire_session, expiry->body);
     running.deadline = now + limits::expiry_time;
   } else if (auto* question = std::get_if<pb::Question>(&step)) {
     const MemberId self = service_.settings.member;
-    answers.given = {{self, answer_to(*question, service_, connections_).value_or(pb::Answer())}};
+    answers.given = {{self, answer_to(*question, service_, clients_).value_or(pb::Answer())}};
     running.number = host_.random_id();
-    running.deadline = now + patience_of(asker);
+    running.deadline = now + answer_timeout_for(asker);
     pb::Exchange exchange;
     exchange.set_number(running.number);
     *exchange.mutable_question() = std::move(*question);
@@ -152,9 +157,10 @@ void Inspector::on_message(MemberId from, std::string_view bytes) {
     service_.bounds.on_report(from, exchange.reached_bounds(), service_.now.steady);
   } else if (exchange.has_answer()) {
     const auto running = std::ranges::find(running_, exchange.number(), &Running::number);
-    if (running != running_.end() && running->awaited.erase(from) > 0)
-      running->answers.given[from] = std::move(*exchange.mutable_answer());
-  } else if (std::optional<pb::Answer> answer = answer_to(exchange.question(), service_, connections_)) {
+    if (running == running_.end() || !running->awaited.contains(from)) return;
+    running->awaited.erase(from);
+    running->answers.given[from] = std::move(*exchange.mutable_answer());
+  } else if (std::optional<pb::Answer> answer = answer_to(exchange.question(), service_, clients_)) {
     *exchange.mutable_answer() = std::move(*answer);
     replica_.send_inquiry(from, exchange.SerializeAsString());
   }

@@ -3,16 +3,18 @@
 #include <list>
 #include <string_view>
 
-#include "member/requests/connections.hpp"
+#include "member/requests/client_sessions.hpp"
 
 namespace rookery::member {
 
 bool is_inquiry(wire::OpCode op);
 
-/// Runs the operators' inquiries a step at a time, puts their questions to the other members, and answers theirs.
+/// Runs operators' inquiries, one step in each turn. It sends their questions to the other members, and answers the
+/// questions that other members send.
 class Inspector {
  public:
-  Inspector(Service& service, Host& host, replica::Replica& replica, Pipeline& pipeline, Connections& connections);
+  Inspector(Service& service, Host& host, replica::Replica& replica, Pipeline& pipeline, Proposals& proposals,
+            ClientSessions& clients);
   Inspector(const Inspector&) = delete;
   Inspector& operator=(const Inspector&) = delete;
   ~Inspector();
@@ -31,15 +33,16 @@ class Inspector {
   void step();
   void start(const Pipeline::Deferred& request);
   bool is_ready(const Running& running) const;
-  /// Returns whether it has ended.
-  bool advance(Running& running, Connection& asker);
+  /// Takes one step of the inquiry, and returns whether the inquiry has ended.
+  bool advance(Running& running, ClientSession& asker);
   void on_message(MemberId from, std::string_view bytes);
 
   Service& service_;
   Host& host_;
   replica::Replica& replica_;
   Pipeline& pipeline_;
-  Connections& connections_;
+  Proposals& proposals_;
+  ClientSessions& clients_;
   std::list<Running> running_;
 };
 

@@ -12,45 +12,44 @@ constexpr std::size_t set_acl_weight = 32 * limits::kib;
 
 }  // namespace
 
-void Proposer::propose(const state::Caller& caller, Seat& seat, wire::OpCode op, std::string_view body, const Now& now,
-                       Zxid made_at) {
-  if (seat.batch != id_.number) {
-    seat = {id_.number, builder_.add_caller(caller)};
+Ticket Proposer::propose(const state::Caller& caller, CallerSlot& slot, wire::OpCode op, std::string_view body,
+                         const Now& now, Zxid made_at) {
+  if (slot.batch != id_.number) {
+    slot = {id_.number, builder_.add_caller(caller)};
     open_weight_ += wire::encoded_size(caller.identities);
   }
   if (op == wire::OpCode::set_acl) open_weight_ += set_acl_weight;
-  add({seat.index, op, body, made_at}, now);
+  return add({slot.index, op, body, made_at}, now);
 }
 
-void Proposer::add(const state::Command& command, const Now& now) {
+Ticket Proposer::add(const state::Command& command, const Now& now) {
+  const Ticket ticket{id_.number, open_commands_};
   builder_.add(command);
+  ++open_commands_;
   open_weight_ += wire::encoded_size(command);
   if (open_weight_ >= limits::batch_bytes) seal(now);
+  return ticket;
 }
 
 void Proposer::seal(const Now& now) {
   unapplied_.push_back(std::make_shared<const std::string>(builder_.finish(id_, now.unix_ms)));
   unapplied_bytes_ += unapplied_.back()->size();
+  open_commands_ = 0;
   open_weight_ = 0;
   ++id_.number;
 }
 
 void Proposer::flush(const Now& now) {
   if (peers_.leader() == 0) return;
-  // A leader drops what it has no room for. What we put into our own log is lost only with our term.
+  // A leader drops a forwarded batch that it has no room for, so a follower sends its batches again after a while.
+  // A leader's own batches are lost only when its term ends, and that changes the route.
   const bool is_overdue = !driver_.is_leader() && now.steady - last_progress_ > driver_.current_election_timeout();
-  if (std::exchange(route_, peers_.route()) != peers_.route() || is_overdue) {
+  if (route_ != peers_.route() || is_overdue) {
+    route_ = peers_.route();
     in_flight_ = 0;
     replacing_.reset();
   }
-  const auto can_send = [this] { return !driver_.is_leader() || driver_.can_submit(); };
-  if (!registered_) {
-    // Naming the origin that it replaces keeps a late copy of an old registration from retiring a newer one.
-    const std::uint64_t current = machine_.origin_of(id_.member).id;
-    if (!can_send() || std::exchange(replacing_, current) == current) return;
-    return send(std::make_shared<const std::string>(state::registration({id_.member, id_.origin, 0}, current)),
-                now.steady);
-  }
+  if (!registered_) return register_origin(now.steady);
   while (in_flight_ < limits::batches_in_flight && can_send()) {
     if (in_flight_ == unapplied_.size()) {
       if (open_weight_ == 0) return;
@@ -59,6 +58,14 @@ void Proposer::flush(const Now& now) {
     send(unapplied_[in_flight_], now.steady);
     ++in_flight_;
   }
+}
+
+/// A registration names the origin that it replaces. So a late copy of an old registration cannot retire a newer one.
+void Proposer::register_origin(Instant now) {
+  const std::uint64_t current = machine_.origin_of(id_.member).id;
+  if (!can_send() || replacing_ == current) return;
+  replacing_ = current;
+  send(std::make_shared<const std::string>(state::registration({id_.member, id_.origin, 0}, current)), now);
 }
 
 void Proposer::send(std::shared_ptr<const std::string> payload, Instant now) {
@@ -79,6 +86,7 @@ bool Proposer::claim(const state::Batch& batch, Instant now) {
   if (batch.id.number == 0) {
     registered_ = true;
   } else {
+    ROOKERY_CHECK(!unapplied_.empty() && batch.id.number + unapplied_.size() == id_.number);
     unapplied_bytes_ -= unapplied_.front()->size();
     unapplied_.pop_front();
     if (in_flight_ > 0) --in_flight_;

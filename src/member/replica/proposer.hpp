@@ -7,34 +7,37 @@
 #include <string>
 
 #include "member/replica/peers.hpp"
+#include "member/replica/ticket.hpp"
 #include "member/state/machine.hpp"
 
 namespace rookery::replica {
 
-/// Gathers this member's commands into numbered batches and gets them into the log, through whoever leads. It sends
-/// them again until they are applied; the state machine takes only the next number, so each applies once, in order.
+/// Gathers this member's commands into numbered batches, and gets them into the log through whichever member leads.
+/// It sends a batch again until that batch is applied. The state machine accepts only the next number, so each command
+/// is applied exactly once, and in order.
 class Proposer {
  public:
-  /// Where a caller stands in the open batch, so that it is listed there once.
-  struct Seat {
+  /// Remembers a caller's index in the open batch, so that a batch lists each caller's identities only once. It must be
+  /// reset whenever those identities change.
+  struct CallerSlot {
     std::uint64_t batch = 0;
     std::int32_t index = 0;
   };
 
-  /// `origin` is random.
+  /// `origin` is a random id, which tells this run of the member from all earlier ones.
   Proposer(MemberId self, std::uint64_t origin, const state::Rules& rules, Driver& driver, Peers& peers,
            const state::Machine& machine)
       : id_{self, origin, 1}, driver_(driver), peers_(peers), machine_(machine), builder_(rules) {}
 
-  void propose(const state::Caller& caller, Seat& seat, wire::OpCode op, std::string_view body, const Now& now,
-               Zxid made_at = {});
-  /// For a command of the server's own.
-  void propose(wire::OpCode op, std::string_view body, const Now& now) { add({.op = op, .body = body}, now); }
+  Ticket propose(const state::Caller& caller, CallerSlot& slot, wire::OpCode op, std::string_view body, const Now& now,
+                 Zxid made_at = {});
+  /// Proposes a command on the server's own authority.
+  Ticket propose(wire::OpCode op, std::string_view body, const Now& now) { return add({.op = op, .body = body}, now); }
 
-  /// Sends off what may leave. No timer holds a batch back.
+  /// Sends batches until limits::batches_in_flight are on their way. No timer holds a batch back.
   void flush(const Now& now);
 
-  /// Must be told of each batch that the machine admits. True if its commands were proposed here.
+  /// Must be called for each batch that the machine admits. Returns true if this run of the member proposed it.
   bool claim(const state::Batch& batch, Instant now);
 
   /// Once true, everything that was in the log at the start has been applied.
@@ -42,20 +45,23 @@ class Proposer {
   bool has_room() const { return unapplied_bytes_ < limits::unapplied_bytes; }
 
  private:
-  void add(const state::Command& command, const Now& now);
+  Ticket add(const state::Command& command, const Now& now);
+  void register_origin(Instant now);
+  bool can_send() const { return !driver_.is_leader() || driver_.can_submit(); }
   void seal(const Now& now);
   void send(std::shared_ptr<const std::string> payload, Instant now);
 
-  state::BatchId id_;  ///< Of the open batch.
+  state::BatchId id_;  ///< The id of the open batch.
   Driver& driver_;
   Peers& peers_;
   const state::Machine& machine_;
   state::BatchBuilder builder_;
-  std::size_t open_weight_ = 0;
+  std::uint32_t open_commands_ = 0;
+  std::size_t open_weight_ = 0;  ///< The open batch is sealed once this reaches limits::batch_bytes.
 
   std::deque<std::shared_ptr<const std::string>> unapplied_;
   std::size_t unapplied_bytes_ = 0;
-  std::size_t in_flight_ = 0;  ///< So many of them, from the front, have been sent.
+  std::size_t in_flight_ = 0;  ///< How many batches at the front of `unapplied_` have been sent.
   std::tuple<Term, MemberId, std::uint64_t> route_;
   Instant last_progress_;
 

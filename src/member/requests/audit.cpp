@@ -17,7 +17,7 @@ std::string name_for(std::string_view scheme, std::string_view id) {
   return fmt::format("{}:{}", scheme, scheme == "digest" ? digest_user_safe_to_log(id) : id);
 }
 
-std::string actor_of(const Connection* connection) {
+std::string actor_of(const ClientSession* connection) {
   if (connection == nullptr) return "user=server";
   std::string text = fmt::format("session={:#x} ip={}", static_cast<std::uint64_t>(connection->caller.session),
                                  connection->peer.address);
@@ -39,7 +39,7 @@ std::string text_of(wire::AclList acl) {
   return text;
 }
 
-void write_line(const Connection* connection, std::string_view operation, std::string_view details, Error result) {
+void write_line(const ClientSession* connection, std::string_view operation, std::string_view details, Error result) {
   log::info("audit: {} operation={}{} result={}", actor_of(connection), operation, details,
             result == Error::ok ? "success" : fmt::format("failure error={}", name_of(result)));
 }
@@ -71,16 +71,16 @@ std::string_view operation_of(OpCode op) {
 
 }  // namespace
 
-void audit(const Connection* connection, std::string_view operation, Error result) {
+void audit(const ClientSession* connection, std::string_view operation, Error result) {
   write_line(connection, operation, "", result);
 }
 
-void audit_expiry(const Connection& connection, SessionId session, Error result) {
+void audit_expiry(const ClientSession& connection, SessionId session, Error result) {
   const std::string target = fmt::format(" target={:#x}", static_cast<std::uint64_t>(session));
   write_line(&connection, "expireSession", session == SessionId{} ? "" : target, result);
 }
 
-void audit(const Connection* connection, const state::Command& command, Error result, std::string_view reply,
+void audit(const ClientSession* connection, const state::Command& command, Error result, std::string_view reply,
            std::span<const state::Change> changes) {
   if (command.op == OpCode::reconfig) return audit(connection, "reconfig", result);
   for (const state::Change& change : changes) {

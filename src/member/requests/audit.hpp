@@ -5,20 +5,20 @@
 #include <span>
 #include <string_view>
 
-#include "member/requests/connection.hpp"
+#include "member/requests/client_session.hpp"
 #include "member/state/batch.hpp"
 #include "member/state/change.hpp"
 
 namespace rookery::member {
 
 /// An action that is about no node. Without a connection it is the server's own.
-void audit(const Connection* connection, std::string_view operation, Error result = Error::ok);
+void audit(const ClientSession* connection, std::string_view operation, Error result = Error::ok);
 
 /// An order to end a session, which is zero if the order was refused unread.
-void audit_expiry(const Connection& connection, SessionId session, Error result);
+void audit_expiry(const ClientSession& connection, SessionId session, Error result);
 
 /// A command that this member proposed: a line for each change, or one for its failure.
-void audit(const Connection* connection, const state::Command& command, Error result, std::string_view reply,
+void audit(const ClientSession* connection, const state::Command& command, Error result, std::string_view reply,
            std::span<const state::Change> changes);
 
 }  // namespace rookery::member

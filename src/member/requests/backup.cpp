@@ -4,35 +4,33 @@
 #include <string>
 
 #include "member/requests/audit.hpp"
-#include "member/requests/login.hpp"
+#include "member/requests/client_session.hpp"
 #include "wire/checkpoint.hpp"
 
 namespace rookery::member {
 namespace {
 
-Error check_request(const Connection& connection, std::string_view body) {
+Error check_request(const ClientSession& client, std::string_view body) {
   // skipACL is not enough: a checkpoint holds every session's password.
-  if (!is_super_user(connection.caller)) return Error::no_auth;
-  if (connection.is_local) return Error::not_read_only;
+  if (!is_super_user(client.caller)) return Error::no_auth;
+  if (client.is_local()) return Error::not_read_only;
   const auto page = wire::decode<std::uint64_t>(body);
   if (!page) return Error::marshalling_error;
   // A client that has reconnected must not get the rest of another checkpoint.
-  return *page == (connection.backup ? connection.backup->next_page : 0) ? Error::ok : Error::bad_arguments;
+  return *page == (client.backup ? client.backup->next_page : 0) ? Error::ok : Error::bad_arguments;
 }
 
-}  // namespace
-
-Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
-                      Buffer& reply) {
-  const Error error = check_request(connection, body);
-  if (service.settings.audit && (error != Error::ok || !connection.backup)) audit(&connection, "backup", error);
+Error read_page(ClientSession& client, std::string_view body, LogIndex applied, Service& service, Host& host,
+                Buffer& reply) {
+  const Error error = check_request(client, body);
+  if (service.settings.audit && (error != Error::ok || !client.backup)) audit(&client, "backup", error);
   if (error != Error::ok) return error;
 
-  if (!connection.backup) {
-    connection.backup = {.covers = applied};
+  if (!client.backup) {
+    client.backup = {.covers = applied};
     service.checkpoint_wanted = applied;
   }
-  Connection::Backup& backup = *connection.backup;
+  BackupCursor& backup = *client.backup;
   if (service.checkpoint_saved < backup.covers) {
     wire::write(reply, wire::CheckpointPart::not_yet);
     return Error::ok;
@@ -47,8 +45,17 @@ Error read_checkpoint(Connection& connection, std::string_view body, LogIndex ap
   wire::write(reply, records.records().empty() ? wire::CheckpointPart::end : wire::CheckpointPart::records);
   for (const RecordSet::Record& record : records.records())
     wire::write(reply, wire::CheckpointRecord{record.table, record.id, records.value(record)});
-  if (records.records().empty()) connection.backup.reset();
+  if (records.records().empty()) client.backup.reset();
   return Error::ok;
+}
+
+}  // namespace
+
+void answer_read_checkpoint(ClientSession& client, wire::RequestHeader header, std::string_view body, LogIndex applied,
+                            Service& service, Host& host) {
+  Buffer page;
+  const Error error = read_page(client, body, applied, service, host, page);
+  client.reply(header, error, page.view());
 }
 
 }  // namespace rookery::member

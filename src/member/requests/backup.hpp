@@ -1,14 +1,24 @@
 #pragma once
 
+#include <memory>
 #include <string_view>
 
-#include "member/requests/connection.hpp"
 #include "member/service.hpp"
 
 namespace rookery::member {
 
-/// Answers wire::OpCode::read_checkpoint into `reply`. The checkpoint holds all up to `applied` at the first request.
-Error read_checkpoint(Connection& connection, std::string_view body, LogIndex applied, Service& service, Host& host,
-                      Buffer& reply);
+class ClientSession;
+
+/// How far a client has come in reading a checkpoint.
+struct BackupCursor {
+  LogIndex covers = 0;  ///< The checkpoint must hold the log up to this index.
+  std::uint64_t next_page = 0;
+  std::unique_ptr<SnapshotReader> reader;  ///< Null until such a checkpoint has been saved.
+};
+
+/// Answers a request for the next page of a backup. The backup holds every write that was applied when the client asked
+/// for the first page. `applied` is the log index that has been applied by now.
+void answer_read_checkpoint(ClientSession& client, wire::RequestHeader header, std::string_view body, LogIndex applied,
+                            Service& service, Host& host);
 
 }  // namespace rookery::member

@@ -43,8 +43,8 @@ std::optional<Bound> bound_of(Error error) {
   }
 }
 
-std::optional<BoundReply> reply_at_bound(Service& service, const Connection& connection, wire::OpCode op, Error error,
-                                         std::string_view body) {
+std::optional<BoundReply> reply_at_bound(Service& service, const ClientSession& connection, wire::OpCode op,
+                                         Error error, std::string_view body) {
   const bool has_results = op == wire::OpCode::multi && error == Error::ok;
   const Error exact = has_results ? wire::failure_of_multi(body) : error;
   const std::optional<Bound> bound = bound_of(exact);

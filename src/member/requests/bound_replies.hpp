@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "member/bounds.hpp"
-#include "member/requests/connection.hpp"
+#include "member/requests/client_session.hpp"
 #include "member/service.hpp"
 
 namespace rookery::member {
@@ -24,7 +24,7 @@ struct BoundReply {
 /// If the request, or a part of the multi, has failed at a bound: notes that, and returns the reply to send in place
 /// of `error` and `body`. It has a code that every client knows. For a client that knows Rookery's extensions, it
 /// ends with the exact code.
-std::optional<BoundReply> reply_at_bound(Service& service, const Connection& connection, wire::OpCode op, Error error,
-                                         std::string_view body = {});
+std::optional<BoundReply> reply_at_bound(Service& service, const ClientSession& connection, wire::OpCode op,
+                                         Error error, std::string_view body = {});
 
 }  // namespace rookery::member

@@ -2,29 +2,25 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 namespace rookery::member {
 namespace {
 
-using Step = Greeting::Step;
-
-/// Serving such a client would take it back in time.
-std::string if_ahead(const Connection& connection, const Service& service) {
-  if (connection.zxid_seen <= service.machine.last_zxid()) return {};
-  return fmt::format("it has seen zxid {:#x}, and this server is at {:#x}", to_int(connection.zxid_seen),
-                     to_int(service.machine.last_zxid()));
+/// Serving a client that has seen a later zxid than this member's would take the client back in time.
+bool is_ahead(const ClientSession& client, const Service& service) {
+  return client.handshake().last_zxid_seen > service.machine.last_zxid();
 }
 
-void answer(Connection& connection, SessionId session, std::string_view password) {
-  const bool has_session = session != SessionId{};
-  const wire::ConnectReply reply{0, has_session ? static_cast<std::int32_t>(connection.timeout.count()) : 0, session,
-                                 password};
-  if (connection.knows_read_only) {
-    wire::write_frame(connection.output, reply, connection.is_local);
-  } else {
-    wire::write_frame(connection.output, reply);
-  }
-  connection.caller.session = session;
-  connection.phase = has_session || connection.is_sessionless ? Connection::Phase::open : Connection::Phase::finishing;
+void close_as_ahead(ClientSession& client, const Service& service) {
+  client.close(fmt::format("it has seen zxid {:#x}, and this server is at {:#x}",
+                           to_int(client.handshake().last_zxid_seen), to_int(service.machine.last_zxid())));
+}
+
+void propose_attach(ClientSession& client, wire::OpCode command, std::string_view body, Proposals& proposals) {
+  client.begin_attach();
+  const replica::Ticket ticket = proposals.propose(command, body, &client);
+  client.queue.push_write({0, state::command::open_session}, ticket, 0, client.opened.steady);
 }
 
 }  // namespace
@@ -34,59 +30,62 @@ bool serves_read_only(const Service& service, const replica::Replica& replica) {
          replica.condition().readiness == replica::Readiness::no_quorum;
 }
 
-Greeting greet(Connection& connection, std::string_view frame, const Service& service, const replica::Replica& replica,
-               Host& host) {
+void take_handshake(ClientSession& client, std::string_view frame, const Service& service, replica::Replica& replica,
+                    Proposals& proposals, Host& host) {
+  const Settings& settings = service.settings;
+  if (!log_in_with_certificate(client, settings))
+    return client.close_at(Bound::identity_bytes, "the subject of its certificate is too long");
+
   wire::Reader reader(frame);
   const auto request = reader.read<wire::ConnectRequest>();
-  if (!reader.ok()) return {.text = "its handshake is malformed"};
-  const Settings& settings = service.settings;
-  const bool is_new = request.session == SessionId{};
-  connection.knows_read_only = !reader.rest().empty();
-  connection.timeout =
+  if (!reader.ok()) return client.close("its handshake is malformed");
+  const Millis timeout =
       std::clamp(Millis(request.timeout_ms), settings.min_session_timeout, settings.max_session_timeout);
-  connection.zxid_seen = request.last_zxid_seen;
-  connection.confirmed = service.now.steady;  // The leader's lease will start later than this.
+  client.on_handshake({timeout, request.last_zxid_seen, !reader.rest().empty()});
+  const bool is_new = request.session == SessionId{};
 
-  // A member that may only be behind does not judge yet: the way through the log brings it up to date.
-  std::string ahead = if_ahead(connection, service);
-  if (!ahead.empty() && (replica.is_alone() || !replica.is_serving())) return {.text = std::move(ahead)};
-  if (replica.is_serving()) {
-    if (connection.is_sessionless) {
-      answer(connection, {}, {});
-      return {Step::answered};
-    }
-    if (!is_new) {
-      const state::Session* session = service.machine.find_session(request.session);
-      const bool is_owner = session != nullptr && session->has_password(request.password);
-      return {.step = Step::propose,
-              .command = state::command::attach_session,
-              .text = state::command::attach_session_body(request.session, request.password, connection.timeout),
-              .resumes = is_owner ? request.session : SessionId{}};
-    }
-    if (service.machine.sessions().size() >= limits::sessions)
-      return {.text = "there are too many sessions", .bound = Bound::sessions};
-    return {Step::propose, state::command::open_session,
-            state::command::open_session_body(host.random_bytes(wire::password_bytes), connection.timeout)};
+  // A serving member of an ensemble may only be a little behind. It will have caught up once the handshake's command
+  // has come through the log, so `finish_handshake` checks again.
+  if (is_ahead(client, service) && (replica.is_alone() || !replica.is_serving()))
+    return close_as_ahead(client, service);
+
+  if (!replica.is_serving()) {
+    const bool accepts_read_only = reader.read<bool>();
+    if (!serves_read_only(service, replica) || !is_new || !accepts_read_only)
+      return client.close(fmt::format("this member does not serve ({})", describe(replica.condition())));
+    const SessionId local{static_cast<std::int64_t>(settings.member << 56 | host.random_id() >> 8)};
+    return client.answer_handshake(client.is_sessionless ? SessionId{} : local, host.random_bytes(wire::password_bytes),
+                                   /*is_local=*/true);
   }
 
-  if (!serves_read_only(service, replica) || !is_new || !reader.read<bool>())
-    return {.text = fmt::format("this member does not serve ({})", describe(replica.condition()))};
-  connection.is_local = true;
-  const SessionId local{static_cast<std::int64_t>(settings.member << 56 | host.random_id() >> 8)};
-  answer(connection, connection.is_sessionless ? SessionId{} : local, host.random_bytes(wire::password_bytes));
-  return {Step::answered};
+  if (client.is_sessionless) return client.answer_handshake({}, {});
+  if (is_new) {
+    if (service.machine.sessions().size() >= limits::sessions)
+      return client.close_at(Bound::sessions, "there are too many sessions");
+    return propose_attach(client, state::command::open_session,
+                          state::command::open_session_body(host.random_bytes(wire::password_bytes), timeout),
+                          proposals);
+  }
+
+  // Slow disks can hold the command up for long, and the session must not expire meanwhile.
+  const state::Session* session = service.machine.find_session(request.session);
+  if (session != nullptr && session->has_password(request.password))
+    replica.session_tracker().touch(request.session, service.now.steady);
+  propose_attach(client, state::command::attach_session,
+                 state::command::attach_session_body(request.session, request.password, timeout), proposals);
 }
 
-std::string finish_greeting(Connection& connection, const state::Outcome& outcome, const Service& service) {
-  connection.caller.session = outcome.session;  // It is listed under that by now, even if it is refused.
-  if (std::string ahead = if_ahead(connection, service); !ahead.empty()) return ahead;
+void finish_handshake(ClientSession& client, const state::Outcome& outcome, const Service& service) {
+  // ClientSessions already lists the client under this id, and needs the id to remove a client that is refused here.
+  client.caller.session = outcome.session;
+  if (is_ahead(client, service)) return close_as_ahead(client, service);
   if (const state::Session* session = service.machine.find_session(outcome.session)) {
-    connection.caller.attach = session->attach;
-    answer(connection, outcome.session, session->password);
+    client.caller.attach = session->attach;
+    client.answer_handshake(outcome.session, session->password);
   } else {
-    answer(connection, {}, std::string(wire::password_bytes, '\0'));
+    client.answer_handshake({}, std::string(wire::password_bytes, '\0'));
   }
-  return {};
+  client.note_reply({0, state::command::open_session}, service.now.steady - client.opened.steady);
 }
 
 }  // namespace rookery::member

@@ -1,37 +1,22 @@
 #pragma once
 
-#include <optional>
-#include <string>
+// A connection's first frame, with which a client opens a session or resumes one.
+
 #include <string_view>
 
-#include "member/replica/replica.hpp"
-#include "member/requests/connection.hpp"
-#include "member/service.hpp"
+#include "member/requests/proposals.hpp"
 
 namespace rookery::member {
 
-/// What a connection's first frame leads to.
-struct Greeting {
-  enum class Step {
-    refuse,    ///< Close without a reply, so that the client tries another server and keeps its session.
-    propose,   ///< Opening or attaching the session goes through the log.
-    answered,  ///< It has a local session, on a member that serves read-only.
-  };
-
-  Step step = Step::refuse;
-  wire::OpCode command{};
-  std::string text;            ///< The command's body, or the reason for a refusal.
-  std::optional<Bound> bound;  ///< The one that a refusal is due to, if any.
-  SessionId resumes{};         ///< The session whose password the client has shown.
-};
-
-/// Only a member without a quorum does. One that is sick or behind sends its clients to the members that serve.
+/// Only a member without a quorum serves read-only. One that is sick or behind sends its clients to the other members.
 bool serves_read_only(const Service& service, const replica::Replica& replica);
 
-Greeting greet(Connection& connection, std::string_view frame, const Service& service, const replica::Replica& replica,
-               Host& host);
+/// Answers the handshake, or proposes the command that opens or resumes its session, or closes the connection. A client
+/// whose connection is closed without a reply tries another server, and keeps its session.
+void take_handshake(ClientSession& client, std::string_view frame, const Service& service, replica::Replica& replica,
+                    Proposals& proposals, Host& host);
 
-/// Once the command has been applied. Returns the reason if the connection is to be closed without a reply instead.
-std::string finish_greeting(Connection& connection, const state::Outcome& outcome, const Service& service);
+/// Answers the handshake once its command has been applied.
+void finish_handshake(ClientSession& client, const state::Outcome& outcome, const Service& service);
 
 }  // namespace rookery::member

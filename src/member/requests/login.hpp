@@ -1,32 +1,41 @@
 #pragma once
 
+// The ways in which a client proves an identity: an auth packet, a SASL exchange, or a TLS certificate.
+
+#include <memory>
 #include <string>
 #include <string_view>
 
-#include "member/requests/connection.hpp"
-#include "member/settings.hpp"
+#include "base/sasl_exchange.hpp"
+#include "member/service.hpp"
 #include "wire/records.hpp"
 
 namespace rookery::member {
 
-/// Adds the identities that an auth packet proves. False if it proves none, or there is no room for more.
-bool log_in(Connection& connection, const wire::AuthRequest& request, const Settings& settings);
+class ClientSession;
 
-/// After `log_in` has returned false: whether that is because the connection has no room for one more identity.
-bool lacks_room(const wire::AuthRequest& request);
-/// For the log, after `log_in` has returned false. It repeats no credentials.
-std::string why_login_failed(const wire::AuthRequest& request);
+/// The state of a client's logins. The identities that they have proved are in its state::Caller.
+struct Login {
+  std::string certified_subject;       ///< From the transport. It becomes an identity with the handshake.
+  std::unique_ptr<SaslExchange> sasl;  ///< Null unless a SASL login is under way.
+  bool has_token = false;              ///< The admin token counts as any login that the settings require.
+};
 
-/// The user of a digest id. Credentials without a colon are all password, and have none.
+/// Adds the subject of the client's certificate, if it has shown one. Returns false if the subject is too long.
+bool log_in_with_certificate(ClientSession& client, const Settings& settings);
+
+/// A login that fails also ends the connection.
+void answer_auth(ClientSession& client, wire::RequestHeader header, std::string_view body, Service& service);
+void answer_sasl(ClientSession& client, wire::RequestHeader header, std::string_view body, Service& service,
+                 Host& host);
+
+/// Returns the user name in a digest id. It is empty for credentials without a colon, which may be all password.
 std::string_view digest_user_safe_to_log(std::string_view id);
 
-/// Adds a name that SASL or a certificate has proved. False if there is no room for it.
-bool log_in_as(state::Caller& caller, const Identity& proved, const Settings& settings);
-
-/// Unlike `Caller::unrestricted`, this does not hold for everyone under skipACL.
+/// Unlike `Caller::unrestricted`, this is not true of every client under skipACL.
 bool is_super_user(const state::Caller& caller);
 
-/// Whether it has one of the logins that the settings require.
-bool has_required_login(const Connection& connection, const Settings& settings);
+/// Whether the client has logged in with one of the schemes that the settings require.
+bool has_required_login(const ClientSession& client, const Settings& settings);
 
 }  // namespace rookery::member

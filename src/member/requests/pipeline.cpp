@@ -1,24 +1,21 @@
-// Frames, reads and writes, and their order. The rarer requests are in the other pipeline_*.cpp files.
-
 #include "member/requests/pipeline.hpp"
 
+#include "member/inspect/inspector.hpp"
+#include "member/requests/audit.hpp"
 #include "member/requests/bound_replies.hpp"
 #include "member/requests/ensemble_requests.hpp"
 #include "member/requests/handshake.hpp"
-#include "member/requests/login.hpp"
 #include "member/requests/lookahead.hpp"
 #include "member/requests/reads.hpp"
 
 namespace rookery::member {
 namespace {
 
-using Phase = Connection::Phase;
-using Wait = Connection::Wait;
+using Phase = ClientSession::Phase;
 using wire::OpCode;
 
-constexpr std::size_t write_reply_bytes = 128;
-/// The header of a sync that no client asked for.
-constexpr wire::RequestHeader unasked{0, OpCode::error};
+/// The header of a sync that the member adds by itself. Such a sync gets no reply.
+constexpr wire::RequestHeader internal_sync{0, OpCode::error};
 
 bool is_write(OpCode op) {
   switch (op) {
@@ -38,8 +35,9 @@ bool is_write(OpCode op) {
   }
 }
 
-/// A member that has left may have acknowledged any write from before its leaving, so that must be applied here too.
-bool knows_all_writes_of_others(const replica::Replica& replica) {
+/// Whether this is the only member, and has applied every write that a former member could have acknowledged. Those
+/// writes all lie before the last change of the membership.
+bool has_applied_all_writes_of_others(const replica::Replica& replica) {
   const replica::Log& log = replica.driver().log();
   return replica.is_alone() && replica.is_serving() &&
          log.membership_at(log.last()).first <= replica.driver().applied().index;
@@ -47,155 +45,124 @@ bool knows_all_writes_of_others(const replica::Replica& replica) {
 
 }  // namespace
 
-/// A request in `Connection::waiting`. A write leaves its body out.
-struct Pipeline::Waiting {
-  bool is_write = false;
-  wire::RequestHeader header;
-  std::uint32_t promised_bytes = 0;
-  std::int64_t arrived = 0;
-  std::string_view body;
+Wait Pipeline::advance(ClientSession& client, Room& room) {
+  if (client.queue.writes_in_flight() == 0) run_queued_reads(client);
 
-  static void fields(auto& self, auto& visit) {
-    visit(self.is_write, self.header, self.promised_bytes, self.arrived, self.body);
+  const std::size_t unsent = client.output.size();
+  std::size_t taken = 0;
+  const Wait wait = take_frames(client, room, taken);
+  // Requests are taken only while there is room for their replies, so those replies are no backlog.
+  if (client.output.size() > unsent) client.output.reset_backlog();
+
+  if (untimed_reads_ > 0) {
+    service_.totals.reads.add(host_.now().steady - client.input.arrived(), untimed_reads_);
+    untimed_reads_ = 0;
   }
-  std::chrono::nanoseconds age(Instant now) const { return now - Instant(Instant::duration(arrived)); }
-};
-
-Wait Pipeline::advance(Connection& connection, Room& room) {
-  if (connection.writes_in_flight == 0) run_waiting_reads(connection);
-  const std::uint64_t received = connection.traffic.received;
-  const bool was_clear = connection.output.empty();
-  const Wait wait = take_frames(connection, room);
-  if (untimed_reads_ > 0)
-    service_.totals.reads.add(host_.now().steady - connection.input_arrived, std::exchange(untimed_reads_, 0));
-  if (connection.traffic.received != received) {
-    traffic_.received += connection.traffic.received - received;
-    hear(connection);
-    if (was_clear) connection.last_clear = service_.now.steady;
+  if (taken > 0) {
+    client.count_requests(taken);
+    client.note_sign_of_life();
   }
   return wait;
 }
 
-Wait Pipeline::take_frames(Connection& connection, Room& room) {
+Wait Pipeline::take_frames(ClientSession& client, Room& room, std::size_t& taken) {
   const std::size_t pause_bytes = room.is_short ? limits::small_message_bytes : limits::pause_bytes;
-  const std::size_t unsent = connection.output.size();
-  // Whatever stops the loop, the replies made in it were made while there was room.
-  const auto stop = [&](Wait wait) {
-    if (connection.output.size() > unsent) connection.output_due = connection.output.size();
-    return wait;
-  };
-  std::size_t taken = 0;
-  while (connection.phase == Phase::open || connection.phase == Phase::greeting) {
-    if (connection.catch_up) {
-      if (const Refusal refusal = catch_up(connection)) return stop(*refusal);
-      continue;
+  while (client.phase() == Phase::open || client.phase() == Phase::awaiting_handshake) {
+    if (client.set_watches.is_running()) return client.set_watches.run(client, service_);
+    if (client.output.size() + client.queue.promised_bytes() >= pause_bytes || client.awaits_inquiry) break;
+
+    const wire::Frame frame = wire::peek_frame(client.input.view(), client.max_frame_length());
+    if (frame.status == wire::Frame::Status::incomplete) return await_rest_of_frame(client, frame, room);
+    if (frame.status == wire::Frame::Status::too_long) {
+      refuse_long_frame(client, frame);
+      break;
     }
-    if (connection.output.size() + connection.promised_bytes >= pause_bytes || connection.has_deferred) break;
-    const bool greets = connection.phase == Phase::greeting;
-    const wire::Frame frame = wire::peek_frame(connection.input.view(),
-                                               greets ? limits::handshake_bytes : service_.settings.max_request_bytes);
-    if (frame.status != wire::Frame::Status::whole) return stop(await_rest(connection, frame, room));
 
-    if (taken++ % lookahead == 0) prefetch_for_reads(service_.machine.tree(), connection.input.view());
-    const Refusal refusal =
-        greets ? take_handshake(connection, frame.body) : take_request(connection, frame.body, room);
-    if (refusal) return stop(*refusal);
-    connection.input.consume(frame.size);
-    ++connection.traffic.received;
-    if (std::exchange(is_overtime_, false)) return stop(Wait::turn);
-  }
-  return stop(Wait::replies);
-}
-
-Wait Pipeline::await_rest(Connection& connection, const wire::Frame& frame, Room& room) {
-  if (frame.status == wire::Frame::Status::incomplete) {
-    // A large frame gets all its room at once or none, so that frames half read cannot block each other.
-    if (frame.size <= limits::small_message_bytes || frame.size <= connection.input.capacity()) return Wait::input;
-    if (room.is_short) return Wait::buffers;
-    connection.input.reserve(frame.size + frame.size / 8 - connection.input.size());
-    return Wait::input;
-  }
-  if (connection.phase == Phase::open) {
-    close_at(Bound::request_bytes, connection,
-             fmt::format("a request of {} bytes is too large", frame.size - wire::length_bytes));
-  } else if (const auto answer = host_.answer_word(connection.input.view().substr(0, wire::length_bytes))) {
-    connection.output.append(*answer);
-    connection.phase = Phase::finishing;
-    ++connection.traffic.received;
-  } else {
-    close(connection, "it does not speak the ZooKeeper protocol");
+    if (taken % lookahead == 0) prefetch_for_reads(service_.machine.tree(), client.input.view());
+    const MustWait must_wait =
+        client.phase() == Phase::open ? take_request(client, frame.body, room) : take_first_frame(client, frame.body);
+    if (must_wait) return *must_wait;
+    client.input.consume(frame.size);
+    ++taken;
+    if (is_turn_over_) {
+      is_turn_over_ = false;
+      return Wait::turn;
+    }
   }
   return Wait::replies;
 }
 
-Pipeline::Refusal Pipeline::take_handshake(Connection& connection, std::string_view frame) {
-  if (!connection.is_sessionless && replica_.is_serving() && !replica_.proposer().has_room()) return Wait::log;
-  if (const std::string subject = connection.link->certified_subject();
-      !subject.empty() && !log_in_as(connection.caller, {"x509", subject}, service_.settings)) {
-    close_at(Bound::identity_bytes, connection, "the subject of its certificate is too long");
-    return {};
+/// A large frame gets all its room at once or none, so that half-read frames cannot fill the buffers and block each
+/// other.
+Wait Pipeline::await_rest_of_frame(ClientSession& client, const wire::Frame& frame, const Room& room) {
+  if (frame.size <= limits::small_message_bytes || client.input.has_room_for(frame.size)) return Wait::input;
+  if (room.is_short) return Wait::buffers;
+  client.input.make_room_for(frame.size);
+  return Wait::input;
+}
+
+/// A four-letter word comes in place of a handshake. Read as a length, its letters are far too large a number.
+void Pipeline::refuse_long_frame(ClientSession& client, const wire::Frame& frame) {
+  if (client.phase() == Phase::open) {
+    return client.close_at(Bound::request_bytes,
+                           fmt::format("a request of {} bytes is too large", frame.size - wire::length_bytes));
   }
-  const Greeting greeting = greet(connection, frame, service_, replica_, host_);
-  if (greeting.step == Greeting::Step::refuse)
-    greeting.bound ? close_at(*greeting.bound, connection, greeting.text) : close(connection, greeting.text);
-  if (greeting.step != Greeting::Step::propose) return {};
-  // The attach may wait long for slow disks, and the session must not expire meanwhile.
-  replica_.session_tracker().touch(greeting.resumes, service_.now.steady);
-  propose(greeting.command, greeting.text);
-  proposers_.back() = &connection;
-  ++connection.writes_in_flight;
-  connection.phase = Phase::attaching;
+  const auto answer = host_.answer_word(client.input.view().substr(0, wire::length_bytes));
+  if (!answer) return client.close("it does not speak the ZooKeeper protocol");
+  client.output.append_text(*answer);
+  client.count_requests(1);
+  client.finish();
+}
+
+Pipeline::MustWait Pipeline::take_first_frame(ClientSession& client, std::string_view frame) {
+  if (!client.is_sessionless && replica_.is_serving() && !replica_.proposer().has_room()) return Wait::log;
+  take_handshake(client, frame, service_, replica_, proposals_, host_);
   return {};
 }
 
-Pipeline::Refusal Pipeline::take_request(Connection& connection, std::string_view frame, Room& room) {
+Pipeline::MustWait Pipeline::take_request(ClientSession& client, std::string_view frame, Room& room) {
   wire::Reader reader(frame);
   const auto header = reader.read<wire::RequestHeader>();
   if (!reader.ok()) {
-    close(connection, "a request has no header");
+    client.close("a request has no header");
     return {};
   }
   const std::string_view body = reader.rest();
-  if (!service_.settings.required_schemes.empty() && header.op != OpCode::auth && header.op != OpCode::sasl &&
-      !has_required_login(connection, service_.settings)) {
-    if (closings_.allows(service_.now.steady))
-      log::warning("refusing a client at {}: it lacks the login that is required", connection.peer.address);
-    reply_outside_order(connection, header, {}, Error::session_closed_require_auth);
+  const bool needs_login =
+      !service_.settings.required_schemes.empty() && header.op != OpCode::auth && header.op != OpCode::sasl;
+  if (needs_login && !has_required_login(client, service_.settings)) {
+    if (service_.client_warnings.allows(service_.now.steady))
+      log::warning("refusing a client at {}: it lacks the login that is required", client.peer.address);
+    client.reply_with_zxid(header, {}, Error::session_closed_require_auth);
     return {};
   }
-  if (is_read(header.op)) return take_read(connection, header, body, room);
-  if (is_write(header.op) && is_well_formed(header.op, body)) return take_write(connection, header, header.op, body);
-  if (!connection.waiting.empty()) return Wait::replies;
-  if (is_about_members(header.op)) return take_about_members(connection, header, body);
-  if (header.op == OpCode::set_watches || header.op == OpCode::set_watches2)
-    return begin_catch_up(connection, header, body, room);
-  if (is_write(header.op)) {
-    reply(connection, header, Error::marshalling_error);
-  } else {
-    take_exclusive(connection, header, body);
-  }
-  return {};
+  if (is_read(header.op)) return take_read(client, header, body, room);
+  if (is_write(header.op) && is_well_formed(header.op, body)) return take_write(client, header, header.op, body);
+  if (!client.queue.empty()) return Wait::replies;
+  return take_exclusive(client, header, body, room);
 }
 
-Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeader header, std::string_view body,
-                                      Room& room) {
-  // The position may be from a member that is further along. Only after a sync can we tell.
-  if (header.op == OpCode::open_stream && !connection.is_local && starts_ahead(service_, body)) {
-    if (!connection.waiting.empty()) return Wait::replies;
-    if (const Refusal refusal = take_write(connection, unasked, OpCode::sync, wire::encode(std::string_view("/"))))
-      return refusal;
-    enqueue(connection, {false, header, static_cast<std::uint32_t>(body.size()), 0, body});
-    return {};
+Pipeline::MustWait Pipeline::take_read(ClientSession& client, wire::RequestHeader header, std::string_view body,
+                                       Room& room) {
+  // A stream may resume from a zxid that it got from a member further ahead. Only a sync shows whether that zxid
+  // exists.
+  if (header.op == OpCode::open_stream && !client.is_local() && starts_ahead(service_, body)) {
+    if (!client.queue.empty()) return Wait::replies;
+    const MustWait must_wait = take_write(client, internal_sync, OpCode::sync, wire::encode(std::string_view("/")));
+    if (!must_wait) client.queue.push_read(header, body, 0, client.input.arrived());
+    return must_wait;
   }
+
+  // Estimating the reply's size costs a look-up, so it is skipped when any reply could be made right now.
   const std::size_t largest_reply = service_.settings.max_reply_bytes;
-  if (room.is_short || room.left < largest_reply || !connection.waiting.empty()) {
+  if (room.is_short || room.left < largest_reply || !client.queue.empty()) {
     const std::size_t expected =
-        std::max(estimate_read(service_, connection, header.op, body), connection.largest_write);
+        std::max(estimate_read(service_, client, header.op, body), client.queue.largest_write());
     if (room.is_short && expected > limits::small_message_bytes) return Wait::buffers;
-    if (!connection.waiting.empty()) {
-      // A reply this large is made only when there is room for it, which a later write would not wait for.
+    if (!client.queue.empty()) {
+      // A queued read must run before the next write is applied, with or without room. So a large one is not queued.
       if (expected > limits::pause_bytes) return Wait::replies;
-      enqueue(connection, {false, header, static_cast<std::uint32_t>(expected + body.size()), 0, body});
+      client.queue.push_read(header, body, expected, client.input.arrived());
       return {};
     }
     if (expected > std::max(room.left, limits::small_message_bytes) && expected <= largest_reply) {
@@ -203,38 +170,85 @@ Pipeline::Refusal Pipeline::take_read(Connection& connection, wire::RequestHeade
       return Wait::buffers;
     }
   }
-  answer_read(service_, connection, header, body);
-  note_answer(connection, header);
+  answer_read(service_, client, header, body);
+  client.note_reply(header);
   ++untimed_reads_;
-  is_overtime_ = may_be_slow(header.op) && host_.now().steady - service_.now.steady > limits::turn_time;
+  is_turn_over_ = may_be_slow(header.op) && host_.now().steady - service_.now.steady > limits::turn_time;
   return {};
 }
 
-Pipeline::Refusal Pipeline::take_write(Connection& connection, wire::RequestHeader header, OpCode command,
-                                       std::string_view body) {
-  if (connection.writes_in_flight == 0 && !connection.waiting.empty()) return Wait::replies;
-  if (connection.is_local) {
-    reply(connection, header, command == OpCode::close_session ? Error::ok : Error::not_read_only);
-  } else if (header.op == OpCode::sync && proposers_.empty() && knows_all_writes_of_others(replica_)) {
-    reply(connection, header, Error::ok, wire::encode(wire::Reader(body).read<std::string_view>()));
+/// Proposes `command` for the client, or answers at once if the log is not needed.
+Pipeline::MustWait Pipeline::take_write(ClientSession& client, wire::RequestHeader header, OpCode command,
+                                        std::string_view body) {
+  // Queued reads with no write ahead of them are waiting for room. A write behind them would force them to run.
+  if (client.queue.writes_in_flight() == 0 && !client.queue.empty()) return Wait::replies;
+  if (client.is_local()) {
+    client.reply(header, command == OpCode::close_session ? Error::ok : Error::not_read_only);
+  } else if (header.op == OpCode::sync && proposals_.size() == 0 && has_applied_all_writes_of_others(replica_)) {
+    client.reply(header, Error::ok, wire::encode(wire::Reader(body).read<std::string_view>()));
   } else {
     if (!replica_.proposer().has_room()) return Wait::log;
-    replica_.proposer().propose(connection.caller, connection.seat, command, body, service_.now,
-                                std::exchange(connection.made_at, {}));
-    proposers_.push_back(&connection);
-    ++connection.writes_in_flight;
-    connection.largest_write = std::max(connection.largest_write, body.size());
-    enqueue(connection, {true, header, static_cast<std::uint32_t>(write_reply_bytes + body.size())});
+    const replica::Ticket ticket = proposals_.propose_write(client, command, body);
+    client.queue.push_write(header, ticket, body.size(), client.input.arrived());
   }
-  if (command == OpCode::close_session) connection.phase = Phase::finishing;
+  if (command == OpCode::close_session) client.finish();
   return {};
 }
 
-void Pipeline::reply_outside_order(Connection& connection, wire::RequestHeader header, Zxid zxid, Error error,
-                                   std::string_view body) {
-  wire::write_frame(connection.output, wire::ReplyHeader{header.xid, zxid, error}, wire::Raw{body});
-  note_answer(connection, header);
-  if (error != Error::ok) connection.phase = Phase::finishing;
+/// Takes one of the rare requests that run only once all earlier requests of the client have been answered.
+Pipeline::MustWait Pipeline::take_exclusive(ClientSession& client, wire::RequestHeader header, std::string_view body,
+                                            const Room& room) {
+  ROOKERY_CHECK(client.queue.empty());
+  if (is_about_members(header.op)) return take_about_members(client, header, body);
+  if (header.op == OpCode::set_watches || header.op == OpCode::set_watches2) {
+    // A catch-up takes several times the memory of its request, and thousands arrive together after a restart.
+    if (room.is_short && body.size() > limits::small_message_bytes) return Wait::buffers;
+    client.set_watches.begin(client, header, body, service_, catch_up_permits_);
+  } else if (is_write(header.op)) {
+    client.reply(header, Error::marshalling_error);
+  } else if (header.op == OpCode::auth) {
+    answer_auth(client, header, body, service_);
+  } else if (header.op == OpCode::sasl) {
+    answer_sasl(client, header, body, service_, host_);
+  } else if (is_inquiry(header.op)) {
+    defer(client, header, body);
+  } else if (header.op == OpCode::read_checkpoint) {
+    answer_read_checkpoint(client, header, body, replica_.driver().applied().index, service_, host_);
+  } else {
+    client.reply_with_zxid(header, Zxid{-1}, Error::unimplemented);
+  }
+  return {};
+}
+
+Pipeline::MustWait Pipeline::take_about_members(ClientSession& client, wire::RequestHeader header,
+                                                std::string_view body) {
+  const Verdict verdict = consider(header.op, body, client.caller, service_, replica_, host_.network());
+  if (verdict.is_command) return take_write(client, header, OpCode::reconfig, verdict.body);
+  if (service_.settings.audit && verdict.error != Error::ok) audit(&client, "reconfig", verdict.error);
+  client.reply(header, verdict.error, verdict.body);
+  return {};
+}
+
+void Pipeline::defer(ClientSession& client, wire::RequestHeader header, std::string_view body) {
+  if (!is_super_user(client.caller)) {
+    if (service_.settings.audit && header.op == OpCode::expire_session) audit_expiry(client, {}, Error::no_auth);
+    return client.reply(header, Error::no_auth);
+  }
+  client.awaits_inquiry = true;
+  deferred_.push_back({client.serial, header, std::string(body)});
+}
+
+Pipeline::Deferred Pipeline::take_deferred() {
+  Deferred request = std::move(deferred_.front());
+  deferred_.pop_front();
+  return request;
+}
+
+void Pipeline::answer_deferred(ClientSession& client, wire::RequestHeader header, Error error, std::string_view body) {
+  ROOKERY_CHECK(client.awaits_inquiry);
+  client.awaits_inquiry = false;
+  client.reply(header, error, body, service_.now.steady - client.input.arrived());
+  service_.outbox.note(client, body.size());
 }
 
 bool Pipeline::is_well_formed(OpCode op, std::string_view body) {
@@ -246,120 +260,58 @@ bool Pipeline::is_well_formed(OpCode op, std::string_view body) {
   return reader.ok();
 }
 
-std::uint64_t Pipeline::propose(OpCode op, std::string_view body) {
-  replica_.proposer().propose(op, body, service_.now);
-  proposers_.push_back(nullptr);
-  return applied_ + proposers_.size();
-}
-
-Connection* Pipeline::take_proposer() {
-  Connection* connection = proposers_.front();
-  proposers_.pop_front();
-  ++applied_;
-  return connection;
-}
-
-void Pipeline::complete(Connection& connection, const state::Outcome& outcome, std::string_view body) {
-  if (--connection.writes_in_flight == 0) connection.largest_write = 0;
-  if (connection.is_closed()) return;
-  const std::size_t unsent = connection.output.size();
-  if (connection.phase == Phase::attaching) {
-    if (const std::string refusal = finish_greeting(connection, outcome, service_); !refusal.empty())
-      return close(connection, refusal);
-    note_answer(connection, {0, state::command::open_session}, service_.now.steady - connection.opened.steady);
+void Pipeline::complete(ClientSession& client, replica::Ticket ticket, const state::Outcome& outcome,
+                        std::string_view body) {
+  if (client.is_closed()) return client.queue.end_write();
+  const std::size_t unsent = client.output.size();
+  const RequestQueue::Request write = client.queue.pop_write(ticket);
+  if (client.phase() == Phase::attaching) {
+    finish_handshake(client, outcome, service_);
   } else {
-    answer_write(connection, dequeue(connection), outcome, body);
-    run_waiting_reads(connection);
+    answer_write(client, write, outcome, body);
+    run_queued_reads(client);
   }
-  service_.outbox.note(connection, connection.output.size() - unsent);
+  service_.outbox.note(client, client.output.size() - unsent);
 }
 
-void Pipeline::answer_write(Connection& connection, const Waiting& write, const state::Outcome& outcome,
+void Pipeline::answer_write(ClientSession& client, const RequestQueue::Request& write, const state::Outcome& outcome,
                             std::string_view body) {
+  if (write.header.op == internal_sync.op) return;
   const Instant now = service_.now.steady;
-  if (write.header.op == unasked.op) return;
-  service_.totals.writes.add(write.age(now));
+  const std::chrono::nanoseconds latency = write.age(now);
+  service_.totals.writes.add(latency);
   if (is_about_members(write.header.op)) {
-    // Whoever has the reply may stop the members that left. It must not wait so long that the client gives up.
-    if (outcome.error == Error::ok) connection.hold = {now + connection.timeout / 4, true};
-    if (!outcome.reason.empty() && closings_.allows(now))
+    // An operator who has this reply may stop the members that have left, so the reply waits until they have lost
+    // their votes. It waits for at most a quarter of the timeout, so that the client does not give up.
+    if (outcome.error == Error::ok)
+      client.delay_output(now + client.timeout() / 4, ClientSession::Delay::unless_membership_settles);
+    if (!outcome.reason.empty() && service_.client_warnings.allows(now))
       log::warning("a change of members is refused: {}", outcome.reason);
-    if (write.header.op == OpCode::change_members) {
-      return reply(connection, write.header, Error::ok, members_changed(outcome.error, outcome.reason), write.age(now));
-    }
+    if (write.header.op == OpCode::change_members)
+      return client.reply(write.header, Error::ok, members_changed(outcome.error, outcome.reason), latency);
   }
   if (outcome.error != Error::ok || write.header.op == OpCode::multi) {
-    if (const auto refusal = reply_at_bound(service_, connection, write.header.op, outcome.error, body))
-      return reply(connection, write.header, refusal->error, refusal->body, write.age(now));
+    if (const auto at_bound = reply_at_bound(service_, client, write.header.op, outcome.error, body))
+      return client.reply(write.header, at_bound->error, at_bound->body, latency);
   }
-  reply(connection, write.header, outcome.error, body, write.age(now));
+  client.reply(write.header, outcome.error, body, latency);
 }
 
-void Pipeline::hear(Connection& connection) {
-  const Instant now = service_.now.steady;
-  if (connection.is_local || replica_.session_tracker().touch(connection.caller.session, now))
-    connection.confirmed = now;
-}
-
-void Pipeline::close(Connection& connection, std::string_view reason) {
-  if (connection.is_closed()) return;
-  if (!reason.empty()) ++service_.totals.dropped_connections;
-  if (!reason.empty() && closings_.allows(service_.now.steady)) {
-    log::warning("closing the connection from {} port {}: {}", connection.peer.address, connection.peer.port, reason);
+/// Applying the log never waits for a socket. So reads that have a write behind them run even without room for their
+/// replies, and only reads at the end of the queue can wait.
+void Pipeline::run_queued_reads(ClientSession& client) {
+  while (client.queue.starts_with_read()) {
+    const bool has_room = client.output.size() < limits::pause_bytes;
+    if (!has_room && client.queue.writes_in_flight() == 0) return;
+    if (client.output.backlog() > limits::backlog_bytes)
+      return client.close_at(Bound::backlog_bytes, "it reads its replies too slowly for the writes that it sends");
+    const RequestQueue::Request read = client.queue.pop_read();
+    const std::chrono::nanoseconds latency = read.age(service_.now.steady);
+    answer_read(service_, client, read.header, read.body);
+    client.note_reply(read.header, latency);
+    service_.totals.reads.add(latency);
+    if (has_room) client.output.reset_backlog();
   }
-  connection.phase = Phase::closed;
-  service_.outbox.note(connection);
-}
-
-void Pipeline::close_at(Bound bound, Connection& connection, std::string_view reason) {
-  if (connection.is_closed()) return;
-  service_.bounds.note(bound, service_.now.steady);
-  close(connection, fmt::format("the bound {} is reached: {}", name_of(bound), reason));
-}
-
-void Pipeline::enqueue(Connection& connection, const Waiting& request) {
-  wire::write(connection.waiting, Waiting{request.is_write, request.header, request.promised_bytes,
-                                          connection.input_arrived.time_since_epoch().count(), request.body});
-  connection.promised_bytes += request.promised_bytes;
-}
-
-/// Its body is valid until the next `enqueue`.
-Pipeline::Waiting Pipeline::dequeue(Connection& connection) {
-  const auto request = wire::Reader(connection.waiting.view()).read<Waiting>();
-  connection.waiting.consume(wire::encoded_size(request));
-  connection.promised_bytes -= request.promised_bytes;
-  return request;
-}
-
-/// Applying never waits for a socket, so reads with a write behind them run whether there is room or not.
-void Pipeline::run_waiting_reads(Connection& connection) {
-  while (!connection.waiting.empty() && !wire::Reader(connection.waiting.view()).read<bool>()) {
-    const bool has_room = connection.output.size() < limits::pause_bytes;
-    if (!has_room && connection.writes_in_flight == 0) return;
-    if (connection.output.size() > connection.output_due + limits::backlog_bytes) {
-      return close_at(Bound::backlog_bytes, connection, "it reads its replies too slowly for the writes that it sends");
-    }
-    const Waiting read = dequeue(connection);
-    answer_read(service_, connection, read.header, read.body);
-    note_answer(connection, read.header, read.age(service_.now.steady));
-    service_.totals.reads.add(read.age(service_.now.steady));
-    if (has_room) connection.output_due = connection.output.size();
-  }
-}
-
-void Pipeline::reply(Connection& connection, wire::RequestHeader header, Error error, std::string_view body,
-                     std::chrono::nanoseconds latency) {
-  wire::write_frame(connection.output, wire::ReplyHeader{header.xid, service_.machine.last_zxid(), error},
-                    wire::Raw{body});
-  note_answer(connection, header, latency);
-}
-
-void Pipeline::note_answer(Connection& connection, wire::RequestHeader header, std::chrono::nanoseconds latency) {
-  ++connection.frames_sent;
-  connection.has_new_reply = true;
-  connection.traffic.note_answer(latency);
-  traffic_.note_answer(latency);
-  connection.last_answer = {header.op, header.xid, service_.machine.last_zxid(), service_.now.unix_ms, latency};
 }
 
 }  // namespace rookery::member

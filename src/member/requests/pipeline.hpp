@@ -1,114 +1,77 @@
 #pragma once
 
 #include <deque>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/log.hpp"
-#include "member/replica/replica.hpp"
-#include "member/requests/connection.hpp"
-#include "member/service.hpp"
+#include "member/requests/proposals.hpp"
 #include "wire/multi.hpp"
 
 namespace rookery::member {
 
-/// Takes a connection's requests in order and answers them in order.
+/// Takes each client's requests in order, and answers them in order.
 ///
-/// A read is answered on the spot, unless a write of the same connection is ahead of it. It then waits for that
-/// write, and runs before the next one applies; but it holds no later write back from the log.
+/// A read is answered at once, unless a write of the same client is ahead of it. The read then waits for that write,
+/// and runs before the client's next write is applied. It does not keep later writes from entering the log.
 class Pipeline {
  public:
-  Pipeline(Service& service, Host& host, replica::Replica& replica)
-      : service_(service), host_(host), replica_(replica) {}
+  Pipeline(Service& service, Host& host, replica::Replica& replica, Proposals& proposals)
+      : service_(service), host_(host), replica_(replica), proposals_(proposals) {}
 
-  /// In the buffers that all connections share.
+  /// The room in the buffers that all clients share.
   struct Room {
-    bool is_short = false;  ///< Large messages wait.
-    std::size_t left = 0;
-    std::size_t wanted = 0;  ///< By a reply that waits because it is larger than `left`.
+    bool is_short = false;   ///< Large requests and replies must wait.
+    std::size_t left = 0;    ///< The bytes that are left under maxBufferBytes.
+    std::size_t wanted = 0;  ///< Set by `advance` to the size of a reply that waits because it is larger than `left`.
   };
 
-  /// Does all that can be done for the connection now.
-  Connection::Wait advance(Connection& connection, Room& room);
+  /// Takes the client's requests until one of them must wait, and returns what it waits for.
+  Wait advance(ClientSession& client, Room& room);
 
-  /// Proposes a command that no connection waits for, and returns its number among this member's.
-  std::uint64_t propose(wire::OpCode op, std::string_view body);
-  bool is_applied(std::uint64_t command) const { return command <= applied_; }
+  /// Answers the client's write, which has just been applied, and then the reads that waited for it.
+  void complete(ClientSession& client, replica::Ticket ticket, const state::Outcome& outcome, std::string_view body);
 
-  /// A request that the Inspector answers, in its own time.
+  /// A request that the Inspector answers, over several turns.
   struct Deferred {
-    std::uint64_t asker = 0;  ///< The serial of its connection.
+    std::uint64_t client_serial = 0;
     wire::RequestHeader header;
     std::string body;
   };
   bool has_deferred() const { return !deferred_.empty(); }
   Deferred take_deferred();
-  void answer_deferred(Connection& connection, wire::RequestHeader header, Error error, std::string_view body);
-
-  /// The connection that the next of this member's commands to be applied came from, if any.
-  Connection* take_proposer();
-  /// Answers that command, and the reads that were waiting for it.
-  void complete(Connection& connection, const state::Outcome& outcome, std::string_view body);
-
-  /// Notes a sign of life.
-  void hear(Connection& connection);
-
-  /// For a connection that is catching up. Sends a heartbeat if its client might otherwise time out.
-  void keep_alive(Connection& connection);
-
-  /// Marks the connection as closed; its socket goes at the next flush. A `reason` is logged.
-  void close(Connection& connection, std::string_view reason = {});
-  /// The same, and counts that the connection has reached `bound`.
-  void close_at(Bound bound, Connection& connection, std::string_view reason);
-
-  Traffic& traffic() { return traffic_; }
-  const Traffic& traffic() const { return traffic_; }
-  std::size_t commands_in_flight() const { return proposers_.size(); }
+  void answer_deferred(ClientSession& client, wire::RequestHeader header, Error error, std::string_view body);
 
  private:
-  /// Null if the request was taken, and else why it must wait.
-  using Refusal = std::optional<Connection::Wait>;
-  struct Waiting;
+  /// Empty if the request was taken. Otherwise it stays in the input, and this is what it waits for.
+  using MustWait = std::optional<Wait>;
 
-  Connection::Wait take_frames(Connection& connection, Room& room);
-  Connection::Wait await_rest(Connection& connection, const wire::Frame& frame, Room& room);
-  Refusal take_handshake(Connection& connection, std::string_view frame);
-
-  Refusal take_request(Connection& connection, std::string_view frame, Room& room);
-  Refusal take_read(Connection& connection, wire::RequestHeader header, std::string_view body, Room& room);
-  Refusal take_write(Connection& connection, wire::RequestHeader header, wire::OpCode command, std::string_view body);
-  Refusal take_about_members(Connection& connection, wire::RequestHeader header, std::string_view body);
-  void answer_write(Connection& connection, const Waiting& write, const state::Outcome& outcome, std::string_view body);
-  void take_exclusive(Connection& connection, wire::RequestHeader header, std::string_view body);
-  void defer(Connection& connection, wire::RequestHeader header, std::string_view body);
-  void take_sasl(Connection& connection, wire::RequestHeader header, std::string_view body);
-  /// An error ends the connection.
-  void reply_outside_order(Connection& connection, wire::RequestHeader header, Zxid zxid, Error error,
-                           std::string_view body = {});
+  Wait take_frames(ClientSession& client, Room& room, std::size_t& taken);
+  Wait await_rest_of_frame(ClientSession& client, const wire::Frame& frame, const Room& room);
+  void refuse_long_frame(ClientSession& client, const wire::Frame& frame);
+  MustWait take_first_frame(ClientSession& client, std::string_view frame);
+  MustWait take_request(ClientSession& client, std::string_view frame, Room& room);
+  MustWait take_read(ClientSession& client, wire::RequestHeader header, std::string_view body, Room& room);
+  MustWait take_write(ClientSession& client, wire::RequestHeader header, wire::OpCode command, std::string_view body);
+  MustWait take_exclusive(ClientSession& client, wire::RequestHeader header, std::string_view body, const Room& room);
+  MustWait take_about_members(ClientSession& client, wire::RequestHeader header, std::string_view body);
+  void defer(ClientSession& client, wire::RequestHeader header, std::string_view body);
   bool is_well_formed(wire::OpCode op, std::string_view body);
-  Refusal begin_catch_up(Connection& connection, wire::RequestHeader header, std::string_view body, const Room& room);
-  Refusal catch_up(Connection& connection);
 
-  void enqueue(Connection& connection, const Waiting& request);
-  Waiting dequeue(Connection& connection);
-  void run_waiting_reads(Connection& connection);
-  void reply(Connection& connection, wire::RequestHeader header, Error error, std::string_view body = {},
-             std::chrono::nanoseconds latency = {});
-  void note_answer(Connection& connection, wire::RequestHeader header, std::chrono::nanoseconds latency = {});
+  void answer_write(ClientSession& client, const RequestQueue::Request& write, const state::Outcome& outcome,
+                    std::string_view body);
+  void run_queued_reads(ClientSession& client);
 
   Service& service_;
   Host& host_;
   replica::Replica& replica_;
-  std::deque<Connection*> proposers_;  ///< One for each unapplied command of this member.
-  std::uint64_t applied_ = 0;
+  Proposals& proposals_;
   std::deque<Deferred> deferred_;
-  std::vector<wire::Operation> parts_;
+  std::vector<wire::Operation> parts_;  ///< Kept between requests, so that checking a multi allocates nothing.
   watch::CatchUp::Permits catch_up_permits_;
-  Traffic traffic_;
-  std::uint64_t untimed_reads_ = 0;  ///< One look at the clock times all the reads of a burst.
-  bool is_overtime_ = false;         ///< The last request has used up its connection's turn.
-  LogLimit closings_;
+  std::uint64_t untimed_reads_ = 0;  ///< The reads of one burst are timed together, with one look at the clock.
+  bool is_turn_over_ = false;        ///< The last request has used up its client's time.
 };
 
 }  // namespace rookery::member

@@ -241,9 +241,9 @@ bool may_be_slow(OpCode op) {
   return op == OpCode::get_ephemerals || op == OpCode::watch_predecessor || op == OpCode::multi_read;
 }
 
-void answer_read(Service& service, Connection& connection, wire::RequestHeader header, std::string_view body) {
-  Buffer& out = connection.output;
-  const std::size_t start = wire::begin_frame(out);
+void answer_read(Service& service, ClientSession& connection, wire::RequestHeader header, std::string_view body) {
+  Buffer& out = connection.output.frame_buffer();
+  const std::size_t start = connection.output.begin_frame();
   wire::write(out,
               wire::ReplyHeader{header.op == OpCode::ping ? wire::xid::ping : header.xid, service.machine.last_zxid()});
   const std::size_t header_end = out.size();
@@ -252,7 +252,7 @@ void answer_read(Service& service, Connection& connection, wire::RequestHeader h
     const BoundReply reply = reply_at_bound(service, connection, header.op, error).value_or(BoundReply{error});
     wire::write(out, reply.error, wire::Raw{reply.body});
   }
-  wire::end_frame(out, start);
+  connection.output.end_frame(start);
 }
 
 std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, OpCode op, std::string_view body) {

@@ -3,7 +3,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "member/requests/connection.hpp"
+#include "member/requests/client_session.hpp"
 #include "member/service.hpp"
 #include "wire/records.hpp"
 
@@ -13,7 +13,7 @@ namespace rookery::member {
 bool is_read(wire::OpCode op);
 
 /// Answers a request that needs no log entry, and sets its watch in the same step.
-void answer_read(Service& service, Connection& connection, wire::RequestHeader header, std::string_view body);
+void answer_read(Service& service, ClientSession& connection, wire::RequestHeader header, std::string_view body);
 
 /// Whether the body of an open_stream asks for a zxid that this member has not reached.
 bool starts_ahead(const Service& service, std::string_view body);

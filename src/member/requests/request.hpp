@@ -13,7 +13,7 @@ struct Request {
   Service& service;
   watch::Watcher& watcher;
   std::string_view body;
-  Buffer& out = watcher.output;
+  Buffer& out = watcher.output.frame_buffer();
 
   Result<const state::Node*> open(std::string_view path, std::int32_t permissions = permission::read) const {
     const state::Node* node = service.machine.tree().find(path);

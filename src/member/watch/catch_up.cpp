@@ -301,8 +301,7 @@ void CatchUp::send(const MissedEvents& missed) {
 }
 
 void CatchUp::send(Zxid zxid, EventType type, std::string_view path) {
-  write_event(watcher_.output, zxid, type, path);
-  ++watcher_.frames_sent;
+  watcher_.output.write_frame(wire::ReplyHeader{wire::xid::event, zxid}, wire::WatchEvent{.type = type, .path = path});
 }
 
 }  // namespace rookery::watch

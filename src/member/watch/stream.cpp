@@ -185,7 +185,7 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   std::size_t changes = selection.count();
   BatchKind kind = is_mid_transaction_ ? BatchKind::partial : signals ? BatchKind::signal : BatchKind::changes;
   const std::size_t start = begin_batch();
-  if (!signals) selection.write(watcher_.output);
+  if (!signals) selection.write(watcher_.output.frame_buffer());
   if (contents_) {
     // The walk continues only when the reader has been sent every change to the nodes that the walk has passed. So the
     // nodes that the reader holds always show the tree at one zxid.
@@ -196,7 +196,7 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   if (at_head && !contents_) cursor_.reset();
 
   if (changes == 0 && kind != BatchKind::loaded && (!finishes_transaction || is_mid_transaction_)) {
-    return watcher_.output.truncate(start);
+    return watcher_.output.drop_frame(start);
   }
   end_batch(start, kind, now);
   if (!cursor_ && request_.delivery != Delivery::every) window_ends_ = now + request_.window;
@@ -247,7 +247,7 @@ std::optional<ChangeType> Stream::visible_type(const Record& record) const {
 /// Appends nodes of the initial contents to the batch that begins at `start`. Returns true once the walk has ended.
 bool Stream::write_contents(std::size_t start, std::size_t& changes, std::size_t most_changes, std::size_t& work) {
   const state::Caller& reader = watcher_.caller;
-  Buffer& out = watcher_.output;
+  Buffer& out = watcher_.output.frame_buffer();
   const std::size_t enough = start + std::min<std::size_t>(limits::paced_output_bytes, credit_);
   std::size_t visited = 0;
   for (const auto* node = contents_->resume(machine_.tree(), reader); node != nullptr;
@@ -266,17 +266,16 @@ bool Stream::write_contents(std::size_t start, std::size_t& changes, std::size_t
 
 /// Leaves room for the headers, which `end_batch` fills in. Returns the offset of the batch in the output.
 std::size_t Stream::begin_batch() {
-  const std::size_t start = wire::begin_frame(watcher_.output);
-  watcher_.output.extend(wire::encoded_size(wire::ReplyHeader{}, wire::BatchHeader{}));
+  const std::size_t start = watcher_.output.begin_frame();
+  watcher_.output.frame_buffer().extend(wire::encoded_size(wire::ReplyHeader{}, wire::BatchHeader{}));
   return start;
 }
 
 void Stream::end_batch(std::size_t start, BatchKind kind, Instant now, Error error) {
-  Buffer& out = watcher_.output;
+  Buffer& out = watcher_.output.frame_buffer();
   wire::fill(out.data() + start + wire::length_bytes, wire::ReplyHeader{wire::xid::stream, machine_.last_zxid(), error},
              wire::BatchHeader{request_.id, kind, position_});
-  wire::end_frame(out, start);
-  ++watcher_.frames_sent;
+  watcher_.output.end_frame(start);
   credit_ -= static_cast<std::int64_t>(out.size() - start);
   last_sent_ = now;
   is_resuming_ = is_resuming_ && cursor_.has_value();

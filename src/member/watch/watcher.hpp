@@ -2,59 +2,60 @@
 
 #include <cstdint>
 #include <string_view>
-#include <utility>
 #include <vector>
 
-#include "base/buffer.hpp"
 #include "member/state/acl.hpp"
-#include "wire/frame.hpp"
+#include "member/watch/output.hpp"
 #include "wire/records.hpp"
 
 namespace rookery::watch {
 
-/// A connection, as far as watches and streams need to know it.
+/// The part of a connected client that watches and streams work with.
 struct Watcher {
   state::Caller caller;
-  Buffer output;
-  std::uint64_t frames_sent = 0;
-  std::uint64_t last_event = 0;  ///< So that an event goes out once, however many of its watches match.
+  Output output;
+  /// The number of the last event that matched. It keeps an event from going out twice when several watches match it.
+  std::uint64_t last_event = 0;
   std::size_t watch_bytes = 0;
-  bool knows_extensions = false;  ///< It has read /zookeeper/rookery, so a refusal at a bound may name the bound.
-  bool listed = false;            ///< In the Outbox.
-  bool overflowed = false;        ///< An event had no room: the connection must close before anything else is sent.
+  /// The client has read /zookeeper/rookery, so an error at a bound may name that bound.
+  bool knows_extensions = false;
+  bool is_in_outbox = false;
+  /// There was no room for an event. The connection must close before anything else is sent on it.
+  bool has_lost_event = false;
 };
 
-/// The connections that have something new to send.
+/// The list of clients that have something new to send.
 class Outbox {
  public:
   explicit Outbox(std::size_t max_bytes) : max_bytes_(max_bytes) {}
 
-  /// For `bytes` that the caller has added to the watcher's output.
+  /// Lists the watcher, to whose output the caller has just added `bytes`.
   void note(Watcher& watcher, std::size_t bytes = 0) {
     bytes_ += bytes;
-    if (!std::exchange(watcher.listed, true)) watchers_.push_back(&watcher);
+    if (watcher.is_in_outbox) return;
+    watcher.is_in_outbox = true;
+    watchers_.push_back(&watcher);
   }
 
   void send(Watcher& watcher, std::string_view frame) {
     if (bytes_ > max_bytes_) [[unlikely]] {
-      watcher.overflowed = true;
+      watcher.has_lost_event = true;
       return note(watcher);
     }
-    watcher.output.append(frame);
-    ++watcher.frames_sent;
+    watcher.output.append_frame(frame);
     note(watcher, frame.size());
   }
 
-  /// Added since the last `drain`.
+  /// The bytes that were added since the last `drain`.
   std::size_t bytes() const { return bytes_; }
   bool empty() const { return watchers_.empty(); }
 
-  /// `flush` may list more watchers; they are flushed too.
+  /// Calls `flush` for each listed watcher. If `flush` lists more watchers, it is called for those too.
   template <class Flush>
   void drain(Flush&& flush) {
     for (std::size_t next = 0; next < watchers_.size();) {
       Watcher& watcher = *watchers_[next++];
-      watcher.listed = false;
+      watcher.is_in_outbox = false;
       flush(watcher);
     }
     watchers_.clear();
@@ -67,7 +68,7 @@ class Outbox {
   std::size_t max_bytes_;
 };
 
-/// The memory that watches and streams may take, on each connection and on all together.
+/// The memory that watches and streams may take, on each connection and on all connections together.
 class Allowance {
  public:
   Allowance(std::size_t each, std::size_t all) : each_(each), left_(all) {}
@@ -83,10 +84,11 @@ class Allowance {
     return true;
   }
 
-  /// Which of the two bounds the last `take` that failed has met.
+  /// After `take` has failed, the error that says which of the two bounds was reached.
   Error refusal() const { return refusal_; }
 
   void give_back(Watcher& watcher, std::size_t bytes) {
+    ROOKERY_CHECK(bytes <= watcher.watch_bytes);
     left_ += bytes;
     watcher.watch_bytes -= bytes;
   }

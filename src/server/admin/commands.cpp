@@ -49,13 +49,13 @@ object server_stats(const Subject& subject, bool /*for_super_user*/) {
 object stats(const Subject& subject, bool for_super_user) {
   boost::json::array clients;
   if (for_super_user) {
-    for (const member::Connection* connection : subject.connections()) {
+    for (const member::ClientSession* connection : subject.connections()) {
       clients.push_back(
           object{{"remote_socket_address", host_and_port(connection->peer.address, connection->peer.port)},
                  {"interest_ops", connection->caller.session != SessionId{} ? 1 : 0},
-                 {"outstanding_requests", connection->writes_in_flight},
-                 {"packets_received", connection->traffic.received},
-                 {"packets_sent", connection->traffic.sent}});
+                 {"outstanding_requests", connection->queue.writes_in_flight()},
+                 {"packets_received", connection->traffic().received},
+                 {"packets_sent", connection->traffic().sent}});
     }
   }
   object answer = server_stats(subject, for_super_user);

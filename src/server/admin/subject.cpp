@@ -12,9 +12,9 @@ std::string_view Subject::mode() const {
   return own != nullptr && own->is_observer ? "observer" : "follower";
 }
 
-std::vector<const member::Connection*> Subject::connections() const {
-  std::vector<const member::Connection*> live;
-  for (const auto& [age, connection] : member.connections()) {
+std::vector<const member::ClientSession*> Subject::connections() const {
+  std::vector<const member::ClientSession*> live;
+  for (const auto& [age, connection] : member.clients()) {
     if (!connection->is_closed()) live.push_back(connection.get());
   }
   return live;

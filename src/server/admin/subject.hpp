@@ -36,7 +36,7 @@ struct Subject {
   std::string_view mode() const;
   /// ZooKeeper counts the root twice.
   std::size_t znode_count() const { return member.service().machine.tree().node_count() + 1; }
-  std::vector<const member::Connection*> connections() const;
+  std::vector<const member::ClientSession*> connections() const;
   Millis uptime() const;
 };
 

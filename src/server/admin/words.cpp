@@ -17,7 +17,7 @@
 namespace rookery::admin {
 namespace {
 
-using member::Connection;
+using member::ClientSession;
 using wire::OpCode;
 
 class Text {
@@ -62,18 +62,18 @@ std::string_view short_name(OpCode op) {
   return found == names.end() ? "NA" : found->second;
 }
 
-void describe(Text& text, const Connection& connection, bool in_full) {
-  const member::Traffic& traffic = connection.traffic;
+void describe(Text& text, const ClientSession& connection, bool in_full) {
+  const member::Traffic& traffic = connection.traffic();
   const bool has_session = connection.caller.session != SessionId{};
 
   text.add(fmt::format(" /{}[{}](queued={},recved={},sent={}",
                        host_and_port(connection.peer.address, connection.peer.port), has_session ? 1 : 0,
-                       connection.writes_in_flight, traffic.received, traffic.sent));
+                       connection.queue.writes_in_flight(), traffic.received, traffic.sent));
   if (in_full && has_session) {
-    const auto& last = connection.last_answer;
+    const auto& last = connection.last_reply();
     text.add(fmt::format(
         ",sid={},lop={},est={},to={},lcxid={:#x},lzxid={},lresp={},llat={},minlat={},avglat={},maxlat={}",
-        hex(connection.caller.session), short_name(last.op), connection.opened.unix_ms, connection.timeout.count(),
+        hex(connection.caller.session), short_name(last.op), connection.opened.unix_ms, connection.timeout().count(),
         static_cast<std::uint32_t>(last.xid), hex(last.zxid), last.unix_ms, in_ms(last.latency),
         in_ms(traffic.min_latency), static_cast<std::int64_t>(average_ms(traffic)), in_ms(traffic.max_latency)));
   }
@@ -86,7 +86,7 @@ void summary(const Subject& subject, Text& text, bool with_clients) {
   if (subject.member.is_read_only()) text.line("READ-ONLY mode; serving only read-only clients");
   if (with_clients) {
     text.line("Clients:");
-    for (const Connection* connection : connections) describe(text, *connection, false);
+    for (const ClientSession* connection : connections) describe(text, *connection, false);
     text.line("");
   }
   const member::Traffic& traffic = subject.member.traffic();
@@ -102,7 +102,7 @@ void summary(const Subject& subject, Text& text, bool with_clients) {
 }
 
 void cons(const Subject& subject, Text& text) {
-  for (const Connection* connection : subject.connections()) describe(text, *connection, true);
+  for (const ClientSession* connection : subject.connections()) describe(text, *connection, true);
   text.line("");
 }
 
@@ -176,7 +176,7 @@ void dump(const Subject& subject, Text& text) {
   text.line("Connections dump:");
   text.line("Connections Sets (1)/({}):", connections.size());
   text.line("{} expire with their sessions:", connections.size());
-  for (const Connection* connection : connections) {
+  for (const ClientSession* connection : connections) {
     text.line("\tip: /{}:{} sessionId: {}", connection->peer.address, connection->peer.port,
               hex(connection->caller.session));
   }

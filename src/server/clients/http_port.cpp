@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "security/tls_stream.hpp"
 #include "server/certificates.hpp"
+#include "server/clients/connection_counts.hpp"
 #include "server/http/connection.hpp"
 #include "server/http/guards.hpp"
 #include "server/http/limits.hpp"
@@ -19,10 +20,10 @@ namespace {
 using Hook = boost::intrusive::list_base_hook<boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
 
 constexpr Millis sweep_interval{100};
-/// While buffers run short, answers that are ready get this long a turn rather than pile up.
+/// While buffers are short, HTTP gets turns of this length, so that finished answers are sent and do not pile up.
 constexpr Millis hurried_turn_time{10};
 constexpr std::size_t small_read_bytes = 1 * limits::kib;
-/// JSON takes up to six bytes for one of a node's.
+/// An answer can be this many times as large as a node, since JSON escapes a byte with up to six.
 constexpr std::size_t largest_answer_in_nodes = 8;
 constexpr char tls_handshake_record = 0x16;
 
@@ -41,12 +42,12 @@ class HttpPort::Socket final : public Hook, net::Socket::Events, http::Transport
   Socket& operator=(const Socket&) = delete;
   ~Socket() = default;
 
-  /// May destroy it.
+  /// Lets the connection do what it can. This destroys the socket if the connection has ended.
   void run();
   const std::string& address() const { return socket_.remote_address(); }
 
   Instant due = Instant::max();
-  std::size_t held_bytes = 0;  ///< As last counted.
+  std::size_t held_bytes = 0;  ///< The connection's buffers, as last counted.
 
  private:
   void on_connected() override { run(); }
@@ -101,7 +102,7 @@ class HttpPort::Sockets {
   boost::intrusive::list<Socket, boost::intrusive::constant_time_size<false>> ready_;
   bool is_run_requested_ = false;
   absl::flat_hash_map<Socket*, std::unique_ptr<Socket>> all_;
-  absl::flat_hash_map<std::string, std::size_t> count_by_address_;
+  ConnectionCounts counts_;
 };
 
 void HttpPort::Socket::run() {
@@ -111,7 +112,10 @@ void HttpPort::Socket::run() {
     if (tls_) tls_->finish();
     return owner.close(*this);
   }
-  if (connection_.wants_input() && !std::exchange(is_reading_, true)) socket_.read(arrived_);
+  if (connection_.wants_input() && !is_reading_) {
+    is_reading_ = true;
+    socket_.read(arrived_);
+  }
   due = connection_.due();
   count_buffers();
   owner.evict_if_full();
@@ -120,7 +124,10 @@ void HttpPort::Socket::run() {
 void HttpPort::Socket::on_read(std::size_t size) {
   is_reading_ = false;
   const std::string_view bytes(arrived_.data(), size);
-  if (!std::exchange(has_heard_, true) && owner_.certificates && bytes.starts_with(tls_handshake_record)) {
+  // HTTP and HTTPS share the port. The first byte tells which of them the client speaks.
+  const bool is_first_read = !has_heard_;
+  has_heard_ = true;
+  if (is_first_read && owner_.certificates && bytes.starts_with(tls_handshake_record)) {
     tls_ = std::make_unique<security::TlsStream>(owner_.certificates->current(), false,
                                                  [this](std::string_view record) { return socket_.write(record); });
   }
@@ -139,9 +146,10 @@ bool HttpPort::Socket::decrypt(std::string_view bytes) {
   const bool is_sound = tls_->receive(bytes, connection_.input());
   const security::TlsSession& session = tls_->session();
   http::Peer& peer = connection_.peer();
-  if (session.is_established() && !std::exchange(peer.is_encrypted, true) &&
-      owner_.site.config.http.has_client_identities)
-    peer.certified_subject = session.subject();
+  if (session.is_established() && !peer.is_encrypted) {
+    peer.is_encrypted = true;
+    if (owner_.site.config.http.has_client_identities) peer.certified_subject = session.subject();
+  }
   if (!is_sound && !session.is_established() && owner_.refusals.allows(current_time()))
     log::warning("the HTTPS handshake with {} has failed: {}", address(), session.failure());
   return is_sound;
@@ -172,7 +180,7 @@ void HttpPort::Sockets::listen(std::uint16_t port) {
     throw Failure(fmt::format("cannot find admin.serverAddress {}: {}", settings.address, addresses.error));
   const std::string& address = addresses.found.front();
   try {
-    acceptor_.emplace(loop_, address, port, [this](net::Socket accepted) { admit(std::move(accepted)); });
+    acceptor_.emplace(loop_, address, port).start([this](net::Socket accepted) { admit(std::move(accepted)); });
   } catch (const std::system_error& failure) {
     const std::string cause =
         fmt::format("cannot serve HTTP on {}: {}", host_and_port(address, port), failure.code().message());
@@ -187,10 +195,8 @@ void HttpPort::Sockets::listen(std::uint16_t port) {
 }
 
 void HttpPort::Sockets::admit(net::Socket accepted) {
-  const auto others = count_by_address_.find(accepted.remote_address());
-  std::optional<member::Bound> bound =
-      site.config.exceeded_limit(others == count_by_address_.end() ? 0 : others->second, all_.size());
-  if (!bound && !listener_.lend_descriptor()) bound = member::Bound::open_files;
+  std::optional<member::Bound> bound = counts_.exceeded_limit(accepted.remote_address(), site.config);
+  if (!bound && !listener_.can_lend_descriptor()) bound = member::Bound::open_files;
   if (bound) {
     site.member->on_bound_reached(*bound);
     if (refusals.allows(current_time()))
@@ -198,7 +204,8 @@ void HttpPort::Sockets::admit(net::Socket accepted) {
                    name_of(*bound));
     return;
   }
-  ++count_by_address_[accepted.remote_address()];
+  listener_.lend_descriptor();
+  counts_.add(accepted.remote_address());
   auto socket = std::make_unique<Socket>(*this, site, std::move(accepted));
   Socket* key = socket.get();
   all_.emplace(key, std::move(socket));
@@ -207,10 +214,12 @@ void HttpPort::Sockets::admit(net::Socket accepted) {
 
 void HttpPort::Sockets::schedule(Socket& socket) {
   if (!socket.is_linked()) ready_.push_back(socket);
-  if (!std::exchange(is_run_requested_, true)) net::post(loop_, [this] { run_ready(); });
+  if (is_run_requested_) return;
+  is_run_requested_ = true;
+  net::post(loop_, [this] { run_ready(); });
 }
 
-/// However many wake or ask at once, the rest of the loop gets its turn in between.
+/// Runs ready connections for a bounded time, so that the rest of the loop gets its turn however many are ready.
 void HttpPort::Sockets::run_ready() {
   is_run_requested_ = false;
   const bool is_short = held_bytes > site.config.settings.max_buffer_bytes / 4;
@@ -229,7 +238,7 @@ void HttpPort::Sockets::sweep() {
   sweeper_.emplace(loop_, sweep_interval, [this] { sweep(); });
 }
 
-/// Closes those that hold the most.
+/// If HTTP's buffers exceed their bound, closes the connections that hold the most.
 void HttpPort::Sockets::evict_if_full() {
   const member::Settings& settings = site.config.settings;
   const std::size_t bound = std::max(settings.max_buffer_bytes, largest_answer_in_nodes * settings.max_request_bytes);
@@ -248,7 +257,7 @@ void HttpPort::Sockets::evict_if_full() {
 }
 
 void HttpPort::Sockets::close(Socket& socket) {
-  if (--count_by_address_.at(socket.address()) == 0) count_by_address_.erase(socket.address());
+  counts_.remove(socket.address());
   held_bytes -= socket.held_bytes;
   listener_.take_back_descriptor();
   all_.erase(&socket);

@@ -1,47 +1,71 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "server/config/config.hpp"
+#include "server/certificates.hpp"
+#include "server/clients/connection_counts.hpp"
+#include "server/clients/transport.hpp"
 
-namespace boost::asio {
-class io_context;
-}
 namespace rookery::member {
 class Member;
 }
 
 namespace rookery::server {
 
-/// The client ports and their sockets.
+/// The client ports. It accepts connections, and joins the transport of each to a new session in the member.
 class Listener {
  public:
   /// Binds the ports, or throws Failure. Clients wait in the kernel's backlog until `start`.
-  Listener(boost::asio::io_context& io, const config::Config& config);
-
+  Listener(net::Loop& loop, const config::Config& config);
   ~Listener();
 
   /// May be called again with the member's successor, after `close_connections`.
   void start(member::Member& member);
-  /// Without a word to the member.
+  /// Closes all connections without telling the member, which is about to be destroyed.
   void close_connections();
 
-  /// Gives one of the clients' descriptors to an HTTP connection, unless HTTP has its share or there is none left.
-  [[nodiscard]] bool lend_descriptor();
-  void take_back_descriptor();
+  // HTTP connections borrow from the file descriptors that are set aside for clients, up to three quarters of them.
+  bool can_lend_descriptor() const { return has_descriptor() && lent_descriptors_ < descriptors_ / 4 * 3; }
+  void lend_descriptor() { ++lent_descriptors_; }
+  void take_back_descriptor() { --lent_descriptors_; }
 
-  /// 0 if there is only the secure one.
-  std::uint16_t port() const;
-  std::optional<std::uint16_t> secure_port() const;
-  /// As "127.0.0.1:2181 and 127.0.0.1:2281 (TLS)".
-  std::string address() const;
+  /// Returns 0 if there is only a secure port.
+  std::uint16_t port() const { return plain_ ? plain_->port() : 0; }
+  std::optional<std::uint16_t> secure_port() const { return secure_ ? std::optional(secure_->port()) : std::nullopt; }
+  /// The ports' addresses for the log, such as "127.0.0.1:2181 and 127.0.0.1:2281 (TLS)".
+  const std::string& address() const { return address_; }
 
  private:
-  class Acceptor;
-  class Socket;
-  std::unique_ptr<Acceptor> acceptor_;
+  class Connection;
+
+  std::string listen(std::optional<net::Acceptor>& acceptor, const std::string& host, std::uint16_t port,
+                     std::string_view key);
+  void admit(net::Socket socket, bool is_secure);
+  void remove(Connection& connection);
+  bool has_descriptor() const { return counts_.total() + lent_descriptors_ < descriptors_; }
+
+  net::Loop& loop_;
+  const config::Config& config_;
+  member::Member* member_ = nullptr;
+  std::size_t descriptors_;
+  std::size_t lent_descriptors_ = 0;
+  LogLimit refusals_;
+
+  std::optional<net::Acceptor> plain_;
+  std::optional<net::Acceptor> secure_;
+  std::optional<Certificates> certificates_;
+  std::string address_;
+
+  std::unique_ptr<Transport::Shared> shared_ = std::make_unique<Transport::Shared>();
+  ConnectionCounts counts_;
+  absl::flat_hash_map<Connection*, std::unique_ptr<Connection>> open_;
+  std::vector<std::unique_ptr<Connection>> closed_;  ///< These are destroyed once their calls have returned.
 };
 
 }  // namespace rookery::server

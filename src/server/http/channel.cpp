@@ -8,7 +8,7 @@
 namespace rookery::http {
 namespace {
 
-/// Only a session whose member has died lasts until then.
+/// A channel closes its own session, so this timeout matters only when the channel's member has died.
 constexpr std::int32_t session_timeout_ms = 10'000;
 
 }  // namespace
@@ -18,15 +18,15 @@ Channel::Channel(Site& site, const Peer& peer, Waiter& waiter, Kind kind)
       peer_(peer),
       waiter_(waiter),
       kind_(kind),
-      connection_(&site.member->on_accepted(*this, peer.endpoint)) {
-  connection_->is_sessionless = kind != Kind::writes;
-  connection_->knows_extensions = true;
+      session_(&site.member->on_accepted(
+          *this, {.peer = peer.endpoint, .is_sessionless = kind != Kind::writes, .knows_extensions = true})) {
+  site.member->on_certified(*session_, peer.certified_subject);
 }
 
 Channel::~Channel() {
   if (site_.member == nullptr) return;
   if (kind_ == Kind::writes) post(client::request_frame(wire::OpCode::close_session));
-  if (connection_ != nullptr) site_.member->on_disconnected(*connection_);
+  if (session_ != nullptr) site_.member->on_disconnected(*session_);
 }
 
 Task<Done> Channel::open(const std::optional<Credentials>& login) {
@@ -36,7 +36,7 @@ Task<Done> Channel::open(const std::optional<Credentials>& login) {
 
   std::vector<std::string> requests;
   if (login) requests.push_back(client::auth_frame(*login));
-  // To be refused for the lack of a required login now, before a write has opened a session.
+  // The ping makes the member refuse a missing login now, before a write has opened a session.
   if (!site_.config.settings.required_schemes.empty()) requests.push_back(client::request_frame(wire::OpCode::ping));
   for (const std::string& request : requests) {
     const Frame reply = co_await exchange(request);
@@ -48,7 +48,7 @@ Task<Done> Channel::open(const std::optional<Credentials>& login) {
 Task<Channel::Frame> Channel::exchange(std::string_view request, bool is_write) {
   if (request.size() - wire::length_bytes > site_.config.settings.max_request_bytes)
     throw Exception(Error::request_too_large);
-  if (connection_ == nullptr) throw Exception(Error::connection_loss);
+  if (session_ == nullptr) throw Exception(Error::connection_loss);
   post(request);
   for (;;) {
     if (const auto reply = take_frame(is_write ? Error::outcome_unknown : Error::connection_loss)) co_return *reply;
@@ -57,7 +57,14 @@ Task<Channel::Frame> Channel::exchange(std::string_view request, bool is_write) 
 }
 
 void Channel::post(std::string_view request) {
-  if (connection_ != nullptr) site_.member->on_received(*connection_, request);
+  unsent_.append(request);
+  deliver();
+}
+
+void Channel::deliver() {
+  if (session_ == nullptr || !is_asked_for_input_ || unsent_.empty()) return;
+  is_asked_for_input_ = false;
+  site_.member->on_received(*session_, std::move(unsent_));
 }
 
 Task<Channel::Frame> Channel::next_batch() {
@@ -75,6 +82,7 @@ bool Channel::take_event() {
 }
 
 std::optional<Channel::Frame> Channel::take_frame(Error loss) {
+  deliver();
   while (!inbox_.empty()) {  // The member sends whole frames.
     const wire::Frame frame = wire::peek_frame(inbox_.view(), std::numeric_limits<std::uint32_t>::max());
     ROOKERY_CHECK(frame.status == wire::Frame::Status::whole);
@@ -85,24 +93,31 @@ std::optional<Channel::Frame> Channel::take_frame(Error loss) {
     if (header.xid != wire::xid::event) return Frame{header, reader.rest(), frame.size};
     has_event_ = true;
   }
-  if (connection_ == nullptr) throw Exception(loss);
+  if (session_ == nullptr) throw Exception(loss);
   return std::nullopt;
 }
 
-bool Channel::is_super_user() const { return member::is_super_user(connection_->caller); }
+bool Channel::is_super_user() const { return member::is_super_user(session_->caller); }
 
 void Channel::tidy() {
   if (inbox_.empty()) inbox_.shrink();
 }
 
-std::size_t Channel::send(std::string_view bytes) {
-  inbox_.append(bytes);
+void Channel::receive(member::LentInput input) {
+  ROOKERY_CHECK(input.bytes.empty());  // The channel delivers only whole frames, so no part of one is left over.
+  is_asked_for_input_ = true;
+  // The member must not be given input from inside this call, so the waiting request delivers it.
+  if (!unsent_.empty()) waiter_.wake();
+}
+
+void Channel::send(Buffer output) {
+  inbox_.append(output.view());
+  site_.member->on_drained(*session_, std::move(output));
   waiter_.wake();
-  return bytes.size();
 }
 
 void Channel::close() {
-  connection_ = nullptr;
+  session_ = nullptr;
   waiter_.wake();
 }
 

@@ -11,10 +11,10 @@
 
 namespace rookery::http {
 
-/// A client's connection to the member, without the socket. HTTP does all its work through these, in the wire
-/// protocol, so that ACLs, required logins, bounds and the audit log cannot differ between the two.
+/// A connection to the member inside the process, with no socket. HTTP does all its work through channels, in the wire
+/// protocol. So ACLs, required logins, bounds and the audit log are the same for HTTP as for ZooKeeper's clients.
 ///
-/// Its functions throw Exception once the member has closed it.
+/// The functions throw Exception once the member has closed the channel.
 class Channel final : member::Link {
  public:
   enum class Kind {
@@ -54,7 +54,7 @@ class Channel final : member::Link {
   void post(std::string_view request);
   /// Has the next write fail unless its node has that czxid; with 0 it may have any.
   void expect_made_at(Zxid czxid) {
-    if (connection_ != nullptr) connection_->made_at = czxid;
+    if (session_ != nullptr) session_->made_at = czxid;
   }
   /// Waits for the next batch of a stream, and passes over replies.
   Task<Frame> next_batch();
@@ -62,32 +62,33 @@ class Channel final : member::Link {
   bool take_event();
 
   Kind kind() const { return kind_; }
-  bool is_open() const { return connection_ != nullptr && connection_->phase == member::Connection::Phase::open; }
+  bool is_open() const { return session_ != nullptr && session_->phase() == member::ClientSession::Phase::open; }
   /// These two need an open channel.
-  bool has_token() const { return connection_->has_token; }
+  bool has_token() const { return session_->login.has_token; }
   bool is_super_user() const;
 
-  /// Frees what it can, which ends the life of any frame.
+  /// Frees the inbox if it is empty. No Frame is valid afterwards.
   void tidy();
-  std::size_t held_bytes() const { return inbox_.capacity(); }
+  std::size_t held_bytes() const { return inbox_.capacity() + unsent_.capacity(); }
 
  private:
-  /// With one request at a time there is no need to hold any back.
-  void receive() override {}
-  std::size_t send(std::string_view bytes) override;
+  void receive(member::LentInput input) override;
+  void send(Buffer output) override;
   void close() override;
-  std::string certified_subject() const override { return peer_.certified_subject; }
+  void deliver();
 
-  /// Any but a watch's event. `loss` is what to throw if none can come.
+  /// Returns the next frame that is not a watch's event, if one has come. Throws `loss` if the channel is closed.
   std::optional<Frame> take_frame(Error loss);
 
   Site& site_;
   const Peer& peer_;
   Waiter& waiter_;
   Kind kind_;
+  Buffer unsent_;  ///< Requests that wait until the member asks for input.
+  bool is_asked_for_input_ = false;
   Buffer inbox_;
   bool has_event_ = false;
-  member::Connection* connection_ = nullptr;
+  member::ClientSession* session_ = nullptr;
 };
 
 }  // namespace rookery::http

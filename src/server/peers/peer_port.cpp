@@ -62,7 +62,7 @@ std::error_code PeerPort::listen(const net::Addresses& addresses) {
       continue;
     }
     try {
-      acceptor_.emplace(loop_, address, port_, on_accepted_);
+      acceptor_.emplace(loop_, address, port_).start(on_accepted_);
       timer_.reset();
       log::info("listening for other members on {}", host_and_port(address.empty() ? "*" : address, port_));
       return {};

@@ -135,8 +135,8 @@ class Bounds : public Served {
 
   std::size_t buffered_bytes() {
     std::size_t bytes = 0;
-    for (const auto& [age, one] : host.member().connections()) {
-      bytes += one->input.capacity() + one->waiting.capacity() + one->output.capacity();
+    for (const auto& [age, one] : host.member().clients()) {
+      bytes += one->held_bytes();
     }
     return bytes;
   }
@@ -367,7 +367,7 @@ TEST_F(Extensions, SearchesOfALongQueueDoNotPileUpBehindAWrite) {
   for (int search = 0; search < 5; ++search) client.post({wire::OpCode::watch_predecessor, asked.SerializeAsString()});
   host.settle();
   // What waits runs with the write, in a turn that nothing can cut short.
-  for (const auto& [age, one] : host.member().connections()) EXPECT_LT(one->waiting.size(), prefix.size());
+  for (const auto& [age, one] : host.member().clients()) EXPECT_LT(one->queue.size_bytes(), prefix.size());
   host.holds_log = false;
   host.settle();
   ASSERT_EQ(client.inbox.size(), 6);

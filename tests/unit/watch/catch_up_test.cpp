@@ -166,7 +166,7 @@ TEST_F(CatchingUp, AWatcherThatFallsTooFarBehindKeepsItsSessionAndCatchesUp) {
   ASSERT_TRUE(client.connect(host));
   client.post(set_watches(since, {}, {}, {"/"}));
   host.settle();
-  EXPECT_LT(host.member().connections().rbegin()->second->output.size(), limits::mib);
+  EXPECT_LT(host.member().clients().rbegin()->second->output.size(), limits::mib);
   must(request::remove(parent + "/0"));
   client.room = WireClient::unlimited;
   host.settle();

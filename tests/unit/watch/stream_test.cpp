@@ -121,7 +121,7 @@ TEST_F(Streaming, SlowReadersGetEveryChangeAndCostNoQueue) {
     reader.room = 0;
   }
   update(1'000, 100, 100);
-  for (const auto& [age, connection] : host.member().connections()) {
+  for (const auto& [age, connection] : host.member().clients()) {
     EXPECT_LT(connection->output.size(), 3 * limits::paced_output_bytes);
   }
   for (WireClient& reader : readers) {

@@ -75,7 +75,7 @@ class Watched {
       counts[key.second] += static_cast<std::size_t>(std::popcount(kinds));
       ++watchers[key.first];
     }
-    for (const auto& [age, connection] : host_.member().connections()) {
+    for (const auto& [age, connection] : host_.member().clients()) {
       const std::size_t count = connection->is_closed() ? 0 : counts[connection->caller.session];
       ASSERT_EQ(table.count_of(*connection), count);
       ASSERT_EQ(connection->watch_bytes == 0, count == 0);

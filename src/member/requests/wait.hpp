@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+
+namespace rookery::member {
+
+/// What a client's next request is waiting for.
+enum class Wait : std::uint8_t {
+  input,    ///< The request has not arrived whole.
+  replies,  ///< The client's earlier requests must be answered first, or their replies sent.
+  log,      ///< There are too many unapplied writes, from all clients together.
+  buffers,  ///< The buffers that all clients share are short.
+  turn,     ///< The request could run, but other clients get their turns first.
+};
+
+}  // namespace rookery::member
