@@ -15,8 +15,11 @@ rookery_library(server
     clients/transport.cpp
     peers/peer.proto
     peers/peer_channel.cpp
+    peers/peer_connection.cpp
+    peers/peer_dialler.cpp
     peers/peer_links.cpp
     peers/peer_port.cpp
     peers/peer_security.cpp
+    peers/warning_limiter.cpp
   PUBLIC rookery::config rookery::member rookery::net rookery::security
   PRIVATE rookery::admin rookery::http rookery::store Boost::headers OpenSSL::SSL Threads::Threads)

@@ -227,7 +227,7 @@ TEST_F(SickMembers, ADeposedLeaderStopsServingOnceItHearsOfItsSuccessor) {
   }));
   EXPECT_TRUE(comes_true(
       [this] {
-        return ensemble[1].replica().peers().is_in_touch(ensemble[1].now().steady) || !ensemble[1].is_serving();
+        return ensemble[1].replica().quorum().is_in_touch(ensemble[1].now().steady) || !ensemble[1].is_serving();
       },
       250ms));
 }

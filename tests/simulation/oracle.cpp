@@ -41,7 +41,7 @@ void Oracle::observe(Node& node) {
   if (ignored_.contains(node.id())) return;
   const replica::Driver& driver = node.replica().driver();
   // Until its vote is durable, a sole voter has told nobody that it leads.
-  if (driver.is_leader() && driver.committed() > 1 && !driver.log().is_silenced()) {
+  if (driver.is_leader() && driver.committed() > 1 && !driver.log().blocks_sends()) {
     require(leaders_.try_emplace(driver.term(), driver.self()).first->second == driver.self(),
             "term {} has two leaders", driver.term());
   }

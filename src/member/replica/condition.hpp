@@ -8,31 +8,33 @@ namespace rookery::replica {
 
 /// Whether a member serves clients, and if not, why. The numbers are sent to the other members.
 enum class Readiness : std::uint8_t {
-  unknown = 0,  ///< The member runs release 0.2.0, which does not say.
+  unknown = 0,  ///< The member runs release 0.2.0, which does not report its readiness.
   ready = 1,
-  awaiting_vote = 2,  ///< It serves, but the ensemble cannot yet afford to lose another member.
+  awaiting_vote = 2,  ///< The member serves, but lacks its vote, or its lost disk still counts as a voter.
   no_quorum = 3,
   catching_up = 4,
-  stepped_aside = 5,
-  awaiting_members = 6,  ///< Its data was imported, restored or recovered, and it must first meet the listed members.
-  giving_way = 7,        ///< The listed members have another ensemble, which serves in its place.
+  stepped_aside = 5,     ///< The member is or was sick, and leaves the clients to healthier members.
+  awaiting_members = 6,  ///< The data was imported, restored or recovered, and the other members must link first.
+  giving_way = 7,        ///< The other listed members form a different ensemble, which serves instead.
 };
 
-/// What a sick member fails to get done in time. The numbers are sent to the other members.
+/// Why a member is sick: its log writes or its checkpoint take too long, or it is too far behind in applying the log.
+/// health.hpp has the time limits. The numbers are sent to the other members.
 enum class Ailment : std::uint8_t { none = 0, log = 1, checkpoint = 2, behind = 3 };
 
 /// A member's own view of its health. Each member tells the others its condition ten times a second.
 struct Condition {
   Readiness readiness = Readiness::unknown;
   Ailment ailment = Ailment::none;
-  /// The member has lately come at least halfway to being sick. When all members slow down together, the first one to
-  /// fall sick sees from this flag that the others are no better.
+  /// In the last 5 s the member has used up half of one of the time limits. When all members slow down together, the
+  /// first one to fall sick sees from this flag that the others are no better.
   bool is_strained = false;
-  /// The strain is on the log, so this member could not store a vote in time for an election.
+  /// In the last 5 s a log write has used up half of its time limit, so the member may not sync a vote in time.
   bool has_slow_log = false;
-  /// The member's state is at least halfway to the lag at which it counts as behind.
+  /// The member's lag is at least half of the lag at which it counts as sick.
   bool is_lagging = false;
-  /// A leader has just answered the member. Otherwise it serves only for as long as an election may take.
+  /// A leader has answered the member within the last second. A member that is out of touch goes on serving only for as
+  /// long as an election may take.
   bool is_in_touch = false;
 
   /// A member of release 0.2.0 is taken to be ready and well, so that the others count on it during an upgrade.
@@ -41,7 +43,7 @@ struct Condition {
   bool is_well() const { return is_serving() && !is_strained; }
   /// A member whose log hangs acknowledges no entry, so a majority that needs this member would commit nothing.
   bool can_sync_log() const { return ailment != Ailment::log; }
-  /// The member is in touch with a leader that takes writes.
+  /// The member has a quorum, so its ensemble has a leader that takes writes, or had one moments ago.
   bool has_leader() const {
     return is_serving() || readiness == Readiness::catching_up || readiness == Readiness::stepped_aside;
   }

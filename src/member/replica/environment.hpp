@@ -11,32 +11,34 @@
 
 namespace rookery::replica {
 
+/// The storage of the Raft log, the term and the vote.
 class LogDisk {
  public:
-  /// Returns at once. Writes become durable in order, and the member is told how many have.
+  /// Queues the write and returns at once. Writes become durable in the order in which they were queued, and
+  /// `Driver::on_log_written` is then told how many have.
   virtual void write_log(LogWrite write) = 0;
-  /// Only for an entry that is durable.
+  /// The entry must be durable.
   virtual LogEntry read_entry(LogIndex index) = 0;
 
  protected:
   ~LogDisk() = default;
 };
 
-/// What replication needs of the world.
+/// The disk, the network and the randomness that replication uses. The server and the simulation each supply their own.
 class Environment : public LogDisk {
  public:
   virtual DiskId disk_id() = 0;
-  /// Good enough for passwords.
+  /// The bytes are unpredictable enough for session passwords.
   virtual std::string random_bytes(std::size_t count) = 0;
   virtual PeerNetwork& network() = 0;
   virtual std::unique_ptr<SnapshotReader> read_snapshot() = 0;
   virtual std::unique_ptr<SnapshotWriter> write_snapshot() = 0;
   /// The free space on the log's volume when the last checkpoint was saved.
   virtual std::uint64_t free_log_bytes() = 0;
-  /// Only a simulation waives one.
+  /// Only tests override this.
   virtual Safeguards safeguards() { return {}; }
 
-  /// Never 0.
+  /// Never returns 0, because 0 stands for "none" wherever these ids are used.
   std::uint64_t random_id() {
     std::uint64_t id = 0;
     random_bytes(sizeof id).copy(reinterpret_cast<char*>(&id), sizeof id);

@@ -4,31 +4,37 @@
 #include <deque>
 #include <optional>
 
+#include "base/check.hpp"
 #include "base/durable.hpp"
 
 namespace rookery::replica {
 
-/// The entries that a leader has sent one follower, and that the follower has not yet acknowledged as durable.
+/// The AppendEntries messages that the leader has sent to one follower, and that the follower has not yet acknowledged
+/// as durable.
 class InFlight {
  public:
-  void on_sent(LogIndex last, std::size_t bytes) {
-    messages_.push_back({last, bytes});
+  void on_sent(LogIndex last_index, std::size_t bytes) {
+    ROOKERY_CHECK(messages_.empty() || last_index > messages_.back().last_index);
+    messages_.push_back({last_index, bytes});
     bytes_ += bytes;
   }
 
   void on_acknowledged(LogIndex index) {
-    for (; !messages_.empty() && messages_.front().last <= index; messages_.pop_front())
+    while (!messages_.empty() && messages_.front().last_index <= index) {
       bytes_ -= messages_.front().bytes;
+      messages_.pop_front();
+    }
   }
 
-  std::optional<LogIndex> last() const {
-    return messages_.empty() ? std::nullopt : std::optional(messages_.back().last);
+  /// The index of the newest entry in flight, if any is.
+  std::optional<LogIndex> last_index() const {
+    return messages_.empty() ? std::nullopt : std::optional(messages_.back().last_index);
   }
   std::size_t bytes() const { return bytes_; }
 
  private:
   struct Message {
-    LogIndex last = 0;
+    LogIndex last_index = 0;
     std::size_t bytes = 0;
   };
 

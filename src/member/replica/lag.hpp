@@ -13,11 +13,11 @@ namespace rookery::replica {
 /// A count of entries would say little, because an entry holds anything from one write to a megabyte of them.
 class Lag {
  public:
-  /// The leader had committed up to `index` at some moment no earlier than `as_of`.
+  /// Notes that every write that was committed before the time `as_of` has an index of at most `index`.
   void on_commit(LogIndex index, Instant as_of, Instant now);
   void on_applied(LogIndex index);
 
-  /// For how long this member has known of a committed entry without applying it.
+  /// How long this member has known of a committed entry without applying it.
   Instant::duration time_behind(Instant now) const {
     return unapplied_.empty() ? Instant::duration() : now - unapplied_.front().learnt;
   }
@@ -28,10 +28,10 @@ class Lag {
   struct Commit {
     LogIndex index = 0;
     Instant as_of;
-    Instant learnt;
+    Instant learnt;  ///< When this member first heard of the commit.
   };
 
-  std::deque<Commit> unapplied_;
+  std::deque<Commit> unapplied_;  ///< In the order of their indexes.
   std::optional<Instant> complete_as_of_;
 };
 

@@ -3,7 +3,8 @@
 namespace rookery::replica {
 namespace {
 
-/// A lease that waits for a member's report of its events is looked at again this often.
+/// A lease that has ended, but may have been extended by an unreported event, is checked again this often. The report
+/// that settles the matter may arrive at any moment.
 constexpr Millis report_check_interval{100};
 
 }  // namespace
@@ -16,12 +17,16 @@ void Leases::grant(SessionId session, Millis timeout, Instant now) {
 }
 
 void Leases::revoke(SessionId session) {
-  if (const auto lease = leases_.extract(session)) checks_.erase({lease.mapped().check, session});
+  const auto found = leases_.find(session);
+  if (found == leases_.end()) return;
+  checks_.erase({found->second.check, session});
+  leases_.erase(found);
 }
 
 bool Leases::renew_for_event(SessionId session, Instant now) {
   const auto found = leases_.find(session);
-  return found != leases_.end() && renew(session, now - reply_window(found->second.timeout));
+  if (found == leases_.end()) return false;
+  return renew(session, now - reply_window(found->second.timeout));
 }
 
 std::optional<SessionId> Leases::take_expired(Instant now, const UnreportedEvent& unreported_event) {
@@ -31,8 +36,9 @@ std::optional<SessionId> Leases::take_expired(Instant now, const UnreportedEvent
     const Instant renewed = lease.renewed + extension_;
     Instant check = renewed + lease.timeout;
     if (check <= now && unreported_event) {
-      if (const std::optional<Instant> event = unreported_event(renewed + event_window(lease.timeout)))
-        check = std::min(*event - reply_window(lease.timeout) + lease.timeout, now + report_check_interval);
+      // No member sends an event after the event window. One within the window counts as in `renew_for_event`.
+      const std::optional<Instant> event = unreported_event(renewed + event_window(lease.timeout));
+      if (event) check = std::min(*event - reply_window(lease.timeout) + lease.timeout, now + report_check_interval);
     }
     if (check <= now) {
       revoke(session);

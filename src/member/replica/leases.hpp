@@ -13,48 +13,58 @@
 
 namespace rookery::replica {
 
-// A client gives up once it has heard nothing for two thirds of its timeout, and must do so before its session can
-// expire (P6). So a lease lasts for three quarters of the timeout after the last reply or event that was sent.
+// A client gives up on its connection once it has heard nothing for two thirds of its session timeout. It must do so
+// before its session can expire, or it would go on using a lock that it has lost. So a session's lease always runs for
+// at least three quarters of the timeout after the last reply or watch event that was sent to its client.
 
-/// A reply or an event may leave for this long after the leader has confirmed the session, with nothing more to do.
-inline Millis reply_window(Millis timeout) { return timeout / 4; }
-/// An idle client pings after a third of its timeout. Until its ping is overdue, which is this long after the last
-/// confirmation, an event still leaves at once, and lengthens the lease.
-inline Millis event_window(Millis timeout) { return timeout / 2; }
+/// For this long after the leader has confirmed a session, replies and events may be sent without asking again.
+constexpr Millis reply_window(Millis timeout) { return timeout / 4; }
+/// For this long after the leader has confirmed a session, events may still be sent without waiting, but those after
+/// the reply window must extend the lease. By the end of this window, the client's ping is overdue.
+constexpr Millis event_window(Millis timeout) { return timeout / 2; }
 
-/// When each session runs out. A sign of life only notes the time; a lease is looked at again when it would have ended.
+static_assert(Millis(12'000) - reply_window(Millis(12'000)) > Millis(12'000) * 2 / 3,
+              "A client must give up before its lease ends.");
+static_assert(event_window(Millis(12'000)) > Millis(12'000) / 3, "An idle client pings after a third of its timeout.");
+
+/// The leader's record of when each session expires.
+///
+/// Renewing a lease happens for every request, so it only notes the time. The lease is looked at again when it would
+/// have ended, and is then either expired or scheduled for another check.
 class Leases {
  public:
   /// Returns the latest time, up to the given one, at which some member may have sent an event without reporting it.
   using UnreportedEvent = std::function<std::optional<Instant>(Instant)>;
 
-  /// Starts a full timeout.
+  /// Gives the session a lease of `timeout` from `now`, in place of any lease that it has.
   void grant(SessionId session, Millis timeout, Instant now);
   void revoke(SessionId session);
-  /// Lengthens every lease by that much.
   void extend_all(Instant::duration time) { extension_ += time; }
 
-  /// False if it has no lease.
+  /// Makes the lease last for at least a full timeout from `now`. Returns false if the session has no lease.
   bool renew(SessionId session, Instant now) {
     const auto found = leases_.find(session);
     if (found == leases_.end()) return false;
     found->second.renewed = std::max(found->second.renewed, now - extension_);
     return true;
   }
-  /// The same for an event that was sent to the session's client.
+  /// Makes the lease last for at least three quarters of the timeout from `now`, because the client was sent an event.
+  /// Returns false if the session has no lease.
   bool renew_for_event(SessionId session, Instant now);
 
-  /// Revokes and returns a lease that has run out, if there is one.
+  /// Revokes one lease that has ended, if there is one, and returns its session. A lease does not end while an event
+  /// that `unreported_event` allows for would have extended it.
   std::optional<SessionId> take_expired(Instant now, const UnreportedEvent& unreported_event = {});
+  /// No lease ends before this time.
   Instant next_check() const { return checks_.empty() ? Instant::max() : checks_.begin()->first + extension_; }
   std::optional<Instant> end_of(SessionId session) const;
 
  private:
-  /// Its times, and those in `checks_`, are stored less `extension_`, so that one addition moves them all.
+  /// The times here and in `checks_` are stored less `extension_`, so that `extend_all` is a single addition.
   struct Lease {
     Millis timeout;
     Instant renewed;
-    Instant check;
+    Instant check;  ///< The lease's key in `checks_`.
   };
 
   absl::flat_hash_map<SessionId, Lease> leases_;

@@ -1,6 +1,7 @@
 #pragma once
 
-// raft.h is not valid C++: it has no extern "C", and its assertions define types inside sizeof.
+// Include libraft only through this header. raft.h is not valid C++: it has no extern "C", and its static assertions
+// define types inside sizeof. The standard headers that raft.h needs come first, so that they see the real keyword.
 
 #include <cstddef>
 #include <cstdint>
@@ -28,7 +29,12 @@ static_assert(RAFT_VERSION_NUMBER == 2201,
 
 namespace rookery::replica {
 
-/// The caller owns the result, or hands it to libraft.
+// An entry's kind is stored and sent as libraft's number for it.
+static_assert(static_cast<int>(EntryKind::command) == RAFT_COMMAND);
+static_assert(static_cast<int>(EntryKind::barrier) == RAFT_BARRIER);
+static_assert(static_cast<int>(EntryKind::membership) == RAFT_CHANGE);
+
+/// The caller must either free the result with `raft_configuration_close`, or pass it to libraft in an event.
 inline raft_configuration decode_configuration(std::string_view encoded) {
   raft_configuration configuration{};
   const raft_buffer buffer{const_cast<char*>(encoded.data()), encoded.size()};
@@ -36,7 +42,8 @@ inline raft_configuration decode_configuration(std::string_view encoded) {
   return configuration;
 }
 
-/// libraft only reads the payload. `batch` must not be null, and is freed if the entry came in a message.
+/// The result points to the entry's payload, which libraft only reads. `batch` must not be null. For an entry that came
+/// in a message, `batch` will be freed and so must come from `raft_malloc`. For any other entry, any pointer will do.
 inline raft_entry to_raft(const LogEntry& entry, void* batch) {
   raft_buffer payload{};
   if (entry.payload) payload = {const_cast<char*>(entry.payload->data()), entry.payload->size()};

@@ -10,9 +10,15 @@
 namespace rookery::replica {
 namespace {
 
-constexpr std::size_t cache_bytes = 32 * limits::mib;
-/// So that very many small entries count for something too.
-constexpr std::size_t entry_overhead_bytes = 256;
+/// Durable payloads stay in memory up to this size, so that followers that are a little behind cost no disk reads.
+constexpr std::size_t max_cached_bytes = 32 * limits::mib;
+
+/// Whether the log starts right after the checkpoint, or contains the checkpoint's last entry.
+bool continues_from(const StoredLog& log, const Position& checkpoint) {
+  if (log.first > checkpoint.index) return log.first == checkpoint.index + 1;
+  const std::size_t offset = checkpoint.index - log.first;
+  return offset < log.entries.size() && log.entries[offset].term == checkpoint.term;
+}
 
 }  // namespace
 
@@ -23,21 +29,19 @@ Log::Log(StoredLog stored, Position checkpoint, LogDisk& disk, Safeguards safegu
       checkpoint_(std::move(checkpoint)),
       first_(stored.first) {
   memberships_[checkpoint_.membership_index] = checkpoint_.membership;
-  const LogIndex index = checkpoint_.index;
-  const bool goes_on = first_ == index + 1 || (first_ <= index && index - first_ < stored.entries.size() &&
-                                               stored.entries[index - first_].term == checkpoint_.term);
-  if (goes_on) {
+  if (continues_from(stored, checkpoint_)) {
     for (LogEntry& entry : stored.entries) push(std::move(entry));
     durable_ = last();
-  } else if (checkpoint_.replaces_log && first_ <= index) {
-    // Nothing is durable until the old log is gone, so that no checkpoint without that mark is stored beside it.
-    first_ = index + 1;
-    write({.keep_from = first_, .replace_from = first_}, true, now);
+  } else if (checkpoint_.replaces_log && first_ <= checkpoint_.index) {
+    // `durable_` stays 0 until this write has deleted the old log. That holds back the next checkpoint, which has no
+    // `replaces_log` flag, and so would make the old log look damaged after a crash.
+    first_ = checkpoint_.index + 1;
+    write({.keep_from = first_, .replace_from = first_}, /*blocks_sends_until_synced=*/true, now);
   } else {
     throw Failure(
         fmt::format("the log holds entries {} to {}, which do not go on from the checkpoint at {}: restore "
                     "dataDir and dataLogDir from the same backup",
-                    first_, first_ + stored.entries.size() - 1, index));
+                    first_, first_ + stored.entries.size() - 1, checkpoint_.index));
   }
   checkpoint_.replaces_log = false;
   if (vote_.term < checkpoint_.term) set_vote({checkpoint_.term, 0}, now);
@@ -55,42 +59,59 @@ const std::pair<const LogIndex, Membership>& Log::membership_at(LogIndex index) 
 }
 
 void Log::set_vote(Vote vote, Instant now) {
+  ROOKERY_CHECK(vote.term >= vote_.term);
   vote_ = vote;
-  write({.vote = vote}, true, now);
+  write({.vote = vote}, /*blocks_sends_until_synced=*/true, now);
 }
 
-void Log::replace(LogIndex from, std::vector<LogEntry> entries, bool silences, Instant now) {
+void Log::replace(LogIndex from, std::vector<LogEntry> entries, bool blocks_sends_until_synced, Instant now) {
   ROOKERY_CHECK(from > checkpoint_.index && from <= last() + 1);
-  if (from <= last()) {
-    for (; last() >= from; slots_.pop_back()) drop_payload(slots_.back());
-    memberships_.erase(memberships_.lower_bound(from), memberships_.end());
-    durable_ = std::min(durable_, last());
-    released_ = std::min(released_, last());
-    // A queued write of what is now replaced must not pass for the replacement, even if that is the same entry again.
-    if (safeguards_.keep(Safeguard::void_stale_writes)) {
-      for (Write& queued : writes_) queued.durable_to = std::min(queued.durable_to, last());
-    }
-  }
+  if (from <= last()) truncate(from);
   for (const LogEntry& entry : entries) push(entry);
-  write({.replace_from = from, .entries = std::move(entries)}, silences, now);
+  write({.replace_from = from, .entries = std::move(entries)}, blocks_sends_until_synced, now);
+}
+
+void Log::truncate(LogIndex from) {
+  while (last() >= from) {
+    drop_payload(slots_.back());
+    slots_.pop_back();
+  }
+  memberships_.erase(memberships_.lower_bound(from), memberships_.end());
+  ++membership_revision_;
+  durable_ = std::min(durable_, last());
+  released_ = std::min(released_, last());
+  // A queued write of a dropped entry must not make the new entry at that index count as durable. Comparing terms would
+  // not be enough: the same entry can be dropped and come back while the write that drops it is still queued.
+  if (safeguards_.keep(Safeguard::ignore_overwritten_writes)) {
+    for (QueuedWrite& queued : writes_) queued.durable_to = std::min(queued.durable_to, last());
+  }
 }
 
 void Log::compact(const Position& checkpoint, LogIndex keep_from, Instant now) {
+  ROOKERY_CHECK(checkpoint.index <= last() && keep_from <= checkpoint.index + 1);
+  ROOKERY_CHECK(memberships_.contains(checkpoint.membership_index));
   checkpoint_ = checkpoint;
   memberships_.erase(memberships_.begin(), memberships_.find(checkpoint.membership_index));
   if (keep_from <= first_) return;
-  for (; first_ < keep_from; ++first_, slots_.pop_front()) drop_payload(slots_.front());
-  write({.keep_from = first_}, false, now);
+  while (first_ < keep_from) {
+    drop_payload(slots_.front());
+    slots_.pop_front();
+    ++first_;
+  }
+  write({.keep_from = first_}, /*blocks_sends_until_synced=*/false, now);
 }
 
 void Log::on_written(std::size_t writes) {
-  for (; writes > 0; --writes, writes_.pop_front()) {
+  ROOKERY_CHECK(writes <= writes_.size());
+  for (std::size_t done = 0; done < writes; ++done) {
     durable_ = std::max(durable_, std::min(writes_.front().durable_to, last()));
-    if (writes_.front().silences) --silencing_writes_;
+    if (writes_.front().blocks_sends) --blocking_writes_;
+    writes_.pop_front();
   }
 }
 
-LogIndex Log::reach(LogIndex end, std::size_t bytes, LogIndex lowest) const {
+LogIndex Log::first_index_within(LogIndex end, std::size_t bytes, LogIndex lowest) const {
+  ROOKERY_CHECK(end <= last());
   LogIndex from = end + 1;
   for (std::size_t total = 0; from > std::max(first_, lowest); --from) {
     total += slots_[from - 1 - first_].bytes + entry_overhead_bytes;
@@ -101,33 +122,39 @@ LogIndex Log::reach(LogIndex end, std::size_t bytes, LogIndex lowest) const {
 
 void Log::release_payloads(LogIndex unneeded) {
   released_ = std::max(released_, first_ - 1);
-  while (released_ < durable_ && (released_ < unneeded || cached_bytes_ > cache_bytes)) {
-    Slot& slot = slots_[++released_ - first_];
+  while (released_ < durable_ && (released_ < unneeded || cached_bytes_ > max_cached_bytes)) {
+    ++released_;
+    Slot& slot = slots_[released_ - first_];
     if (slot.entry.kind == EntryKind::command) drop_payload(slot);
   }
 }
 
 std::optional<Instant> Log::oldest_write() const {
   if (writes_.empty()) return std::nullopt;
-  return writes_.front().queued;
+  return writes_.front().queued_at;
 }
 
 void Log::push(LogEntry entry) {
+  const LogIndex index = last() + 1;
+  if (entry.kind == EntryKind::membership && index > checkpoint_.index) {
+    memberships_[index] = Membership::decode(*entry.payload);
+    ++membership_revision_;
+  }
   const std::size_t bytes = entry.payload ? entry.payload->size() : 0;
-  if (entry.kind == EntryKind::membership && last() >= checkpoint_.index)
-    memberships_[last() + 1] = Membership::decode(*entry.payload);
   slots_.push_back({std::move(entry), bytes});
   cached_bytes_ += bytes;
 }
 
-void Log::write(LogWrite write, bool silences, Instant now) {
-  writes_.push_back({last(), silences, now});
-  if (silences) ++silencing_writes_;
+void Log::write(LogWrite write, bool blocks_sends_until_synced, Instant now) {
+  writes_.push_back({last(), blocks_sends_until_synced, now});
+  if (blocks_sends_until_synced) ++blocking_writes_;
   disk_.write_log(std::move(write));
 }
 
 void Log::drop_payload(Slot& slot) {
-  if (std::exchange(slot.entry.payload, nullptr)) cached_bytes_ -= slot.bytes;
+  if (!slot.entry.payload) return;
+  slot.entry.payload.reset();
+  cached_bytes_ -= slot.bytes;
 }
 
 }  // namespace rookery::replica

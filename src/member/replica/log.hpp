@@ -12,57 +12,77 @@
 
 namespace rookery::replica {
 
-/// The log and the vote as they will be once the queued writes are durable. Only recent payloads stay in memory.
+/// Bounds in bytes count this much for each entry on top of its payload, so that they also bound tiny entries.
+inline constexpr std::size_t entry_overhead_bytes = 256;
+
+/// Raft's persistent state: the log, the term and the vote.
+///
+/// A change shows here at once, and is queued for the disk. The term of every entry stays in memory. The payload of an
+/// older command is freed once it is durable, and `read` fetches it from the disk again.
 class Log {
  public:
-  /// Throws Failure if the log does not go on from the checkpoint.
+  /// Throws Failure if the stored log does not continue from the checkpoint, unless the checkpoint replaces the log.
   Log(StoredLog stored, Position checkpoint, LogDisk& disk, Safeguards safeguards, Instant now);
 
   const Vote& vote() const { return vote_; }
   const Position& checkpoint() const { return checkpoint_; }
   LogIndex first() const { return first_; }
+  /// In an empty log this is `first() - 1`.
   LogIndex last() const { return first_ + slots_.size() - 1; }
+  /// The entries up to this index are synced to the disk.
   LogIndex durable() const { return durable_; }
 
-  /// 0 where it is not known.
+  /// Returns 0 if the index is neither in the log nor the checkpoint's own.
   Term term_at(LogIndex index) const;
-  bool holds(LogIndex index, Term term) const { return index == 0 || (term != 0 && term_at(index) == term); }
-  /// A command may come without its payload.
+  /// Raft's log matching test: whether the entry at `index` has that term. Index 0 matches in every log.
+  bool matches(LogIndex index, Term term) const { return index == 0 || (term != 0 && term_at(index) == term); }
+  /// Returns the entry without reading the disk, so a command may lack its payload.
   const LogEntry& peek(LogIndex index) const { return slots_.at(index - first_).entry; }
   LogEntry read(LogIndex index) const;
 
-  /// In force as soon as it is appended. Its index is 0 in an empty log.
+  /// The membership in force at `index`, with the index of the entry that set it. A member that has never had an entry
+  /// gets index 0 and an empty membership.
   const std::pair<const LogIndex, Membership>& membership_at(LogIndex index) const;
+  /// The latest membership. As Raft requires, a membership is in force once it is appended, before it is committed.
   const Membership& membership() const { return memberships_.rbegin()->second; }
+  /// Changes whenever `membership()` may have changed.
+  std::uint64_t membership_revision() const { return membership_revision_; }
 
+  /// Blocks sends until the vote is durable.
   void set_vote(Vote vote, Instant now);
-  /// With `silences`, as with a vote, no message may leave until the write is durable.
-  void replace(LogIndex from, std::vector<LogEntry> entries, bool silences, Instant now);
+  /// Drops the entries from index `from` on, if there are any, and appends `entries`.
+  void replace(LogIndex from, std::vector<LogEntry> entries, bool blocks_sends_until_synced, Instant now);
+  /// Notes a new durable checkpoint, and drops the entries before `keep_from`.
   void compact(const Position& checkpoint, LogIndex keep_from, Instant now);
+  /// The oldest `writes` queued writes have become durable.
   void on_written(std::size_t writes);
 
-  /// The lowest index, down to `lowest`, from which the entries up to `end` come to at most `bytes`.
-  LogIndex reach(LogIndex end, std::size_t bytes, LogIndex lowest = 0) const;
-  /// Frees durable payloads: those up to `unneeded`, and others if there are too many.
+  /// Returns the first index of the longest run of entries that ends at `end`, fits in `bytes`, and does not start
+  /// before `lowest`. Returns `end + 1` if that run is empty.
+  LogIndex first_index_within(LogIndex end, std::size_t bytes, LogIndex lowest = 0) const;
+  /// Frees the payloads of durable commands: all up to `unneeded`, and then the oldest while the cache is too large.
   void release_payloads(LogIndex unneeded);
 
-  bool is_silenced() const { return silencing_writes_ > 0; }
+  /// While this is true, no Raft message may leave, because a write that the message may depend on is not yet durable.
+  bool blocks_sends() const { return blocking_writes_ > 0; }
   std::size_t queued_writes() const { return writes_.size(); }
+  /// When the oldest unfinished write was queued.
   std::optional<Instant> oldest_write() const;
 
  private:
   struct Slot {
     LogEntry entry;
-    std::size_t bytes = 0;
+    std::size_t bytes = 0;  ///< The size of the payload, remembered after the payload is freed.
   };
-  struct Write {
-    LogIndex durable_to;
-    bool silences;
-    Instant queued;
+  struct QueuedWrite {
+    LogIndex durable_to;  ///< The log is durable up to this index once the write is.
+    bool blocks_sends;
+    Instant queued_at;
   };
 
   void push(LogEntry entry);
-  void write(LogWrite write, bool silences, Instant now);
+  void truncate(LogIndex from);
+  void write(LogWrite write, bool blocks_sends_until_synced, Instant now);
   void drop_payload(Slot& slot);
 
   LogDisk& disk_;
@@ -71,12 +91,13 @@ class Log {
   Position checkpoint_;
   LogIndex first_;
   std::deque<Slot> slots_;
-  std::map<LogIndex, Membership> memberships_;  ///< From the checkpoint's on.
+  std::map<LogIndex, Membership> memberships_;  ///< The checkpoint's membership and all later ones, by log index.
+  std::uint64_t membership_revision_ = 0;
 
-  std::deque<Write> writes_;
-  std::size_t silencing_writes_ = 0;
+  std::deque<QueuedWrite> writes_;
+  std::size_t blocking_writes_ = 0;
   LogIndex durable_ = 0;
-  LogIndex released_ = 0;
+  LogIndex released_ = 0;  ///< The payloads of the commands up to this index are freed.
   std::size_t cached_bytes_ = 0;
 };
 

@@ -14,21 +14,22 @@ const RaftMember* Membership::find(DiskId disk) const {
   return found == members.end() ? nullptr : &*found;
 }
 
-bool Membership::votes(DiskId disk) const {
-  const RaftMember* holder = find(disk);
-  return holder != nullptr && holder->is_voter;
+bool Membership::is_voter(DiskId disk) const {
+  const RaftMember* member = find(disk);
+  return member != nullptr && member->is_voter;
 }
 
 std::size_t Membership::voters() const { return std::ranges::count(members, true, &RaftMember::is_voter); }
 
-// libraft has no use for a server's address, so that carries the rest: "ENSEMBLE MEMBER DISK".
+// A server in libraft's configuration has only an id, a role and an address. Messages are routed by id, so the address
+// is free to carry our other fields, as three decimal numbers: "ENSEMBLE MEMBER DISK".
 
 std::string Membership::encode() const {
   raft_configuration configuration{};
-  for (const RaftMember& holder : members) {
-    const std::string address = fmt::format("{} {} {}", ensemble, holder.id, holder.disk);
-    ROOKERY_CHECK(raft_configuration_add(&configuration, holder.disk, address.c_str(),
-                                         holder.is_voter ? RAFT_VOTER : RAFT_STANDBY) == 0);
+  for (const RaftMember& member : members) {
+    const std::string address = fmt::format("{} {} {}", ensemble, member.id, member.disk);
+    ROOKERY_CHECK(raft_configuration_add(&configuration, member.disk, address.c_str(),
+                                         member.is_voter ? RAFT_VOTER : RAFT_STANDBY) == 0);
   }
   raft_buffer buffer{};
   ROOKERY_CHECK(raft_configuration_encode(&configuration, &buffer) == 0);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -9,10 +10,11 @@
 
 namespace rookery::replica {
 
-/// The random id of a member's data folder.
+/// The random id of a member's data folder. It is the server id that Raft uses.
 ///
-/// Raft knows members by this, and not by their ids. A member that has lost its disk is then simply a stranger,
-/// whose votes and acknowledgements nobody counts, beside a dead voter: there is no forgetfulness to guard against.
+/// Raft is unsafe if a server forgets its log or its vote. With this id none ever does: a member that has lost its disk
+/// comes back as a new server, whose votes and acknowledgements do not count until it has been added. Its old id stays
+/// in the membership as a dead voter until the leader removes it.
 using DiskId = std::uint64_t;
 
 /// One server in Raft's configuration: a data folder that holds the log.
@@ -24,19 +26,29 @@ struct RaftMember {
   bool operator==(const RaftMember&) const = default;
 };
 
-/// Who holds the log at present. The MembershipReconciler moves it, one step at a time, towards the roster.
+/// Raft's configuration: the servers that receive the log, and which of them vote. Operators do not change it directly.
+/// They change the roster, and MembershipReconciler moves the membership towards the roster one step at a time.
 struct Membership {
-  std::uint64_t ensemble = 0;  ///< Random, from its founding. 0 for a member that has no log yet.
+  /// A random id that the ensemble got when it was founded. It is 0 on a member that has no log yet.
+  std::uint64_t ensemble = 0;
   std::vector<RaftMember> members;
 
   const RaftMember* find(DiskId disk) const;
-  bool votes(DiskId disk) const;
+  bool is_voter(DiskId disk) const;
+  bool is_only_voter(DiskId disk) const { return is_voter(disk) && voters() == 1; }
   std::size_t voters() const;
   std::size_t majority() const { return voters() / 2 + 1; }
-  bool is_only_voter(DiskId disk) const { return votes(disk) && voters() == 1; }
 
-  /// As libraft encodes a configuration. `decode` takes only bytes that a checksum has guarded.
+  /// Counts the voters for which `test(const RaftMember&)` is true.
+  std::size_t count_voters(const auto& test) const {
+    return std::ranges::count_if(members, [&](const RaftMember& member) { return member.is_voter && test(member); });
+  }
+  /// Whether `test(const RaftMember&)` is true for a majority of the voters.
+  bool has_majority(const auto& test) const { return count_voters(test) >= majority(); }
+
+  /// Uses libraft's encoding of a configuration.
   std::string encode() const;
+  /// libraft's decoder reads past the end of damaged input, so the bytes must have passed a checksum.
   static Membership decode(std::string_view encoded);
 
   bool operator==(const Membership&) const = default;

@@ -8,15 +8,19 @@
 namespace rookery::replica {
 namespace {
 
-using namespace std::chrono_literals;
+/// A member is promoted only once its log is within this many entries of the commit index.
+constexpr LogIndex max_lag_for_promotion = 64;
 
-/// A member this close behind keeps up.
-constexpr LogIndex caught_up_entries = 64;
+/// How many voters have that id. It is 2 from when a member's new disk gets its vote until the lost disk is removed.
+std::size_t votes_of(const Membership& membership, MemberId id) {
+  return membership.count_voters([id](const RaftMember& voter) { return voter.id == id; });
+}
 
-/// It is 2 from when a member's new disk gets a vote until the lost disk is struck out.
-std::size_t votes_of(const Membership& membership, MemberId member) {
-  return std::ranges::count_if(membership.members,
-                               [member](const RaftMember& holder) { return holder.id == member && holder.is_voter; });
+Membership with_vote(Membership membership, DiskId disk, bool is_voter) {
+  const auto member = std::ranges::find(membership.members, disk, &RaftMember::disk);
+  ROOKERY_CHECK(member != membership.members.end());
+  member->is_voter = is_voter;
+  return membership;
 }
 
 }  // namespace
@@ -40,48 +44,55 @@ MembershipReconciler::MembershipReconciler(MemberId self, Roster configured, Env
 }
 
 void MembershipReconciler::tick(Instant now) {
-  if (const std::pair roster(is_founded(), machine_.roster_version()); roster != dialled_roster_) {
+  const std::pair roster(is_founded(), machine_.roster_version());
+  if (roster != dialled_roster_) {
     dialled_roster_ = roster;
     update_network();
   }
-  if (!has_compared_ && is_founded() && driver_.leader() != 0 && driver_.applied().term == driver_.term()) {
-    has_compared_ = true;
-    compare_with_configured();
-  } else if (!has_compared_ && is_founded() && driver_.leader() == 0) {
-    // The difference may be the very reason why there is no leader.
-    if (next_complaint_ == Instant()) next_complaint_ = now + 3s;
-    if (now >= next_complaint_) {
-      next_complaint_ = now + 30s;
-      compare_with_configured();
-    }
-  }
-  if (is_founded() && !machine_.roster().empty() && driver_.can_change() && !founding_.has_active_rival())
-    reconcile(now);
+  if (!is_founded()) return;
+  if (!has_checked_configured_) check_configured(now);
+  if (!machine_.roster().empty() && driver_.can_change_membership() && !founding_.has_active_rival()) reconcile(now);
 }
 
+// The roster and zoo.cfg.
+
+/// The roster's lines override those of zoo.cfg, unless the roster came with data from another ensemble. Members that
+/// only zoo.cfg lists are dialled too, because they may have a newer roster.
 void MembershipReconciler::update_network() {
-  // The stored roster wins, unless it came with data from another ensemble. Others that zoo.cfg lists are dialled too,
-  // as they may know a newer one.
-  Roster known = is_founded() ? machine_.roster() : Roster();
-  std::erase_if(known,
+  Roster servers = is_founded() ? machine_.roster() : Roster();
+  // Nobody can dial a host such as 0.0.0.0, so for such a member the line in zoo.cfg is used.
+  std::erase_if(servers,
                 [this](const ServerLine& server) { return server.id != self_ && is_every_interface(server.host); });
   for (const ServerLine& server : configured_) {
-    const auto stored = std::ranges::find(known, server.id, &ServerLine::id);
-    if (stored == known.end()) {
-      known.push_back(server);
+    const auto stored = std::ranges::find(servers, server.id, &ServerLine::id);
+    if (stored == servers.end()) {
+      servers.push_back(server);
     } else if (server.id == self_ && is_every_interface(server.host)) {
-      stored->host = server.host;  // The name by which the others know a container need not be one of its addresses.
+      // A container may be unable to listen on the name by which the others reach it.
+      stored->host = server.host;
     }
   }
-  std::ranges::sort(known, {}, &ServerLine::id);
-  environment_.network().set_peers(known);
+  std::ranges::sort(servers, {}, &ServerLine::id);
+  environment_.network().set_peers(servers);
 }
 
-void MembershipReconciler::compare_with_configured() const {
-  const Roster& stored = machine_.roster();
+/// Compares zoo.cfg with the roster once, as soon as the roster is known to be current. While there is no leader it
+/// compares them repeatedly, because a difference may be the reason why there is none.
+void MembershipReconciler::check_configured(Instant now) {
+  if (driver_.leader() == 0) {
+    if (reminder_.poll(now)) warn_if_configured_differs();
+  } else if (driver_.applied().term == driver_.term()) {
+    has_checked_configured_ = true;
+    warn_if_configured_differs();
+  }
+}
+
+void MembershipReconciler::warn_if_configured_differs() const {
   if (configured_.empty()) return;
+  const Roster& stored = machine_.roster();
   std::string changes;
   for (ServerLine server : configured_) {
+    // A host such as 0.0.0.0 only says where a member listens, so it is no difference.
     const ServerLine* same_id = find_line(stored, server.id);
     if (same_id != nullptr && (is_every_interface(server.host) || is_every_interface(same_id->host)))
       server.host = same_id->host;
@@ -95,115 +106,130 @@ void MembershipReconciler::compare_with_configured() const {
                changes);
 }
 
-bool MembershipReconciler::transfer_leadership(MemberId heir, Instant now) {
-  const auto fitness = [&](const RaftMember& holder) {
-    return std::pair(peers_.reachable(holder, now)->condition.is_well(), driver_.match_index(holder.disk));
-  };
-  const RaftMember* best = nullptr;
-  for (const RaftMember& holder : driver_.log().membership().members) {
-    const bool may_lead =
-        holder.is_voter && wish_for(holder) == Wish::voter && peers_.reachable(holder, now) != nullptr;
-    if (!may_lead || (heir != 0 && holder.id != heir)) continue;
-    if (best == nullptr || fitness(holder) > fitness(*best)) best = &holder;
-  }
-  if (best == nullptr || !driver_.is_leader()) return false;
-  driver_.hand_over(best->disk, now);
-  return true;
-}
+// The roster and Raft's membership.
 
-bool MembershipReconciler::is_settled() const {
-  const Membership& membership = driver_.applied().membership;
-  const auto is_as_wished = [this](const RaftMember& holder) {
-    return holder.is_voter == (wish_for(holder) == Wish::voter);
-  };
-  const std::size_t participants = std::ranges::count(machine_.roster(), false, &ServerLine::is_observer);
-  return std::ranges::all_of(membership.members, is_as_wished) && membership.voters() == participants;
-}
-
-/// While the vote of a lost disk still counts, the majority is larger, and losing one more member could end it.
-bool MembershipReconciler::has_own_vote() const {
-  const ServerLine* line = find_line(machine_.roster(), self_);
-  if (line == nullptr || line->is_observer) return true;
-  const Membership& membership = driver_.applied().membership;
-  return membership.votes(driver_.self()) && votes_of(membership, self_) == 1;
-}
-
-/// Grows before it shrinks.
+/// Makes at most one change. Additions and promotions come before demotions, so that the ensemble grows before it
+/// shrinks.
 void MembershipReconciler::reconcile(Instant now) {
-  if (const auto next = with_newcomer(now)) return propose(*next, next->members.back().id, "joins without a vote", now);
+  std::optional<Change> change = find_addition(now);
+  if (!change) change = find_promotion(now);
+  if (!change) change = find_demotion(now);
+  if (!change) return;
 
-  const Membership& current = driver_.log().membership();
-  bool awaits_promotion = false;
-  for (std::size_t place = 0; place < current.members.size(); ++place) {
-    const RaftMember& holder = current.members[place];
-    if (holder.is_voter || wish_for(holder) != Wish::voter || !peers_.is_reachable(holder, now)) continue;
-    awaits_promotion = true;
-    if (!has_caught_up(holder) || !can_sync(holder, now)) continue;
-    Membership next = current;
-    next.members[place].is_voter = true;
-    return propose(next, holder.id, "has caught up, and gets its vote", now);
-  }
-
-  for (std::size_t place = 0; place < current.members.size(); ++place) {
-    const RaftMember& holder = current.members[place];
-    const Wish wish = wish_for(holder);
-    if (wish == Wish::voter || (wish == Wish::observer && !holder.is_voter)) continue;
-    const bool is_last_vote = holder.is_voter && votes_of(current, holder.id) == 1;
-    if (is_last_vote && awaits_promotion) continue;
-    Membership next = current;
-    next.members[place].is_voter = false;
-    const auto is_there = [&](const RaftMember& other) { return other.is_voter && can_sync(other, now); };
-    if (static_cast<std::size_t>(std::ranges::count_if(next.members, is_there)) < next.majority()) continue;
-    if (wish == Wish::gone) next.members.erase(next.members.begin() + static_cast<std::ptrdiff_t>(place));
-    const bool is_replaced = find_line(machine_.roster(), holder.id) != nullptr;
-    return propose(next, holder.id,
-                   wish == Wish::observer ? "becomes an observer"
-                   : is_replaced          ? "has lost its old disk"
-                                          : "leaves",
-                   now);
+  const bool is_appended = driver_.change_membership(change->next, now);
+  if (is_appended) {
+    log::info("member {} {}", change->member, change->description);
+  } else {
+    transfer_leadership(0, now);  // The change takes away the leader's own vote, so the next leader must make it.
   }
 }
 
-std::optional<Membership> MembershipReconciler::with_newcomer(Instant now) const {
+std::optional<MembershipReconciler::Change> MembershipReconciler::find_addition(Instant now) const {
+  const Membership& current = driver_.log().membership();
   for (const ServerLine& server : machine_.roster()) {
     const Peers::Peer* peer = peers_.reachable(server.id, now);
-    if (peer == nullptr || driver_.log().membership().find(peer->disk) != nullptr) continue;
-    Membership next = driver_.log().membership();
-    next.members.push_back({peer->disk, server.id, false});
-    return next;
+    if (peer == nullptr || current.find(peer->disk) != nullptr) continue;
+    Membership next = current;
+    next.members.push_back({.disk = peer->disk, .id = server.id, .is_voter = false});
+    return Change{std::move(next), server.id, "joins without a vote"};
   }
   return std::nullopt;
 }
 
-MembershipReconciler::Wish MembershipReconciler::wish_for(const RaftMember& holder) const {
-  const ServerLine* line = find_line(machine_.roster(), holder.id);
-  const auto peer = peers_.all().find(holder.id);
-  const DiskId present = holder.id == self_ ? driver_.self() : peer != peers_.all().end() ? peer->second.disk : 0;
-  // A disk is given up only once its successor is in, so that a stranger with that id cannot cost us a voter.
-  const RaftMember* successor = driver_.log().membership().find(present);
-  const bool is_replaced = present != holder.disk && successor != nullptr && successor->id == holder.id;
-  if (line == nullptr || is_replaced) return Wish::gone;
-  return line->is_observer ? Wish::observer : Wish::voter;
-}
-
-/// The vote of a member whose log hangs would count towards the size of the majority, and never towards reaching it.
-bool MembershipReconciler::can_sync(const RaftMember& holder, Instant now) const {
-  const Peers::Peer* peer = peers_.reachable(holder, now);
-  return holder.disk == driver_.self() || (peer != nullptr && peer->condition.can_sync_log());
-}
-
-/// It must have the last change, or it could miss that it is in the ensemble at all.
-bool MembershipReconciler::has_caught_up(const RaftMember& holder) const {
-  const LogIndex match = driver_.match_index(holder.disk);
-  return match >= driver_.applied().membership_index && match + caught_up_entries >= driver_.committed();
-}
-
-void MembershipReconciler::propose(const Membership& next, MemberId member, std::string_view what, Instant now) {
-  if (driver_.change(next, now)) {
-    log::info("member {} {}", member, what);
-  } else {
-    transfer_leadership(0, now);
+std::optional<MembershipReconciler::Change> MembershipReconciler::find_promotion(Instant now) const {
+  const Membership& current = driver_.log().membership();
+  for (const RaftMember& member : current.members) {
+    if (awaits_promotion(member, now) && has_caught_up(member) && can_acknowledge(member, now))
+      return Change{with_vote(current, member.disk, true), member.id, "has caught up, and gets its vote"};
   }
+  return std::nullopt;
+}
+
+std::optional<MembershipReconciler::Change> MembershipReconciler::find_demotion(Instant now) const {
+  const Membership& current = driver_.log().membership();
+  const auto is_promotion_pending = [&] {
+    return std::ranges::any_of(current.members, [&](const RaftMember& other) { return awaits_promotion(other, now); });
+  };
+  for (const RaftMember& member : current.members) {
+    const Role role = wanted_role(member);
+    if (role == Role::voter || (role == Role::observer && !member.is_voter)) continue;
+    // A member keeps its only vote while another is about to be promoted. A disk whose replacement votes need not wait.
+    if (member.is_voter && votes_of(current, member.id) == 1 && is_promotion_pending()) continue;
+
+    Membership next = with_vote(current, member.disk, false);
+    if (!next.has_majority([&](const RaftMember& voter) { return can_acknowledge(voter, now); })) continue;
+    if (role == Role::observer) return Change{std::move(next), member.id, "becomes an observer"};
+
+    std::erase_if(next.members, [&](const RaftMember& other) { return other.disk == member.disk; });
+    const bool is_listed = find_line(machine_.roster(), member.id) != nullptr;
+    return Change{std::move(next), member.id, is_listed ? "has lost its old disk" : "leaves"};
+  }
+  return std::nullopt;
+}
+
+MembershipReconciler::Role MembershipReconciler::wanted_role(const RaftMember& member) const {
+  const ServerLine* line = find_line(machine_.roster(), member.id);
+  if (line == nullptr) return Role::none;
+
+  // A disk is given up only after the member's new disk has been added to the membership. So a stray server with the
+  // same id cannot cost the ensemble a voter just by making a link.
+  const Peers::Peer* peer = peers_.find(member.id);
+  const DiskId present_disk = member.id == self_ ? driver_.self() : peer != nullptr ? peer->disk : 0;
+  const RaftMember* present = driver_.log().membership().find(present_disk);
+  if (present_disk != member.disk && present != nullptr && present->id == member.id) return Role::none;
+
+  return line->is_observer ? Role::observer : Role::voter;
+}
+
+bool MembershipReconciler::awaits_promotion(const RaftMember& member, Instant now) const {
+  return !member.is_voter && wanted_role(member) == Role::voter && peers_.is_reachable(member, now);
+}
+
+/// The member must also have the last membership change. Otherwise it might not know that it is in the ensemble at all.
+bool MembershipReconciler::has_caught_up(const RaftMember& member) const {
+  const LogIndex match = driver_.match_index(member.disk);
+  return match >= driver_.applied().membership_index && match + max_lag_for_promotion >= driver_.committed();
+}
+
+/// A voter that cannot acknowledge entries makes the majority larger, and never helps to reach it.
+bool MembershipReconciler::can_acknowledge(const RaftMember& member, Instant now) const {
+  const Peers::Peer* peer = peers_.reachable(member, now);
+  return member.disk == driver_.self() || (peer != nullptr && peer->condition.can_sync_log());
+}
+
+bool MembershipReconciler::is_settled() const {
+  const Membership& membership = driver_.applied().membership;
+  const auto has_wanted_vote = [this](const RaftMember& member) {
+    return member.is_voter == (wanted_role(member) == Role::voter);
+  };
+  const std::size_t participants = std::ranges::count(machine_.roster(), false, &ServerLine::is_observer);
+  return std::ranges::all_of(membership.members, has_wanted_vote) && membership.voters() == participants;
+}
+
+/// While a lost disk still counts as a voter, the majority is larger, and one more failure could stop the ensemble.
+bool MembershipReconciler::has_own_vote() const {
+  const ServerLine* line = find_line(machine_.roster(), self_);
+  if (line == nullptr || line->is_observer) return true;
+  const Membership& membership = driver_.applied().membership;
+  return membership.is_voter(driver_.self()) && votes_of(membership, self_) == 1;
+}
+
+bool MembershipReconciler::transfer_leadership(MemberId transferee, Instant now) {
+  if (!driver_.is_leader()) return false;
+  const auto may_lead = [&](const RaftMember& member) {
+    return member.is_voter && wanted_role(member) == Role::voter && peers_.reachable(member, now) != nullptr;
+  };
+  const auto rank = [&](const RaftMember& member) {
+    return std::pair(peers_.reachable(member, now)->condition.is_well(), driver_.match_index(member.disk));
+  };
+  const RaftMember* best = nullptr;
+  for (const RaftMember& member : driver_.log().membership().members) {
+    if (!may_lead(member) || (transferee != 0 && member.id != transferee)) continue;
+    if (best == nullptr || rank(member) > rank(*best)) best = &member;
+  }
+  if (best == nullptr) return false;
+  driver_.transfer_leadership(best->disk, now);
+  return true;
 }
 
 }  // namespace rookery::replica

@@ -8,21 +8,22 @@
 
 namespace rookery::replica {
 
-/// The links to other members: at most one with each, carrying whole messages both ways. It never calls the member
-/// from inside one of these.
+/// The links to the other members. There is at most one link with each member, and it carries whole messages in both
+/// directions. An implementation must not call back into the member from inside any of these functions.
 class PeerNetwork {
  public:
-  /// Whom to keep dialling, from now on. This member's own line, if it is there, says where to listen. Links that
-  /// others dial are taken whether they are listed or not.
+  /// Sets the members to dial whenever there is no link with them. If `peers` has a line for this member, that line
+  /// says where to listen. Incoming links are accepted from unlisted members too.
   virtual void set_peers(const Roster& peers) = 0;
-  /// Why no link could be made with that member, such as that it needs a secret. Empty if one could.
+  /// Returns the reason why no link with `peer` is allowed, for example that a shared secret is needed. Returns an
+  /// empty string if a link is allowed.
   virtual std::string objection_to(const ServerLine& peer) = 0;
-  /// Within this time of starting to listen, a member has a link with all who keep dialling it.
+  /// Once this member has listened for this long, every running member that lists it has made a link with it.
   virtual Millis discovery_time() = 0;
 
-  /// Without a link the message is dropped.
+  /// Drops the message if there is no link with that member.
   virtual void send(MemberId to, std::string message) = 0;
-  /// The bytes that `send` has taken and the socket has not.
+  /// The number of bytes that were passed to `send` and are not yet written to the socket.
   virtual std::size_t backlog(MemberId to) = 0;
 
  protected:

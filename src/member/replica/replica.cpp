@@ -1,5 +1,7 @@
 #include "member/replica/replica.hpp"
 
+#include <algorithm>
+
 #include "base/log.hpp"
 #include "base/proto.hpp"
 #include "member/replica/replica.pb.h"
@@ -7,18 +9,19 @@
 namespace rookery::replica {
 namespace {
 
-/// No entries are added to a link with this much unsent.
+/// A link with this many unsent bytes gets no more entries. With twice as many, it gets no heartbeats either.
 constexpr std::size_t congested_bytes = 16 * limits::mib;
-/// The log of this many checkpoints is kept for any member that is behind, even one that is down.
+/// For any member that is behind, even one that is down, the log is kept as far back as this many checkpoints.
 constexpr std::size_t checkpoints_kept = 16;
-/// A member that makes progress may be behind by this much, or by this many times the tree if that is more. Beyond
-/// that, a new snapshot is the quicker way to catch up.
-constexpr std::uint64_t most_kept_bytes = 4'096 * limits::mib;
-constexpr std::uint64_t most_kept_trees = 8;
-/// A member has a turn at least every heartbeat interval, so a gap of this length means that it was not running.
-constexpr Millis shortest_pause{500};
-/// The leader takes no writes while it hands over, so a hand-over that has failed is not repeated at once.
-constexpr Millis hand_over_interval = 3 * election_timeout;
+/// For a member that is making progress, up to this much log is kept, or up to `max_kept_tree_sizes` times the size of
+/// the tree if that is more. A member that is further behind catches up more quickly from a new snapshot.
+constexpr std::uint64_t max_kept_bytes = 4'096 * limits::mib;
+constexpr std::uint64_t max_kept_tree_sizes = 8;
+/// A longer gap between two readings of the clock means that the process was not running.
+constexpr Millis pause_threshold{500};
+static_assert(pause_threshold > heartbeat_interval, "An idle member has a turn only once in each heartbeat interval.");
+/// The leader takes no writes while it transfers leadership, so it waits this long before it tries again.
+constexpr Millis leadership_transfer_interval = 3 * election_timeout;
 
 }  // namespace
 
@@ -28,35 +31,35 @@ Replica::Replica(Options options, StoredLog log, Position checkpoint, const stat
       environment_(environment),
       network_(environment.network()),
       machine_(machine),
-      peers_(options.self, options.may_found, network_, driver_, machine),
-      transfers_(environment, driver_, peers_),
+      peers_(options.self, network_, driver_),
       driver_({environment.disk_id(), static_cast<unsigned>(environment.random_id() >> 1), environment.safeguards()},
               std::move(log), std::move(checkpoint), environment, *this, now.steady),
+      snapshots_(environment, driver_, peers_),
+      quorum_(driver_, peers_),
       proposer_(options.self, state::marked_origin(environment.random_id()), options.rules, driver_, peers_, machine),
-      session_tracker_(driver_, peers_, machine, environment.safeguards()),
-      founding_(options.self, options.configured, environment, driver_, peers_, machine, now.steady),
+      session_tracker_(driver_, peers_, quorum_, machine, environment.safeguards()),
+      founding_(options.self, options.configured, options.may_found, environment, driver_, peers_, machine, now.steady),
       reconciler_(options.self, std::move(options.configured), environment, driver_, peers_, founding_, machine),
-      health_(driver_, peers_, environment.safeguards()),
+      health_(driver_, peers_, quorum_, environment.safeguards()),
+      statuses_(options.self, driver_, machine, founding_, session_tracker_, peers_, quorum_, health_),
       last_awake_(now.steady) {}
+
+// Messages from other members.
 
 std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_view bytes) {
   const Instant now = now_.steady;
   pb::Envelope envelope;
-  if (!parse(envelope, bytes) || !peers_.admit(from, envelope, now)) return nullptr;
+  if (!parse(envelope, bytes)) return nullptr;
+  if (!peers_.admit(from, envelope, now)) return nullptr;
   switch (envelope.body_case()) {
     case pb::Envelope::kRaft:
       driver_.receive(envelope.disk(), *envelope.mutable_raft(), now);
       break;
     case pb::Envelope::kStatus:
-      on_status(from, envelope);
+      statuses_.receive(from, envelope, now);
       break;
     case pb::Envelope::kForward:
-      // A removed member never sees its batches applied, and would send them to whoever leads, however much later.
-      if (driver_.can_submit() && driver_.log().membership().find(envelope.disk()) != nullptr) {
-        // The leader's clock decides when a node's time to live is over, so it must also decide when that time began.
-        state::set_time(*envelope.mutable_forward(), now_.unix_ms);
-        driver_.submit(std::make_shared<const std::string>(std::move(*envelope.mutable_forward())), now);
-      }
+      submit_forwarded(envelope.disk(), std::move(*envelope.mutable_forward()));
       break;
     case pb::Envelope::kTouch:
       session_tracker_.on_touch(from, envelope.touch(), now);
@@ -65,29 +68,35 @@ std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_v
       session_tracker_.on_confirm(envelope.confirm(), now);
       break;
     case pb::Envelope::kChunk:
-      return transfers_.on_chunk(from, envelope.chunk(), now);
+      return snapshots_.on_chunk(from, envelope.chunk(), now);
     case pb::Envelope::kChunkAck:
-      transfers_.on_ack(from, envelope.chunk_ack(), now);
+      snapshots_.on_ack(from, envelope.chunk_ack(), now);
       break;
-    case pb::Envelope::kHandOver:
-      reconciler_.transfer_leadership(envelope.hand_over(), now);
+    case pb::Envelope::kTransferLeadership:
+      reconciler_.transfer_leadership(envelope.transfer_leadership(), now);
       break;
     case pb::Envelope::kInquiry:
-      if (take_inquiry_) take_inquiry_(from, envelope.inquiry());
+      if (inquiry_handler_) inquiry_handler_(from, envelope.inquiry());
       break;
-    case pb::Envelope::BODY_NOT_SET:  // From a newer release.
+    case pb::Envelope::BODY_NOT_SET:  // The body is of a kind that only a newer release knows.
       break;
   }
   return nullptr;
 }
 
-void Replica::on_status(MemberId from, const pb::Envelope& envelope) {
-  const pb::Status& status = envelope.status();
-  peers_.on_status(from, status, now_.steady);
-  if (!status.leads() || status.echo() == 0 || envelope.ensemble() != driver_.log().membership().ensemble) return;
-  // A leader of release 0.2.0 tells only what it has applied.
-  const LogIndex commit = status.has_condition() ? status.commit() : status.applied();
-  if (commit != 0) health_.on_leader_commit(commit, vouched_time(status, now_.steady), now_.steady);
+/// Dropping a batch is harmless, because its proposer sends it again until it has been applied.
+void Replica::submit_forwarded(DiskId from, std::string batch) {
+  if (!driver_.can_submit()) return;
+  // A removed member never sees its batches applied, so it would go on sending them to every later leader.
+  if (driver_.log().membership().find(from) == nullptr) return;
+  // The leader's clock decides when a node's time to live ends, so the same clock must decide when that time starts.
+  state::set_time(batch, now_.unix_ms);
+  driver_.submit(std::make_shared<const std::string>(std::move(batch)), now_.steady);
+}
+
+void Replica::on_link_up(MemberId peer) {
+  peers_.on_link_up(peer);
+  statuses_.send_to(peer, now_.steady);
 }
 
 void Replica::on_link_down(MemberId peer) {
@@ -95,99 +104,124 @@ void Replica::on_link_down(MemberId peer) {
   driver_.on_link_closed(peers_.all().at(peer).disk, now_.steady);
 }
 
+// Timers.
+
 bool Replica::notice_pause() {
   const Instant::duration gap = now_.steady - last_awake_;
   last_awake_ = now_.steady;
-  if (gap <= shortest_pause) return false;
+  if (gap <= pause_threshold) return false;
   // Up to one heartbeat interval of the gap may have been an ordinary wait for the next turn.
   session_tracker_.on_pause(gap - heartbeat_interval, now_.steady);
   driver_.on_resumed(now_.steady);
   health_.on_resumed(now_.steady);
-  review_health();
+  update_condition();
   return true;
 }
 
-void Replica::review_health() {
+/// The order is required:
+///
+/// 1. The driver learns the state of the links before it checks its timeouts, which depend on that state.
+/// 2. The steps that can change the term, the leader or the membership come before the condition is worked out.
+/// 3. The decision to transfer leadership and the status both use the new condition.
+void Replica::tick() {
   const Instant now = now_.steady;
-  peers_.review_contact(now);
-  health_.tick({.hindrance = founding_.hindrance(now),
+  driver_.set_slow_link_allowance(quorum_.slow_link_allowance());
+  driver_.set_hears_majority(quorum_.hears_majority(now), now);
+
+  driver_.tick(now);
+  founding_.tick(now);
+  reconciler_.tick(now);
+  update_condition();
+
+  transfer_leadership_if_sick();
+  statuses_.tick(now);
+  session_tracker_.tick(now);
+  snapshots_.tick(now);
+  log_new_leader();
+}
+
+Instant Replica::next_tick() const {
+  return std::min({driver_.next_tick(), statuses_.next_tick(), session_tracker_.next_tick(now_.steady)});
+}
+
+void Replica::update_condition() {
+  const Instant now = now_.steady;
+  quorum_.tick(now);
+  health_.tick({.reason_not_to_serve = founding_.reason_not_to_serve(now),
                 .has_replayed = proposer_.is_registered() && founding_.is_founded(),
                 .has_vote = reconciler_.has_own_vote()},
                now);
 }
 
-void Replica::tick() {
+void Replica::transfer_leadership_if_sick() {
   const Instant now = now_.steady;
-  driver_.allow_for_slow_links(peers_.slow_link_allowance());
-  driver_.set_hears_majority(peers_.hears_majority(now), now);
-  driver_.tick(now);
-  founding_.tick(now);
-  reconciler_.tick(now);
-  review_health();
-  if (now >= next_hand_over_ && health_.should_hand_over(now) && reconciler_.transfer_leadership(0, now)) {
-    next_hand_over_ = now + hand_over_interval;
-    log::warning("this member hands over the lead, since {}", describe(condition().ailment));
-  }
-  peers_.tick(condition(), now);
-  session_tracker_.tick(now);
-  transfers_.tick(now);
-  const std::pair leader(driver_.term(), peers_.leader());
-  if (leader.second != 0 && std::exchange(logged_leader_, leader) != leader && !is_alone()) {
-    log::info("member {} leads in term {}", leader.second, leader.first);
-  }
+  if (now < next_leadership_transfer_ || !health_.should_transfer_leadership(now)) return;
+  const bool has_transferee = reconciler_.transfer_leadership(0, now);
+  if (!has_transferee) return;
+  next_leadership_transfer_ = now + leadership_transfer_interval;
+  log::warning("this member hands over the lead, since {}", describe(condition().ailment));
 }
 
-Instant Replica::next_tick() const {
-  return std::min({driver_.next_tick(), peers_.next_tick(), session_tracker_.next_tick(now_.steady)});
+void Replica::log_new_leader() {
+  const std::pair leader(driver_.term(), peers_.leader());
+  if (leader.second == 0 || leader == logged_leader_) return;
+  logged_leader_ = leader;
+  if (!is_alone()) log::info("member {} leads in term {}", leader.second, leader.first);
 }
+
+// Requests from the member.
 
 void Replica::compact(const Position& checkpoint, std::size_t checkpoint_bytes) {
+  const Log& log = driver_.log();
   LogIndex keep_from = checkpoint.index + 1;
-  for (const RaftMember& holder : driver_.log().membership().members) {
-    if (holder.disk == driver_.self()) continue;
-    const auto found = peers_.all().find(holder.id);
-    const Peers::Peer peer = found != peers_.all().end() ? found->second : Peers::Peer();
-    // Its last entry stays too, since the next append names that entry's term.
-    const LogIndex needed = transfers_.sending_to(holder.id).value_or(peer.applied);
-    keep_from =
-        std::min(keep_from, driver_.log().reach(checkpoint.index, log_bytes_kept_for(peer, checkpoint_bytes), needed));
+  for (const RaftMember& member : log.membership().members) {
+    if (member.disk == driver_.self()) continue;
+    const Peers::Peer* peer = peers_.find(member.id);
+    // The last entry that the member has is kept too, because the next AppendEntries must give that entry's term.
+    const LogIndex needed = snapshots_.sending_to(member.id).value_or(peer != nullptr ? peer->applied : 0);
+    const std::uint64_t max_bytes = log_bytes_kept_for(peer, checkpoint_bytes);
+    keep_from = std::min(keep_from, log.first_index_within(checkpoint.index, max_bytes, needed));
   }
   driver_.compact(checkpoint, keep_from, now_.steady);
 }
 
-/// Writes go on while a member receives and loads a snapshot. If their log were dropped before that member has worked
-/// through it, it would need another snapshot, and under steady writes it would never catch up.
-std::uint64_t Replica::log_bytes_kept_for(const Peers::Peer& peer, std::size_t checkpoint_bytes) const {
-  const std::uint64_t least = checkpoints_kept * checkpoint_bytes;
-  const bool makes_progress = peer.progressed && now_.steady - *peer.progressed < transfer_timeout;
-  if (!makes_progress || !environment_.safeguards().keep(Safeguard::keep_log_for_returning_member)) return least;
-  const std::uint64_t useful = std::max<std::uint64_t>(most_kept_bytes, most_kept_trees * machine_.tree().bytes());
-  // Keeping no more than is still free leaves the volume at least half of the room that it would otherwise have.
-  return std::max(least, std::min(useful, environment_.free_log_bytes()));
+/// Writes go on while a member receives and loads a snapshot. If their entries were dropped before that member has
+/// worked through them, it would need another snapshot, and under steady writes it would never catch up.
+std::uint64_t Replica::log_bytes_kept_for(const Peers::Peer* peer, std::size_t checkpoint_bytes) const {
+  const std::uint64_t min_bytes = checkpoints_kept * checkpoint_bytes;
+  const bool makes_progress =
+      peer != nullptr && peer->last_progress && now_.steady - *peer->last_progress < catch_up_timeout;
+  if (!makes_progress || !environment_.safeguards().keep(Safeguard::keep_log_for_returning_member)) return min_bytes;
+  const std::uint64_t useful = std::max<std::uint64_t>(max_kept_bytes, max_kept_tree_sizes * machine_.tree().bytes());
+  // No more is kept than is still free, so the kept log takes at most half of the room that the volume would have.
+  return std::max(min_bytes, std::min(useful, environment_.free_log_bytes()));
 }
 
-void Replica::request_leadership_transfer(MemberId heir) {
+void Replica::request_leadership_transfer(MemberId transferee) {
   if (driver_.is_leader()) {
-    reconciler_.transfer_leadership(heir, now_.steady);
+    reconciler_.transfer_leadership(transferee, now_.steady);
   } else if (peers_.leader() != 0) {
     pb::Envelope envelope;
-    envelope.set_hand_over(heir);
+    envelope.set_transfer_leadership(transferee);
     peers_.send(peers_.leader(), envelope);
   }
 }
 
 void Replica::send_inquiry(MemberId to, std::string message) {
-  if (network_.backlog(to) >= congested_bytes) return;  // The log comes first, and the asker will name who was silent.
+  // Replication has priority on a congested link. The operator is told which members did not answer.
+  if (network_.backlog(to) >= congested_bytes) return;
   pb::Envelope envelope;
   envelope.set_inquiry(std::move(message));
   peers_.send(to, envelope);
 }
 
+// The driver's transport. Raft addresses a member by its disk, and the network by its id.
+
 Driver::Transport::Room Replica::room_to(DiskId to) {
   const MemberId member = peers_.member_with(to);
   if (member == 0 || network_.backlog(member) > 2 * congested_bytes) return Room::none;
   const bool takes_entries = peers_.reachable(member, now_.steady) != nullptr &&
-                             network_.backlog(member) < congested_bytes && !transfers_.sending_to(member);
+                             network_.backlog(member) < congested_bytes && !snapshots_.sending_to(member);
   return takes_entries ? Room::for_entries : Room::for_heartbeats;
 }
 
@@ -202,9 +236,10 @@ void Replica::send(DiskId to, pb::Raft& message) {
 void Replica::send_snapshot(DiskId to) {
   const MemberId member = peers_.member_with(to);
   if (member == 0) return;
-  // Installing a snapshot waits for the disk. A member whose disk hangs would stop answering even its probes.
+  // A member waits for its disk while it installs a snapshot. If that disk hangs, the member would stop answering
+  // everything, even its health probes.
   const Ailment ailment = peers_.all().at(member).condition.ailment;
-  if (ailment != Ailment::log && ailment != Ailment::checkpoint) transfers_.start(member, now_.steady);
+  if (ailment != Ailment::log && ailment != Ailment::checkpoint) snapshots_.start(member, now_.steady);
 }
 
 }  // namespace rookery::replica

@@ -8,50 +8,63 @@
 #include "member/replica/health.hpp"
 #include "member/replica/membership_reconciler.hpp"
 #include "member/replica/proposer.hpp"
+#include "member/replica/quorum.hpp"
 #include "member/replica/session_tracker.hpp"
-#include "member/replica/transfers.hpp"
+#include "member/replica/snapshot_transfers.hpp"
+#include "member/replica/status_exchange.hpp"
 
 namespace rookery::replica {
 
-/// This member's part in the ensemble. It ties the parts of this folder together and hands each its messages.
+/// Everything that one member does to be part of an ensemble. Replica owns these parts, passes each its messages, and
+/// runs their timers:
+///
+/// - Driver runs Raft, and Proposer gets this member's commands into the log.
+/// - SnapshotTransfers brings up to date the followers that the log no longer reaches.
+/// - Peers is the table of the other members, and StatusExchange keeps it current.
+/// - Quorum says whether this member is in contact with a majority, and Health whether it should serve.
+/// - SessionTracker keeps sessions alive, and expires them.
+/// - Founding starts a new ensemble, and MembershipReconciler changes its members.
 class Replica final : private Driver::Transport {
  public:
   struct Options {
     MemberId self = 0;
-    Roster configured;
+    Roster configured;  ///< The server lines of zoo.cfg.
     state::Rules rules;
-    bool may_found = true;  ///< Otherwise this member, while it is empty, only joins an ensemble that has data.
+    bool may_found = true;  ///< If this is false, a member with no data only joins an ensemble that exists.
   };
 
-  /// `now` is kept up to date by the caller.
+  /// The replica keeps a reference to `now`, and the caller must keep that time current.
   Replica(Options options, StoredLog log, Position checkpoint, const state::Machine& machine, Environment& environment,
           const Now& now);
 
-  /// If it returns a snapshot, that must be committed and this member started anew before anything else.
+  /// Returns a snapshot if the message has completed one. The caller must then commit the snapshot and restart the
+  /// member from it, without using this replica again.
   std::unique_ptr<SnapshotWriter> on_message(MemberId from, std::string_view bytes);
-  void on_link_up(MemberId peer) { peers_.on_link_up(peer, now_.steady); }
+  void on_link_up(MemberId peer);
   void on_link_down(MemberId peer);
 
-  /// Must be called whenever `now` has been read anew. True if the process has been paused since the last call, in
-  /// which case its condition is already up to date.
+  /// Must be called each time that `now` has been updated. Returns true if the process was paused since the last call.
+  /// In that case `condition` is already up to date.
   bool notice_pause();
   void tick();
   Instant next_tick() const;
 
-  /// Trims the log up to a durable checkpoint, but for what members that are behind still need.
+  /// Drops the log entries that a durable checkpoint covers, except those that are kept for members that are behind.
+  /// `checkpoint_bytes` is the amount of log after which a checkpoint is taken.
   void compact(const Position& checkpoint, std::size_t checkpoint_bytes);
-  /// Asks the leader to hand over to that member, or with 0 to any.
-  void request_leadership_transfer(MemberId heir);
+  /// Asks the leader to transfer leadership to `transferee`, or to any voter if that is 0.
+  void request_leadership_transfer(MemberId transferee);
 
-  /// Carries operators' questions between the members, without reading them. An earlier release ignores them.
+  /// Sends an operator's question, or its answer, to another member. The replica does not look inside the message.
+  /// Releases before 0.2.0 ignore such messages.
   void send_inquiry(MemberId to, std::string message);
-  void on_inquiry(std::function<void(MemberId from, std::string_view message)> take) {
-    take_inquiry_ = std::move(take);
+  void on_inquiry(std::function<void(MemberId from, std::string_view message)> handler) {
+    inquiry_handler_ = std::move(handler);
   }
 
   const Condition& condition() const { return health_.condition(); }
   bool is_serving() const { return condition().is_serving(); }
-  /// Nobody else holds the log.
+  /// This member leads, and has neither followers nor observers.
   bool is_alone() const { return driver_.is_leader() && driver_.log().membership().members.size() == 1; }
 
   Driver& driver() { return driver_; }
@@ -66,33 +79,40 @@ class Replica final : private Driver::Transport {
   const Founding& founding() const { return founding_; }
   const Health& health() const { return health_; }
   const Peers& peers() const { return peers_; }
+  const Quorum& quorum() const { return quorum_; }
 
  private:
   Room room_to(DiskId to) override;
   void send(DiskId to, pb::Raft& message) override;
   void send_snapshot(DiskId to) override;
 
-  void on_status(MemberId from, const pb::Envelope& envelope);
-  void review_health();
-  std::uint64_t log_bytes_kept_for(const Peers::Peer& peer, std::size_t checkpoint_bytes) const;
+  void submit_forwarded(DiskId from, std::string batch);
+  void update_condition();
+  void transfer_leadership_if_sick();
+  void log_new_leader();
+  std::uint64_t log_bytes_kept_for(const Peers::Peer* peer, std::size_t checkpoint_bytes) const;
 
   const Now& now_;
   Environment& environment_;
   PeerNetwork& network_;
   const state::Machine& machine_;
-  // These two come before the driver, which may send as it starts, and do not use it until there are peers.
+  // The driver's constructor may call the transport, which uses `peers_`, so `peers_` is constructed first. It only
+  // stores its reference to the driver, and does not use the reference while its table is empty.
   Peers peers_;
-  Transfers transfers_;
   Driver driver_;
+  SnapshotTransfers snapshots_;
+  Quorum quorum_;
   Proposer proposer_;
   SessionTracker session_tracker_;
   Founding founding_;
   MembershipReconciler reconciler_;
   Health health_;
+  StatusExchange statuses_;
+
   Instant last_awake_;
-  Instant next_hand_over_;
+  Instant next_leadership_transfer_;
   std::pair<Term, MemberId> logged_leader_;
-  std::function<void(MemberId, std::string_view)> take_inquiry_;
+  std::function<void(MemberId, std::string_view)> inquiry_handler_;
 };
 
 }  // namespace rookery::replica

@@ -1,56 +1,161 @@
 #include "member/replica/session_tracker.hpp"
 
+#include <algorithm>
+#include <utility>
+
+#include "member/replica/founding.hpp"
 #include "member/replica/replica.pb.h"
+#include "member/replica/status.hpp"
 
 namespace rookery::replica {
 namespace {
 
-/// Adds to how late a session can expire.
+/// A follower reports its touched sessions this often. The leader renews a lease when the report arrives, so a session
+/// can expire later by up to this time.
 constexpr Millis report_interval{40};
 
 }  // namespace
 
+// This member's own clients.
+
 bool SessionTracker::touch(SessionId session, Instant now) {
   if (session == SessionId{}) return false;
-  if (holds_leases()) return leases_.renew(session, now) && now < vouches_until_;
-  heard_.insert(session);
-  return false;
+  if (!holds_leases()) {
+    touched_.insert(session);
+    return false;
+  }
+  const bool has_lease = leases_.renew(session, now);
+  return has_lease && now < leader_lease_end_;
 }
 
 bool SessionTracker::confirm(SessionId session, Instant now) {
-  if (holds_leases() && leases_.renew(session, now) && now < peers_.vouches_until(now)) return true;
-  is_urgent_ |= awaited_.insert(session).second;
+  if (holds_leases()) {
+    const bool has_lease = leases_.renew(session, now);
+    if (has_lease && now < quorum_.lease_end(now)) return true;
+  }
+  const bool is_new = unconfirmed_.insert(session).second;
+  if (is_new) is_report_urgent_ = true;
   return false;
 }
 
-/// A follower does not hold the event back for a round trip to the leader. It reports the event afterwards, and the
-/// leader allows for reports that it may have missed: see `unreported_event`.
+/// A follower does not delay the event by a round trip to the leader. It reports the event afterwards, and the leader
+/// allows for reports that it may have missed: see `last_unreported_event`.
 bool SessionTracker::cover_event(SessionId session, Instant confirmed, Millis timeout, Instant now) {
   if (!safeguards_.keep(Safeguard::count_events_as_contact)) return true;
   if (now - confirmed > event_window(timeout)) return false;
-  if (driver_.is_leader()) return holds_leases() && now < vouches_until_ && leases_.renew_for_event(session, now);
-  if (!peers_.is_in_touch(now)) return false;
-  notified_[session] = now;
-  if (!peers_.unreported_since()) peers_.set_unreported_since(now);
+  if (driver_.is_leader()) {
+    if (!holds_leases() || now >= leader_lease_end_) return false;
+    return leases_.renew_for_event(session, now);
+  }
+  if (!quorum_.is_in_touch(now)) return false;
+  unreported_events_[session] = now;
+  if (!unreported_since_) unreported_since_ = now;
   return true;
 }
 
-/// A member sends an event without a confirmation only within `leader_lease` of a status that a leader has got.
-std::optional<Instant> SessionTracker::unreported_event(Instant latest) const {
-  std::optional<Instant> event;
-  for (const auto& [id, peer] : peers_.all()) {
-    const Instant possible = std::min(latest, std::max(peer.status_arrived, leases_start_) + leader_lease);
-    if (peer.events_reported < possible) event = std::max(event.value_or(possible), possible);
+// Timers.
+
+void SessionTracker::tick(Instant now) {
+  if (!driver_.is_leader()) {
+    if (granted_term_ != 0) leases_ = {};
+    granted_term_ = 0;
+    return report(now);
   }
-  return event;
+  // Imported sessions must not expire while the ensemble is still waiting for its members and takes no clients.
+  if (!is_founded(machine_, driver_)) return;
+  if (!holds_leases()) grant_all(now);
+  leader_lease_end_ = quorum_.lease_end(now);
+  if (!unconfirmed_.empty() && quorum_.leads_with_majority(now)) confirm_own_sessions(now);
 }
 
-/// Granting every lease anew instead would keep dead sessions alive for ever on a leader that is paused again and
-/// again.
-void SessionTracker::on_pause(Instant::duration time, Instant now) {
+Instant SessionTracker::next_tick(Instant now) const {
+  if (may_expire(now)) return leases_.next_check();
+  if (driver_.is_leader() || !has_report()) return Instant::max();
+  return is_report_urgent_ ? now : next_report_;
+}
+
+// A follower.
+
+/// There is something to report, and a leader to report it to.
+bool SessionTracker::has_report() const {
+  return peers_.leader() != 0 && (!touched_.empty() || !unconfirmed_.empty() || !unreported_events_.empty());
+}
+
+/// A report or its confirmation can be lost. So each report repeats all the sessions that wait for a confirmation, and
+/// all the events that are not yet acknowledged.
+void SessionTracker::report(Instant now) {
+  if (!has_report()) return;
+  const Peers::Route route = peers_.route();
+  if (!is_report_urgent_ && route == last_report_route_ && now < next_report_) return;
+  is_report_urgent_ = false;
+  last_report_route_ = route;
+  next_report_ = now + report_interval;
+
+  pb::Envelope envelope;
+  pb::Sessions& touch = *envelope.mutable_touch();
+  touch.set_stamp(stamp_of(now));
+  touched_.insert(unconfirmed_.begin(), unconfirmed_.end());
+  for (const SessionId session : touched_) touch.add_ids(to_int(session));
+  touched_.clear();
+  for (const auto& [session, time] : unreported_events_) touch.add_notified(to_int(session));
+  peers_.send(peers_.leader(), envelope);
+}
+
+void SessionTracker::on_confirm(const pb::Sessions& confirm, Instant now) {
+  const Instant as_of = std::min(time_of(confirm.stamp()), now);
+  for (const std::int64_t id : confirm.ids()) {
+    unconfirmed_.erase(SessionId{id});
+    confirmed_(SessionId{id}, as_of);
+  }
+  // The report that the leader has answered listed every unacknowledged event from before its stamp.
+  absl::erase_if(unreported_events_, [as_of](const auto& event) { return event.second < as_of; });
+  if (unreported_events_.empty()) {
+    unreported_since_.reset();
+  } else {
+    unreported_since_ = std::max(unreported_since_.value_or(as_of), as_of);
+  }
+}
+
+// The leader.
+
+/// A new leader does not know when each client was last heard from, so it gives every session a full timeout.
+void SessionTracker::grant_all(Instant now) {
+  // The previous leader may go on confirming sessions until its own lease ends.
+  const bool is_alone = driver_.log().membership().members.size() == 1;
+  leases_start_ = is_alone ? now : now + leader_lease;
+  granted_term_ = driver_.term();
+  touched_.clear();
+  unreported_events_.clear();
+  unreported_since_.reset();
+  for (const auto& [id, session] : machine_.sessions()) leases_.grant(id, session.timeout, leases_start_);
+}
+
+void SessionTracker::confirm_own_sessions(Instant now) {
+  // The set is moved out first, because the callback may add sessions to it or remove them.
+  const absl::btree_set<SessionId> sessions = std::exchange(unconfirmed_, {});
+  for (const SessionId session : sessions) {
+    const bool has_lease = leases_.renew(session, now);
+    if (has_lease) {
+      confirmed_(session, std::min(now, leader_lease_end_));
+    } else {
+      unconfirmed_.insert(session);
+    }
+  }
+}
+
+void SessionTracker::on_touch(MemberId from, const pb::Sessions& touch, Instant now) {
   if (!holds_leases()) return;
-  if (!safeguards_.keep(Safeguard::extend_leases_by_pause)) return grant_all(now);
-  leases_.extend_all(time);
+  pb::Envelope envelope;
+  pb::Sessions& confirm = *envelope.mutable_confirm();
+  for (const std::int64_t id : touch.ids()) {
+    const bool has_lease = leases_.renew(SessionId{id}, now);
+    if (has_lease) confirm.add_ids(id);
+  }
+  for (const std::int64_t id : touch.notified()) leases_.renew_for_event(SessionId{id}, now);
+  if (!quorum_.leads_with_majority(now)) return;
+  // The leader can promise nothing as of a time after its own lease, so it backdates the confirmation by the excess.
+  confirm.set_stamp(stamp_of(time_of(touch.stamp()) - quorum_.time_past_lease(now)));
+  peers_.send(from, envelope);
 }
 
 void SessionTracker::on_session_changed(SessionId id, Instant now) {
@@ -59,89 +164,34 @@ void SessionTracker::on_session_changed(SessionId id, Instant now) {
   if (holds_leases()) leases_.grant(id, session->timeout, std::max(now, leases_start_));
 }
 
-void SessionTracker::on_touch(MemberId from, const pb::Sessions& touch, Instant now) {
+/// If every lease started again after a pause, a leader that is paused again and again would never expire a session.
+void SessionTracker::on_pause(Instant::duration time, Instant now) {
   if (!holds_leases()) return;
-  pb::Envelope envelope;
-  pb::Sessions& confirm = *envelope.mutable_confirm();
-  for (const std::int64_t id : touch.ids()) {
-    if (leases_.renew(SessionId{id}, now)) confirm.add_ids(id);
-  }
-  for (const std::int64_t id : touch.notified()) leases_.renew_for_event(SessionId{id}, now);
-  if (!peers_.leads(now)) return;
-  const Instant::duration unvouched = now - std::min(now, peers_.vouches_until(now));
-  confirm.set_stamp(stamp_of(time_of(touch.stamp()) - unvouched));
-  peers_.send(from, envelope);
+  if (!safeguards_.keep(Safeguard::extend_leases_by_pause)) return grant_all(now);
+  leases_.extend_all(time);
 }
 
-void SessionTracker::on_confirm(const pb::Sessions& confirm, Instant now) {
-  const Instant touched = std::min(time_of(confirm.stamp()), now);
-  for (const std::int64_t id : confirm.ids()) {
-    awaited_.erase(SessionId{id});
-    confirmed_(SessionId{id}, touched);
-  }
-  // Each touch lists all the events that are not yet acknowledged.
-  absl::erase_if(notified_, [touched](const auto& event) { return event.second < touched; });
-  const Instant since = std::max(peers_.unreported_since().value_or(touched), touched);
-  peers_.set_unreported_since(notified_.empty() ? std::nullopt : std::optional(since));
-}
-
-void SessionTracker::tick(Instant now) {
-  if (!driver_.is_leader()) {
-    if (std::exchange(granted_term_, 0) != 0) leases_ = {};
-    return report(now);
-  }
-  // Imported sessions must not run out while the ensemble waits for its members and takes no clients.
-  if (!is_founded(machine_, driver_)) return;
-  if (!holds_leases()) grant_all(now);
-  vouches_until_ = peers_.vouches_until(now);
-  if (awaited_.empty() || !peers_.leads(now)) return;
-  for (const SessionId session : std::exchange(awaited_, {})) {
-    if (leases_.renew(session, now)) {
-      confirmed_(session, std::min(now, vouches_until_));
-    } else {
-      awaited_.insert(session);
-    }
-  }
-}
-
-void SessionTracker::grant_all(Instant now) {
-  // A deposed leader may go on confirming for this long.
-  leases_start_ = driver_.log().membership().members.size() == 1 ? now : now + leader_lease;
-  granted_term_ = driver_.term();
-  heard_.clear();
-  notified_.clear();
-  peers_.set_unreported_since(std::nullopt);
-  for (const auto& [id, session] : machine_.sessions()) leases_.grant(id, session.timeout, leases_start_);
-}
-
-void SessionTracker::report(Instant now) {
-  if (peers_.leader() == 0 || !has_news()) return;
-  const bool has_new_route = std::exchange(route_, peers_.route()) != peers_.route();
-  if (!std::exchange(is_urgent_, false) && !has_new_route && now < next_report_) return;
-  next_report_ = now + report_interval;
-  heard_.insert(awaited_.begin(), awaited_.end());
-  pb::Envelope envelope;
-  envelope.mutable_touch()->set_stamp(stamp_of(now));
-  for (const SessionId session : std::exchange(heard_, {})) envelope.mutable_touch()->add_ids(to_int(session));
-  for (const auto& [session, time] : notified_) envelope.mutable_touch()->add_notified(to_int(session));
-  peers_.send(peers_.leader(), envelope);
-}
-
-Instant SessionTracker::next_tick(Instant now) const {
-  if (may_expire(now)) return leases_.next_check();
-  const bool has_report = !driver_.is_leader() && peers_.leader() != 0 && has_news();
-  if (!has_report) return Instant::max();
-  return is_urgent_ ? now : next_report_;
-}
-
-/// Until it has applied an entry of its own term, a leader may not know of every attach.
+/// Until a leader has applied an entry of its own term, it may not know that a client has resumed its session.
 bool SessionTracker::may_expire(Instant now) const {
-  return holds_leases() && driver_.applied().term == driver_.term() && peers_.leads(now);
+  return holds_leases() && driver_.applied().term == driver_.term() && quorum_.leads_with_majority(now);
 }
 
 std::optional<SessionId> SessionTracker::take_expired(Instant now) {
   if (leases_.next_check() > now || !may_expire(now)) return std::nullopt;
-  return leases_.take_expired(now, [this](Instant latest) { return unreported_event(latest); });
+  return leases_.take_expired(now, [this](Instant latest) { return last_unreported_event(latest); });
+}
+
+/// Returns the latest time, up to `latest`, at which some peer may have sent an event that it has not reported.
+///
+/// A peer sends such events only while it is in touch, which ends at most `leader_lease` after a leader has received
+/// its last status. That was either this leader, at `status_arrived`, or an earlier leader, before `leases_start_`.
+std::optional<Instant> SessionTracker::last_unreported_event(Instant latest) const {
+  std::optional<Instant> event;
+  for (const auto& [id, peer] : peers_.all()) {
+    const Instant possible = std::min(latest, std::max(peer.status_arrived, leases_start_) + leader_lease);
+    if (peer.events_reported_until < possible) event = std::max(event.value_or(possible), possible);
+  }
+  return event;
 }
 
 }  // namespace rookery::replica

@@ -105,7 +105,7 @@ bool ClientSessions::is_suspended(const ClientSession& client) const {
 
 void ClientSessions::close_if_suspended_too_long(ClientSession& client) {
   if (!is_suspended(client)) return;
-  const Instant::duration cut_off_for = service_.now.steady - replica_.peers().last_contact();
+  const Instant::duration cut_off_for = service_.now.steady - replica_.quorum().last_contact();
   if (cut_off_for > std::min(longest_suspension, client.timeout() - time_to_move)) client.close();
 }
 

@@ -3,6 +3,10 @@
 #include <endian.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cstring>
+
+#include "base/check.hpp"
 #include "base/limits.hpp"
 
 namespace rookery::server {
@@ -13,12 +17,13 @@ using namespace std::string_view_literals;
 constexpr std::string_view magic = "ROOKPEER";
 constexpr char protocol_version = 1;
 constexpr std::size_t preamble_bytes = magic.size() + 2;
+static_assert(preamble_bytes == 10);
 enum class Security : char { none = 'N', secret = 'S', certificates = 'C' };
 
-/// How much is read, or encrypted, at a time.
+/// At most this much is read, or encrypted, at a time.
 constexpr std::size_t step_bytes = 256 * limits::kib;
-/// A buffer that a burst has grown past this is given back once it is empty.
-constexpr std::size_t kept_bytes = 8 * limits::mib;
+/// A buffer that a burst has grown past this is freed once it is empty.
+constexpr std::size_t max_idle_buffer_bytes = 8 * limits::mib;
 
 Security security_of(const security::TlsContext* tls) {
   if (tls == nullptr) return Security::none;
@@ -30,8 +35,9 @@ std::string_view name_of(Security security) {
   return security == Security::certificates ? "sslQuorum" : "neither a secret nor TLS";
 }
 
+/// Guesses from its first bytes what has connected in place of a Rookery member.
 std::string_view describe_stranger(std::string_view start) {
-  // An election's first message, a follower's and an observer's.
+  // In ZooKeeper, these start an election connection, a follower's FOLLOWERINFO and an observer's OBSERVERINFO.
   if (start.starts_with("\xff\xff\xff\xff") || start.starts_with("\0\0\0\x0b"sv) || start.starts_with("\0\0\0\x10"sv))
     return "it speaks like a ZooKeeper server, and Rookery and ZooKeeper cannot share an ensemble";
   if (start.starts_with("\x16\x03"))
@@ -41,7 +47,11 @@ std::string_view describe_stranger(std::string_view start) {
 
 void release_if_idle(Buffer& buffer) {
   if (!buffer.empty()) return;
-  buffer.capacity() > kept_bytes ? buffer.shrink() : buffer.clear();
+  if (buffer.capacity() > max_idle_buffer_bytes) {
+    buffer.shrink();
+  } else {
+    buffer.clear();
+  }
 }
 
 }  // namespace
@@ -52,6 +62,7 @@ PeerChannel::PeerChannel(net::Socket socket, bool is_dialler, const security::Tl
 }
 
 void PeerChannel::send(std::string_view frame) {
+  ROOKERY_CHECK(is_open_);
   if (is_closed_) return;
   Buffer& output = session_ ? to_encrypt_ : to_wire_;
   const std::uint32_t size = htobe32(static_cast<std::uint32_t>(frame.size()));
@@ -79,16 +90,18 @@ void PeerChannel::on_connected() {
 }
 
 void PeerChannel::on_lost(const std::string& reason) {
-  const bool was_spurned = is_dialler_ && is_connected_ && !has_preamble_;
-  end(Ending::lost,
-      was_spurned ? "it hangs up without a greeting; is that a ZooKeeper server, or a client port?" : reason);
+  const bool hung_up_without_preamble = is_dialler_ && is_connected_ && !has_preamble_;
+  end(Ending::lost, hung_up_without_preamble
+                        ? "it hangs up without a greeting; is that a ZooKeeper server, or a client port?"
+                        : reason);
 }
 
 void PeerChannel::on_writable() {
   do {
     if (to_wire_.empty() && !to_encrypt_.empty()) {
       const std::string_view part = to_encrypt_.view().substr(0, step_bytes);
-      if (!session_->encrypt(part)) return end(Ending::fault, fmt::format("TLS failed ({})", session_->failure()));
+      const bool is_encrypted = session_->encrypt(part);
+      if (!is_encrypted) return end(Ending::fault, fmt::format("TLS failed ({})", session_->failure()));
       to_encrypt_.consume(part.size());
     }
     if (!to_wire_.empty()) to_wire_.consume(socket_.write(to_wire_.view()));
@@ -100,27 +113,32 @@ void PeerChannel::on_writable() {
 void PeerChannel::read() {
   release_if_idle(from_wire_);
   release_if_idle(decrypted_);
-  const std::size_t step = std::min(most_frame_bytes_, step_bytes);
+  const std::size_t step = std::min(max_frame_bytes_, step_bytes);
   socket_.read(from_wire_.reserve(step).first(step));
 }
 
 void PeerChannel::on_read(std::size_t size) {
-  has_heard_ = true;
+  has_received_ = true;
   from_wire_.commit(size);
-  if ((has_preamble_ || take_preamble()) && (!session_ || decrypt())) {
-    if (!std::exchange(is_open_, true)) on_open();
+  if (!has_preamble_) take_preamble();
+  if (session_) decrypt();
+  if (is_closed_) return;
+  if (has_preamble_ && (!session_ || session_->is_established())) {
+    if (!is_open_) {
+      is_open_ = true;
+      on_open();
+    }
     take_frames(session_ ? decrypted_ : from_wire_);
   }
   if (!is_closed_) read();
 }
 
-bool PeerChannel::take_preamble() {
+/// Checks the preamble, as far as it has arrived. Once it is whole and matches ours, starts the TLS session.
+void PeerChannel::take_preamble() {
   const std::string_view start = from_wire_.view();
-  if (!magic.starts_with(start.substr(0, magic.size()))) {
-    end(Ending::fault, std::string(describe_stranger(start)));
-    return false;
-  }
-  if (start.size() < preamble_bytes) return false;
+  if (!magic.starts_with(start.substr(0, magic.size())))
+    return end(Ending::fault, std::string(describe_stranger(start)));
+  if (start.size() < preamble_bytes) return;
 
   const char version = start[magic.size()];
   const Security security{start[magic.size() + 1]};
@@ -135,20 +153,17 @@ bool PeerChannel::take_preamble() {
     if (tls_ != nullptr) session_.emplace(*tls_, is_dialler_, from_wire_, to_wire_);
     has_preamble_ = true;
   }
-  return has_preamble_;
 }
 
-/// Whether there may be frames.
-bool PeerChannel::decrypt() {
+void PeerChannel::decrypt() {
   const bool is_sound = session_->decrypt(decrypted_);
-  // The handshake's next step, or the alert that tells the other end what failed.
+  // TLS may now have bytes to send: the handshake's next step, or an alert that tells the other end what has failed.
   if (!to_wire_.empty()) to_wire_.consume(socket_.write(to_wire_.view()));
-  if (is_sound) return session_->is_established();
+  if (is_sound) return;
   end(Ending::fault,
       fmt::format("TLS failed ({}); {}", session_->failure(),
                   tls_->uses_secret() ? "ensemble.secretFile must hold the same secret on every member"
                                       : "each member's trust store must vouch for the other's certificate"));
-  return false;
 }
 
 void PeerChannel::take_frames(Buffer& input) {
@@ -156,11 +171,11 @@ void PeerChannel::take_frames(Buffer& input) {
   while (!is_closed_ && input.size() >= sizeof size) {
     std::memcpy(&size, input.data(), sizeof size);
     size = be32toh(size);
-    if (size > most_frame_bytes_) {
+    if (size > max_frame_bytes_) {
       return end(Ending::fault,
                  fmt::format("it sent a message of {} bytes, and the limit is {}; jute.maxbuffer must be "
                              "the same on every member",
-                             size, most_frame_bytes_));
+                             size, max_frame_bytes_));
     }
     if (input.size() < sizeof size + size) return;
     on_frame(input.view().substr(sizeof size, size));

@@ -10,19 +10,26 @@
 
 namespace rookery::server {
 
-/// Whole frames, to and from another member.
+/// Carries whole frames to and from another member, over one TCP connection and optionally TLS.
 ///
-/// Each end first sends ten bytes in the clear: "ROOKPEER", the protocol's version and its kind of security, so that a
-/// mismatch can be named. The TLS handshake follows, if there is one, and then frames behind big-endian 32-bit sizes.
+/// Each end first sends an unencrypted preamble of ten bytes: "ROOKPEER", the protocol's version and its kind of
+/// security. So if the two ends do not match, the log can say how they differ. The TLS handshake follows, if there is
+/// one. After that, each frame is sent as a big-endian 32-bit size and then that many bytes.
 class PeerChannel : private net::Socket::Events {
  public:
-  /// Without `tls` all is in the clear.
+  /// Why a channel has closed itself.
+  enum class Ending {
+    lost,   ///< The connection broke or timed out, as it does whenever a member stops.
+    fault,  ///< Something is wrong that an operator must put right.
+  };
+
+  /// If `tls` is null, nothing is encrypted.
   PeerChannel(net::Socket socket, bool is_dialler, const security::TlsContext* tls);
 
-  /// Only after `on_open`. The frames of one turn of the loop share a write.
+  /// Must not be called before `on_open`. The frames that are sent in one turn of the loop share one write.
   void send(std::string_view frame);
   std::size_t backlog() const { return to_wire_.size() + to_encrypt_.size(); }
-  /// Nothing is reported after this.
+  /// Closes the channel without calling `on_ended`. No callback follows.
   void close();
 
   bool is_dialler() const { return is_dialler_; }
@@ -30,25 +37,22 @@ class PeerChannel : private net::Socket::Events {
   const std::string& remote_address() const { return socket_.remote_address(); }
 
  protected:
-  enum class Ending {
-    lost,   ///< As happens whenever a member stops.
-    fault,  ///< Something that an operator must put right.
-  };
-
   ~PeerChannel() = default;
 
-  /// The other end speaks our protocol and has proved what `tls` demands.
+  /// The preambles match, and the TLS handshake, if there is one, has succeeded.
   virtual void on_open() = 0;
   virtual void on_frame(std::string_view frame) = 0;
-  /// The channel has closed itself.
+  /// The channel has closed itself. `reason` is for the log, and calls the other end "it".
   virtual void on_ended(Ending ending, const std::string& reason) = 0;
 
-  /// Until this is called, frames and buffers are small.
-  void allow_frames_of(std::size_t bytes) { most_frame_bytes_ = bytes; }
+  /// The limit starts at 1 KiB, so that a connection costs little memory until it has become a link.
+  void set_max_frame_bytes(std::size_t bytes) { max_frame_bytes_ = bytes; }
+  /// Whether the other end has shown a certificate for that host name or IP address.
   bool certifies(const std::string& host) const { return session_ && session_->certifies(host); }
-  /// Whether any byte has come since the last call.
-  bool take_sign_of_life() { return std::exchange(has_heard_, false); }
+  /// Returns whether any byte has arrived since the last call.
+  bool take_has_received() { return std::exchange(has_received_, false); }
   bool is_connected() const { return is_connected_; }
+  /// Closes the channel and calls `on_ended`, unless the channel is already closed.
   void end(Ending ending, const std::string& reason);
 
  private:
@@ -58,8 +62,8 @@ class PeerChannel : private net::Socket::Events {
   void on_lost(const std::string& reason) override;
 
   void read();
-  bool take_preamble();
-  bool decrypt();
+  void take_preamble();
+  void decrypt();
   void take_frames(Buffer& input);
 
   net::Socket socket_;
@@ -69,8 +73,10 @@ class PeerChannel : private net::Socket::Events {
   bool has_preamble_ = false;
   bool is_open_ = false;
   bool is_closed_ = false;
-  bool has_heard_ = false;
-  std::size_t most_frame_bytes_ = 1024;
+  bool has_received_ = false;
+  std::size_t max_frame_bytes_ = 1024;
+  // With TLS, bytes pass from `from_wire_` to `decrypted_`, and from `to_encrypt_` to `to_wire_`. Without TLS, only the
+  // two wire buffers are used.
   Buffer from_wire_;
   Buffer decrypted_;
   Buffer to_encrypt_;

@@ -2,32 +2,31 @@
 
 #include "base/address.hpp"
 #include "base/check.hpp"
-#include "base/clock.hpp"
+#include "base/log.hpp"
 
 namespace rookery::server {
+namespace {
 
-void Complaints::add(const std::string& message) {
-  constexpr std::chrono::seconds period{30};
-  constexpr std::size_t most_in_a_period = 30;
-  if (const Instant now = current_time(); now - since_ >= period) {
-    since_ = now;
-    made_.clear();
-  }
-  if (made_.size() < most_in_a_period && made_.insert(message).second) log::warning("{}", message);
-}
+constexpr Millis retry_delay{250};
+
+/// To net::Acceptor, an empty address means all of the machine's addresses.
+net::Addresses all_addresses() { return {.found = {""}}; }
+
+}  // namespace
 
 PeerPort::PeerPort(net::Loop& loop, const config::Config& config, const PeerSecurity& security,
                    std::function<void(net::Socket)> on_accepted)
     : loop_(loop),
       security_(security),
       on_accepted_(std::move(on_accepted)),
-      is_everywhere_(config.peers_on_every_interface && security.is_encrypted()) {
+      listens_on_all_addresses_(config.peers_on_every_interface && security.is_encrypted()) {
   const ServerLine* own = find_line(config.settings.servers, config.settings.member);
   if (own == nullptr) return;
   host_ = own->host;
   port_ = own->peer_port;
-  const std::error_code error = listen(is_everywhere_ ? net::Addresses{.found = {""}} : net::look_up(host_));
-  // A name or an address may yet become ours, as they do in a container that has just started.
+  const std::error_code error = listen(listens_on_all_addresses_ ? all_addresses() : net::look_up(host_));
+  // Other failures are not fatal, and `listen` tries again. In a container that has just started, the name may not
+  // resolve yet, or the address may not be assigned yet.
   if (error == std::errc::address_in_use || error == std::errc::permission_denied)
     throw Failure(fmt::format("{}; check server.{} and myid", cannot_listen(error.message()), own->id));
 }
@@ -37,33 +36,34 @@ void PeerPort::move_to(const ServerLine& own) {
   host_ = own.host;
   port_ = own.peer_port;
   lookup_.reset();
-  look_up_later(Millis(0));
+  listen_later(Millis(0));
 }
 
-void PeerPort::look_up_later(Millis delay) {
-  timer_.emplace(loop_, delay, [this] {
+void PeerPort::listen_later(Millis delay) {
+  retry_.emplace(loop_, delay, [this] {
     const auto listen_or_warn = [this](const net::Addresses& addresses) {
-      if (const std::error_code error = listen(addresses))
-        complaints_.add(cannot_listen(error.message()) + "; trying again");
+      const std::error_code error = listen(addresses);
+      if (error) warnings_.warn(cannot_listen(error.message()) + "; trying again");
     };
-    if (is_everywhere_) return listen_or_warn({.found = {""}});
+    if (listens_on_all_addresses_) return listen_or_warn(all_addresses());
     lookup_.emplace(loop_, host_, listen_or_warn);
   });
 }
 
-/// Arranges another attempt unless it succeeds.
+/// Listens on the first of the addresses that works. If none does, schedules another attempt, and returns the last
+/// error from the system, if there was one.
 std::error_code PeerPort::listen(const net::Addresses& addresses) {
-  look_up_later(Millis(250));
-  if (addresses.found.empty()) complaints_.add(cannot_listen(addresses.error) + "; trying again");
+  listen_later(retry_delay);
+  if (addresses.found.empty()) warnings_.warn(cannot_listen(addresses.error) + "; trying again");
   std::error_code error;
   for (const std::string& address : addresses.found) {
     if (const std::string objection = security_.objection_to(address); !objection.empty()) {
-      complaints_.add(cannot_listen(objection));
+      warnings_.warn(cannot_listen(objection));
       continue;
     }
     try {
       acceptor_.emplace(loop_, address, port_).start(on_accepted_);
-      timer_.reset();
+      retry_.reset();
       log::info("listening for other members on {}", host_and_port(address.empty() ? "*" : address, port_));
       return {};
     } catch (const std::system_error& failure) {

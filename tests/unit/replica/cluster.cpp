@@ -29,9 +29,10 @@ Cluster::Cluster(Safeguards safeguards, unsigned seed) : safeguards_(safeguards)
 Cluster::~Cluster() = default;
 
 void Cluster::establish(const Membership& membership) {
-  for (const RaftMember& holder : membership.members) {
-    member(holder.disk).disk.store({Vote{1, 0}, {}, 1, {make_entry(1, EntryKind::membership, membership.encode())}});
-    restart(holder.disk);
+  for (const RaftMember& raft_member : membership.members) {
+    member(raft_member.disk)
+        .disk.store({Vote{1, 0}, {}, 1, {make_entry(1, EntryKind::membership, membership.encode())}});
+    restart(raft_member.disk);
   }
   elect(1);
   require_progress();
@@ -103,16 +104,17 @@ void Cluster::check_leader(const Driver& driver) {
   if (!is_new) return;
   for (LogIndex index = driver.log().checkpoint().index + 1; index <= committed_.size(); ++index) {
     const Committed& known = committed_[index - 1];
-    require(known.committed_in > driver.term() || driver.log().holds(index, known.entry.term),
+    require(known.committed_in > driver.term() || driver.log().matches(index, known.entry.term),
             "a committed entry has vanished");
   }
 }
 
 void Cluster::check_majority(const Driver& driver) const {
   const LogIndex index = driver.committed();
-  const auto has_it = [&](const RaftMember& holder) {
-    const test::MemoryDisk& disk = member(holder.disk).disk.memory;
-    return holder.is_voter && index <= disk.last_index() && disk.read_entry(index).term == driver.log().term_at(index);
+  const auto has_it = [&](const RaftMember& raft_member) {
+    const test::MemoryDisk& disk = member(raft_member.disk).disk.memory;
+    return raft_member.is_voter && index <= disk.last_index() &&
+           disk.read_entry(index).term == driver.log().term_at(index);
   };
   const Membership& membership = driver.log().membership();
   require(static_cast<std::size_t>(std::ranges::count_if(membership.members, has_it)) >= membership.majority(),
@@ -134,8 +136,8 @@ void Cluster::apply(Driver& driver) {
 
 void Cluster::require_progress() {
   const std::size_t before = committed_.size();
-  const auto has_applied = [&](const RaftMember& holder) {
-    return !is_up(holder.disk) || (*this)[holder.disk].applied().index > before;
+  const auto has_applied = [&](const RaftMember& raft_member) {
+    return !is_up(raft_member.disk) || (*this)[raft_member.disk].applied().index > before;
   };
   Term submitted_in = 0;
   run_until(
@@ -143,7 +145,10 @@ void Cluster::require_progress() {
         const DiskId id = leader();
         if (id == 0) return false;
         const Driver& driver = (*this)[id];
-        if (driver.can_submit() && std::exchange(submitted_in, driver.term()) != driver.term()) submit(id);
+        if (driver.can_submit() && submitted_in != driver.term()) {
+          submitted_in = driver.term();
+          submit(id);
+        }
         return std::ranges::all_of(driver.log().membership().members, has_applied);
       },
       "no progress");
@@ -169,14 +174,14 @@ LogIndex Cluster::commit(DiskId id) {
   return index;
 }
 
-bool Cluster::change(DiskId id, const Membership& next) {
+bool Cluster::change_membership(DiskId id, const Membership& next) {
   bool is_taken = false;
-  act(id, [&](Driver& driver) { is_taken = driver.change(next, now_); });
+  act(id, [&](Driver& driver) { is_taken = driver.change_membership(next, now_); });
   return is_taken;
 }
 
-void Cluster::hand_over(DiskId id, DiskId heir) {
-  act(id, [&](Driver& driver) { driver.hand_over(heir, now_); });
+void Cluster::transfer_leadership(DiskId id, DiskId transferee) {
+  act(id, [&](Driver& driver) { driver.transfer_leadership(transferee, now_); });
 }
 
 void Cluster::compact(DiskId id, LogIndex trailing) {
@@ -198,21 +203,21 @@ void Cluster::send(const Packet& packet) {
     return;
   const auto arrive = [this, packet] { deliver(packet); };
   after(conditions.network + up_to(conditions.jitter), arrive);
-  if (chance(conditions.echoes)) after(up_to(3s), arrive);
+  if (chance(conditions.duplicates)) after(up_to(3s), arrive);
 }
 
 void Cluster::deliver(Packet packet) {
   act(packet.to, [&](Driver& driver) { driver.receive(packet.from, packet.message, now_); });
 }
 
-/// What Transfers does, without the chunks.
+/// Has the effect of SnapshotTransfers, without sending chunks.
 void Cluster::transfer(DiskId from, DiskId to) {
   if (!transfers_.emplace(from, to).second) return;
   after(conditions.transfer, [this, from, to, checkpoint = member(from).checkpoint] {
     transfers_.erase({from, to});
     if (!is_up(to) || cuts_.contains({from, to})) return;
     const Driver& driver = (*this)[to];
-    if (checkpoint.index <= driver.committed() || driver.log().holds(checkpoint.index, checkpoint.term)) return;
+    if (checkpoint.index <= driver.committed() || driver.log().matches(checkpoint.index, checkpoint.term)) return;
     member(to).checkpoint = checkpoint;
     member(to).checkpoint.replaces_log = true;
     ++snapshots_installed_;
@@ -241,7 +246,8 @@ void Cluster::heal() {
 void Cluster::start_sync(DiskId id) {
   Member& owner = member(id);
   const std::size_t writes = owner.disk.memory.unfinished_log_writes();
-  if (writes == 0 || std::exchange(owner.is_syncing, true)) return;
+  if (writes == 0 || owner.is_syncing) return;
+  owner.is_syncing = true;
   after(conditions.disk + up_to(conditions.disk_jitter), [this, &owner, crashes = owner.crashes, writes] {
     if (owner.crashes != crashes || owner.is_stalled) return;
     owner.is_syncing = false;

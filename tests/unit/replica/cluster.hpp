@@ -16,7 +16,7 @@ namespace rookery::replica {
 using namespace std::chrono_literals;
 using Micros = std::chrono::microseconds;
 
-/// One of Raft's promises is broken.
+/// One of Raft's safety properties is broken, or the cluster has stopped making progress.
 struct Violation : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -31,15 +31,16 @@ struct Packet {
   pb::Raft message;
 };
 
-/// Bare drivers on disks 1 to 7, with a clock, a network and disks that a test scripts.
+/// Seven drivers with the disk ids 1 to 7, and nothing above them. The test controls their clock, network and disks.
 ///
-/// After each event it checks that a term has one leader, that committed entries never differ or vanish, and that a
-/// commit has a durable majority. The driver itself checks that libraft's configuration is the log's.
+/// After each event the cluster checks that a term has one leader, that committed entries never differ or vanish, and
+/// that a majority has synced each committed entry. The driver itself checks that libraft and the log agree on the
+/// membership.
 class Cluster {
  public:
   static constexpr DiskId size = 7;
 
-  /// The times are exact but for `jitter`, which reorders messages.
+  /// How long things take. Each jitter adds a random time up to its value, so `jitter` reorders messages.
   struct Conditions {
     Micros network = 200us;
     Micros disk = 1ms;
@@ -47,20 +48,20 @@ class Cluster {
     Micros jitter = 0us;
     Micros disk_jitter = 0us;
     double loss = 0;
-    double echoes = 0;  ///< The share of messages that come again, up to three seconds later.
+    double duplicates = 0;  ///< The share of messages that arrive a second time, up to three seconds later.
   };
 
-  /// All members run, on empty disks.
+  /// Starts all seven members on empty disks.
   explicit Cluster(Safeguards safeguards = {}, unsigned seed = 1);
   ~Cluster();
 
-  /// Stores `membership` as the first entry of all its members, has disk 1 lead it, and lets all come to rest.
+  /// Stores `membership` as the first entry on each of its members, elects member 1, and runs until all are idle.
   void establish(const Membership& membership);
 
   Conditions conditions;
-  /// The network loses what this picks.
+  /// The network loses each packet for which this returns true.
   std::function<bool(const Packet&)> drops;
-  /// Sees all that is sent, lost or not.
+  /// Is called with every packet that is sent, even one that is then lost.
   std::function<void(const Packet&)> watches;
 
   Instant now() const { return now_; }
@@ -69,39 +70,39 @@ class Cluster {
 
   const Driver& operator[](DiskId id) const;
   bool is_up(DiskId id) const;
-  /// The one of the highest term, or 0.
+  /// The leader with the highest term, or 0 if no member leads.
   DiskId leader() const;
   std::size_t snapshots_installed() const { return snapshots_installed_; }
 
   void run(Micros time);
-  /// Returns how long it took. It is a violation if `limit` passes first.
+  /// Returns the time until `is_done` was true. Throws a Violation with the text `otherwise` if `limit` passes first.
   Micros run_until(const std::function<bool()>& is_done, const char* otherwise, Micros limit = 30s);
   /// Calls a member's driver, then applies what it has committed and checks it.
   void act(DiskId id, const std::function<void(Driver&)>& action);
   void deliver(Packet packet);
 
-  /// Nobody else's requests for votes get through until `id` leads.
+  /// Drops the other members' requests for votes until `id` leads.
   void elect(DiskId id);
   LogIndex submit(DiskId id);
   /// Submits, and waits until that member has applied it.
   LogIndex commit(DiskId id);
-  bool change(DiskId id, const Membership& next);
-  void hand_over(DiskId id, DiskId heir);
+  bool change_membership(DiskId id, const Membership& next);
+  void transfer_leadership(DiskId id, DiskId transferee);
   /// Takes a checkpoint of what is applied, if that is durable, and keeps `trailing` entries before it.
   void compact(DiskId id, LogIndex trailing = 0);
-  /// Some leader commits a new entry, and all its members that run apply it.
+  /// Throws unless some leader commits a new entry, and every running member of its membership applies the entry.
   void require_progress();
 
   /// Loses the writes that are not durable.
   void crash(DiskId id);
   void restart(DiskId id);
   void close_link(DiskId id, DiskId peer);
-  /// One way.
+  /// Drops the messages from `from` to `to`, but not those in the other direction.
   void cut(DiskId from, DiskId to) { cuts_.emplace(from, to); }
   void isolate(DiskId id);
   /// Ends all cuts and drops.
   void heal();
-  /// Until a restart, its writes become durable only through `sync`.
+  /// Until the member restarts, its writes become durable only when the test calls `sync`.
   void stall_disk(DiskId id);
   void sync(DiskId id, std::size_t writes);
   std::size_t queued_writes(DiskId id) const { return (*this)[id].log().queued_writes(); }

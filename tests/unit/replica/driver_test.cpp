@@ -1,4 +1,4 @@
-// What the driver does promptly, on the cluster's clock: a message takes 0.2 ms and a sync 1 ms.
+// Tests of the driver's latency, on the cluster's simulated clock. A message takes 0.2 ms and a sync 1 ms.
 
 #include <gtest/gtest.h>
 
@@ -7,10 +7,10 @@
 namespace rookery::replica {
 namespace {
 
-/// To a follower, onto its disk, back, and the notice.
+/// The AppendEntries, the follower's sync, its reply, and the commit notice.
 constexpr Micros one_commit = 1'600us;
 
-/// From a submit until `member` applies it.
+/// Submits an entry, and returns the time until `member` has applied it.
 Micros time_to_apply(Cluster& cluster, DiskId member) {
   const LogIndex index = cluster.submit(cluster.leader());
   return cluster.run_until([&] { return cluster[member].applied().index >= index; }, "not applied");
@@ -128,28 +128,28 @@ TEST(Driver, OneBrokenLinkDoesNotDeposeAHealthyLeader) {
   EXPECT_EQ(cluster[1].term(), term);
 }
 
-TEST(Driver, HandsOverUnderLoad) {
+TEST(Driver, TransfersLeadershipUnderLoad) {
   Cluster cluster;
   cluster.establish(make_membership(3));
   for (int round = 0; round < 12; ++round) {
     load(cluster, Millis(cluster.pick(5, 15)));
     const DiskId leader = cluster.leader();
-    const DiskId heir = leader % 3 + 1;
-    cluster.hand_over(leader, heir);
+    const DiskId transferee = leader % 3 + 1;
+    cluster.transfer_leadership(leader, transferee);
     EXPECT_FALSE(cluster[leader].can_submit());
     EXPECT_LT(time_to_succeed(cluster, leader), 10ms);
-    EXPECT_EQ(cluster.leader(), heir);
+    EXPECT_EQ(cluster.leader(), transferee);
   }
 }
 
-TEST(Driver, GoesOnLeadingIfTheHeirDoesNotAnswer) {
+TEST(Driver, GoesOnLeadingIfTheTransfereeDoesNotAnswer) {
   for (const bool is_behind : {false, true}) {
     Cluster cluster;
     cluster.establish(make_membership(3));
     cluster.crash(3);
     if (is_behind) cluster.commit(1);
-    cluster.hand_over(1, 3);
-    EXPECT_TRUE(cluster[1].is_handing_over());
+    cluster.transfer_leadership(1, 3);
+    EXPECT_TRUE(cluster[1].is_transferring_leadership());
     EXPECT_LE(cluster.run_until([&] { return cluster[1].can_submit(); }, "stuck"),
               election_timeout + heartbeat_interval);
   }

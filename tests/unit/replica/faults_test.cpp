@@ -16,18 +16,18 @@ DiskId anyone(Cluster& cluster) { return cluster.pick(1, Cluster::size); }
 void change_someone(Cluster& cluster, DiskId leader) {
   const DiskId id = anyone(cluster);
   Membership next = cluster[leader].log().membership();
-  const auto holder = std::ranges::find(next.members, id, &RaftMember::disk);
-  if (holder == next.members.end()) {
+  const auto raft_member = std::ranges::find(next.members, id, &RaftMember::disk);
+  if (raft_member == next.members.end()) {
     next.members.push_back({id, id, false});
   } else if (cluster.chance(0.2)) {
-    next.members.erase(holder);
-  } else if (holder->is_voter || cluster[leader].match_index(id) >= cluster[leader].applied().membership_index) {
-    holder->is_voter = !holder->is_voter;
+    next.members.erase(raft_member);
+  } else if (raft_member->is_voter || cluster[leader].match_index(id) >= cluster[leader].applied().membership_index) {
+    raft_member->is_voter = !raft_member->is_voter;
   }
-  if (next.voters() > 0) cluster.change(leader, next);
+  if (next.voters() > 0) cluster.change_membership(leader, next);
 }
 
-/// Every member that takes itself for the leader gets work.
+/// Gives work to every member that believes that it leads, and restarts or compacts members at random.
 void work(Cluster& cluster) {
   for (DiskId id = 1; id <= Cluster::size; ++id) {
     if (!cluster.is_up(id)) {
@@ -36,12 +36,12 @@ void work(Cluster& cluster) {
     }
     if (cluster.chance(0.05)) cluster.compact(id, cluster.pick(0, 10));
     for (auto entries = cluster.pick(0, 2); entries > 0 && cluster[id].can_submit(); --entries) cluster.submit(id);
-    if (cluster[id].can_change() && cluster.chance(0.3)) change_someone(cluster, id);
-    if (cluster.chance(0.03)) cluster.hand_over(id, anyone(cluster));
+    if (cluster[id].can_change_membership() && cluster.chance(0.3)) change_someone(cluster, id);
+    if (cluster.chance(0.03)) cluster.transfer_leadership(id, anyone(cluster));
   }
 }
 
-void strike(Cluster& cluster) {
+void inject_fault(Cluster& cluster) {
   const DiskId victim = cluster.leader() != 0 && cluster.chance(0.5) ? cluster.leader() : anyone(cluster);
   const DiskId other = anyone(cluster);
   switch (cluster.pick(0, 6)) {
@@ -65,13 +65,13 @@ void run_faults(Cluster& cluster, DiskId founders) {
   cluster.conditions = {.jitter = cluster.chance(0.5) ? 0ms : 30ms,
                         .disk_jitter = cluster.chance(0.5) ? 5ms : 200ms,
                         .loss = cluster.chance(0.5) ? 0 : 0.1,
-                        .echoes = cluster.chance(0.5) ? 0 : 0.05};
+                        .duplicates = cluster.chance(0.5) ? 0 : 0.05};
   cluster.act(1, [&](Driver& driver) { driver.found(make_membership(founders), cluster.now()); });
   cluster.run_until([&] { return cluster.queued_writes(1) == 0; }, "not founded");
   for (int round = 0; round < 200; ++round) {
     cluster.run(Millis(cluster.pick(1, 150)));
     work(cluster);
-    if (cluster.chance(0.15)) strike(cluster);
+    if (cluster.chance(0.15)) inject_fault(cluster);
   }
 
   cluster.conditions = {};
@@ -80,9 +80,9 @@ void run_faults(Cluster& cluster, DiskId founders) {
     if (!cluster.is_up(id)) cluster.restart(id);
   }
   cluster.require_progress();
-  cluster.run_until([&] { return cluster.leader() != 0 && cluster[cluster.leader()].can_change(); },
+  cluster.run_until([&] { return cluster.leader() != 0 && cluster[cluster.leader()].can_change_membership(); },
                     "the membership is frozen");
-  cluster.change(cluster.leader(), cluster[cluster.leader()].log().membership());
+  cluster.change_membership(cluster.leader(), cluster[cluster.leader()].log().membership());
   cluster.require_progress();
 }
 

@@ -11,7 +11,7 @@ struct MemoryLogDisk final : LogDisk {
   void write_log(LogWrite write) override { memory.begin_log_write(std::move(write)); }
   LogEntry read_entry(LogIndex index) override { return memory.read_entry(index); }
 
-  /// Durable at once.
+  /// Writes and syncs in one step.
   void store(LogWrite write) {
     write_log(std::move(write));
     memory.finish_log_writes();

@@ -34,11 +34,11 @@ class LogTest : public testing::Test {
 TEST_F(LogTest, KnowsItsTermsAndNoOthers) {
   const Log log = open();
   EXPECT_EQ(log.durable(), 4U);
-  EXPECT_TRUE(log.holds(0, 0));
-  EXPECT_TRUE(log.holds(3, 2));
-  EXPECT_FALSE(log.holds(3, 1));
-  EXPECT_FALSE(log.holds(5, 2));
-  EXPECT_FALSE(log.holds(5, 0));
+  EXPECT_TRUE(log.matches(0, 0));
+  EXPECT_TRUE(log.matches(3, 2));
+  EXPECT_FALSE(log.matches(3, 1));
+  EXPECT_FALSE(log.matches(5, 2));
+  EXPECT_FALSE(log.matches(5, 0));
 }
 
 TEST_F(LogTest, AQueuedWriteDoesNotPassForALaterOneOfTheSameEntry) {
@@ -52,16 +52,16 @@ TEST_F(LogTest, AQueuedWriteDoesNotPassForALaterOneOfTheSameEntry) {
   EXPECT_EQ(log.durable(), 5U);
 }
 
-TEST_F(LogTest, IsSilencedUntilTheLastVoteIsDurable) {
+TEST_F(LogTest, BlocksSendsUntilTheLastVoteIsDurable) {
   Log log = open();
   log.set_vote({3, 0}, now);
   log.set_vote({3, 2}, now + Millis(1));
   log.replace(5, {command(3)}, false, now + Millis(2));
   sync(log, 1);
-  EXPECT_TRUE(log.is_silenced());
+  EXPECT_TRUE(log.blocks_sends());
   EXPECT_EQ(log.oldest_write(), now + Millis(1));
   sync(log, 1);
-  EXPECT_FALSE(log.is_silenced());
+  EXPECT_FALSE(log.blocks_sends());
   EXPECT_EQ(disk.memory.load_log(0).vote, (Vote{3, 2}));
 }
 
@@ -128,9 +128,9 @@ TEST_F(LogTest, KeepsOnlyRecentPayloadsAndReachesBackByBytes) {
   log.release_payloads(0);
   EXPECT_EQ(log.peek(5).payload, nullptr);
   EXPECT_NE(log.peek(log.last()).payload, nullptr);
-  EXPECT_EQ(log.reach(20, 0), 21U);
-  EXPECT_EQ(log.reach(20, 3 * limits::mib + limits::mib / 2), 18U);
-  EXPECT_EQ(log.reach(20, 100 * limits::mib), 1U);
+  EXPECT_EQ(log.first_index_within(20, 0), 21U);
+  EXPECT_EQ(log.first_index_within(20, 3 * limits::mib + limits::mib / 2), 18U);
+  EXPECT_EQ(log.first_index_within(20, 100 * limits::mib), 1U);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-// For each safeguard, a story that ends well with it and badly without.
+// For each of the driver's safeguards, a scenario that succeeds with the safeguard and fails without it.
 
 #include <gtest/gtest.h>
 
@@ -27,12 +27,12 @@ void keep_first(Cluster& cluster, std::optional<Packet>& kept, const std::functi
 }
 
 bool is_append_to(const Packet& packet, DiskId to) {
-  return packet.to == to && packet.message.type() == RAFT_APPEND_ENTRIES && !packet.message.is_notice();
+  return packet.to == to && packet.message.type() == RAFT_APPEND_ENTRIES && !packet.message.is_commit_notice();
 }
 
 void commit_change(Cluster& cluster, DiskId leader, const Membership& next) {
-  require(cluster.change(leader, next), "the change is refused");
-  cluster.run_until([&] { return cluster[leader].can_change(); }, "the change is not committed");
+  require(cluster.change_membership(leader, next), "the change is refused");
+  cluster.run_until([&] { return cluster[leader].can_change_membership(); }, "the change is not committed");
 }
 
 void entry_is_replaced_while_its_write_is_queued(Cluster& cluster) {
@@ -43,7 +43,7 @@ void entry_is_replaced_while_its_write_is_queued(Cluster& cluster) {
   cluster.run(10ms);
   cluster.crash(1);
 
-  // The next leader's first entry takes the same index. Only 2 and 4 make it durable, so it all hangs on 3.
+  // The next leader's first entry takes the same index. Only 2 and 4 sync it, so the commit depends on 3.
   cluster.drops = [](const Packet& packet) { return is_append_to(packet, 5); };
   cluster.elect(2);
   cluster.run(10ms);
@@ -54,9 +54,9 @@ void entry_is_replaced_while_its_write_is_queued(Cluster& cluster) {
   require(cluster[2].committed() == cluster[2].log().last(), "not committed");
 }
 
-TEST(Safeguard, VoidStaleWrites) {
+TEST(Safeguard, IgnoreOverwrittenWrites) {
   EXPECT_EQ(ending(entry_is_replaced_while_its_write_is_queued), "well");
-  EXPECT_EQ(ending(entry_is_replaced_while_its_write_is_queued, Safeguard::void_stale_writes),
+  EXPECT_EQ(ending(entry_is_replaced_while_its_write_is_queued, Safeguard::ignore_overwritten_writes),
             "a commit without a durable majority");
 }
 
@@ -119,9 +119,9 @@ void append_from_the_leaders_earlier_term_arrives(Cluster& cluster) {
   require(reply->message.index() == 0 && reply->message.rejected() == 0, "the reply speaks of the log");
 }
 
-TEST(Safeguard, BlankStaleReplies) {
+TEST(Safeguard, ClearStaleReplies) {
   EXPECT_EQ(ending(append_from_the_leaders_earlier_term_arrives), "well");
-  EXPECT_EQ(ending(append_from_the_leaders_earlier_term_arrives, Safeguard::blank_stale_replies),
+  EXPECT_EQ(ending(append_from_the_leaders_earlier_term_arrives, Safeguard::clear_stale_replies),
             "the reply speaks of the log");
 }
 
@@ -133,8 +133,8 @@ void member_gets_a_change_behind_a_command_and_then_leads(Cluster& cluster) {
   cluster.heal();
   cluster.require_progress();
 
-  cluster.hand_over(1, 3);
-  cluster.run_until([&] { return cluster[3].can_change(); }, "not handed over");
+  cluster.transfer_leadership(1, 3);
+  cluster.run_until([&] { return cluster[3].can_change_membership(); }, "leadership is not transferred");
   commit_change(cluster, 3, make_membership(3, 2));
 }
 
@@ -150,7 +150,7 @@ void member_gets_two_changes_at_once_and_loses_the_second(Cluster& cluster) {
   commit_change(cluster, 1, make_membership(5, 1));
   cluster.heal();
   for (const DiskId other : {2, 4, 5, 6, 7}) cluster.cut(1, other);
-  cluster.change(1, make_membership(5, 2));
+  cluster.change_membership(1, make_membership(5, 2));
   cluster.run_until([&] { return cluster[3].log().membership() == make_membership(5, 2); }, "not replicated");
 
   cluster.crash(1);
@@ -159,9 +159,9 @@ void member_gets_two_changes_at_once_and_loses_the_second(Cluster& cluster) {
   require(cluster[3].log().membership() == make_membership(5, 1), "not rolled back");
 }
 
-TEST(SafeguardDeathTest, SettlePreviousChange) {
+TEST(SafeguardDeathTest, CommitPreviousChange) {
   EXPECT_EQ(ending(member_gets_two_changes_at_once_and_loses_the_second), "well");
-  EXPECT_DEATH(ending(member_gets_two_changes_at_once_and_loses_the_second, Safeguard::settle_previous_change),
+  EXPECT_DEATH(ending(member_gets_two_changes_at_once_and_loses_the_second, Safeguard::commit_previous_change),
                "check failed.*configuration");
 }
 
@@ -183,7 +183,7 @@ TEST(Safeguard, RaiseTermWhenAlone) {
 void leader_loses_its_demotion_of_the_other_voter(Cluster& cluster) {
   cluster.establish(make_membership(2));
   cluster.stall_disk(1);
-  cluster.change(1, make_membership(1, 1));
+  cluster.change_membership(1, make_membership(1, 1));
   cluster.run(10ms);
   cluster.restart(1);
   cluster.require_progress();
@@ -198,7 +198,7 @@ void leader_of_two_is_asked_to_give_up_its_vote(Cluster& cluster) {
   cluster.establish(make_membership(2));
   Membership next = make_membership(2);
   next.members.front().is_voter = false;
-  cluster.change(1, next);
+  cluster.change_membership(1, next);
   cluster.run(3 * election_timeout);
   cluster.require_progress();
 }
@@ -209,7 +209,7 @@ TEST(Safeguard, KeepLeaderAVoter) {
             "two leaders in one term");
 }
 
-/// Member 2 needs the vote of 3, which takes itself for an observer and never campaigns.
+/// Member 2 needs the vote of member 3, which believes that it is still an observer and so never campaigns.
 void leader_dies_before_an_observer_hears_of_its_promotion(Cluster& cluster) {
   cluster.establish(make_membership(2, 1));
   cluster.cut(1, 3);
@@ -223,17 +223,18 @@ TEST(Safeguard, VoteInAnyRole) {
   EXPECT_EQ(ending(leader_dies_before_an_observer_hears_of_its_promotion, Safeguard::vote_in_any_role), "no progress");
 }
 
-TEST(Safeguard, EndLoyalty) {
+TEST(Safeguard, ForgetSilentLeader) {
   EXPECT_EQ(ending(leader_dies_before_an_observer_hears_of_its_promotion), "well");
-  EXPECT_EQ(ending(leader_dies_before_an_observer_hears_of_its_promotion, Safeguard::end_loyalty), "no progress");
+  EXPECT_EQ(ending(leader_dies_before_an_observer_hears_of_its_promotion, Safeguard::forget_silent_leader),
+            "no progress");
 }
 
 void one_survivor_has_the_best_log_and_the_other_the_highest_term(Cluster& cluster) {
   cluster.establish(make_membership(3));
-  // An heir skips the pre-vote, so one that nobody hears raises its term at each try.
+  // A transferee skips the pre-vote, so if nobody hears it, it raises its term at each try.
   cluster.cut(3, 1);
   cluster.cut(3, 2);
-  cluster.hand_over(1, 3);
+  cluster.transfer_leadership(1, 3);
   cluster.run_until([&] { return cluster[3].term() > cluster[2].term() + 3; }, "the term does not rise");
   cluster.commit(1);
 
