@@ -37,7 +37,4 @@ class SharedStatus {
   WeakList<Mailbox<Status>> subscribers_;
 };
 
-/// The name by which tests/simulation still knows this class.
-using Board = SharedStatus;
-
 }  // namespace rookery::client
