@@ -5,7 +5,7 @@
 
 namespace rookery {
 
-/// What a request can fail with. The values are those on the wire.
+/// The errors with which a request can fail. The values are the codes on the wire.
 enum class Error : std::int32_t {
   ok = 0,
   system_error = -1,
@@ -40,31 +40,33 @@ enum class Error : std::int32_t {
   quota_exceeded = -125,
   throttled = -127,
 
-  compacted = -0x5200,  ///< The history does not hold every change after the stream's position.
+  compacted = -0x5200,  ///< The server's history no longer has every change after the stream's position.
 
-  // A bound of a Rookery server is reached, and the request had no effect. Stock clients get APIError or InvalidACL.
+  // A Rookery server has reached one of its limits, and the request had no effect. Each comment names the limit. Stock
+  // clients get APIError or InvalidACL instead of these codes.
   tree_full = -0x5210,                ///< maxTreeBytes
   watches_full = -0x5211,             ///< maxWatchBytes
   connection_watches_full = -0x5212,  ///< maxConnectionWatchBytes
   reply_refused = -0x5213,            ///< maxReplyBytes
-  acl_too_large = -0x5214,            ///< The ACL is above 1 MiB once its `auth` entries are spelt out.
+  acl_too_large = -0x5214,            ///< The ACL exceeds 1 MiB after its `auth` entries are expanded.
 
-  // Made by the client library; no server sends these.
-  outcome_unknown = -0x5300,    ///< A write was sent and not answered. It may have taken effect, or may yet.
+  // The client library reports the following errors itself. No server sends them.
+  /// A write was sent but not answered. It may have taken effect, or may still do so.
+  outcome_unknown = -0x5300,
   unsupported = -0x5301,        ///< The connected server lacks the feature.
-  cancelled = -0x5302,          ///< By the caller. A write that ends so was never sent.
+  cancelled = -0x5302,          ///< The caller cancelled. A write that ends with this was never sent.
   closed = -0x5303,             ///< The client was closed.
   queue_full = -0x5304,         ///< Too many requests are pending; this one was not sent.
-  request_too_large = -0x5305,  ///< The server would hang up on it, so it was not sent.
+  request_too_large = -0x5305,  ///< The request exceeds `max_request_bytes`, and was not sent.
   reply_too_large = -0x5306,    ///< The reply was over the client's limit, and was skipped.
-  events_dropped = -0x5307,     ///< A watch's queue overflowed at this point: read again what it covers.
+  events_dropped = -0x5307,     ///< A watch's queue overflowed here. Read the watched nodes again.
 
-  // Made by the recipes.
+  // The recipes report the following errors.
   sequence_exhausted = -0x5400,  ///< A directory has no sequence numbers left. A Rookery server reports this too.
   bad_data = -0x5401,            ///< A node's data is not what the recipe stores there.
 };
 
-/// ZooKeeper's name for the error, such as "NoNode".
+/// Returns ZooKeeper's name for the error, such as "NoNode".
 std::string_view name_of(Error error);
 
 }  // namespace rookery

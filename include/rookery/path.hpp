@@ -7,16 +7,17 @@
 
 namespace rookery {
 
-/// By ZooKeeper's rules: absolute, no empty, "." or ".." component, and none of the characters that it forbids.
+/// Checks a path by ZooKeeper's rules. It must be absolute, have no empty, "." or ".." component, and contain none of
+/// the characters that ZooKeeper forbids.
 bool is_valid_path(std::string_view path);
 
-/// The text before the last slash, which `path` must have, or "/" if there is none before it.
+/// Returns the parent's path, as a view into `path`, which must contain a slash. The parent of "/a" and of "/" is "/".
 inline std::string_view parent_of(std::string_view path) {
   const std::size_t slash = path.rfind('/');
   return path.substr(0, slash == 0 ? 1 : slash);
 }
 
-/// The text after the last slash.
+/// Returns the text after the last slash, as a view into `path`.
 inline std::string_view base_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
 
 std::string child_path(std::string_view parent, std::string_view name);
@@ -38,7 +39,7 @@ inline bool is_in_scope(std::string_view path, std::string_view root, Scope scop
   return false;
 }
 
-/// The order of a walk that takes each node before its children, and those by name.
+/// Compares two paths in depth-first order: a node comes before its children, and siblings are sorted by name.
 bool walks_before(std::string_view left, std::string_view right);
 
 }  // namespace rookery

@@ -8,18 +8,18 @@
 namespace rookery {
 
 // Both are 64 bits on the wire; distinct types turn a swapped argument into a compile error.
-enum class Zxid : std::int64_t {};       ///< A transaction's place in the one order of all writes.
-enum class SessionId : std::int64_t {};  ///< Zero is no session.
+enum class Zxid : std::int64_t {};       ///< A transaction's position in the total order of all writes.
+enum class SessionId : std::int64_t {};  ///< Zero means no session.
 
 constexpr std::int64_t to_int(Zxid zxid) { return static_cast<std::int64_t>(zxid); }
 constexpr std::int64_t to_int(SessionId session) { return static_cast<std::int64_t>(session); }
 
-/// As an expected version, matches every version.
+/// Pass this as the expected version to match any version.
 inline constexpr std::int32_t any_version = -1;
 
 struct Stat {
   Zxid czxid{};                  ///< The transaction that created the node.
-  Zxid mzxid{};                  ///< The last one that set its data.
+  Zxid mzxid{};                  ///< The last transaction that set the node's data.
   std::int64_t ctime = 0;        ///< Unix milliseconds.
   std::int64_t mtime = 0;        ///< Unix milliseconds.
   std::int32_t version = 0;      ///< Counts changes of the data.
@@ -58,7 +58,7 @@ struct AclEntry {
 
 using Acl = std::vector<AclEntry>;
 
-/// Lets anyone do anything.
+/// Returns the ACL that gives everyone all permissions.
 inline Acl open_acl() { return {{permission::all, {"world", "anyone"}}}; }
 
 enum class CreateMode : std::int32_t {
@@ -66,7 +66,7 @@ enum class CreateMode : std::int32_t {
   ephemeral = 1,  ///< Deleted when its session ends.
   persistent_sequential = 2,
   ephemeral_sequential = 3,
-  container = 4,  ///< Deleted some time after its last child.
+  container = 4,  ///< Deleted some time after its last child is deleted.
   ttl = 5,        ///< Deleted once it has no children and has been unchanged for its time to live.
   ttl_sequential = 6,
 };
@@ -74,7 +74,8 @@ enum class CreateMode : std::int32_t {
 /// What a ZooKeeper watch reports.
 enum class EventType : std::int32_t { created = 1, deleted = 2, data_changed = 3, children_changed = 4 };
 
-/// What a stream reports. Gaining READ on a node is `added`, and losing it is `removed`.
+/// What a stream reports. A node is also `added` when the reader gains READ on it, and `removed` when the reader loses
+/// READ.
 enum class ChangeType : std::int32_t { added = 1, removed = 2, data_changed = 3, acl_changed = 4 };
 
 /// The nodes that a stream covers.
@@ -85,9 +86,9 @@ enum class Scope : std::int32_t {
 };
 
 enum class Delivery : std::int32_t {
-  every = 0,   ///< Each change.
-  latest = 1,  ///< The last change of each path, once a window.
-  signal = 2,  ///< Only that something changed, at most once a window.
+  every = 0,   ///< Every change is delivered.
+  latest = 1,  ///< Once in each window, the last change of each path is delivered.
+  signal = 2,  ///< At most once in each window, a signal says that something has changed.
 };
 
 }  // namespace rookery
