@@ -6,7 +6,6 @@
 #include "cli/local_store.hpp"
 #include "cli/progress.hpp"
 #include "cli/start_checks.hpp"
-#include "member/state/checkpoint.hpp"
 #include "offline/backup_file.hpp"
 #include "offline/recovery.hpp"
 #include "server/rehearsal.hpp"
@@ -32,12 +31,8 @@ NewStore::NewStore(config::Config config, const std::optional<offline::DataFolde
   baseline_ = offline::take_baseline(folders_of(config_), source, say_warning);
 }
 
-void NewStore::check(const Records& records) const {
-  state::Machine machine;
-  state::CheckpointLoader loader(machine);
-  records(std::bind_front(&state::CheckpointLoader::load, &loader));
-  loader.finish();
-  const std::uint64_t bytes = machine.tree().bytes();
+void NewStore::check_size(const state::Tree& tree) const {
+  const std::uint64_t bytes = tree.bytes();
   if (bytes <= config_.settings.max_tree_bytes) return;
   throw Failure(
       fmt::format("the tree takes {} bytes, which is above maxTreeBytes ({}), so the server would refuse writes. Raise "
@@ -46,11 +41,7 @@ void NewStore::check(const Records& records) const {
 }
 
 void NewStore::make(const Records& records) const {
-  if (is_import_) {
-    check(records);
-  } else {
-    records(offline::ignore_record);
-  }
+  if (!is_import_) records(offline::ignore_record);
   offline::make_store(location_of(config_), config_.settings.member, [&](const offline::WriteRecord& write) {
     records(write);
     save_baseline(config_, baseline_);

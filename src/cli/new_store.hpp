@@ -26,9 +26,9 @@ class NewStore {
   /// Gives each record of the state to its argument. It may be called more than once.
   using Records = std::function<void(const offline::VisitRecord&)>;
 
-  /// Loads the state as a start will. Throws Failure if it is damaged, or larger than maxTreeBytes.
-  void check(const Records& records) const;
-  /// Reads all records once, so that bad input leaves no folder behind, and then writes them.
+  /// Throws Failure if an imported tree is larger than maxTreeBytes.
+  void check_size(const state::Tree& tree) const;
+  /// Creates the store. A restore first reads all records once, so that a damaged backup leaves no folder behind.
   void make(const Records& records) const;
 
  private:

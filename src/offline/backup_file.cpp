@@ -14,9 +14,10 @@ namespace {
 constexpr std::string_view first_line = "Rookery backup, format 1\n";
 constexpr std::string_view any_format = "Rookery backup, format ";
 
-class Pages {
+/// Reads the pages of a backup file, and verifies their checksums.
+class PageReader {
  public:
-  explicit Pages(const Path& path) : path_(path), file_(path), sum_(crc_sum(first_line)) {
+  explicit PageReader(const Path& path) : path_(path), file_(path), sum_(crc_sum(first_line)) {
     const std::string line = file_.read(first_line.size());
     if (line == first_line) return;
     throw Failure(fmt::format("{} {}", path.string(),
@@ -25,12 +26,13 @@ class Pages {
                                   : "is not a Rookery backup"));
   }
 
-  /// Empty at the end.
+  /// Returns the next page, which is empty at the end of the file.
   std::string next(const Progress& progress) {
     start_ = file_.offset();
     std::string page = take(take_number());
     const std::uint32_t expected = sum_;
-    require(take_number() == expected, "a checksum is wrong");
+    const std::uint32_t stored = take_number();
+    require(stored == expected, "a checksum is wrong");
     require(!page.empty() || file_.offset() == file_.size(), "it goes on after its end");
     progress("Reading the backup", file_.offset(), file_.size());
     return page;
@@ -54,7 +56,7 @@ class Pages {
   Path path_;
   InputFile file_;
   std::uint32_t sum_;
-  std::uint64_t start_ = 0;
+  std::uint64_t start_ = 0;  ///< The offset of the page that is being read.
 };
 
 }  // namespace
@@ -80,11 +82,11 @@ void BackupWriter::write(std::string_view bytes) {
 }
 
 BackupSummary read_backup(const Path& path, const VisitRecord& visit, const Progress& progress) {
-  Pages pages(path);
+  PageReader pages(path);
   BackupSummary summary;
   state::pb::StateRecord counters;
   std::pair<Table, std::uint64_t> last{};
-  for (std::string page; !(page = pages.next(progress)).empty();) {
+  for (std::string page = pages.next(progress); !page.empty(); page = pages.next(progress)) {
     for (wire::Reader reader(page); !reader.rest().empty();) {
       const auto [table, id, value] = reader.read<wire::CheckpointRecord>();
       pages.require(reader.ok() && std::pair(table, id) > last, "its records are out of order");

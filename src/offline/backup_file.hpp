@@ -1,7 +1,8 @@
 #pragma once
 
-// A backup is a line that names the format, and then pages of a checkpoint's records, each as the server sent it: an
-// int length, the bytes, and the CRC-32 of the whole file up to there. An empty page ends it.
+// A backup file starts with a line that names its format. Pages of a checkpoint's records follow, as the server sent
+// them. Each page is stored as an int with its length, its bytes, and the CRC-32 of the whole file up to that point. An
+// empty page ends the file.
 
 #include <cstdint>
 #include <string_view>
@@ -22,9 +23,9 @@ class BackupWriter {
  public:
   explicit BackupWriter(NewFile& file);
 
-  /// `records` is one or more encoded wire::CheckpointRecord.
+  /// Appends a page. `records` holds one or more encoded wire::CheckpointRecord values.
   void add(std::string_view records);
-  /// Ends the file, reads it back and commits it.
+  /// Ends the file, verifies it by reading it back, and only then gives it its name.
   BackupSummary finish(const Progress& progress = no_progress);
 
  private:
@@ -34,11 +35,12 @@ class BackupWriter {
   std::uint32_t sum_ = 0;
 };
 
-/// Reads a page at a time, and gives `visit` the records of the state: those that mean something to another ensemble.
-/// Throws Failure, perhaps after some visits, unless the file is a whole backup.
+/// Reads the file one page at a time, and gives `visit` the records of the replicated state. It skips the position in
+/// the log and the history's index, which mean nothing to another ensemble. Throws Failure unless the file is a
+/// complete backup. Some records may have been visited by then.
 BackupSummary read_backup(const Path& path, const VisitRecord& visit, const Progress& progress = no_progress);
 
-/// Fills a new machine.
+/// Loads the backup into `machine`, which must be newly constructed.
 void load_backup(const Path& path, state::Machine& machine, const Progress& progress = no_progress);
 
 }  // namespace rookery::offline

@@ -9,6 +9,7 @@
 #include "base/check.hpp"
 #include "offline/baseline.pb.h"
 #include "offline/data_folder.hpp"
+#include "offline/epoch.hpp"
 #include "offline/log.hpp"
 
 namespace rookery::offline {
@@ -22,12 +23,14 @@ std::vector<DataFile> logs_of(const DataFolders& folders) {
 
 std::int64_t time_of(const DataFile& file) { return file.written.time_since_epoch().count(); }
 
+/// Records how far the snapshots and logs in `folders` go.
 void measure(const DataFolders& folders, pb::Extent& extent) {
   const std::vector<DataFile> snapshots = snapshots_in(folders.data_dir);
   const std::vector<DataFile> logs = logs_of(folders);
   Zxid logged{};
   for (const DataFile& log : std::views::reverse(logs)) {
-    scan_log(InputFile(log.path).read_rest(), [&](const Logged& entry) { logged = std::max(logged, entry.zxid); });
+    scan_log(InputFile(log.path).read_rest(),
+             [&](const EntrySummary& entry) { logged = std::max(logged, entry.zxid); });
     if (logged == Zxid{}) continue;  // A crash can leave a log without any entry.
     extent.set_log_written(time_of(log));
     break;
@@ -35,20 +38,21 @@ void measure(const DataFolders& folders, pb::Extent& extent) {
   extent.set_zxid(to_int(std::max(logged, snapshots.empty() ? Zxid{} : snapshots.back().zxid)));
 }
 
-/// Follows ZooKeeper's logs onwards from a zxid.
-class Sequel {
+/// Is given ZooKeeper's transactions in order, and works out whether those after a zxid may have changed any node.
+class LaterTransactions {
  public:
-  explicit Sequel(Zxid after) : reached_(after) {}
+  explicit LaterTransactions(Zxid after) : reached_(after) {}
 
   Zxid reached() const { return reached_; }
   bool may_change_nodes() const { return may_change_nodes_; }
 
-  void add(const Logged& entry) {
-    using enum Logged::Kind;
+  void add(const EntrySummary& entry) {
+    using enum EntrySummary::Kind;
     if (entry.zxid <= reached_) return;
     if (entry.kind == opens_session) new_sessions_.insert(entry.session);
-    // The end of an imported session takes its ephemeral nodes with it, and so may pass a lock on.
+    // Closing an imported session deletes its ephemeral nodes, which may hand a lock to the next client.
     const bool ends_old_session = entry.kind == closes_session && !new_sessions_.contains(entry.session);
+    // A gap in the zxids counts too, because the missing transactions could be writes.
     may_change_nodes_ |= entry.kind == writes || ends_old_session || !follows(entry.zxid, reached_);
     reached_ = entry.zxid;
   }
@@ -59,20 +63,21 @@ class Sequel {
   bool may_change_nodes_ = false;
 };
 
+/// The first file which shows that ZooKeeper has changed a node since `extent` was measured.
 std::optional<Path> find_change(const DataFolders& folders, const pb::Extent& extent) {
   const Zxid baseline{extent.zxid()};
   const std::vector<DataFile> logs = logs_of(folders);
-  Sequel sequel(baseline);
+  LaterTransactions later(baseline);
   for (auto log = logs.begin(); log != logs.end(); ++log) {
     const bool ends_earlier = log + 1 != logs.end() && log[1].zxid <= baseline;
     const bool is_untouched = log->zxid <= baseline && time_of(*log) == extent.log_written();
     if (ends_earlier || is_untouched) continue;
-    scan_log(InputFile(log->path).read_rest(), [&](const Logged& entry) { sequel.add(entry); });
-    if (sequel.may_change_nodes()) return log->path;
+    scan_log(InputFile(log->path).read_rest(), [&](const EntrySummary& entry) { later.add(entry); });
+    if (later.may_change_nodes()) return log->path;
   }
-  // A member that catches up by a snapshot has no log of the changes in it.
+  // A member that caught up from its leader's snapshot has no log of the transactions in that snapshot.
   const std::vector<DataFile> snapshots = snapshots_in(folders.data_dir);
-  if (!snapshots.empty() && snapshots.back().zxid > sequel.reached()) return snapshots.back().path;
+  if (!snapshots.empty() && snapshots.back().zxid > later.reached()) return snapshots.back().path;
   return std::nullopt;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-// If ZooKeeper serves again after an import, the store lacks what it writes then. So a store keeps a baseline of how
-// far ZooKeeper's files went, and each start compares the files with it. Files that are deleted, moved away or copied
-// do not count as changes.
+// If ZooKeeper serves again after an import, Rookery's store lacks whatever ZooKeeper writes then. To detect this, the
+// store keeps a baseline, which records how far ZooKeeper's files went. Each start compares the files with the
+// baseline. Deleting, moving or copying ZooKeeper's files does not count as a change.
 
 #include <functional>
 #include <optional>
@@ -18,19 +18,20 @@ struct DataFolders {
   Path log_dir;
 };
 
-/// Is told of folders that cannot be read. They count as empty, since an archive may belong to another user.
+/// Receives a warning for each folder that cannot be read. Such a folder counts as empty and is no error, because
+/// ZooKeeper's old files may belong to another user.
 using Warn = std::function<void(const std::string&)>;
 
-/// The encoded baseline of the server's own folders, and of those that it is imported from.
+/// Returns the encoded baseline of the server's own folders and, for an import, of the folders that the import reads.
 std::string take_baseline(const DataFolders& own, const std::optional<DataFolders>& source, const Warn& warn);
 
 struct LaterChange {
-  Path file;  ///< The snapshot or log that shows it.
+  Path file;  ///< The snapshot or log that shows the change.
   DataFolders folders;
 };
 
-/// The first sign that ZooKeeper has changed a node since the baseline in `file` was taken. A session that only came
-/// and went, such as that of `rookery diff`, is no change. Throws Failure if `file` cannot be read.
+/// Looks for a sign that ZooKeeper has changed a node since the baseline in `file` was taken. A session that was only
+/// opened and closed, such as that of `rookery diff`, is no change. Throws Failure if `file` cannot be read.
 std::optional<LaterChange> find_later_change(const Path& file, const DataFolders& own, const Warn& warn);
 
 }  // namespace rookery::offline

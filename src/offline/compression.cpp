@@ -23,7 +23,8 @@ std::string gunzip(std::string_view bytes) {
   constexpr int gzip_format = MAX_WBITS + 16;
   constexpr std::size_t step = 256 * limits::kib;
   z_stream stream{};
-  ROOKERY_CHECK(inflateInit2(&stream, gzip_format) == Z_OK);
+  const int init_status = inflateInit2(&stream, gzip_format);
+  ROOKERY_CHECK(init_status == Z_OK);
   const std::unique_ptr<z_stream, decltype(&inflateEnd)> ending(&stream, inflateEnd);
 
   std::string plain;
@@ -50,7 +51,7 @@ std::string unsnappy(std::string_view bytes) {
   std::string piece;
   for (wire::Reader chunks(bytes.substr(header_bytes)); !chunks.rest().empty(); plain += piece) {
     const auto chunk = chunks.read<std::string_view>();
-    // The first call allocates nothing, whatever length the chunk claims.
+    // The chunk is validated first, because Uncompress allocates whatever length a damaged chunk claims.
     if (!snappy::IsValidCompressedBuffer(chunk.data(), chunk.size()) ||
         !snappy::Uncompress(chunk.data(), chunk.size(), &piece))
       throw Failure("snappy: a chunk is damaged or cut short");
@@ -58,7 +59,7 @@ std::string unsnappy(std::string_view bytes) {
   return plain;
 }
 
-// Given a null pointer, zlib starts again.
+// An empty view may have a null pointer. For a null pointer, zlib ignores `so_far` and returns the initial value.
 
 std::uint32_t adler_sum(std::string_view bytes, std::uint32_t so_far) {
   return bytes.empty() ? so_far : static_cast<std::uint32_t>(adler32_z(so_far, bytes_of(bytes), bytes.size()));

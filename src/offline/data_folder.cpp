@@ -9,8 +9,8 @@
 #include "base/check.hpp"
 #include "offline/compression.hpp"
 #include "offline/digest.hpp"
+#include "offline/epoch.hpp"
 #include "offline/log.hpp"
-#include "offline/records.hpp"
 #include "offline/snapshot.hpp"
 
 namespace rookery::offline {
@@ -20,8 +20,10 @@ using Note = std::function<void(const std::string&)>;
 
 constexpr std::string_view subfolder = "version-2";
 
+/// The folder that holds the files: version-2 inside `folder` if that exists, and otherwise `folder` itself.
 Path files_of(const Path& folder) { return is_directory(folder / subfolder) ? folder / subfolder : folder; }
 
+/// The files whose names are `prefix`, a zxid in hexadecimal and one of `ends`, ordered by zxid.
 std::vector<DataFile> list(const Path& folder, std::string_view prefix, std::initializer_list<std::string_view> ends) {
   std::vector<DataFile> files;
   if (!is_directory(folder)) return files;
@@ -43,38 +45,41 @@ std::string uncompressed(const Path& file, std::string bytes) {
   return bytes;
 }
 
+/// The state onto which the logs are replayed.
 struct Start {
-  Image image;
-  Zxid must_reach{};  ///< The files show that ZooKeeper had got this far.
+  ZooKeeperState zookeeper;
+  Zxid must_reach{};  ///< The snapshots prove that ZooKeeper got this far, so the logs must reach this zxid.
   bool has_snapshot = false;
 };
 
-/// A crash leaves the snapshot unfinished that it interrupts. An older one is as good if the logs bridge the two.
+/// Loads the newest snapshot that is complete. A crash can leave the newest file unfinished, and an older snapshot is
+/// just as good if the logs cover everything since.
 Start load_snapshot(const std::vector<DataFile>& snapshots, const Note& note, const Progress& progress) {
   const Zxid newest = snapshots.empty() ? Zxid{} : snapshots.back().zxid;
   for (const DataFile& file : std::views::reverse(snapshots)) {
     std::string bytes = InputFile(file.path).read_rest();
     try {
-      Image image = read_snapshot(uncompressed(file.path, std::move(bytes)), progress);
-      const Zxid shown = std::exchange(image.last_zxid, file.zxid);
+      ZooKeeperState zookeeper = read_snapshot(uncompressed(file.path, std::move(bytes)), progress);
+      // Replaying starts at the zxid in the file's name, which is where ZooKeeper was when it began the snapshot.
+      const Zxid shown = std::exchange(zookeeper.last_zxid, file.zxid);
       note(fmt::format("Read {}", file.path.string()));
-      return {std::move(image), std::max(shown, newest), true};
+      return {std::move(zookeeper), std::max(shown, newest), true};
     } catch (const Failure& failure) {
       note(fmt::format("Cannot use {}: {}", file.path.string(), failure.what()));
     }
   }
-  Start empty{.must_reach = newest};
-  empty.image.plant();
-  return empty;
+  return {ZooKeeperState::fresh(), newest, false};
 }
 
-void replay_logs(const std::vector<DataFile>& logs, Image& image, const Note& note, const Progress& progress) {
+void replay_logs(const std::vector<DataFile>& logs, ZooKeeperState& zookeeper, const Note& note,
+                 const Progress& progress) {
   for (auto file = logs.begin(); file != logs.end(); ++file) {
-    if (file + 1 != logs.end() && to_int(file[1].zxid) - 1 <= to_int(image.last_zxid)) continue;
+    // A log is not needed if the next one begins at or before the first transaction that is still to be replayed.
+    if (file + 1 != logs.end() && to_int(file[1].zxid) - 1 <= to_int(zookeeper.last_zxid)) continue;
     const std::string name = file->path.string();
     const std::string bytes = InputFile(file->path).read_rest();
     try {
-      const Replayed replayed = replay_log(bytes, image, progress);
+      const Replayed replayed = replay_log(bytes, zookeeper, progress);
       note(fmt::format("Replayed {} transactions of {}", replayed.transactions, name));
       if (replayed.torn_at)
         note(fmt::format("Left out its last entry, at byte {}, which a crash cut off", *replayed.torn_at));
@@ -84,26 +89,27 @@ void replay_logs(const std::vector<DataFile>& logs, Image& image, const Note& no
   }
 }
 
-/// The digest in a log is the leader's, so this also shows a member whose tree had drifted from the others'.
-void check_digest(const Image& image, bool is_ignored, const Note& note) {
-  if (!image.digest || image.digest_zxid != image.last_zxid)
+/// The leader computes the digest in each transaction. So this check also catches a member whose tree had diverged.
+void check_digest(const ZooKeeperState& zookeeper, bool is_ignored, const Note& note) {
+  if (!zookeeper.digest || zookeeper.digest_zxid != zookeeper.last_zxid)
     return note("The files hold no digest of the last tree, so it is compared with none");
-  if (has_digest(image, *image.digest)) return note("The tree has the digest that ZooKeeper recorded");
+  if (has_digest(zookeeper, *zookeeper.digest)) return note("The tree has the digest that ZooKeeper recorded");
   const std::string finding =
-      fmt::format("tree differs from the digest that ZooKeeper recorded at zxid {:#x}", to_int(image.last_zxid));
+      fmt::format("tree differs from the digest that ZooKeeper recorded at zxid {:#x}", to_int(zookeeper.last_zxid));
   if (!is_ignored)
     throw Failure(fmt::format("the {}. Import from another member's files, or add --ignore-digest", finding));
   note(fmt::format("Warning: the {}", finding));
 }
 
-/// ZooKeeper begins a log along with each snapshot, at its next write. The log before may pass the snapshot's zxid by
-/// the requests that were under way, of which it allows a thousand.
+/// After each snapshot, ZooKeeper begins a new log at its next write. So if no log begins after the newest snapshot, a
+/// log may be missing. The previous log can run past the snapshot's zxid, but only by the requests that were in flight,
+/// of which ZooKeeper allows 1,000. A log that runs further than that was still being written, and so is the newest.
 bool may_lack_newest_log(const std::vector<DataFile>& snapshots, const std::vector<DataFile>& logs, Zxid last) {
   return !snapshots.empty() && !logs.empty() && logs.back().zxid <= snapshots.back().zxid &&
          to_int(last) - to_int(snapshots.back().zxid) <= 1'000;
 }
 
-/// The last epoch that the member had heard of; 0 for a single server.
+/// The last epoch that the member accepted from a leader. A standalone server has no such file, and gets 0.
 std::int64_t accepted_epoch(const Path& data_dir) {
   const Path file = files_of(data_dir) / "acceptedEpoch";
   if (!exists(file)) return 0;
@@ -124,43 +130,45 @@ Path snapshot_path(const Path& data_dir, Zxid zxid) {
   return data_dir / subfolder / fmt::format("snapshot.{:x}", to_int(zxid));
 }
 
-Image load_zookeeper(const Path& data_dir, const Path& log_dir, const Note& note, const Progress& progress,
-                     const Expectations& expected) {
+ZooKeeperState load_zookeeper(const Path& data_dir, const Path& log_dir, const Note& note, const Progress& progress,
+                              const Expectations& expected) {
   const std::vector<DataFile> snapshots = snapshots_in(data_dir);
   const std::vector<DataFile> logs = logs_in(log_dir);
-  auto [image, must_reach, has_snapshot] = load_snapshot(snapshots, note, progress);
-  // Release 3.4 takes no snapshot until it has to.
+  auto [zookeeper, must_reach, has_snapshot] = load_snapshot(snapshots, note, progress);
+  // Release 3.4 writes no snapshot at its first start, so logs alone are enough if they begin with the first
+  // transaction.
   if (!has_snapshot && (logs.empty() || counter_of(logs.front().zxid) != 1 || epoch_of(logs.front().zxid) > 1)) {
     throw Failure(
         fmt::format("{} has no whole snapshot, and no log goes back to the first transaction", data_dir.string()));
   }
-  replay_logs(logs, image, note, progress);
-  if (image.last_zxid < must_reach) {
+  replay_logs(logs, zookeeper, note, progress);
+  if (zookeeper.last_zxid < must_reach) {
     throw Failure(fmt::format("there is a gap: the logs in {} end at zxid {:#x}, but a snapshot shows {:#x}",
-                              log_dir.string(), to_int(image.last_zxid), to_int(must_reach)));
+                              log_dir.string(), to_int(zookeeper.last_zxid), to_int(must_reach)));
   }
-  if (expected.last_zxid && image.last_zxid < *expected.last_zxid) {
+  if (expected.last_zxid && zookeeper.last_zxid < *expected.last_zxid) {
     throw Failure(
         fmt::format("the files end at zxid {:#x}, before --last-zxid {:#x}: a log is missing from {}, or this "
                     "member was behind",
-                    to_int(image.last_zxid), to_int(*expected.last_zxid), log_dir.string()));
+                    to_int(zookeeper.last_zxid), to_int(*expected.last_zxid), log_dir.string()));
   }
   if (snapshots != snapshots_in(data_dir) || logs != logs_in(log_dir))
     throw Failure("ZooKeeper's files changed while they were read; stop ZooKeeper first");
 
-  note(fmt::format("ZooKeeper's last zxid is {:#x}", to_int(image.last_zxid)));
-  check_digest(image, expected.ignores_digest, note);
-  if (!expected.last_zxid && may_lack_newest_log(snapshots, logs, image.last_zxid)) {
+  note(fmt::format("ZooKeeper's last zxid is {:#x}", to_int(zookeeper.last_zxid)));
+  check_digest(zookeeper, expected.ignores_digest, note);
+  if (!expected.last_zxid && may_lack_newest_log(snapshots, logs, zookeeper.last_zxid)) {
     note(
         "Warning: no log begins after the newest snapshot. Unless ZooKeeper wrote next to nothing since, its newest "
         "log is missing; --last-zxid settles it");
   }
-  if (const std::size_t dropped = settle(image); dropped > 0)
+  const std::size_t dropped = prepare_to_serve(zookeeper);
+  if (dropped > 0)
     note(fmt::format("Dropped {} ephemeral nodes whose sessions are gone, as ZooKeeper does at a start", dropped));
-  const std::int64_t epoch = std::max(epoch_of(image.last_zxid), accepted_epoch(data_dir)) + 1;
+  const std::int64_t epoch = std::max(epoch_of(zookeeper.last_zxid), accepted_epoch(data_dir)) + 1;
   if (epoch > std::numeric_limits<std::int32_t>::max()) throw Failure("ZooKeeper has used up its epochs");
-  image.last_zxid = start_of_epoch(epoch);
-  return std::move(image);
+  zookeeper.last_zxid = start_of_epoch(epoch);
+  return std::move(zookeeper);
 }
 
 }  // namespace rookery::offline

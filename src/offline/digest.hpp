@@ -1,18 +1,22 @@
 #pragma once
 
-// The digest of the whole tree that ZooKeeper, from release 3.6 on, puts into each transaction and snapshot.
+// From release 3.6 on, ZooKeeper puts a digest of its whole tree into each transaction and each snapshot.
 
+#include <cstddef>
 #include <cstdint>
 #include <optional>
 
-#include "offline/image.hpp"
+#include "offline/zookeeper_state.hpp"
 
 namespace rookery::offline {
 
-/// Reads one. Nothing if it is of a version that no release has written.
+/// A stored digest is an int for its version and a long for its value.
+inline constexpr std::size_t digest_bytes = 12;
+
+/// Reads a stored digest. Returns nothing unless its version is 2, the only one that ZooKeeper's releases write.
 std::optional<std::uint64_t> read_digest(wire::Reader& reader);
 
-/// For an image that is not yet settled.
-bool has_digest(const Image& image, std::uint64_t digest);
+/// Whether the tree has this digest. Call this before `prepare_to_serve`, which changes the tree.
+bool has_digest(const ZooKeeperState& zookeeper, std::uint64_t digest);
 
 }  // namespace rookery::offline

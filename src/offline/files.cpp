@@ -47,7 +47,8 @@ std::string InputFile::read(std::uint64_t bytes) {
 
 NewFile::NewFile(Path path) : path_(std::move(path)) {
   if (exists(path_)) throw Failure(fmt::format("{} exists, and is not overwritten", path_.string()));
-  // A draft without a name goes with its process, however that ends. Not every file system can hold one.
+  // A draft without a name disappears when the process ends, even after a kill. Where the file system does not support
+  // O_TMPFILE, or /proc is missing, the draft gets a hidden name instead.
   int descriptor = ::open(folder_of(path_).c_str(), O_TMPFILE | O_WRONLY | O_CLOEXEC, S_IRUSR | S_IWUSR);
   draft_ = fmt::format("/proc/self/fd/{}", descriptor);
   if (::access(draft_.c_str(), R_OK) != 0) {
@@ -70,12 +71,14 @@ void NewFile::flush() { sync(file_.get(), path_); }
 
 void NewFile::commit() {
   flush();
-  // Unlike a rename, this fails if the name has been taken meanwhile.
-  if (::linkat(AT_FDCWD, draft_.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) != 0) {
-    // FAT and many network mounts have no hard links. There an empty file holds the name for the moment of a rename.
+  // Unlike a rename, a hard link fails if another file has taken the name meanwhile.
+  const bool is_linked = ::linkat(AT_FDCWD, draft_.c_str(), AT_FDCWD, path_.c_str(), AT_SYMLINK_FOLLOW) == 0;
+  if (!is_linked) {
+    // FAT and many network mounts have no hard links. There, an empty file claims the name first, which fails if the
+    // name is taken. The draft is then renamed over that empty file.
     std::unique_ptr<std::FILE, CloseFile> claim(std::fopen(path_.c_str(), "wxe"));
     require(claim != nullptr, "write", path_);
-    claim.reset();  // SMB renames over no open file.
+    claim.reset();  // SMB cannot rename over a file that is open.
     const bool is_renamed = std::rename(draft_.c_str(), path_.c_str()) == 0;
     if (const int reason = errno; !is_renamed) {
       ::unlink(path_.c_str());

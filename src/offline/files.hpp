@@ -1,6 +1,6 @@
 #pragma once
 
-// Every call throws Failure, with the file's name and the system's reason.
+// On an error, the classes here throw Failure with the file's name and the system's reason.
 
 #include <cstdint>
 #include <cstdio>
@@ -21,7 +21,7 @@ class InputFile {
  public:
   explicit InputFile(Path path);
 
-  /// Fewer bytes only at the end of the file.
+  /// Returns fewer bytes than asked for only at the end of the file.
   std::string read(std::uint64_t bytes);
   std::string read_rest() { return read(size_); }
 
@@ -35,7 +35,8 @@ class InputFile {
   std::uint64_t offset_ = 0;
 };
 
-/// A file, private to its owner, that gets its name only once it is whole and durable. It replaces none.
+/// A file that is written as a draft, and gets its name only once it is complete and synced. It never replaces an
+/// existing file, and only its owner may read it.
 class NewFile {
  public:
   explicit NewFile(Path path);
@@ -43,12 +44,13 @@ class NewFile {
   NewFile& operator=(const NewFile&) = delete;
   ~NewFile();
 
-  /// Where it is until then.
+  /// The path at which the draft can be read before `commit`.
   const std::string& draft() const { return draft_; }
 
   void write(std::string_view bytes);
-  /// Makes the draft durable.
+  /// Syncs the draft to the disk.
   void flush();
+  /// Syncs the draft and gives it its name. Throws Failure if another file has taken that name meanwhile.
   void commit();
 
  private:

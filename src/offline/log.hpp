@@ -1,6 +1,6 @@
 #pragma once
 
-// ZooKeeper's log.* files.
+// Reads ZooKeeper's transaction logs, the files named log.ZXID. Both functions are safe on arbitrary bytes.
 
 #include <cstddef>
 #include <cstdint>
@@ -8,22 +8,22 @@
 #include <optional>
 #include <string_view>
 
-#include "offline/image.hpp"
 #include "offline/progress.hpp"
+#include "offline/zookeeper_state.hpp"
 
 namespace rookery::offline {
 
 struct Replayed {
   std::size_t transactions = 0;
-  /// Where a last entry starts that a crash cut off, before it could be acknowledged.
+  /// The offset of the last entry, if a crash cut that entry off. ZooKeeper cannot have acknowledged such an entry.
   std::optional<std::size_t> torn_at;
 };
 
-/// Applies the entries above the image's `last_zxid`. Takes any bytes, and throws Failure on damage or a gap.
-Replayed replay_log(std::string_view bytes, Image& image, const Progress& progress = no_progress);
+/// Applies the transactions that come after `zookeeper.last_zxid`. Throws Failure on damage or on a gap in the zxids.
+Replayed replay_log(std::string_view bytes, ZooKeeperState& zookeeper, const Progress& progress = no_progress);
 
-/// What the header of a log's entry says.
-struct Logged {
+/// What the header of one transaction says.
+struct EntrySummary {
   enum class Kind : std::uint8_t { opens_session, closes_session, failed, writes };
 
   Zxid zxid{};
@@ -31,10 +31,7 @@ struct Logged {
   Kind kind = Kind::writes;
 };
 
-/// Visits the entries up to the first that is not whole. Takes any bytes.
-void scan_log(std::string_view bytes, const std::function<void(const Logged&)>& visit);
-
-/// Whether ZooKeeper gives out `next` right after `last`.
-bool follows(Zxid next, Zxid last);
+/// Visits the entries in order, and stops before the first one that is incomplete or damaged.
+void scan_log(std::string_view bytes, const std::function<void(const EntrySummary&)>& visit);
 
 }  // namespace rookery::offline

@@ -6,7 +6,8 @@
 
 namespace rookery::offline {
 
-/// Hears, often, how much of a step is done. A `total` of 0 is not known.
+/// Is told how much of a step is done. It can be called for every node, so it must be cheap. A `total` of 0 means that
+/// the total is not known.
 using Progress = std::function<void(std::string_view step, std::uint64_t done, std::uint64_t total)>;
 
 inline void no_progress(std::string_view /*step*/, std::uint64_t /*done*/, std::uint64_t /*total*/) {}

@@ -1,5 +1,7 @@
 #pragma once
 
+// Turns ZooKeeper's state into the records of a Rookery checkpoint.
+
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -7,24 +9,21 @@
 #include <string_view>
 
 #include "base/durable.hpp"
-#include "offline/image.hpp"
 #include "offline/progress.hpp"
+#include "offline/zookeeper_state.hpp"
 
 namespace rookery::offline {
 
-/// Takes the records of a checkpoint, by table and id.
+/// Receives the records of a checkpoint, ordered by table and then by id.
 using VisitRecord = std::function<void(Table, std::uint64_t id, std::string_view value)>;
 
 inline void ignore_record(Table /*table*/, std::uint64_t /*id*/, std::string_view /*value*/) {}
 
-/// The password that ZooKeeper gives a session, and does not store.
+/// ZooKeeper does not store a session's password, but derives it from the session's id. This does the same.
 std::string password_of(SessionId session);
 
-/// Does what ZooKeeper does between loading and serving: drops the ephemerals of sessions that are gone, and counts
-/// the quotas' usage anew. Returns how many it dropped. Throws Failure if the image is no tree that a server can hold.
-std::size_t settle(Image& image);
-
-/// Turns a settled image into a checkpoint that belongs to no ensemble. Returns how many nodes it has.
-std::size_t write_records(const Image& image, const VisitRecord& visit, const Progress& progress = no_progress);
+/// Gives `visit` the records of a checkpoint that belongs to no ensemble yet.
+/// `prepare_to_serve` must have been called.
+void write_records(const ZooKeeperState& zookeeper, const VisitRecord& visit, const Progress& progress = no_progress);
 
 }  // namespace rookery::offline

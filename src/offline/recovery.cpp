@@ -38,16 +38,18 @@ replica::Position load_state(const store::Store& store, state::Machine& machine)
 
 void apply(const LogEntry& entry, state::Machine& machine) {
   state::Batch batch(entry);
-  if (!machine.admit(batch)) return;
+  const bool is_admitted = machine.admit(batch);
+  if (!is_admitted) return;
   for (Buffer reply; !batch.at_end(); reply.clear()) machine.execute(batch, batch.next(), reply);
 }
 
 replica::Position founding_position(const store::Store& store, LogEnd end, MemberId self) {
   std::random_device source;
   const std::uint64_t ensemble = std::uniform_int_distribution<std::uint64_t>(1)(source);
-  // No stored entry has this term, not even a void one, so the log cannot seem to go on from here.
+  // The term is above that of every stored entry, including obsolete entries that a snapshot has replaced. So no stored
+  // entry can be mistaken for the continuation of this position.
   const Term term = std::max(end.term, store.load_log(end.index).vote.term) + 1;
-  // libraft never sends a snapshot at index 1: it takes that entry to be in its log.
+  // The index is at least 2. libraft assumes that entry 1 is in its log, so it never sends a snapshot at index 1.
   const LogIndex index = std::max<LogIndex>(end.index + 1, 2);
   return {.index = index,
           .term = term,
@@ -61,7 +63,7 @@ replica::Position founding_position(const store::Store& store, LogEnd end, Membe
 LogEnd replay(const store::Store& store, state::Machine& machine) {
   const replica::Position checkpoint = load_state(store, machine);
   ReadOnlyDisk disk(store);
-  // The log knows which stored entries go on from the checkpoint, and which a snapshot has made void.
+  // replica::Log works out which stored entries continue from the checkpoint, and which a snapshot has made obsolete.
   const replica::Log log(store.load_log(checkpoint.index), checkpoint, disk, {}, {});
   for (LogIndex index = checkpoint.index + 1; index <= log.last(); ++index) {
     if (log.peek(index).kind == EntryKind::command) apply(log.read(index), machine);

@@ -6,14 +6,20 @@
 
 #include "offline/compression.hpp"
 #include "offline/digest.hpp"
+#include "offline/epoch.hpp"
+#include "offline/stored_node.hpp"
 #include "rookery/path.hpp"
 
 namespace rookery::offline {
 namespace {
 
-/// The magic, the version and a database id of -1.
+// A snapshot holds a header, the sessions, the ACLs, the nodes with each parent before its children, `end_mark` and a
+// seal. Newer releases append up to two trailers, each with a seal of its own.
+
+/// The magic number, the version 2 and the database id -1.
 constexpr std::string_view header("ZKSN\0\0\0\2\xff\xff\xff\xff\xff\xff\xff\xff", 16);
 constexpr std::string_view end_mark = "/";
+/// This key stands for world:anyone with all permissions. The list of ACLs does not contain it.
 constexpr std::int64_t open_acl_key = -1;
 
 struct StoredSession {
@@ -30,7 +36,7 @@ struct StoredAcl {
   static void fields(auto& self, auto& visit) { visit(self.key, self.list); }
 };
 
-/// Follows its path, which is empty for the root.
+/// In the file, each node comes after its path. The root's path is empty.
 struct StoredNode {
   wire::Bytes data;
   std::int64_t acl_key = 0;
@@ -39,8 +45,9 @@ struct StoredNode {
   static void fields(auto& self, auto& visit) { visit(self.data, self.acl_key, self.stat); }
 };
 
+/// ZooKeeper's name for the checksum that ends a section.
 struct Seal {
-  std::uint64_t sum = 0;  ///< Of all that is before it.
+  std::uint64_t sum = 0;  ///< The Adler-32 of the whole file up to here.
   std::string_view mark = end_mark;
 
   static void fields(auto& self, auto& visit) { visit(self.sum, self.mark); }
@@ -50,18 +57,20 @@ class Parser {
  public:
   explicit Parser(std::string_view bytes) : bytes_(bytes), reader_(bytes.substr(header.size())) {}
 
-  Image parse(const Progress& progress) && {
+  ZooKeeperState parse(const Progress& progress) && {
     for (const StoredSession& session : read<wire::List<StoredSession>>())
-      image_.session_timeouts[session.id] = session.timeout_ms;
-    acls_[open_acl_key] = image_.intern({});
-    for (const StoredAcl& acl : read<wire::List<StoredAcl>>()) acls_[acl.key] = image_.intern(acl.list);
-    for (std::string_view path; (path = read<std::string_view>()) != end_mark;) {
+      zookeeper_.session_timeouts[session.id] = session.timeout_ms;
+    acls_[open_acl_key] = &zookeeper_.intern_acl({});
+    for (const StoredAcl& acl : read<wire::List<StoredAcl>>()) acls_[acl.key] = &zookeeper_.intern_acl(acl.list);
+    for (auto path = read<std::string_view>(); path != end_mark; path = read<std::string_view>()) {
       add(path, read<StoredNode>());
       progress("Reading the snapshot", offset(), bytes_.size());
     }
     check_seal();
+    if (root_ == nullptr) throw Failure("it has no root node");
+    zookeeper_.tree->finish_restore(last_node_id_);
     read_trailers();
-    return std::move(image_);
+    return std::move(zookeeper_);
   }
 
  private:
@@ -75,17 +84,53 @@ class Parser {
     return value;
   }
 
-  void add(std::string_view path, const StoredNode& node) {
-    // The ACLs are written first, so a node may have a later one. The log then sets it again.
-    const std::uint64_t acl = acls_[node.acl_key];
+  void require_of_node(bool holds, std::string_view fault) const {
+    if (!holds) throw Failure(fmt::format("the node before byte {} {}", offset(), fault));
+  }
+
+  void add(std::string_view path, const StoredNode& stored) {
     if (path.empty()) {
-      image_[0] = {.data = state::Value(node.data), .acl = acl, .stat = node.stat};
+      require_of_node(root_ == nullptr, "is listed twice");
+      root_ = &restore(nullptr, "/", stored);
       return;
     }
-    if (!is_valid_path(path)) throw Failure(fmt::format("the node before byte {} has no valid path", offset()));
-    if (parent_of(path) != parent_path_) parent_ = image_.find(parent_path_ = parent_of(path));
-    if (parent_ == Image::none) throw Failure(fmt::format("the node before byte {} has no parent", offset()));
-    image_.put(parent_, base_name(path), node.data, acl, node.stat);
+    require_of_node(is_valid_path(path), "has no valid path");
+    if (parent_of(path) != parent_path_) {
+      parent_path_ = parent_of(path);
+      parent_ = find_restored(parent_path_);
+    }
+    require_of_node(parent_ != nullptr, "has no parent");
+    // Counting the children finds a duplicate without a second search among them.
+    const std::size_t siblings = parent_->child_count();
+    restore(parent_, path, stored);
+    require_of_node(parent_->child_count() > siblings, "is listed twice");
+  }
+
+  state::Node& restore(state::Node* parent, std::string_view path, const StoredNode& stored) {
+    state::Node::Owner owned = make_node(base_name(path), stored.stat);
+    state::Node& node = *owned;
+    node.id = ++last_node_id_;
+    node.parent = parent;
+    node.data.assign(stored.data);
+    // ZooKeeper writes the ACLs before the nodes, so a node can have a newer ACL than any in the list. The transaction
+    // that gave the node that ACL is then in the log.
+    const auto acl = acls_.find(stored.acl_key);
+    node.acl = acl != acls_.end() ? acl->second : &zookeeper_.unknown_acl();
+    if (node.kind == state::NodeKind::ttl && (stored.stat.owner & ~ttl_bits) == legacy_ttl_owner)
+      zookeeper_.legacy_ttl_nodes.insert(node.id);
+    zookeeper_.tree->restore(std::move(owned), path);
+    return node;
+  }
+
+  /// Finds a node by walking down from the root, because `Tree::find` works only once all nodes have been restored.
+  state::Node* find_restored(std::string_view path) const {
+    state::Node* node = root_;
+    for (std::size_t start = 1; start < path.size() && node != nullptr;) {
+      const std::size_t end = std::min(path.find('/', start), path.size());
+      node = node->child(path.substr(start, end - start));
+      start = end + 1;
+    }
+    return node;
   }
 
   void check_seal() {
@@ -95,17 +140,20 @@ class Parser {
     if (seal.sum != sum_ || seal.mark != end_mark) throw Failure("its checksum is wrong");
   }
 
-  /// A digest and then a last zxid, either of which may be missing. Both start with a zxid.
+  /// The trailers are a digest and then the last zxid, and either may be missing. Both start with a zxid, so only their
+  /// lengths tell them apart.
   void read_trailers() {
     if (reader_.rest().size() > wire::encoded_size(Zxid{}, Seal{})) {
-      image_.last_zxid = image_.digest_zxid = read<Zxid>();
-      image_.digest = read_digest(reader_);
-      if (image_.digest_zxid == Zxid{}) image_.digest.reset();  // A blank, from a server that has applied nothing.
+      zookeeper_.last_zxid = zookeeper_.digest_zxid = read<Zxid>();
+      zookeeper_.digest = read_digest(reader_);
+      // A server that has not applied any transaction writes a dummy digest with zxid 0.
+      if (zookeeper_.digest_zxid == Zxid{}) zookeeper_.digest.reset();
       check_seal();
     }
     if (!reader_.rest().empty()) {
-      // A new leader puts the start of its epoch here, which is in no log.
-      if (const auto zxid = read<Zxid>(); counter_of(zxid) != 0) image_.last_zxid = std::max(image_.last_zxid, zxid);
+      // A new leader writes the start of its epoch here. No log can reach that zxid, since no transaction has it.
+      const auto zxid = read<Zxid>();
+      if (counter_of(zxid) != 0) zookeeper_.last_zxid = std::max(zookeeper_.last_zxid, zxid);
       check_seal();
     }
     if (!reader_.rest().empty()) throw Failure("it goes on after its end");
@@ -113,39 +161,20 @@ class Parser {
 
   std::string_view bytes_;
   wire::Reader reader_;
-  Image image_;
-  absl::flat_hash_map<std::int64_t, std::uint64_t> acls_;
-  std::string_view parent_path_;  ///< Siblings come together.
-  Image::Index parent_ = Image::none;
-  std::size_t summed_ = 0;
+  ZooKeeperState zookeeper_;
+  absl::flat_hash_map<std::int64_t, state::SharedAcl*> acls_;  ///< By the snapshot's keys.
+  state::Node* root_ = nullptr;
+  std::uint64_t last_node_id_ = 0;
+  // The parent of the last node. Siblings usually follow each other, so most nodes need no lookup.
+  std::string_view parent_path_;
+  state::Node* parent_ = nullptr;
+  std::size_t summed_ = 0;  ///< How many bytes of the file `sum_` covers.
   std::uint32_t sum_ = adler_sum({});
 };
 
-StoredStat stored_stat(const state::Node& node) {
-  const std::int64_t owner = node.kind == state::NodeKind::container ? container_owner
-                             : node.kind == state::NodeKind::ttl     ? ttl_owner | node.owner_or_ttl()
-                                                                     : to_int(node.owner());
-  const auto created = static_cast<std::int32_t>(node.family ? node.family->created : 0);
-  return {node.czxid, node.mzxid, node.ctime, node.mtime, node.version, created, node.aversion, owner, node.pzxid()};
-}
-
-/// Visits each node before its children, with its path as a snapshot has it.
-void walk(const state::Tree& tree, const std::function<void(const state::Node&, std::string_view)>& visit) {
-  std::string path;
-  for (std::vector<std::pair<const state::Node*, std::size_t>> due{{tree.find("/"), 0}}; !due.empty();) {
-    const auto [node, parent_size] = due.back();
-    due.pop_back();
-    path.resize(parent_size);
-    if (node->parent != nullptr) path.append("/").append(node->name());
-    visit(*node, path);
-    if (!node->family) continue;
-    for (const state::Node* child : node->family->children) due.emplace_back(child, path.size());
-  }
-}
-
 }  // namespace
 
-Image read_snapshot(std::string_view bytes, const Progress& progress) {
+ZooKeeperState read_snapshot(std::string_view bytes, const Progress& progress) {
   if (bytes.size() < header.size() || !bytes.starts_with(header.substr(0, 8)))
     throw Failure("it does not start as a ZooKeeper snapshot does");
   return Parser(bytes).parse(progress);
@@ -160,7 +189,8 @@ void write_snapshot(const state::Machine& machine, const std::function<void(std:
   std::vector<StoredAcl> acls;
   absl::flat_hash_set<std::uint64_t> listed;
   walk(tree, [&](const state::Node& node, std::string_view /*path*/) {
-    if (listed.insert(node.acl->id).second) acls.push_back({static_cast<std::int64_t>(node.acl->id), node.acl->list()});
+    const bool is_new = listed.insert(node.acl->id).second;
+    if (is_new) acls.push_back({static_cast<std::int64_t>(node.acl->id), node.acl->list()});
   });
 
   Buffer out;

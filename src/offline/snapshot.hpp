@@ -1,21 +1,21 @@
 #pragma once
 
-// ZooKeeper's snapshot.* files, once uncompressed.
+// Reads and writes the uncompressed contents of ZooKeeper's snapshots, the files named snapshot.ZXID.
 
 #include <functional>
 #include <string_view>
 
 #include "member/state/machine.hpp"
-#include "offline/image.hpp"
 #include "offline/progress.hpp"
+#include "offline/zookeeper_state.hpp"
 
 namespace rookery::offline {
 
-/// Takes any bytes, and throws Failure unless they are a whole snapshot. The image's `last_zxid` is the last that the
-/// snapshot may show; 0 before release 3.6, which does not say.
-Image read_snapshot(std::string_view bytes, const Progress& progress = no_progress);
+/// Throws Failure unless the bytes are a complete snapshot, and is safe on arbitrary bytes. The result's `last_zxid` is
+/// the last transaction that the fuzzy snapshot may contain. It is 0 for releases before 3.6, which do not record that.
+ZooKeeperState read_snapshot(std::string_view bytes, const Progress& progress = no_progress);
 
-/// Gives `write` the file piece by piece.
+/// Passes the file to `write` in pieces of about 1 MiB.
 void write_snapshot(const state::Machine& machine, const std::function<void(std::string_view)>& write,
                     const Progress& progress = no_progress);
 

@@ -22,25 +22,29 @@ bool accepts(const std::function<void()>& read) {
 }
 
 /// A server must be able to load whatever an import accepts, and its export must read again.
-void try_import(const std::function<offline::Image()>& read) {
-  offline::Image image;
-  if (!accepts([&] { offline::settle(image = read()); })) return;
+void try_import(const std::function<offline::ZooKeeperState()>& read) {
+  offline::ZooKeeperState zookeeper;
+  if (!accepts([&] {
+        zookeeper = read();
+        offline::prepare_to_serve(zookeeper);
+      }))
+    return;
   state::Machine machine;
   state::CheckpointLoader loader(machine);
-  const std::size_t nodes = offline::write_records(image, std::bind_front(&state::CheckpointLoader::load, &loader));
+  const std::size_t nodes = zookeeper.tree->node_count();
+  offline::write_records(zookeeper, std::bind_front(&state::CheckpointLoader::load, &loader));
   loader.finish();
-  ROOKERY_CHECK(machine.tree().node_count() == nodes);
+  ROOKERY_CHECK(machine.tree().node_count() == nodes && machine.tree().bytes() == zookeeper.tree->bytes());
 
   std::string exported;
   offline::write_snapshot(machine, [&](std::string_view bytes) { exported += bytes; });
-  ROOKERY_CHECK(offline::read_snapshot(exported).size() == nodes);
+  ROOKERY_CHECK(offline::read_snapshot(exported).tree->node_count() == nodes);
 }
 
-offline::Image replayed(std::string_view file) {
-  offline::Image image;
-  image.plant();
-  offline::replay_log(file, image);
-  return image;
+offline::ZooKeeperState replayed(std::string_view file) {
+  auto zookeeper = offline::ZooKeeperState::fresh();
+  offline::replay_log(file, zookeeper);
+  return zookeeper;
 }
 
 }  // namespace
@@ -58,7 +62,7 @@ void txnlog(std::string_view input) {
   const std::string file = test::log_file(payloads);
   try_import([&] { return replayed(file); });
   for (const std::string_view bytes : {std::string_view(file), input})
-    offline::scan_log(bytes, [](const offline::Logged& /*entry*/) {});
+    offline::scan_log(bytes, [](const offline::EntrySummary& /*entry*/) {});
   try_import([&] { return replayed(std::string_view(file).substr(0, input.size())); });
   try_import([&] { return replayed(test::log_file({}).substr(0, 16).append(input)); });
 }

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "offline/image.hpp"
+#include "offline/stored_node.hpp"
 
 namespace rookery::test {
 

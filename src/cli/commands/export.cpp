@@ -6,6 +6,7 @@
 #include "cli/progress.hpp"
 #include "offline/backup_file.hpp"
 #include "offline/data_folder.hpp"
+#include "offline/epoch.hpp"
 #include "offline/recovery.hpp"
 #include "offline/snapshot.hpp"
 

@@ -6,6 +6,7 @@
 #include "cli/new_store.hpp"
 #include "cli/progress.hpp"
 #include "offline/data_folder.hpp"
+#include "offline/epoch.hpp"
 #include "offline/records.hpp"
 
 namespace rookery::cli {
@@ -60,15 +61,13 @@ int import_data(const Arguments& arguments) {
   const offline::Expectations expected = expectations_of(arguments);
   const NewStore store(config, offline::DataFolders{source, logs});
   const offline::Progress progress = progress_line();
-  const offline::Image image = offline::load_zookeeper(source, logs, say, progress, expected);
-  std::size_t nodes = 0;
-  const auto records = [&](const offline::VisitRecord& visit) {
-    nodes = offline::write_records(image, visit, progress);
-  };
-  arguments.is_dry_run ? store.check(records) : store.make(records);
+  const offline::ZooKeeperState zookeeper = offline::load_zookeeper(source, logs, say, progress, expected);
+  store.check_size(*zookeeper.tree);
+  if (!arguments.is_dry_run)
+    store.make([&](const offline::VisitRecord& visit) { offline::write_records(zookeeper, visit, progress); });
   say(fmt::format("{} {} nodes and {} sessions into {}. Zxids go on from {:#x}.",
-                  arguments.is_dry_run ? "Would import" : "Imported", nodes, image.session_timeouts.size(),
-                  config.data_dir.string(), to_int(image.last_zxid)));
+                  arguments.is_dry_run ? "Would import" : "Imported", zookeeper.tree->node_count(),
+                  zookeeper.session_timeouts.size(), config.data_dir.string(), to_int(zookeeper.last_zxid)));
   if (config.settings.servers.size() > 1 && !arguments.is_dry_run)
     say("Import on no other member: they join this one, with nothing but myid in their folders.");
   return 0;

@@ -12,8 +12,10 @@
 #include "offline/compression.hpp"
 #include "offline/data_folder.hpp"
 #include "offline/digest.hpp"
+#include "offline/epoch.hpp"
 #include "offline/log.hpp"
 #include "offline/snapshot.hpp"
+#include "offline/transaction.hpp"
 #include "support/served.hpp"
 #include "support/zookeeper_model.hpp"
 #include "testing/scratch_folder.hpp"
@@ -23,7 +25,7 @@ namespace {
 bool has_hard_links = true;
 }
 
-// A file system without hard links has no files without a name either.
+// These two replace the functions of glibc, to play a file system that has neither hard links nor O_TMPFILE.
 // NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): those of glibc are reserved.
 extern "C" int linkat(int from_folder, const char* from, int to_folder, const char* to, int flags) noexcept {
   if (has_hard_links) return static_cast<int>(syscall(SYS_linkat, from_folder, from, to_folder, to, flags));
@@ -47,19 +49,20 @@ using test::ZooKeeperModel;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
 
-void load(Image image, state::Machine& machine) {
-  settle(image);
+void load(ZooKeeperState zookeeper, state::Machine& machine) {
+  prepare_to_serve(zookeeper);
   state::CheckpointLoader loader(machine);
-  write_records(image, std::bind_front(&state::CheckpointLoader::load, &loader));
+  write_records(zookeeper, std::bind_front(&state::CheckpointLoader::load, &loader));
   loader.finish();
+  EXPECT_EQ(machine.tree().bytes(), zookeeper.tree->bytes());
 }
 
-void expect_same(Image image, const ZooKeeperModel& model) {
+void expect_same(ZooKeeperState zookeeper, const ZooKeeperModel& model) {
   state::Machine machine;
-  load(std::move(image), machine);
+  load(std::move(zookeeper), machine);
   std::string exported;
   write_snapshot(machine, [&](std::string_view bytes) { exported += bytes; });
-  const Image again = read_snapshot(exported);
+  const ZooKeeperState again = read_snapshot(exported);
 
   ASSERT_EQ(machine.tree().node_count(), model.nodes.size());
   for (const auto& [path, expected] : model.nodes) {
@@ -67,7 +70,7 @@ void expect_same(Image image, const ZooKeeperModel& model) {
     ASSERT_NE(node, nullptr) << path;
     EXPECT_EQ(node->data.bytes(), expected.data) << path;
     EXPECT_EQ(node->acl->for_anyone, expected.permissions) << path;
-    EXPECT_EQ(wire::encode(again[again.find(path)].stat), wire::encode(expected.stat)) << path;
+    EXPECT_EQ(wire::encode(stored_stat(*again.tree->find(path))), wire::encode(expected.stat)) << path;
   }
   EXPECT_EQ(machine.sessions().size(), model.sessions.size());
   for (const std::int64_t session : model.sessions) EXPECT_NE(machine.find_session(SessionId{session}), nullptr);
@@ -79,13 +82,14 @@ TEST(Import, AFuzzySnapshotAndItsLogGiveTheTreeThatZooKeeperHad) {
     ZooKeeperModel model(seed);
     model.run(seed % 50);
     const Zxid start{static_cast<std::int64_t>(model.payloads.size())};
-    Image image = read_snapshot(sealed(model.snapshot_body(seed % 12)));
+    ZooKeeperState zookeeper = read_snapshot(sealed(model.snapshot_body(seed % 12)));
     model.run(seed % 3);
-    image.last_zxid = start;
-    replay_log(log_file(model.payloads), image);
-    EXPECT_TRUE(has_digest(image, model.digest()));
-    EXPECT_TRUE(image.digest_zxid != image.last_zxid || !image.digest || *image.digest == model.digest());
-    expect_same(std::move(image), model);
+    zookeeper.last_zxid = start;
+    replay_log(log_file(model.payloads), zookeeper);
+    EXPECT_TRUE(has_digest(zookeeper, model.digest()));
+    EXPECT_TRUE(zookeeper.digest_zxid != zookeeper.last_zxid || !zookeeper.digest ||
+                *zookeeper.digest == model.digest());
+    expect_same(std::move(zookeeper), model);
   }
 }
 
@@ -110,11 +114,11 @@ TEST(Import, TellsALogThatACrashCutOffFromADamagedOne) {
   for (std::size_t at = 16; at < end; ++at) {
     std::string changed = whole;
     changed[at] ^= 4;
-    Image image;
-    EXPECT_THROW(replay_log(changed, image), Failure) << at;
+    auto zookeeper = ZooKeeperState::fresh();
+    EXPECT_THROW(replay_log(changed, zookeeper), Failure) << at;
     if (at < last) continue;
     for (const std::size_t padding : {0, 500}) {
-      Image cut;
+      auto cut = ZooKeeperState::fresh();
       EXPECT_EQ(replay_log(whole.substr(0, at) + std::string(padding, '\0'), cut).transactions, 5U) << at;
     }
   }
@@ -128,8 +132,8 @@ TEST(Import, DoesNotTakeAnOverwrittenStretchOfALogForItsEnd) {
   const std::size_t last = whole.find_last_not_of('\0') + 1 - model.payloads.back().size() - 13;
   // Each makes the entry's length reach past the end of the file, and spoils its payload too.
   for (const std::size_t at : {second, second + 4, second + 8, last}) {
-    Image image;
-    EXPECT_THROW(replay_log(std::string(whole).replace(at, 24, 24, 'x'), image), Failure) << at;
+    auto zookeeper = ZooKeeperState::fresh();
+    EXPECT_THROW(replay_log(std::string(whole).replace(at, 24, 24, 'x'), zookeeper), Failure) << at;
   }
 }
 
@@ -148,18 +152,101 @@ TEST(Import, CountsQuotasAnewAndDropsTheEphemeralsOfNoSession) {
   EXPECT_EQ(machine.tree().find("/zookeeper/config")->data.bytes(), "");
 }
 
+/// Applies a transaction with the next zxid. The returned changes point into `body`.
+state::Changes transact(ZooKeeperState& zookeeper, wire::OpCode type, const std::string& body, SessionId session = {}) {
+  state::Changes changes;
+  apply_transaction(zookeeper, {session, 1, Zxid{to_int(zookeeper.last_zxid) + 1}, 0, type}, wire::Reader(body),
+                    changes);
+  return changes;
+}
+
+TEST(Import, ATransactionKeepsQuotasAndEmitsChangesAsAClientsWriteDoes) {
+  ZooKeeperModel model(1);
+  model.nodes["/app"] = {};
+  model.nodes["/zookeeper/quota/app"] = {};
+  model.nodes["/zookeeper/quota/app/zookeeper_limits"].data = "countHardLimit=1";
+  model.nodes["/zookeeper/quota/app/zookeeper_stats"].data = "count=1,bytes=0";
+  ZooKeeperState zookeeper = read_snapshot(sealed(model.snapshot_body(0)));
+  const state::Node& usage = *zookeeper.tree->find("/zookeeper/quota/app/zookeeper_stats");
+
+  const std::string create = wire::encode(std::string("/app/n"), std::string("abc"), open_acl(), true, 1);
+  const state::Changes created = transact(zookeeper, wire::OpCode::create, create, SessionId{77});
+  ASSERT_EQ(created.list.size(), 1U);
+  EXPECT_EQ(created.list[0].type, ChangeType::added);
+  EXPECT_EQ(created.list[0].data, "abc");
+  EXPECT_EQ(usage.data.bytes(), "count=2,bytes=3");
+
+  const state::Changes closed = transact(zookeeper, wire::OpCode::close_session, "", SessionId{77});
+  ASSERT_EQ(closed.list.size(), 1U);
+  EXPECT_EQ(closed.list[0].type, ChangeType::removed);
+  EXPECT_EQ(closed.list[0].path, "/app/n");
+  EXPECT_EQ(usage.data.bytes(), "count=1,bytes=0");
+}
+
+TEST(Import, PutsBackBuiltInNodesThatTheLogDeletes) {
+  auto zookeeper = ZooKeeperState::fresh();
+  transact(zookeeper, wire::OpCode::remove, wire::encode(std::string("/zookeeper")));
+  transact(zookeeper, wire::OpCode::create, wire::encode(std::string("/n"), std::string(), open_acl(), false, 1));
+  EXPECT_EQ(zookeeper.tree->node_count(), 2U);
+  state::Machine machine;
+  load(std::move(zookeeper), machine);
+  EXPECT_EQ(machine.tree().node_count(), 5U);
+}
+
+TEST(Import, RefusesATreeThatNoServerCouldHave) {
+  const auto expect_refusal = [](const char* ephemeral, SessionId closed, const char* words) {
+    ZooKeeperModel model(1);
+    model.nodes["/a"] = model.nodes["/a/b"] = {};
+    model.nodes[ephemeral].stat.owner = 77;
+    ZooKeeperState zookeeper = read_snapshot(sealed(model.snapshot_body(0)));
+    transact(zookeeper, wire::OpCode::close_session, "", closed);
+    EXPECT_THAT([&] { prepare_to_serve(zookeeper); }, ThrowsMessage<Failure>(HasSubstr(words)));
+  };
+  expect_refusal("/", SessionId{77}, ": / is not persistent");
+  expect_refusal("/zookeeper/quota", SessionId{5}, "/zookeeper/quota is not persistent");
+  expect_refusal("/a", SessionId{5}, "/a/b is below an ephemeral node");
+}
+
+TEST(Import, RefusesASnapshotWhoseNodesFormNoTreeOrLackAnAcl) {
+  const auto expect_refusal = [](const std::vector<std::string>& paths, const char* words) {
+    std::string body = "ZKSN" + wire::encode(2, std::int64_t{-1}, 0, 0);
+    for (const std::string& path : paths) body += wire::encode(path, std::string(), std::int64_t{9}, StoredStat{});
+    const auto import = [&] {
+      ZooKeeperState zookeeper = read_snapshot(sealed(body + wire::encode(std::string("/"))));
+      prepare_to_serve(zookeeper);
+    };
+    EXPECT_THAT(import, ThrowsMessage<Failure>(HasSubstr(words)));
+  };
+  expect_refusal({}, "has no root");
+  expect_refusal({"/a"}, "has no parent");
+  expect_refusal({"", "/a/b"}, "has no parent");
+  expect_refusal({"", ""}, "is listed twice");
+  expect_refusal({"", "/a", "/a"}, "is listed twice");
+  expect_refusal({"", "/a"}, ": / has an ACL that neither the snapshot nor the log holds");
+}
+
+TEST(Import, TheDigestCoversATimeToLiveAsRelease353StoredIt) {
+  ZooKeeperModel model(1);
+  model.nodes["/old"].stat.owner = legacy_ttl_owner | 5'000;
+  model.nodes["/new"].stat.owner = ttl_owner | 5'000;
+  const ZooKeeperState zookeeper = read_snapshot(sealed(model.snapshot_body(0)));
+  EXPECT_TRUE(has_digest(zookeeper, model.digest()));
+  EXPECT_EQ(zookeeper.tree->find("/old")->kind, state::NodeKind::ttl);
+  EXPECT_EQ(zookeeper.tree->find("/old")->owner_or_ttl(), 5'000);
+}
+
 TEST(Import, CountsSessionsAndSequencesOnFromZooKeepers) {
   ZooKeeperModel model(1);
   model.sessions = {0x01ff'0000'0000'0007, static_cast<std::int64_t>(0xc810'0000'0000'0001)};
   model.nodes["/worn"].stat.created = std::numeric_limits<std::int32_t>::min();
-  Image image = read_snapshot(sealed(model.snapshot_body(0)));
+  ZooKeeperState zookeeper = read_snapshot(sealed(model.snapshot_body(0)));
   state::pb::StateRecord counters;
-  write_records(image, [&](Table table, std::uint64_t /*id*/, std::string_view value) {
+  write_records(zookeeper, [&](Table table, std::uint64_t /*id*/, std::string_view value) {
     if (table == Table::state) counters.ParseFromString(std::string(value));
   });
   EXPECT_EQ(counters.last_session_serial(), 0xff'0000'0000'0007U);
   state::Machine machine;
-  load(std::move(image), machine);
+  load(std::move(zookeeper), machine);
   EXPECT_EQ(machine.tree().find("/worn")->family->created, std::int64_t{1} << 31);
 }
 
@@ -174,7 +261,7 @@ class Files : public ::testing::Test {
   void put_log(std::ptrdiff_t first, std::ptrdiff_t last) {
     put(fmt::format("log.{:x}", first), log_file({model.payloads.begin() + first - 1, model.payloads.begin() + last}));
   }
-  Image import() {
+  ZooKeeperState import() {
     return load_zookeeper(
         folder, folder, [this](const std::string& note) { notes += note + "\n"; }, no_progress, expected);
   }
