@@ -1,6 +1,6 @@
 #include "base/check.hpp"
 #include "fuzz/targets.hpp"
-#include "member/state/network.hpp"
+#include "member/state/subnet.hpp"
 #include "rookery/path.hpp"
 #include "wire/frame.hpp"
 #include "wire/multi.hpp"
@@ -59,7 +59,7 @@ void decoder(std::string_view input) {
   if (is_valid_path(input) && input != "/") {
     ROOKERY_CHECK(is_valid_path(parent_of(input)) && child_path(parent_of(input), base_name(input)) == input);
   }
-  if (const auto network = state::Network::parse(input)) ROOKERY_CHECK(network->contains(*network));
+  if (const auto subnet = state::Subnet::parse(input)) ROOKERY_CHECK(subnet->contains(*subnet));
 }
 
 }  // namespace rookery::fuzz

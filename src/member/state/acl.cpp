@@ -6,7 +6,7 @@
 #include <tuple>
 
 #include "base/limits.hpp"
-#include "member/state/network.hpp"
+#include "member/state/subnet.hpp"
 
 namespace rookery::state {
 namespace {
@@ -16,21 +16,23 @@ bool is_anyone(const wire::AclEntryView& entry) { return entry.scheme == "world"
 bool matches(const wire::AclEntryView& entry, const Identity& identity) {
   if (entry.scheme != identity.scheme) return false;
   if (entry.scheme != "ip") return entry.id == identity.id;
-  const auto network = Network::parse(entry.id);
-  const auto address = Network::parse(identity.id);
-  return network && address && network->contains(*address);
+  const auto subnet = Subnet::parse(entry.id);
+  const auto address = Subnet::parse(identity.id);
+  return subnet && address && subnet->contains(*address);
 }
 
-/// Two parts around a colon. ZooKeeper splits in Java's way, which drops empty parts at the end.
+/// A digest id has exactly two parts around a colon. Colons at the end do not count, because ZooKeeper uses Java's
+/// String.split, which drops empty parts at the end.
 bool is_digest(std::string_view id) { return std::ranges::count(id.substr(0, id.find_last_not_of(':') + 1), ':') == 1; }
 
 bool is_valid(const wire::AclEntryView& entry, std::span<const std::string> extra_schemes) {
   if (entry.scheme == "digest") return is_digest(entry.id);
-  if (entry.scheme == "ip") return Network::parse(entry.id).has_value();
+  if (entry.scheme == "ip") return Subnet::parse(entry.id).has_value();
   return is_anyone(entry) || std::ranges::find(extra_schemes, entry.scheme) != extra_schemes.end();
 }
 
-/// An address says where a client is, not who.
+/// Whether the scheme `auth` in an ACL stands for this identity. It covers neither the client's address nor the mark of
+/// the super user.
 bool is_login(const Identity& identity) { return identity.scheme != "ip" && identity.scheme != "super"; }
 
 }  // namespace
@@ -58,7 +60,8 @@ Result<std::string> resolve_acl(wire::AclList requested, const Caller& caller,
     bytes += wire::encoded_size(entry);
   };
   for (const wire::AclEntryView& entry : requested) {
-    if (!seen.emplace(entry.permissions, entry.scheme, entry.id).second) continue;
+    const bool is_new = seen.emplace(entry.permissions, entry.scheme, entry.id).second;
+    if (!is_new) continue;
     if (entry.scheme == "auth") {
       if (std::ranges::none_of(caller.identities, is_login)) return Error::invalid_acl;
       for (const Identity& who : caller.identities) {
@@ -77,7 +80,10 @@ Result<std::string> resolve_acl(wire::AclList requested, const Caller& caller,
 SharedAcl& AclTable::intern(std::string_view encoded, std::uint64_t id_if_new) {
   if (const auto known = by_content_.find(encoded); known != by_content_.end()) return *known->second;
 
-  SharedAcl& acl = *(by_id_[id_if_new] = std::make_unique<SharedAcl>());
+  std::unique_ptr<SharedAcl>& owner = by_id_[id_if_new];
+  ROOKERY_CHECK(owner == nullptr);
+  owner = std::make_unique<SharedAcl>();
+  SharedAcl& acl = *owner;
   acl.id = id_if_new;
   acl.encoded = encoded;
   for (const wire::AclEntryView& entry : acl.list()) {
@@ -94,7 +100,7 @@ SharedAcl& AclTable::intern(std::string_view encoded, std::uint64_t id_if_new) {
 SharedAcl& AclTable::restore(std::uint64_t id, std::string_view encoded) {
   SharedAcl& acl = intern(encoded, id);
   ROOKERY_CHECK(acl.id == id);
-  changed_.pop_back();
+  changed_.pop_back();  // The checkpoint already has this ACL, so the next one need not write it.
   return acl;
 }
 

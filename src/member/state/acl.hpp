@@ -15,11 +15,11 @@
 
 namespace rookery::state {
 
-/// The connection that a request came on.
+/// Who made a request: the session, and the identities of the connection that the request came on.
 struct Caller {
   SessionId session{};
-  std::uint64_t attach = 0;   ///< Which of the session's connections, counted from its first.
-  bool unrestricted = false;  ///< The super user, or anyone under skipACL.
+  std::uint64_t attach = 0;   ///< The number of this connection within its session. The first is 1.
+  bool unrestricted = false;  ///< No ACL applies: the caller is the super user, or skipACL is set.
   std::vector<Identity> identities;
 };
 
@@ -29,9 +29,9 @@ bool permits(wire::AclList acl, const Caller& caller, std::int32_t permissions);
 /// An ACL that is stored once, however many nodes have it.
 struct SharedAcl {
   std::uint64_t id = 0;
-  std::string encoded;
-  std::int32_t for_anyone = 0;  ///< What world:anyone may do, which settles most checks.
-  std::size_t users = 0;
+  std::string encoded;          ///< The list of entries as the wire protocol encodes it.
+  std::int32_t for_anyone = 0;  ///< The permissions of world:anyone. Most checks need to look no further.
+  std::size_t users = 0;        ///< How many nodes have this ACL.
 
   wire::AclList list() const { return wire::AclList(encoded); }
   bool is_public() const { return (for_anyone & permission::read) != 0; }
@@ -40,21 +40,28 @@ struct SharedAcl {
   }
 };
 
-/// The ACL to store for the one that a client sent: validated, without duplicates, and with `auth` spelt out.
+/// Validates the ACL that a client sent, and returns the encoded ACL to store. Duplicate entries are dropped, and each
+/// entry of the scheme `auth` is replaced by one entry for each of the caller's logins.
 Result<std::string> resolve_acl(wire::AclList requested, const Caller& caller,
                                 std::span<const std::string> extra_schemes);
 
+/// All the distinct ACLs of a tree. Each has an id, by which the nodes in a checkpoint refer to it.
 class AclTable {
  public:
+  /// Finds the ACL with these entries, or adds it. The next `sweep` frees the ACL unless a node has retained it.
   SharedAcl& intern(std::string_view encoded) { return intern(encoded, last_id_ + 1); }
+  /// Adds an ACL from a checkpoint under its stored id.
   SharedAcl& restore(std::uint64_t id, std::string_view encoded);
 
   void retain(SharedAcl& acl) { ++acl.users; }
   void release(SharedAcl& acl) {
-    if (--acl.users == 0) maybe_unused_.push_back(acl.id);
+    ROOKERY_CHECK(acl.users > 0);
+    --acl.users;
+    if (acl.users == 0) maybe_unused_.push_back(acl.id);
   }
 
-  /// Frees the ACLs that no node has. Until then, the changes of the last transaction may still point to them.
+  /// Frees the ACLs that no node has. `release` cannot free them at once, because the Changes of the current
+  /// transaction and the undo log may still point at them.
   void sweep() {
     if (!maybe_unused_.empty()) free_unused();
   }
@@ -62,7 +69,7 @@ class AclTable {
   SharedAcl* find(std::uint64_t id) const;
   std::size_t bytes() const { return bytes_; }
 
-  /// The ids of the ACLs made or freed since the last call. Some may be there twice.
+  /// Returns the ids of the ACLs that were added or freed since the last call. An id may be listed twice.
   std::vector<std::uint64_t> take_changed() { return std::exchange(changed_, {}); }
 
  private:

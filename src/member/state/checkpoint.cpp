@@ -31,6 +31,7 @@ void fill_record(pb::NodeRecord& record, const Node& node) {
 CheckpointWriter::CheckpointWriter(Machine& machine, RecordSet& records)
     : machine_(machine), records_(records), scratch_(std::make_unique<pb::NodeRecord>()) {
   records.reserve(machine.tree_.dirty().bytes());
+  // The counters, ACLs and sessions are saved at once. Only the nodes are numerous enough to be saved in slices.
   save_counters();
   save_acls();
   save_sessions();
@@ -44,7 +45,8 @@ CheckpointWriter::~CheckpointWriter() = default;
 
 bool CheckpointWriter::gather(std::size_t bytes) {
   for (const std::size_t enough = records_.bytes() + bytes; records_.bytes() < enough;) {
-    if (!machine_.tree_.dirty().save_next()) return true;
+    const bool has_saved = machine_.tree_.dirty().save_next();
+    if (!has_saved) return true;
   }
   return false;
 }
@@ -126,7 +128,8 @@ void CheckpointLoader::finish() {
   if (last_node_id_ == 0) return machine_.tree_.add_built_in_nodes();
   machine_.tree_.finish_restore(last_node_id_);
   ROOKERY_CHECK(machine_.tree_.quota_root() != nullptr);
-  machine_.tree_.note_restriction(machine_.last_zxid_);  // When the last one was is not stored.
+  // The checkpoint does not record when an ACL was last restricted, so assume the latest possible zxid.
+  machine_.tree_.note_restriction(machine_.last_zxid_);
 }
 
 void CheckpointLoader::load_counters(std::string_view value) {
@@ -142,7 +145,8 @@ void CheckpointLoader::load_counters(std::string_view value) {
 
 void CheckpointLoader::load_node(std::uint64_t id, std::string_view value) {
   pb::NodeRecord& record = *scratch_;
-  ROOKERY_CHECK(parse(record, value));
+  const bool is_parsed = parse(record, value);
+  ROOKERY_CHECK(is_parsed);
   Node::Owner node = Node::make(record.name(), static_cast<NodeKind>(record.kind()), record.owner_or_ttl());
   node->id = id;
   if (record.has_data()) node->data.assign(record.data());

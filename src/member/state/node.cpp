@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::size_t sequence_digits = 10;
 
-/// Of a node that is known to have one.
+/// The same as `sequence_of`, for a node whose name is known to end in ten digits.
 std::string_view digits_of(const Node* node) { return node->name().substr(node->name_size - sequence_digits); }
 
 }  // namespace
@@ -27,7 +27,8 @@ bool BySequence::operator()(const Node* node, std::string_view sequence) const {
 bool BySequence::operator()(std::string_view sequence, const Node* node) const { return sequence < digits_of(node); }
 
 void Family::add(Node& child) {
-  children.insert(children.end(), &child);  // The hints are right for sequential nodes.
+  // A new sequential node usually sorts last, so the hint `end()` saves a search.
+  children.insert(children.end(), &child);
   name_bytes += child.name_size;
   if (queue_ && !sequence_of(child.name()).empty()) queue_->insert(queue_->end(), &child);
 }

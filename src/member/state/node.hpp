@@ -17,7 +17,8 @@ namespace rookery::state {
 struct SharedAcl;
 struct Node;
 
-/// A node's data, null included, in one allocation that holds it as the wire does: a length, then the bytes.
+/// A node's data, which may be null. One allocation holds the length and then the bytes, as on the wire, so the Value
+/// itself is only a pointer.
 class Value {
  public:
   Value() = default;
@@ -35,6 +36,7 @@ class Value {
     if (!encoded_) return std::nullopt;
     return std::string_view(encoded_.get() + sizeof(std::uint32_t), size());
   }
+  /// For prefetching.
   const void* address() const { return encoded_.get(); }
 
  private:
@@ -52,10 +54,11 @@ struct ByName {
   }
 };
 
-/// The ten digits that end a sequential node's name, which order as text; empty for another name.
+/// The ten digits at the end of a sequential node's name, or an empty view if the name does not end in ten digits.
+/// Comparing two results as text orders them by number.
 std::string_view sequence_of(std::string_view name);
 
-/// Of nodes that have the same number, the first by name comes last.
+/// Orders sequential nodes by their numbers. Nodes with the same number are in reverse order of their names.
 struct BySequence {
   using is_transparent = void;
 
@@ -63,22 +66,24 @@ struct BySequence {
   bool operator()(const Node* node, std::string_view sequence) const;
   bool operator()(std::string_view sequence, const Node* node) const;
 };
+/// The sequential children of one node, in the order in which they wait for a lock.
 using Queue = absl::btree_set<const Node*, BySequence>;
 
-/// What only a node that has had children needs. Most nodes are leaves.
+/// A node's children and the counters over them. Most nodes never have a child, so this is allocated only when needed.
 struct Family {
   absl::btree_set<Node*, ByName> children;
-  std::int64_t created = 0;  ///< Children ever created, which is also the next sequence number.
+  std::int64_t created = 0;  ///< How many children were ever created, which is also the next sequence number.
   Zxid pzxid{};
 
-  // Running totals, so that no request has to walk a subtree to count it.
-  std::int64_t name_bytes = 0;  ///< Of the children.
+  // These totals are kept up to date, so that no request has to walk a subtree to count it.
+  std::int64_t name_bytes = 0;  ///< The sum of the lengths of the children's names.
   std::int64_t descendants = 0;
   std::int64_t descendant_data_bytes = 0;
 
   void add(Node& child);
   void remove(Node& child);
-  /// The children whose names end in a number. It is kept from the first call until there are none.
+  /// The children whose names end in ten digits. The first call builds this index. It is then kept up to date, and
+  /// freed when the last such child is removed.
   const Queue& queue() const;
 
  private:
@@ -95,8 +100,9 @@ struct ChildCounters {
 
 enum class NodeKind : std::uint8_t { persistent, ephemeral, container, ttl };
 
-/// The name, and not the whole path, runs on from the last field in the same allocation, and then the owner or the time
-/// to live, if there is one. Only the Tree changes a node.
+/// A znode. It stores its name and not its whole path. To save memory, the name lies in the same allocation: it begins
+/// at `name_start` and runs past the end of the struct. The owner of an ephemeral node, or the time to live, follows
+/// the name. Once a node is in a Tree, only that Tree changes it.
 struct Node {
   struct Deleter {
     void operator()(Node* node) const;
@@ -110,6 +116,7 @@ struct Node {
     return has_owner_or_ttl(kind) ? wire::load<std::int64_t>(name().data() + name_size) : 0;
   }
   std::string path() const;
+  /// The same as `this->path() == path`, without an allocation.
   bool is_at(std::string_view path) const;
 
   std::size_t child_count() const { return family ? family->children.size() : 0; }
@@ -124,16 +131,18 @@ struct Node {
   Stat stat() const {
     const auto children = static_cast<std::int32_t>(child_count());
     const std::int64_t created = family ? family->created : 0;
+    // A client's cversion counts creations and deletions, and the deletions are `created - children`.
     return {czxid,    mzxid,   ctime,
             mtime,    version, static_cast<std::int32_t>(2 * created - children),
             aversion, owner(), static_cast<std::int32_t>(data.size()),
             children, pzxid()};
   }
 
-  /// Whether this container or node with a time to live is due to be deleted.
+  /// Whether the server should delete this node. It must have no children, and must be either a container that has had
+  /// a child, or a node that has not been modified for longer than its time to live.
   bool is_due_for_reaping(std::int64_t unix_ms) const;
 
-  std::uint64_t id = 0;  ///< Its key in the checkpoint: above its parent's, and never used again.
+  std::uint64_t id = 0;  ///< The node's key in the checkpoint. It is above the parent's id, and is never reused.
   std::unique_ptr<Family> family;
   Value data;
   SharedAcl* acl = nullptr;
@@ -144,10 +153,10 @@ struct Node {
   std::int32_t version = 0;
   std::int32_t aversion = 0;
   Node* parent = nullptr;
-  std::uint32_t path_hash = 0;   ///< For NodeIndex.
-  std::uint32_t dirty_slot = 0;  ///< For DirtyNodes.
+  std::uint32_t path_hash = 0;   ///< `NodeIndex::hash` of the whole path.
+  std::uint32_t dirty_slot = 0;  ///< Belongs to DirtyNodes.
   std::uint32_t name_size = 0;
-  NodeKind kind = NodeKind::persistent;  ///< Never changes.
+  NodeKind kind = NodeKind::persistent;  ///< Never changes, since the allocation's size depends on it.
   std::array<char, 3> name_start{};
 
   static constexpr std::size_t name_offset() { return sizeof(Node) - sizeof(name_start); }

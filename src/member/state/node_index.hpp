@@ -13,9 +13,10 @@
 
 namespace rookery::state {
 
-/// Finds a node by its whole path with one probe, though no node stores that path.
+/// Finds a node by its whole path with one hash lookup. No node stores its path, so a match is confirmed by comparing
+/// the names of the node and its ancestors.
 ///
-/// It is split into many tables, so that growing rehashes only a small part of the tree at a time.
+/// The index is split into 256 hash tables, so that growing rehashes only a small part of the tree at a time.
 class NodeIndex {
  public:
   static constexpr std::size_t shard_count = 256;
@@ -33,15 +34,16 @@ class NodeIndex {
     return found == shard.end() ? nullptr : *found;
   }
 
-  /// Starts to bring the nodes at these paths, and their data, into the processor's cache.
+  /// Starts to bring the nodes at these paths, and their data, into the processor's cache. Takes at most
+  /// `most_prefetched` paths.
   void prefetch(std::span<const std::string_view> paths) const;
 
   void insert(Node& node) { shards_[shard_of(node.path_hash)].insert(&node); }
-  /// Several times as fast as one by one.
+  /// Prefetches ahead, which makes this several times as fast as calling `insert` for each node.
   void insert_all(const std::deque<Node*>& nodes);
   void erase(Node& node) { shards_[shard_of(node.path_hash)].erase(&node); }
 
-  /// In no order.
+  /// Visits every node, in no particular order.
   template <class Visit>
   void for_each(Visit&& visit) const {
     for (const Shard& shard : shards_) {
@@ -54,7 +56,8 @@ class NodeIndex {
     std::string_view path;
     std::uint32_t hash;
   };
-  /// Finds what is most likely the node with this hash, without reading any node.
+  /// A key for prefetching. It matches the first candidate that the table offers for this hash, without reading any
+  /// node. That candidate is usually the right node.
   struct Guess {
     std::uint32_t hash;
   };

@@ -68,25 +68,26 @@ ReconfigRefusal change_roster(Roster& roster, Zxid version, const Reconfig& chan
     return {Error::bad_version, "the membership has changed since the version that was given"};
   }
   const bool was_single = roster.empty();
-  if (const ReconfigRefusal refusal = edit(roster, change); refusal.error != Error::ok) return refusal;
+  const ReconfigRefusal refusal = edit(roster, change);
+  if (refusal.error != Error::ok) return refusal;
   if (roster.size() > most_members) return {Error::bad_arguments, "an ensemble has at most 255 members"};
   if (was_single && find_line(roster, origin) == nullptr)
     return {Error::bad_arguments, "a single server needs a line for itself first"};
 
   std::set<std::pair<std::string_view, std::uint16_t>> addresses;
   std::size_t voters = 0;
-  std::size_t present = 0;
+  std::size_t reachable_voters = 0;
   for (const ServerLine& server : roster) {
-    if (!addresses.emplace(server.host, server.peer_port).second)
-      return {Error::bad_arguments, "two members would have the same address"};
+    const bool is_new_address = addresses.emplace(server.host, server.peer_port).second;
+    if (!is_new_address) return {Error::bad_arguments, "two members would have the same address"};
     if (server.is_observer) continue;
     ++voters;
-    present += std::ranges::count(change.reachable, server.id);
+    reachable_voters += std::ranges::count(change.reachable, server.id);
   }
   if (voters == 0) return {Error::bad_arguments, "no participant would be left"};
   if (voters < change.least_voters)
     return {Error::bad_arguments, "going down to one participant needs standaloneEnabled=false"};
-  if (present <= voters / 2) {
+  if (reachable_voters <= voters / 2) {
     return {Error::new_config_no_quorum,
             "no majority of the new participants can be reached: start those that join first"};
   }

@@ -11,7 +11,8 @@
 
 namespace rookery::state {
 
-/// A request to change the roster, with what the member that took it knew of the others.
+/// A reconfig request as it stands in the log. The first four fields are the client's. The member that received the
+/// request adds the others, so that all members decide alike.
 struct Reconfig {
   std::string joining;
   std::string leaving;
@@ -19,18 +20,20 @@ struct Reconfig {
   std::int64_t expected_version = -1;
   bool needs_client_ports = false;
   std::uint32_t least_voters = 1;
-  std::vector<MemberId> reachable;
+  std::vector<MemberId> reachable;  ///< The members that were reachable and able to sync their logs at the time.
 
   std::string encode() const;
   static Reconfig decode(std::string_view body);
 };
 
+/// Why a reconfig was refused. `error` is `ok` if it was accepted.
 struct ReconfigRefusal {
   Error error = Error::ok;
-  std::string_view reason;  ///< A literal.
+  std::string_view reason;  ///< Points at a string literal, so it never dangles.
 };
 
-/// Makes the change to `roster`, or leaves it in any state and says why not. `origin` is the member that took it.
+/// Applies `change` to `roster`, whose version is `version`. `origin` is the member that received the request. After a
+/// refusal `roster` may be partly changed, so pass a copy.
 ReconfigRefusal change_roster(Roster& roster, Zxid version, const Reconfig& change, MemberId origin);
 
 }  // namespace rookery::state

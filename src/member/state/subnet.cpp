@@ -1,4 +1,4 @@
-#include "member/state/network.hpp"
+#include "member/state/subnet.hpp"
 
 #include <arpa/inet.h>
 
@@ -15,7 +15,7 @@ std::optional<unsigned> number_up_to(std::string_view text, unsigned highest) {
   return value;
 }
 
-/// Unlike inet_pton, and like ZooKeeper, this takes leading zeros.
+/// Parses an IPv4 address. ZooKeeper accepts leading zeros, which inet_pton refuses.
 bool parse_dotted(std::string_view text, std::uint8_t* bytes) {
   for (int part = 0; part < 4; ++part) {
     const std::size_t dot = text.find('.');
@@ -29,26 +29,25 @@ bool parse_dotted(std::string_view text, std::uint8_t* bytes) {
 
 }  // namespace
 
-std::optional<Network> Network::parse(std::string_view text) {
+std::optional<Subnet> Subnet::parse(std::string_view text) {
   const std::size_t slash = text.find('/');
   const std::string_view address = text.substr(0, slash);
-  Network network;
-  if (parse_dotted(address, network.bytes_.data())) {
-    network.width_ = 32;
-  } else if (address.find('\0') == std::string_view::npos &&
-             inet_pton(AF_INET6, std::string(address).c_str(), network.bytes_.data()) == 1) {
-    network.width_ = 128;
-  } else {
-    return std::nullopt;
+  Subnet subnet;
+  const bool is_ipv4 = parse_dotted(address, subnet.bytes_.data());
+  if (!is_ipv4) {
+    if (address.find('\0') != std::string_view::npos) return std::nullopt;  // inet_pton would ignore the rest.
+    const bool is_ipv6 = inet_pton(AF_INET6, std::string(address).c_str(), subnet.bytes_.data()) == 1;
+    if (!is_ipv6) return std::nullopt;
   }
+  subnet.width_ = is_ipv4 ? 32 : 128;
   const auto prefix =
-      slash == std::string_view::npos ? network.width_ : number_up_to(text.substr(slash + 1), network.width_);
+      slash == std::string_view::npos ? subnet.width_ : number_up_to(text.substr(slash + 1), subnet.width_);
   if (!prefix) return std::nullopt;
-  network.prefix_ = *prefix;
-  return network;
+  subnet.prefix_ = *prefix;
+  return subnet;
 }
 
-bool Network::contains(const Network& address) const {
+bool Subnet::contains(const Subnet& address) const {
   if (address.width_ != width_) return false;
   for (unsigned bit = 0; bit < prefix_; bit += 8) {
     const unsigned ignored = bit + 8 > prefix_ ? bit + 8 - prefix_ : 0;
