@@ -8,7 +8,8 @@ void Buffer::make_room(std::size_t bytes) {
   constexpr std::size_t least_capacity = 256;
   const std::size_t held = size();
   const auto consumed = static_cast<std::size_t>(front_ - memory_.get());
-  // Sliding is paid for by the bytes consumed, so a long queue is not copied over and over.
+  // Slide the contents to the front only if at least a quarter as many bytes have been consumed as must be moved. This
+  // keeps the cost for each byte constant, however long the queue is.
   if (held + bytes <= capacity() && held <= consumed * 4) {
     std::memmove(memory_.get(), front_, held);
     front_ = memory_.get();

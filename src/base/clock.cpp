@@ -14,7 +14,8 @@ Instant current_time() {
 }
 
 Millis time_suspended() {
-  // Read in this order and rounded down, the time spent suspended is never overstated, so no timer is early.
+  // Reading the clocks in this order and rounding down never overstates the time spent suspended, so no timer fires
+  // early.
   const auto since_boot = current_time().time_since_epoch();
   const auto awake = std::chrono::steady_clock::now().time_since_epoch();
   return std::max(std::chrono::floor<Millis>(since_boot - awake), Millis(0));

@@ -15,7 +15,8 @@ namespace rookery {
 std::string read_small_file(const std::filesystem::path& file) {
   std::string text(limits::mib + 1, '\0');
   std::ifstream stream(file, std::ios::binary);
-  if (!stream || stream.read(text.data(), std::ssize(text)).bad()) {
+  stream.read(text.data(), std::ssize(text));
+  if (!stream.is_open() || stream.bad()) {
     throw Failure(fmt::format("cannot read {}: {}", file.string(), std::strerror(errno)));
   }
   text.resize(stream.gcount());

@@ -6,8 +6,8 @@
 namespace rookery {
 namespace {
 
-/// The length of the multi-byte UTF-8 character that starts `text`, or 0 if it is malformed or forbidden.
-/// ZooKeeper tests UTF-16 units and forbids surrogates, so nothing above U+FFFF passes.
+/// Returns the length of the multi-byte UTF-8 character at the start of `text`, or 0 if the character is malformed or
+/// not allowed in a path. ZooKeeper checks UTF-16 code units and forbids surrogates, so it allows nothing above U+FFFF.
 std::size_t allowed_character(std::string_view text) {
   const auto lead = static_cast<std::uint8_t>(text[0]);
   const std::size_t length = (lead & 0xe0) == 0xc0 ? 2 : (lead & 0xf0) == 0xe0 ? 3 : 0;
@@ -34,7 +34,8 @@ bool is_valid_path(std::string_view path) {
     const auto byte = static_cast<std::uint8_t>(path[at]);
     if (byte == '/') {
       if (!is_valid_name(path.substr(name_start, at - name_start))) return false;
-      name_start = ++at;
+      ++at;
+      name_start = at;
     } else if (byte >= 0x20 && byte < 0x7f) {
       ++at;
     } else {

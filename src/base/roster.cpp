@@ -12,7 +12,8 @@
 namespace rookery {
 namespace {
 
-/// Removes and returns what comes before `separator`, or everything.
+/// Removes the text up to and including the first `separator`, and returns the part before the separator, trimmed. If
+/// there is no separator, takes all of `text`.
 std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view taken = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(taken.size() + 1, text.size()));
@@ -25,7 +26,7 @@ bool read_positive(std::string_view text, Number& number) {
   return error == std::errc() && end == text.end() && number > 0;
 }
 
-/// Takes "HOST:" or "[HOST]:".
+/// Removes "HOST:" or "[HOST]:" from the start of `text` and stores the host. Returns false if the host is malformed.
 bool take_host(std::string_view& text, std::string& host) {
   text = trimmed(text);
   if (text.starts_with('[')) {

@@ -49,8 +49,8 @@ target_link_libraries(rookery PRIVATE
   rookery::bench rookery::client rookery::config rookery::drills rookery::json rookery::offline rookery::recipes
   rookery::server rookery::state rookery::store absl::strings CLI11::CLI11 PkgConfig::EDIT PkgConfig::SYSTEMD)
 
-# The parser runs once, and is slow to compile when fully optimised. It must be optimised a little, because the linker
-# gives the whole program this file's copies of std::string's functions.
+# The parser runs only once, and is slow to compile with full optimisation. It still needs -O1, because the linker uses
+# this file's copies of std::string's functions for the whole program.
 set_source_files_properties(parser.cpp PROPERTIES COMPILE_OPTIONS $<$<NOT:$<CONFIG:Debug>>:-O1>)
 
 # The sanitizers bring their own allocator.

@@ -1,5 +1,6 @@
-/// jemalloc reads this before `main`. Left alone it holds freed pages for ten seconds, and for good once the program
-/// is idle; with this a thread of its own returns them within a second. MALLOC_CONF overrides it.
+/// jemalloc reads these options before `main`. By default it keeps freed pages for ten seconds, and keeps them
+/// indefinitely once the program is idle. With these options, a background thread returns them to the system within a
+/// second. The environment variable MALLOC_CONF overrides them.
 extern "C" {
 const char* malloc_conf = "background_thread:true,max_background_threads:1,dirty_decay_ms:1000";
 }

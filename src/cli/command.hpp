@@ -1,7 +1,7 @@
 #pragma once
 
-// A subcommand describes itself in plain data, so that only parser.cpp compiles the command-line parser, and so that
-// the help, the completions and the manual all come from one description.
+// Each subcommand describes itself as plain data. The help, the completions and the manual are all made from that
+// description, and only parser.cpp has to compile the command-line parser.
 
 #include <functional>
 #include <limits>
@@ -14,19 +14,20 @@
 namespace rookery::cli {
 
 struct Option {
-  /// Where the value goes. A bool is a flag, a vector may be repeated, and what the others hold is their default.
+  /// Where the parsed value is stored. A bool makes the option a flag, and a vector lets it be repeated. For the other
+  /// types, the initial value is the default.
   using Target = std::variant<bool*, int*, double*, std::string*, std::optional<int>*, std::optional<double>*,
                               std::optional<std::string>*, std::vector<std::string>*>;
 
   std::string names;        ///< Such as "-p,--port". A name without dashes is positional.
-  std::string placeholder;  ///< For the value, in the help.
+  std::string placeholder;  ///< What the help calls the value, such as "FILE".
   Target target;
   std::string help;
-  double least = 0;  ///< For numbers.
+  double least = 0;  ///< `least` and `most` are the allowed range of a number.
   double most = std::numeric_limits<int>::max();
   bool is_required = false;
-  bool is_node = false;              ///< The value is a node's path, which the shell completes.
-  std::vector<std::string> choices;  ///< If there are any, the value must be one of them.
+  bool is_node = false;              ///< Whether the value is a node's path, which completion looks up on the server.
+  std::vector<std::string> choices;  ///< If this is not empty, the value must be one of these.
 
   bool is_positional() const { return !names.starts_with('-'); }
   bool is_flag() const { return std::holds_alternative<bool*>(target); }
@@ -50,7 +51,7 @@ inline Option one_of(std::vector<std::string> choices, Option option) {
 }
 
 struct Example {
-  std::string line;  ///< As it is typed.
+  std::string line;  ///< The command line, as a user types it.
   std::string purpose;
 };
 
@@ -58,15 +59,17 @@ struct Command {
   std::string name;
   std::string summary;
   std::vector<Option> options;
-  /// Owns what the options point at. Returns the exit status, or throws Failure. Empty if a subcommand must be named.
+  /// Runs the command and returns its exit status, or throws Failure. The function owns the variables that `options`
+  /// point to. It is empty for a command that requires a subcommand.
   std::function<int()> run;
   std::vector<Example> examples;
-  /// One that is named runs in this one's place. It also takes this one's options, before or after its name.
+  /// If the command line names a subcommand, that runs instead of this command. A subcommand also accepts this
+  /// command's options, before or after its own name.
   std::vector<Command> subcommands;
   std::string details;  ///< A paragraph for the help and the manual.
 };
 
-/// The whole program, with each command's arguments at their defaults.
+/// Returns the root command with all its subcommands. Their arguments have their default values.
 Command program();
 
 Command ls_command();

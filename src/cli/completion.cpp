@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "base/check.hpp"
 #include "cli/connect.hpp"
 #include "cli/exit.hpp"
 #include "cli/listing.hpp"
@@ -16,10 +17,10 @@ namespace rookery::cli {
 namespace {
 
 constexpr std::size_t most_nodes = 200;
-/// Somebody is waiting with a finger on the key.
+/// The timeout for looking up nodes. It is short because the user is waiting after pressing Tab.
 constexpr double patience_seconds = 1;
 
-// The scripts know no command or option. They ask `rookery completion for`, so they are never out of date.
+// The scripts contain no command or option names. They call `rookery completion for`, so they never go out of date.
 
 constexpr std::string_view bash_script = R"script(# bash completion for rookery
 _rookery() {
@@ -88,18 +89,27 @@ const Option* find_option(const std::vector<Option>& options, const std::string&
   return found == options.end() ? nullptr : &*found;
 }
 
-/// How far a command line has come.
+/// Tracks the words before the cursor, to know which command they name and what kind of word comes next.
 class Place {
  public:
   explicit Place(const Command& root) { enter(root); }
 
+  /// Processes the next word of the line.
   void pass(const std::string& word) {
-    if (const Option* option = std::exchange(awaited_, nullptr)) return note(option->long_name() + "=" + word);
+    if (awaited_ != nullptr) {
+      note(awaited_->long_name() + "=" + word);
+      awaited_ = nullptr;
+      return;
+    }
     if (!is_past_options && word.starts_with('-')) {
       is_past_options = word == "--";
       const Option* option = find_option(options, word);
-      if (option != nullptr && !option->is_flag()) return void(awaited_ = option);
-      return note(word);
+      if (option != nullptr && !option->is_flag()) {
+        awaited_ = option;
+      } else {
+        note(word);
+      }
+      return;
     }
     const auto sub = std::ranges::find(command->subcommands, word, &Command::name);
     if (sub != command->subcommands.end() && positionals == 0) return enter(*sub);
@@ -108,17 +118,19 @@ class Place {
 
   bool awaits_value() const { return awaited_ != nullptr; }
 
-  /// The option whose value the next word would be, if it is not an option itself.
+  /// Returns the option that the next word would be a value of, assuming that the word does not start with a dash.
   const Option* next_target() const {
     if (awaited_ != nullptr) return awaited_;
     std::size_t index = 0;
     for (const Option& option : command->options) {
-      if (option.is_positional() && (index++ == positionals || option.is_repeated())) return &option;
+      if (!option.is_positional()) continue;
+      if (index == positionals || option.is_repeated()) return &option;
+      ++index;
     }
     return nullptr;
   }
 
-  /// With the login that the line has so far.
+  /// Connects with the server and login options that the line has so far.
   Client reach_server() {
     access_.timeout_seconds = patience_seconds;
     run_command({.name = "rookery", .options = access_options_, .run = [] { return 0; }}, access_words_);
@@ -126,7 +138,7 @@ class Place {
   }
 
   const Command* command = nullptr;
-  std::vector<Option> options;  ///< With those of the commands above it.
+  std::vector<Option> options;  ///< The named options of `command` and of its parent commands.
   std::size_t positionals = 0;
   bool is_past_options = false;
 
@@ -138,6 +150,7 @@ class Place {
     }
   }
 
+  /// Remembers `word` if it is an option that `reach_server` needs.
   void note(const std::string& word) {
     if (word.starts_with("--") && find_option(access_options_, word.substr(0, word.find('='))) != nullptr)
       access_words_.push_back(word);
@@ -152,14 +165,15 @@ class Place {
 std::vector<Candidate> nodes_from(const Client& client, const std::string& typed) {
   const std::string parent(parent_of(typed));
   const std::string start(base_name(typed));
-  // A page begins above a name, and this one is just below `start`.
+  // A page starts after a given name. To start at `start`, ask for the page after a name that sorts just before it.
   const std::string before =
       start.empty() ? "" : start.substr(0, start.size() - 1) + static_cast<char>(start.back() - 1) + '\xff';
   std::vector<Candidate> found;
   for (const Page::Child& child : Listing(client, parent, false, before).next().payload) {
     if (!child.name.starts_with(start)) break;
     if (found.size() == most_nodes) {
-      found.push_back({typed, "and more"});  // What the first ones have in common must not be filled in.
+      // This extra candidate keeps the shell from filling in a prefix that only the first 200 names share.
+      found.push_back({typed, "and more"});
       break;
     }
     found.push_back({child_path(parent, child.name)});
@@ -204,6 +218,7 @@ Command query_command() {
 }  // namespace
 
 Completions complete(const Command& root, const std::vector<std::string>& words) {
+  ROOKERY_CHECK(!words.empty());
   Place place(root);
   std::for_each(words.begin(), words.end() - 1, [&](const std::string& word) { place.pass(word); });
   const std::string& typed = words.back();
@@ -229,7 +244,7 @@ Completions complete(const Command& root, const std::vector<std::string>& words)
   try {
     return {nodes_from(place.reach_server(), typed)};
   } catch (const std::exception&) {
-    return {};  // The command itself will say what is wrong.
+    return {};  // The user sees the error when the command itself runs.
   }
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// What can come next on a command line, for the system's shells and for our own.
+// Completion of command lines, for bash, zsh and fish, and for `rookery shell`.
 
 #include <string>
 #include <vector>
@@ -10,16 +10,17 @@
 namespace rookery::cli {
 
 struct Candidate {
-  std::string word;  ///< Whole and unquoted. One that ends in a slash is not finished.
+  std::string word;  ///< The whole word, unquoted. A word that ends in a slash can be completed further.
   std::string help;
 };
 
 struct Completions {
   std::vector<Candidate> candidates;
-  bool takes_file = false;  ///< The caller knows better how to complete those.
+  bool takes_file = false;  ///< Whether a file name is expected. The caller completes those itself.
 };
 
-/// For the last of `words`, which may be empty. Node paths come from the server that the other words name.
+/// Returns the completions of the last of `words`, which may be an empty string. Node paths are looked up on the server
+/// that the other words name.
 Completions complete(const Command& root, const std::vector<std::string>& words);
 
 }  // namespace rookery::cli

@@ -14,10 +14,11 @@ namespace {
 
 constexpr const char* packaged_config = "/etc/rookery/zoo.cfg";
 
-/// That of the latest client, which in a shell is the shell's.
+/// The jute.maxbuffer of the most recently connected client. In the shell, that is the shell's client.
 std::size_t connected_request_limit = 0;
 
-/// For `sudo rookery sessions`: no server is named, none has its data in ./data, and the package's file can be read.
+/// Whether to use the packaged server's zoo.cfg, as `sudo rookery sessions` expects. That is so if the options name no
+/// server, ./data has no admin token, and the package's zoo.cfg exists.
 bool means_packaged_server(const Access& access, Login login) {
   std::error_code unreadable;
   return login == Login::super_user && !access.server && !access.data_dir &&
@@ -39,14 +40,14 @@ std::string address_of(const config::Config& config, bool is_secure) {
                        takes_secure_port ? *config.secure_port : config.client_port);
 }
 
-/// The admin token, if that is the way in.
+/// Returns the admin token if the command should log in with it, and nullopt if it logs in another way or not at all.
 std::optional<Credentials> token_for(const Access& access, const Options& options, const config::Config& config,
                                      Login login) {
   if (access.data_dir && !access.digest_file) return Credentials{"token", server::read_admin_token(*access.data_dir)};
   if (!options.credentials.empty() || options.sasl) return std::nullopt;
   if (!access.config && !access.key_store.empty()) return std::nullopt;  // The certificate is the login.
   if (!access.config && login == Login::if_given) return std::nullopt;
-  // A token that nobody has named does not leave this machine.
+  // A token is sent to another machine only if the user named it with --config or --data-dir.
   if (!access.config && access.server && !net::is_loopback(access.server->substr(0, access.server->rfind(':')))) {
     throw Failure(
         fmt::format("to log in at {}, give --digest-file, ROOKERY_DIGEST or that server's --data-dir", *access.server));
@@ -89,7 +90,8 @@ Client connect(const Access& access, Login login) {
   const config::Config config = config_for(access, login);
   Options options = access.client_options();
   options.request_timeout = access.timeout();
-  options.max_request_bytes = connected_request_limit = config.settings.max_request_bytes;
+  connected_request_limit = config.settings.max_request_bytes;
+  options.max_request_bytes = connected_request_limit;
   options.session_timeout = access.session_timeout;
   const std::string address = access.server ? *access.server : address_of(config, options.tls.has_value());
   const std::optional<Credentials> token = token_for(access, options, config, login);

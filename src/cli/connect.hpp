@@ -1,6 +1,6 @@
 #pragma once
 
-// How a subcommand reaches a running server, and logs in there.
+// Connects a subcommand to a running server, and logs in.
 
 #include <optional>
 #include <string>
@@ -12,6 +12,7 @@
 
 namespace rookery::cli {
 
+/// The command-line options that say which server to connect to, and how.
 struct Access : Security {
   std::optional<std::string> server;
   std::optional<std::string> config;
@@ -22,21 +23,22 @@ struct Access : Security {
   Millis timeout() const { return Millis(static_cast<Millis::rep>(timeout_seconds * 1'000)); }
 };
 
-/// `own`, and then the options that fill `access`.
+/// Returns `own` followed by the options that fill in `access`.
 std::vector<Option> with_access_options(std::vector<Option> own, Access& access);
 
 enum class Login {
-  if_given,    ///< Only with credentials that the options or the environment name.
-  super_user,  ///< Failing those, with the token in ./data, or else that of the packaged server.
+  if_given,    ///< Log in only if the options or the environment give credentials.
+  super_user,  ///< If no credentials are given, use the admin token in ./data, or else the packaged server's token.
 };
 
-/// A client that is connected and logged in. Throws Failure, which says what to try.
+/// Returns a client that is connected and logged in. Throws a Failure that suggests what to try.
 Client connect(const Access& access, Login login);
 
-/// The server's jute.maxbuffer if --config tells it, and else the default.
+/// Returns the server's jute.maxbuffer if --config gives it, and the default otherwise.
 std::size_t request_limit(const Access& access);
 
-/// While there is one, `connect` gives this client, whatever its arguments: a shell's commands share its session.
+/// The client of `rookery shell`. While it is set, `connect` ignores its arguments and returns this client, so that all
+/// commands in the shell share one session.
 std::optional<Client>& shell_client();
 
 }  // namespace rookery::cli

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a command ends: the statuses that scripts can tell apart, and the words for a request that failed.
+// The exit statuses that scripts can rely on, and the error messages for failed requests.
 
 #include <array>
 #include <functional>
@@ -15,18 +15,18 @@ namespace rookery::cli {
 
 namespace exit_status {
 inline constexpr int ok = 0;
-inline constexpr int failure = 1;  ///< Any that has no status of its own.
+inline constexpr int failure = 1;  ///< Any failure that has no status of its own.
 inline constexpr int usage = 2;
 inline constexpr int not_found = 3;
 inline constexpr int not_allowed = 4;
 inline constexpr int conflict = 5;     ///< The node exists, has children, or is at another version.
-inline constexpr int unreachable = 6;  ///< And the request had no effect.
+inline constexpr int unreachable = 6;  ///< No server answered, and the request had no effect.
 inline constexpr int outcome_unknown = 7;
 inline constexpr int unsupported = 8;
 inline constexpr int compacted = 9;
 inline constexpr int degraded = 10;  ///< The ensemble is degraded, or a member has not answered.
 
-/// By status, for the manual.
+/// The description of each status in the manual, indexed by status.
 inline constexpr std::array<std::string_view, degraded + 1> meanings = {
     "Done",
     "A failure that has no status of its own",
@@ -42,11 +42,11 @@ inline constexpr std::array<std::string_view, degraded + 1> meanings = {
 };
 }  // namespace exit_status
 
-/// A failure with an exit status of its own.
+/// A Failure that ends the command with a specific exit status.
 class Stop : public Failure {
  public:
   Stop(int status, const std::string& message) : Failure(message), status_(status) {}
-  /// For a failed request. `subject`, such as a path, begins the message.
+  /// Describes a failed request. The message starts with `subject`, which is usually the node's path.
   Stop(Error error, std::string_view subject);
 
   int status() const { return status_; }
@@ -55,14 +55,15 @@ class Stop : public Failure {
   int status_;
 };
 
-/// The reply, or else throws Stop.
+/// Returns the reply of a successful request, and throws Stop for a failed one.
 template <class Reply>
 Reply reply_of(Outcome<Reply> outcome, std::string_view subject) {
   if (!outcome) throw Stop(outcome.error, subject);
   return std::move(outcome.payload);
 }
 
-/// Runs `body` and flushes its output. What it throws becomes a line on stderr, and a status.
+/// Runs `body`, flushes its output, and returns its exit status. If `body` throws, prints the error on stderr and
+/// returns the error's status.
 int status_of(const std::function<int()>& body);
 
 }  // namespace rookery::cli

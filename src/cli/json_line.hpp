@@ -9,7 +9,8 @@
 
 namespace rookery::cli {
 
-/// An object to print as one line, in the shapes that HTTP gives. It keeps Boost.JSON out of the commands' files.
+/// Builds a JSON object and prints it as one line, in the same formats as HTTP. This class keeps Boost.JSON's headers
+/// out of the commands' files.
 class JsonLine {
  public:
   JsonLine();
@@ -18,7 +19,7 @@ class JsonLine {
   ~JsonLine();
 
   JsonLine& add(std::string_view key, std::string_view text);
-  /// Null if there is none.
+  /// Adds null if `number` is empty.
   JsonLine& add(std::string_view key, std::optional<std::int64_t> number);
   JsonLine& add(std::string_view key, Zxid zxid);
   JsonLine& add(const Stat& stat);

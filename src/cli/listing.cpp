@@ -4,6 +4,7 @@
 #include <deque>
 #include <list>
 
+#include "base/check.hpp"
 #include "cli/exit.hpp"
 #include "cli/interrupt.hpp"
 #include "rookery/path.hpp"
@@ -11,21 +12,22 @@
 namespace rookery::cli {
 namespace {
 
-/// A walk asks for many first pages ahead of time, so they are small.
+/// The first page is small, because a walk prefetches the first pages of many directories.
 constexpr std::uint32_t first_page_children = 256;
 constexpr std::uint32_t page_children = 4'096;
 constexpr std::size_t listings_ahead = 32;
-/// Deeper down, a walk asks for nothing ahead: what it holds for each level would add up.
+/// Below this depth a walk stops prefetching, because the pages held for each level would add up.
 constexpr std::size_t levels_with_lookahead = 16;
 
 bool may_have_children(const Page::Child& child) { return !child.readable || child.stat.num_children > 0; }
 
-/// One directory on a walk's way down.
+/// One directory on the path from the walk's root to its current node.
 class Level {
  public:
   Level(std::string directory, Listing listing) : path(std::move(directory)), listing_(std::move(listing)) {}
 
-  /// Keeps a child beyond the current one in hand, if there is any.
+  /// Reads pages until `children` holds two children or the listing ends. The walk needs two to know whether the first
+  /// is the last sibling.
   Error fill() {
     while (children.size() < 2 && !has_ended_) {
       auto page = listing_.next();
@@ -36,12 +38,14 @@ class Level {
     return Error::ok;
   }
 
-  /// Of the first child, which must be one that may have children.
+  /// Returns the listing of the first child, for which `may_have_children` must be true. Also starts the listings of up
+  /// to `ahead` later children.
   Listing open_first(const Client& client, std::size_t ahead) {
     for (; looked_at_ < children.size() && opened_.size() <= ahead; ++looked_at_) {
       if (const Page::Child& child = children[looked_at_]; may_have_children(child))
         opened_.emplace_back(client, child_path(path, child.name), true);
     }
+    ROOKERY_CHECK(!opened_.empty());
     Listing first = std::move(opened_.front());
     opened_.pop_front();
     return first;
@@ -58,7 +62,8 @@ class Level {
  private:
   Listing listing_;
   bool has_ended_ = false;
-  std::list<Listing> opened_;  ///< Of the first `looked_at_` children.
+  /// The prefetched listings of those among the first `looked_at_` children that may have children.
+  std::list<Listing> opened_;
   std::size_t looked_at_ = 0;
 };
 
@@ -77,7 +82,7 @@ Outcome<std::vector<Page::Child>> Listing::next() {
   stop_if_interrupted();
   if (!page_.valid()) return next_of_names();
   Outcome<Page> page = page_.get();
-  // A page stands alone, so a listing can go on at another member.
+  // The server keeps no state between pages, so after a lost connection the listing can continue on another member.
   if (page.error == Error::connection_loss) page = client_.list_page(path_, after_, {page_children, with_stat_});
   if (page.payload.more && !page.payload.children.empty()) {
     after_ = page.payload.children.back().name;

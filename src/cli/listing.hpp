@@ -1,7 +1,7 @@
 #pragma once
 
-// Reading directories and trees of any size, a page at a time. ZooKeeper has no pages, so there a directory's names
-// are held all at once.
+// Reads directories and trees of any size, one page at a time. ZooKeeper has no paged listing, so with a ZooKeeper
+// server all the names in a directory are held in memory.
 
 #include <functional>
 #include <future>
@@ -16,7 +16,7 @@ namespace rookery::cli {
 template <class Op>
 using Pending = std::future<Outcome<typename Op::Reply>>;
 
-/// Sends the request, and does not wait for its reply.
+/// Sends a request and returns a future for its reply.
 template <class Op>
 Pending<Op> send(const Client& client, const Op& operation) {
   std::promise<Outcome<typename Op::Reply>> promise;
@@ -30,12 +30,12 @@ Pending<Op> send(const Client& client, const Op& operation) {
   return future;
 }
 
-/// A node's children in the order of their names. The next page is always on its way.
+/// Lists a node's children in order of name. The next page is requested while the caller processes the current one.
 class Listing {
  public:
   Listing(Client client, std::string path, bool with_stat, std::string after = {});
 
-  /// Empty at the end.
+  /// Returns the next page of children, or an empty page at the end.
   Outcome<std::vector<Page::Child>> next();
 
  private:
@@ -47,26 +47,26 @@ class Listing {
   std::string after_;
   Pending<op::ListPage> page_;
   Pending<op::GetChildren> all_names_;
-  std::vector<std::string> names_;  ///< Those still to come, in reverse.
+  std::vector<std::string> names_;  ///< Without paged listing: the names not yet returned, in reverse order.
 };
 
 struct Visit {
   std::string path;
   std::size_t depth = 0;  ///< 1 for the root's children.
-  bool is_last = false;   ///< Among its siblings.
+  bool is_last = false;   ///< Whether the node is the last of its siblings.
   const Page::Child* node = nullptr;
 };
 
 struct Visitor {
   std::size_t most_depth = static_cast<std::size_t>(-1);
   std::function<void(const Visit&)> before_children = [](const Visit& /*visit*/) {};
-  /// Also for the root.
+  /// Unlike `before_children`, this is also called for the root.
   std::function<void(const std::string& path)> after_children = [](const std::string& /*path*/) {};
-  /// For a node whose children this login may not list.
+  /// Called for a node whose children this login is not allowed to list.
   std::function<void(const std::string& path)> on_closed = [](const std::string& /*path*/) {};
 };
 
-/// Goes through all below `root`, depth first. Nodes that vanish meanwhile are no error. Throws Stop.
+/// Visits every node below `root`, depth first. A node that is deleted during the walk is not an error. Throws Stop.
 void walk(const Client& client, const std::string& root, const Visitor& visitor);
 
 }  // namespace rookery::cli

@@ -49,7 +49,8 @@ Roster plan_roster(std::size_t size, const config::Config& config) {
   return roster;
 }
 
-/// Each member's follows the one before. If nobody chose them, a free one stands in for one that is in use.
+/// Assigns consecutive HTTP ports to the members. A port that is in use is an error if the user chose the first port,
+/// and is replaced by a free port otherwise.
 std::vector<std::uint16_t> plan_http_ports(const Roster& roster, const config::HttpSettings& settings) {
   std::vector<std::uint16_t> ports;
   std::set<std::uint64_t> planned;
@@ -69,7 +70,8 @@ std::vector<std::uint16_t> plan_http_ports(const Roster& roster, const config::H
   return ports;
 }
 
-/// Also makes anew a folder that was deleted to see a member rejoin.
+/// Creates whatever is missing of a member's folder, myid and zoo.cfg. This also recreates a folder that the user
+/// deleted in order to watch the member rejoin.
 void prepare_folder(const Path& folder, MemberId id, const Roster& roster, std::string_view more_keys) {
   create_directories(folder);
   if (!exists(folder / "myid")) write_file(folder / "myid", fmt::format("{}\n", id));
@@ -80,7 +82,7 @@ void prepare_folder(const Path& folder, MemberId id, const Roster& roster, std::
   write_file(folder / "zoo.cfg", fmt::format("dataDir={}\n{}{}", escaped, more_keys, text_of(roster)));
 }
 
-/// A member's process, which ends when this does.
+/// A member's process. The destructor stops the process and waits for it.
 class Child {
  public:
   Child(const Path& folder, const std::vector<std::string>& flags) : log_(folder / "server.log") {
@@ -105,7 +107,10 @@ class Child {
   }
 
   pid_t pid() const { return pid_; }
-  bool has_ended() { return has_ended_ = has_ended_ || ::waitpid(pid_, nullptr, WNOHANG) == pid_; }
+  bool has_ended() {
+    if (!has_ended_) has_ended_ = ::waitpid(pid_, nullptr, WNOHANG) == pid_;
+    return has_ended_;
+  }
 
   std::string last_words() const {
     const std::string text = read_small_file(log_);
@@ -132,8 +137,9 @@ class Child {
 void introduce(const Path& root, const Roster& roster, const std::list<Child>& children) {
   auto child = children.begin();
   for (const ServerLine& line : roster) {
-    fmt::print(stderr, "Member {} is process {} on port {}, and logs to {}\n", line.id, (child++)->pid(),
-               line.client_port, printable((folder_of(root, line.id) / "server.log").string()));
+    fmt::print(stderr, "Member {} is process {} on port {}, and logs to {}\n", line.id, child->pid(), line.client_port,
+               printable((folder_of(root, line.id) / "server.log").string()));
+    ++child;
   }
   fmt::print(stderr, "`rookery members --config {}` shows who leads. Ctrl-C stops them all. Clients connect to:\n",
              printable((folder_of(root, 1) / "zoo.cfg").string()));
@@ -141,7 +147,8 @@ void introduce(const Path& root, const Roster& roster, const std::list<Child>& c
   std::fflush(stdout);
 }
 
-/// Until one of the `endings` comes. A member that ends is not started again, since seeing it down is the point.
+/// Reports members that exit, until one of the signals in `endings` arrives. A member is not restarted, because the
+/// user probably stopped it to see how the ensemble copes.
 void watch(const Path& root, std::list<Child>& children, const sigset_t& endings) {
   const timespec pause{.tv_nsec = 200'000'000};
   std::set<MemberId> ended;
@@ -149,7 +156,8 @@ void watch(const Path& root, std::list<Child>& children, const sigset_t& endings
     MemberId id = 0;
     for (Child& child : children) {
       ++id;
-      if (!child.has_ended() || !ended.insert(id).second) continue;
+      if (!child.has_ended() || ended.contains(id)) continue;
+      ended.insert(id);
       fmt::print(stderr, "Member {} has ended. To bring it back: rookery serve {}\n", id,
                  printable((folder_of(root, id) / "zoo.cfg").string()));
     }
@@ -166,7 +174,7 @@ void run_local_ensemble(std::size_t size, const config::Config& config, const st
 
   const Roster roster = plan_roster(size, config);
   for (const ServerLine& line : roster) {
-    // Before anything is written, so that another --port still counts.
+    // The ports are checked before any zoo.cfg is written. Otherwise a retry with another --port would reuse them.
     if (!server::is_free_on_loopback(line.client_port)) {
       throw Failure(fmt::format("port {} is in use: stop what listens there, or give a new ensemble another --port",
                                 line.client_port));
@@ -178,12 +186,13 @@ void run_local_ensemble(std::size_t size, const config::Config& config, const st
     const std::string http = http_ports.empty() ? "" : fmt::format("admin.serverPort={}", http_ports[children.size()]);
     prepare_folder(folder_of(config.data_dir, line.id), line.id, roster, http + '\n');
     std::vector<std::string> own_flags = flags;
-    // The file is from the first run, when other ports may have been free.
+    // The port in zoo.cfg is from the first run, and may no longer be free. So the port is also passed as a flag.
     if (!http.empty()) own_flags.push_back("--set=" + http);
     children.emplace_back(folder_of(config.data_dir, line.id), own_flags);
   }
 
-  // A majority is enough, since a member may have been removed.
+  // Wait five seconds for all members to serve. After that a majority is enough, because a member may have been removed
+  // from the ensemble.
   const auto serves = [](const ServerLine& line) { return !server::loopback_mode(line.client_port).empty(); };
   const auto all_by = std::chrono::steady_clock::now() + std::chrono::seconds(5);
   const auto enough = [&] { return std::chrono::steady_clock::now() < all_by ? size : size / 2 + 1; };

@@ -22,7 +22,7 @@ std::string shell_word(std::string_view text) {
   return word + "'";
 }
 
-/// The other keys are left out of a command that is printed, because some of them are secrets.
+/// Whether the key affects an import. Other keys are left out of the printed command, because some of them are secrets.
 bool bears_on_import(std::string_view key) {
   return key == "dataDir" || key == "dataLogDir" || key == "ensemble.secretFile" || key == "maxTreeBytes" ||
          key.starts_with("server.");

@@ -1,6 +1,6 @@
 #pragma once
 
-// How a subcommand that works on a stopped server's files finds them: by the same settings as `serve`.
+// For subcommands that work on a stopped server's files. They find the files by the same settings as `serve`.
 
 #include <optional>
 #include <string>
@@ -21,26 +21,28 @@ struct LocalStore {
   std::optional<std::string> log_dir;
   std::vector<std::string> assignments;
 
-  /// `own`, and then the options that fill this.
+  /// Returns `own` followed by the options that fill in this struct.
   std::vector<Option> options(std::vector<Option> own);
   config::Config load(const config::Warn& warn = [](const std::string& /*warning*/) {}) const;
 };
 
 store::Location location_of(const config::Config& config);
 
-/// The server's dataDir and dataLogDir, as places where ZooKeeper may have files too.
+/// Returns the server's dataDir and dataLogDir, as the folders in which to look for ZooKeeper's files.
 offline::DataFolders folders_of(const config::Config& config);
 
-/// Where the store keeps its baseline of ZooKeeper's files.
+/// Returns the path of the baseline: the store's record of ZooKeeper's files at the time when the store was made. A
+/// later start uses the baseline to detect that ZooKeeper has run since.
 offline::Path baseline_file(const config::Config& config);
 
-/// The value of a --last-zxid.
+/// Parses the value of --last-zxid. Throws Failure.
 Zxid parse_last_zxid(const std::string& text);
 
-/// The value of a --set.
+/// Parses the KEY=VALUE of --set. Throws Failure.
 config::Property parse_assignment(std::string_view assignment);
 
-/// The command that imports `source` into the store of `serve` with these settings, ready for a shell.
+/// Returns the `rookery import` command, quoted for a shell, that imports `source` into the store that `serve` would
+/// use with these settings.
 std::string import_line(const offline::DataFolders& source, const std::optional<std::string>& file,
                         const std::vector<config::Property>& overrides, const config::Config& config);
 

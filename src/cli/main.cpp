@@ -6,8 +6,9 @@
 
 namespace {
 
-/// Else a socket or a file would get the number of a closed standard stream, and with it what is printed. The
-/// stand-ins are open the wrong way round, so that using them still fails.
+/// Opens /dev/null in place of any standard stream that is closed. Otherwise a socket or a file would get the stream's
+/// descriptor, and would receive whatever is printed. Input is opened for writing and output for reading, so that using
+/// a closed stream still fails.
 void fill_closed_streams() {
   for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", stream == STDIN_FILENO ? O_WRONLY : O_RDONLY);

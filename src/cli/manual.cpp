@@ -1,4 +1,4 @@
-// The man page, made from the commands' own descriptions.
+// Generates the man page from the commands' own descriptions.
 
 #include <fmt/format.h>
 
@@ -10,6 +10,7 @@
 namespace rookery::cli {
 namespace {
 
+/// Escapes `text` for roff.
 std::string roff(std::string_view text) {
   std::string result = text.starts_with('.') ? "\\&" : "";
   for (const char character : text) {
@@ -64,7 +65,8 @@ bool is_among(const Option& option, const std::vector<Option>& others) {
       others, [&](const Option& other) { return other.names == option.names && other.help == option.help; });
 }
 
-/// `common` are described once, for all commands.
+/// Prints the section for `command` and its subcommands. The options in `common` are left out, because the manual
+/// describes them once for all commands.
 void print_command(const Command& command, const std::string& parent, const std::vector<Option>& common) {
   const std::string name = parent + " " + command.name;
   fmt::print(".SS {}", roff(name));

@@ -17,17 +17,17 @@ void say_warning(const std::string& message) { say("Warning: " + message); }
 NewStore::NewStore(config::Config config, const std::optional<offline::DataFolders>& source)
     : config_(std::move(config)), is_import_(source.has_value()) {
   check_location(location_of(config_), store::Purpose::fill);
-  log::set_level(log::Level::warning);  // The rehearsal's addresses are of no interest.
+  log::set_level(log::Level::warning);  // Hides the lines in which the rehearsal of the start logs its addresses.
   if (is_import_) server::rehearse_start(config_, server::BusyPorts::ignore);
   try {
-    if (is_import_) log::set_level(log::Level::error);  // Its warnings have been printed once.
+    if (is_import_) log::set_level(log::Level::error);  // The first rehearsal has already printed the warnings.
     server::rehearse_start(config_, server::BusyPorts::refuse);
   } catch (const Failure& busy) {
-    // ZooKeeper, or the server that this one replaces, may rightly hold the ports until the move.
+    // This is only a warning, because ZooKeeper or the server being replaced may still hold the ports until the switch.
     say_warning(fmt::format("a start at this moment would fail: {}", busy.what()));
   }
   log::set_level(log::Level::info);
-  // Taken before ZooKeeper's files are read, so that it is never ahead of what is imported.
+  // The baseline is taken before ZooKeeper's files are read, so that it never includes a write that the import missed.
   baseline_ = offline::take_baseline(folders_of(config_), source, say_warning);
 }
 

@@ -10,20 +10,21 @@
 
 namespace rookery::cli {
 
-/// Prints a warning among a command's other lines.
+/// Prints a warning on standard output, among the command's other lines.
 void say_warning(const std::string& message);
 
-/// The store that `import` or `restore` is about to make.
+/// The store that `import` or `restore` is about to create.
 ///
-/// For an import, everything that would keep a server from starting on it, or from taking writes, is found before the
-/// first file is written. A restore often runs in a job of its own, without the server's secrets, address or memory, so
-/// it only warns of the settings, and never loads the tree.
+/// An import checks everything that would keep a server from starting on the store, or from accepting writes, before it
+/// writes the first file. A restore often runs as a separate job that lacks the server's secrets, address or memory. So
+/// a restore only warns about the settings, and never loads the tree.
 class NewStore {
  public:
-  /// Checks the settings and the folders, or throws Failure. `source` is where an import is going to read.
+  /// Checks the settings and the folders, or throws Failure. `source` is the folders that an import will read, and is
+  /// empty for a restore.
   explicit NewStore(config::Config config, const std::optional<offline::DataFolders>& source = std::nullopt);
 
-  /// Gives each record of the state to its argument. It may be called more than once.
+  /// A function that passes each record of the state to a visitor. It may be called more than once.
   using Records = std::function<void(const offline::VisitRecord&)>;
 
   /// Throws Failure if an imported tree is larger than maxTreeBytes.

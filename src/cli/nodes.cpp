@@ -79,7 +79,8 @@ Acl parse_acl(std::string_view text) {
   Acl acl;
   for (std::string_view rest = text; acl.empty() || !rest.empty();) {
     rest.remove_prefix(std::min(rest.find_first_not_of(' '), rest.size()));
-    constexpr std::string_view x509 = "x509:";  // Its ids have commas of their own.
+    // An x509 id contains commas, so the search for the entry's end starts after the id.
+    constexpr std::string_view x509 = "x509:";
     const std::size_t end =
         std::min(rest.find(',', rest.starts_with(x509) ? rest.find(':', x509.size()) : 0), rest.size());
     const std::optional<AclEntry> entry = parse_entry(rest.substr(0, end));
@@ -124,7 +125,8 @@ void print_stat(const Stat& stat) {
 void Mishaps::note(Error error, std::string_view path) {
   constexpr std::size_t most_printed = 20;
   const Stop stop(error, path);
-  if (++count_ == 1) status_ = stop.status();
+  ++count_;
+  if (count_ == 1) status_ = stop.status();
   if (count_ <= most_printed) complain(stop.what());
   if (count_ == most_printed + 1) complain("further errors are not shown");
 }

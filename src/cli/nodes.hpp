@@ -1,6 +1,6 @@
 #pragma once
 
-// What the commands for nodes have in common.
+// Helpers shared by the commands that read and write nodes.
 
 #include <cstdint>
 #include <memory>
@@ -13,27 +13,29 @@
 
 namespace rookery::cli {
 
-/// The arguments that each of them has.
+/// The arguments that every such command has.
 struct NodeArguments {
   Access access;
   std::string path;
   bool json = false;
 
   Option path_option(std::string help = "The node") { return node({"PATH", "", &path, std::move(help)}); }
-  /// `own`, and then --json and the options that fill `access`.
+  /// Returns `own` followed by --json and the options that fill in `access`.
   std::vector<Option> options(std::vector<Option> own);
 };
 
-/// `typed` without a slash at its end. Throws Stop unless that is a path.
+/// Returns `typed` without a trailing slash. Throws Stop if the result is not a valid path.
 std::string node_path(std::string typed);
 
-/// For a command that destroys what was there. It refuses a slash at the end too, as in "/app/$name" with no name.
+/// Validates a path for a command that overwrites or deletes. A trailing slash is an error here, because "/app/$name"
+/// with an empty variable must not change /app.
 void check_exact_path(const std::string& typed);
 
-/// A client whose reads see every write that was acknowledged before, at whichever member.
+/// Connects and syncs, so that the client's reads see every write that any member has already acknowledged.
 Client connect_in_sync(const Access& access);
 
-/// Owns `arguments`, and runs `body` on them with the path checked.
+/// Returns a function for Command::run. The function owns `arguments`, normalises their path with `node_path`, and
+/// calls `body`.
 template <class Arguments>
 std::function<int()> on_node(std::shared_ptr<Arguments> arguments, int (*body)(const Arguments&)) {
   return [arguments = std::move(arguments), body] {
@@ -42,7 +44,7 @@ std::function<int()> on_node(std::shared_ptr<Arguments> arguments, int (*body)(c
   };
 }
 
-/// The same, with `check_exact_path`.
+/// Like `on_node`, but validates the path with `check_exact_path`.
 template <class Arguments>
 std::function<int()> on_exact_node(std::shared_ptr<Arguments> arguments, int (*body)(const Arguments&)) {
   return [arguments = std::move(arguments), body] {
@@ -51,29 +53,30 @@ std::function<int()> on_exact_node(std::shared_ptr<Arguments> arguments, int (*b
   };
 }
 
-/// From below, since the login may have no right to make those that are there. Throws Stop.
+/// Creates the missing ancestors of `path`. It tries the deepest one first, because trying to create an ancestor that
+/// already exists could fail with NoAuth. Throws Stop.
 void create_parents(const Client& client, std::string_view path, const std::optional<Acl>& acl);
 
 [[noreturn]] void refuse_usage(const std::string& message);
 
-/// Decimal, or hexadecimal after 0x. Throws Stop, which names `option`.
+/// Parses a decimal number, or a hexadecimal one after 0x. Throws a Stop that names `option`.
 std::int64_t parse_whole(std::string_view option, std::string_view text, std::int64_t least);
 
-/// Such as "world:anyone:r,digest:ann:HASH:cdrwa". Throws Stop.
+/// Parses an ACL such as "world:anyone:r,digest:ann:HASH:cdrwa". Throws Stop.
 Acl parse_acl(std::string_view text);
 std::string text_of(const AclEntry& entry);
 Option acl_option(std::optional<std::string>& acl);
 
-/// In UTC.
+/// Formats a time as ISO 8601, in UTC.
 std::string time_text(std::int64_t unix_ms);
 void print_stat(const Stat& stat);
 
-/// The errors of a command that goes on past them, as over a tree.
+/// Collects the errors of a command that continues after an error, such as one that walks a tree.
 class Mishaps {
  public:
-  /// Prints the first few.
+  /// Counts an error, and prints it if it is among the first 20.
   void note(Error error, std::string_view path);
-  /// That of the first, or 0.
+  /// The exit status of the first error, or 0 if there was none.
   int status() const { return status_; }
   std::size_t count() const { return count_; }
 

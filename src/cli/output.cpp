@@ -13,7 +13,8 @@ namespace {
 
 namespace utf = boost::locale::utf;
 
-/// Takes the first character off `text`. If it is malformed, takes one byte and gives `utf::illegal`.
+/// Removes the first character from `text` and returns it. If it is malformed, removes one byte and returns
+/// `utf::illegal`.
 utf::code_point take_character(std::string_view& text) {
   const auto* next = text.begin();
   const utf::code_point character = utf::utf_traits<char>::decode(next, text.end());
@@ -24,7 +25,7 @@ utf::code_point take_character(std::string_view& text) {
 
 bool is_control(utf::code_point character) { return character < 0x20 || (character >= 0x7f && character < 0xa0); }
 
-/// `text`, with `escape` called in place of each control character or malformed byte.
+/// Returns `text` with each control character or malformed byte replaced by the result of `escape`.
 std::string escaped(std::string_view text, const auto& escape) {
   std::string result;
   result.reserve(text.size());

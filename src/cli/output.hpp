@@ -1,6 +1,7 @@
 #pragma once
 
-// What commands print. Text from a server goes through here, so that it cannot steer a terminal or forge a line.
+// Output helpers for the commands. All text from a server goes through these, so that it cannot send escape sequences
+// to a terminal or forge a line.
 
 #include <string>
 #include <string_view>
@@ -10,26 +11,26 @@
 
 namespace rookery::cli {
 
-/// `text` with control characters, and bytes that are not UTF-8, spelt as \xNN. Those in `kept` stay.
+/// Returns `text` with control characters and invalid UTF-8 escaped as \xNN. The characters in `kept` are not escaped.
 std::string shown(std::string_view text, std::string_view kept = {});
 
-/// `paragraph` in lines that fit a terminal.
+/// Breaks `paragraph` into lines of at most 100 characters, where spaces allow.
 std::string wrapped(std::string_view paragraph);
 
 using Row = std::vector<std::string>;
 
-/// Prints columns as wide as their cells, each of which is `shown`. The heading, if any, is the first row.
+/// Prints rows in aligned columns, and escapes each cell for the terminal. A heading is simply the first row.
 void print_table(const std::vector<Row>& rows);
 
 /// The --json flag.
 Option json_option(bool& json);
 
-/// Prints serialised JSON as one line, and escapes the control characters that JSON lets stand.
+/// Prints serialised JSON as one line. Also escapes the control characters that JSON allows unescaped, such as DEL.
 void print_json(std::string_view json);
 
-/// A line on stderr, after all that was printed so far. It is no failure if that cannot be written.
+/// Flushes stdout and then prints a line on stderr. A failure to write the line is ignored.
 void remark(std::string_view text);
-/// The same for an error, which is `shown`.
+/// Prints "rookery: MESSAGE" on stderr in the same way, escaped for the terminal.
 void complain(std::string_view message);
 
 /// Throws Failure if anything printed so far could not be written.

@@ -16,16 +16,20 @@
 namespace rookery::cli {
 namespace {
 
-/// CLI11 gives meanings of its own to some words, even after "--": "[a,b]" is a list, and "++" ends a subcommand. It
-/// leaves a word alone that has this in front.
+/// CLI11 treats some words specially, even after "--": "[a,b]" is a list, and "++" ends a subcommand. Putting this
+/// character in front of a word prevents that. The character is removed again before the value is used.
 constexpr char literal_mark = '\x01';
 
-/// Marks the words that can only be values, and drops the "--" that says so of all the rest.
+/// Puts `literal_mark` before each word that can only be a value. That includes all words after the first "--", which
+/// is itself dropped.
 std::vector<std::string> marked(const std::vector<std::string>& words) {
   std::vector<std::string> result;
   bool is_past_options = false;
   for (const std::string& word : words) {
-    if (word == "--" && !std::exchange(is_past_options, true)) continue;
+    if (word == "--" && !is_past_options) {
+      is_past_options = true;
+      continue;
+    }
     const bool is_value = is_past_options || word.empty() || word.find_first_of("[{+%\x01") == 0;
     result.push_back(is_value ? literal_mark + word : word);
   }
@@ -82,7 +86,7 @@ void add(CLI::App& parser, const Option& option, T* target) {
     added->take_all();
     if (added->get_positional()) added->expected(option.is_required ? 1 : 0, -1)->allow_extra_args();
   } else if (!added->get_positional()) {
-    added->take_last();  // A script's defaults can be followed by the user's own choice.
+    added->take_last();  // The last value wins, so a user can override a default that a wrapper script passes.
   }
   if constexpr (std::is_arithmetic_v<T> || std::is_same_v<T, std::string>) {
     if (!option.is_required) added->default_str(fmt::format("{}", *target));
@@ -139,7 +143,8 @@ int run_command(const Command& root, const std::vector<std::string>& words) {
     std::ranges::reverse(stack);
     app.parse(stack);
   } catch (const CLI::ParseError& error) {
-    // Data such as "-hello" reads as -h and more, and must not pass for a write that was made.
+    // CLI11 reads data such as "-hello" as the flag -h. Printing the help and exiting with 0 would look like a
+    // successful write, so this is a usage error.
     const bool is_stray_help = error.get_name() == "CallForHelp" && std::ranges::count(words, "-h") == 0 &&
                                std::ranges::count(words, "--help") == 0;
     if (error.get_exit_code() == 0 && !is_stray_help) return app.exit(error);

@@ -7,7 +7,7 @@
 
 namespace rookery::cli {
 
-/// Runs the command under `root` that `words` name, with their arguments. Returns its exit status, or throws Failure.
+/// Parses `words`, and runs the subcommand of `root` that they name. Returns its exit status, or throws Failure.
 int run_command(const Command& root, const std::vector<std::string>& words);
 
 }  // namespace rookery::cli

@@ -5,7 +5,7 @@
 namespace rookery::cli {
 namespace {
 
-/// For the commands that are documented to end with 1 on every failure.
+/// Makes `command` exit with status 1 on every failure, for the commands that are documented to do so.
 Command with_plain_status(Command command) {
   command.run = [run = std::move(command.run)] {
     try {

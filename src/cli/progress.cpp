@@ -14,7 +14,7 @@
 namespace rookery::cli {
 namespace {
 
-/// A signal handler can reach nothing else.
+/// The path of the unfinished file. It is in static memory so that the signal handler can read it safely.
 std::array<char, PATH_MAX>& draft_name() {
   static constinit std::array<char, PATH_MAX> name{};
   return name;
@@ -68,7 +68,7 @@ void say(const std::string& line) {
 void discard_on_signal(const offline::NewFile& file) {
   file.draft().copy(draft_name().data(), draft_name().size() - 1);
   for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
-    // Under nohup, a hang-up must go on doing nothing.
+    // A signal that was ignored stays ignored, as SIGHUP is under nohup.
     if (std::signal(signal, discard_draft) == SIG_IGN) static_cast<void>(std::signal(signal, SIG_IGN));
   }
 }

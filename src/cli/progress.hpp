@@ -1,6 +1,6 @@
 #pragma once
 
-// What long jobs show while they run, and leave when they are interrupted.
+// For long-running commands: a progress line, and the removal of an unfinished file after a signal.
 
 #include <string>
 
@@ -9,13 +9,14 @@
 
 namespace rookery::cli {
 
-/// Keeps one line up to date on standard error, if that is a terminal. The line goes with the last copy.
+/// Returns a function that updates a progress line on stderr, if stderr is a terminal. The line is erased when the last
+/// copy of the function is destroyed.
 offline::Progress progress_line();
 
-/// Prints a line on standard output, in the place of that one.
+/// Erases the progress line, and prints `line` on stdout.
 void say(const std::string& line);
 
-/// Has SIGINT, SIGTERM and SIGHUP remove the file's draft before they end the process.
+/// Makes SIGINT, SIGTERM and SIGHUP delete the unfinished temporary file of `file` before they end the process.
 void discard_on_signal(const offline::NewFile& file);
 
 }  // namespace rookery::cli

@@ -26,7 +26,7 @@ Options Security::client_options() const {
   Options options;
   options.server_name = server_name;
   if (const auto digest = secret_from(digest_file, "ROOKERY_DIGEST")) {
-    // A server would take a bare password or token for the user's name, and write it in its audit log.
+    // Without a colon, a server would take the password or token for the user's name and write it to its audit log.
     if (digest->find(':') == std::string::npos)
       throw Failure("--digest-file or ROOKERY_DIGEST must hold USER:PASSWORD");
     options.credentials = {{"digest", *digest}};

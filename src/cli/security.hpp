@@ -1,7 +1,7 @@
 #pragma once
 
-// How any subcommand encrypts its connections and logs in. A secret comes from a file or the environment, and never
-// from the command line, which other users can read.
+// The options for TLS and logins, shared by all subcommands that connect to a server. Secrets come from files or the
+// environment, and never from the command line, which other users can read.
 
 #include <optional>
 #include <string>
@@ -21,11 +21,11 @@ struct Security {
   std::string key_store;
   std::string server_name;
 
-  /// For a client. Throws Failure.
+  /// Reads the secrets and returns the client's options. Throws Failure.
   Options client_options() const;
 };
 
-/// `own`, and then the options that fill `security`.
+/// Returns `own` followed by the options that fill in `security`.
 std::vector<Option> with_security_options(std::vector<Option> own, Security& security);
 
 }  // namespace rookery::cli

@@ -13,7 +13,8 @@ const char* notice_of(server::Phase phase) {
   switch (phase) {
     case server::Phase::loading:
       return "STATUS=Loading the data";
-    // Ready all the same. A quorum needs other members, which may be started only once this start has returned.
+    // The service counts as ready even without a quorum. The operator may start the other members only after this
+    // member's `systemctl start` has returned.
     case server::Phase::without_quorum:
       return "READY=1\nSTATUS=Waiting for a quorum";
     case server::Phase::stepped_aside:

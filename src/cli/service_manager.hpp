@@ -4,7 +4,7 @@
 
 namespace rookery::cli {
 
-/// Tells systemd, if it started this process, how the server is doing.
+/// Reports the server's phase to systemd, if systemd started this process.
 void tell_service_manager(server::Phase phase);
 
 }  // namespace rookery::cli

@@ -16,16 +16,18 @@ using offline::Path;
 
 void log_warning(const std::string& message) { log::warning("{}", message); }
 
-/// zkServer-initialize.sh puts the marker in dataDir, and ZooKeeper looks for it in dataLogDir.
+/// Returns both possible paths of the `initialize` file. zkServer-initialize.sh creates it in dataDir, but ZooKeeper
+/// looks for it in dataLogDir.
 std::array<Path, 2> initialize_markers(const config::Config& config) {
   const offline::DataFolders folders = folders_of(config);
   return {folders.data_dir / "initialize", folders.log_dir / "initialize"};
 }
 
-/// Both keys guard against a volume that is not mounted, which looks like an empty folder.
+/// Whether db.autocreate and datadir.autocreate allow a start without data. Operators turn them off to guard against an
+/// unmounted volume, which looks like an empty folder.
 bool may_start_empty(const config::Config& config) {
   if (std::ranges::any_of(initialize_markers(config), [](const Path& marker) { return exists(marker); })) return true;
-  // ZooKeeper asks for version-2 in both folders, and not merely for the folders.
+  // With datadir.autocreate=false, ZooKeeper requires the subfolder version-2 in both folders.
   const offline::DataFolders folders = folders_of(config);
   const bool is_prepared = is_directory(folders.data_dir / "version-2") && is_directory(folders.log_dir / "version-2");
   return config.creates_database && (config.creates_directories || is_prepared);
@@ -35,7 +37,8 @@ std::string_view autocreate_key(const config::Config& config) {
   return config.creates_database ? "datadir.autocreate" : "db.autocreate";
 }
 
-/// Every member prints this, and each that imports would become an ensemble of its own.
+/// Every member of an ensemble prints this advice. It must say to import on only one of them, because each member that
+/// imports becomes a separate ensemble.
 std::string_view steps_before_import(const config::Config& config) {
   return config.settings.servers.size() > 1
              ? "stop all of ZooKeeper's members. Move version-2 away on all but the last leader, and only there run"
@@ -65,8 +68,7 @@ void limit_founding(config::Config& config) {
   if (has_store(location_of(config))) return;
   log::warning(
       "this member has no data, and with {}=false it only joins an ensemble that has some. To found a new one, create "
-      "the "
-      "file {} on every voter, and restart them",
+      "the file {} on every voter, and restart them",
       autocreate_key(config), initialize_markers(config).front().string());
 }
 
@@ -78,8 +80,8 @@ void check_later_start(const config::Config& config, const ImportLine& import_li
   const store::Location location = location_of(config);
   throw Failure(fmt::format(
       "ZooKeeper's files have moved on since this store was made: {} may have changes that the store lacks. To go on "
-      "without those "
-      "changes, delete {}. To go on with ZooKeeper's data instead of the store's, move {} and {} away{}, {}: {}",
+      "without those changes, delete {}. To go on with ZooKeeper's data instead of the store's, move {} and {} "
+      "away{}, {}: {}",
       change->file.string(), baseline.string(), state_folder(location).string(), log_folder(location).string(),
       config.settings.servers.size() > 1 ? " on every member" : "", steps_before_import(config),
       import_line(change->folders)));
@@ -98,12 +100,12 @@ void note_start(const config::Config& config) {
   try {
     save_baseline(config, offline::take_baseline(folders_of(config), std::nullopt, log_warning));
   } catch (const Failure& failure) {
-    log_warning(failure.what());  // The server can do without it, and the next start tries again.
+    log_warning(failure.what());  // The server can run without a baseline, and the next start tries again.
   }
 }
 
 void save_baseline(const config::Config& config, std::string_view baseline) {
-  remove(baseline_file(config));  // An import that was interrupted may have left one.
+  remove(baseline_file(config));  // An interrupted import may have left this file behind.
   offline::NewFile file(baseline_file(config));
   file.write(baseline);
   file.commit();

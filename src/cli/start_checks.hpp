@@ -1,6 +1,7 @@
 #pragma once
 
-// What `serve` makes sure of before it opens the store, so that a refusal leaves every file as it was.
+// The checks that `serve` makes around opening the store. Those that can refuse to start run before the store is
+// opened, so that a refusal changes no file.
 
 #include <functional>
 #include <string>
@@ -11,22 +12,23 @@
 
 namespace rookery::cli {
 
-/// Gives the command that imports from those folders.
+/// Returns the command line that would import ZooKeeper's data from the given folders, for use in error messages.
 using ImportLine = std::function<std::string(const offline::DataFolders&)>;
 
-/// Where there is no store yet. Throws Failure if none may be made, or if the start would fail after making it.
+/// Call this if there is no store yet. Throws Failure if creating one is not allowed, or if the start would fail after
+/// creating it.
 void check_first_start(const config::Config& config, const ImportLine& import_line);
 
-/// Where there is a store. Throws Failure if ZooKeeper has changed nodes since it was made.
+/// Call this if there is a store. Throws Failure if ZooKeeper has changed nodes since the store was made.
 void check_later_start(const config::Config& config, const ImportLine& import_line);
 
-/// Where the autocreate keys forbid an empty start, lets a member of an ensemble join the others but not found with
-/// them.
+/// If the autocreate keys forbid starting without data, allows this member to join an existing ensemble but not to
+/// create a new one.
 void limit_founding(config::Config& config);
-/// Once the server serves: the marker has allowed one empty start, and must not allow another.
+/// Deletes the `initialize` files, which allow one start without data. Call this once the server is serving.
 void remove_initialize_markers(const config::Config& config);
 
-/// Once the store is open: takes a baseline if the store has none.
+/// Records a baseline of ZooKeeper's files if the store has none. Call this once the store is open.
 void note_start(const config::Config& config);
 
 /// Replaces the store's baseline of ZooKeeper's files.

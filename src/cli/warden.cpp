@@ -32,15 +32,17 @@ using namespace std::chrono_literals;
 constexpr std::array passed_signals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 constexpr std::size_t most_order_bytes = 64 << 10;
 
-/// From the owner to the warden. The first is followed by the variables, each with its zero byte.
+/// A message from the owner to the supervisor. The first message is followed by the environment variables, each ending
+/// in a zero byte.
 struct Order {
-  int signal = 0;  ///< To pass on. If there is none, the lease counts.
+  int signal = 0;  ///< A signal to forward to the command, or 0 if the message carries new deadlines.
   Lease lease;
 };
 
 std::string last_error() { return std::generic_category().message(errno); }
 
-/// It never waits: what a frozen warden has no room for would be out of date anyway.
+/// Sends a message without blocking. If the socket is full because the supervisor is frozen, the message is dropped; it
+/// would be out of date when it was read.
 void tell(int socket, const void* message, std::size_t size) {
   send(socket, message, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 }
@@ -49,7 +51,7 @@ std::vector<pid_t> descendants() {
   std::multimap<pid_t, pid_t> children;
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator("/proc", ignored)) {
-    // "PID (NAME) STATE PARENT ...", where the name may hold anything.
+    // The format is "PID (NAME) STATE PARENT ...", and NAME may contain any character.
     std::string line;
     std::getline(std::ifstream(entry.path() / "stat"), line, '\0');
     const pid_t process = std::atoi(entry.path().filename().c_str());
@@ -58,7 +60,9 @@ std::vector<pid_t> descendants() {
   }
   std::vector<pid_t> found{getpid()};
   for (std::size_t index = 0; index < found.size(); ++index) {
-    while (const auto child = children.extract(found[index])) found.push_back(child.mapped());
+    const auto [first, last] = children.equal_range(found[index]);
+    for (auto child = first; child != last; ++child) found.push_back(child->second);
+    children.erase(first, last);
   }
   found.erase(found.begin());
   return found;
@@ -68,15 +72,17 @@ void signal_descendants(int number) {
   for (const pid_t process : descendants()) kill(process, number);
 }
 
-/// Reaps the children that have ended. False if there are no others.
+/// Reaps the children that have exited, and calls `on_end` for each. Returns whether any child is still running.
 bool reap(const auto& on_end) {
-  int status = 0;
-  pid_t child = 0;
-  while ((child = waitpid(-1, &status, WNOHANG)) > 0) on_end(child, status);
-  return child == 0;
+  while (true) {
+    int status = 0;
+    const pid_t child = waitpid(-1, &status, WNOHANG);
+    if (child <= 0) return child == 0;
+    on_end(child, status);
+  }
 }
 
-/// Again and again, since they may fork meanwhile.
+/// Sends SIGKILL repeatedly until no child is left, because a descendant may fork between two rounds.
 void kill_descendants(const auto& on_end) {
   for (Millis pause = 1ms; reap(on_end); pause = std::min(2 * pause, 100ms)) {
     signal_descendants(SIGKILL);
@@ -84,7 +90,7 @@ void kill_descendants(const auto& on_end) {
   }
 }
 
-/// The warden's own process.
+/// The code that runs in the supervisor process.
 class Watchman {
  public:
   Watchman(int socket, std::vector<std::string> command) : socket_(socket), words_(std::move(command)) {
@@ -97,7 +103,7 @@ class Watchman {
   }
 
   [[noreturn]] void run() {
-    // Whoever kills or stops every process named rookery must leave this one to end the command.
+    // The process takes another name so that it survives `pkill rookery`, and can then end the command.
     prctl(PR_SET_NAME, "lock-warden");
     if (child_signals_ < 0 || alarm_ < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) _exit(EXIT_FAILURE);
     const ssize_t size = recv(socket_, message_.data(), message_.size(), 0);
@@ -127,7 +133,8 @@ class Watchman {
     const pid_t warden = getpid();
     command_ = fork();
     if (command_ < 0) _exit(EXIT_FAILURE);
-    // The command stays in its owner's group, with the terminal. What stops or kills that group must spare us.
+    // The command stays in the owner's process group, so it keeps the terminal. The supervisor moves to a group of its
+    // own, so that a signal that stops or kills the owner's group does not reach it.
     if (command_ > 0) return void(setpgid(0, 0));
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -160,7 +167,8 @@ class Watchman {
     }
   }
 
-  /// Or until an order comes, or a child ends. A timeout of poll's own would not count the time spent suspended.
+  /// Waits until `time`, a message from the owner, or the exit of a child. This uses a timerfd because poll's own
+  /// timeout does not count time during which the machine is suspended.
   void wait_until(Instant time) const {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(time.time_since_epoch());
     const std::chrono::nanoseconds rest = time.time_since_epoch() - seconds;
@@ -180,7 +188,8 @@ class Watchman {
         socket_ = -1;
       } else if (const Order next = order(); next.signal != 0) {
         if (command_ != 0) kill(command_, next.signal);
-      } else if (!is_ending_ || next.lease.kill_at < lease_.kill_at) {  // There is no way back from SIGTERM.
+      } else if (!is_ending_ || next.lease.kill_at < lease_.kill_at) {
+        // Once SIGTERM has been sent, the time of SIGKILL can only move earlier.
         lease_ = next.lease;
       }
     }
@@ -192,7 +201,7 @@ class Watchman {
   sigset_t first_mask_{};
   std::vector<std::string> words_;
   std::vector<char> message_ = std::vector<char>(most_order_bytes);
-  pid_t command_ = 0;  ///< While it runs.
+  pid_t command_ = 0;  ///< The command's process id while it runs, and 0 otherwise.
   Lease lease_;
   bool is_ending_ = false;
   Warden::Ending ending_;
@@ -201,7 +210,7 @@ class Watchman {
 std::atomic<int> signal_socket = -1;
 
 void pass_on(int number, siginfo_t* cause, void* /*context*/) {
-  // The terminal's keys reach the whole process group, so the command has that signal already.
+  // The terminal sends Ctrl-C and the like to the whole process group, so the command has already received the signal.
   if (cause->si_code == SI_KERNEL && number != SIGHUP) return;
   const int saved = errno;
   const Order order{number, {}};
@@ -214,7 +223,7 @@ void pass_on(int number, siginfo_t* cause, void* /*context*/) {
 Warden::Warden(std::vector<std::string> command) {
   if (!std::filesystem::exists("/proc/self/stat"))
     throw Failure("without /proc, a command's children cannot be stopped");
-  std::signal(SIGCHLD, SIG_DFL);  // If that is ignored, there is no exit status to wait for.
+  std::signal(SIGCHLD, SIG_DFL);  // If SIGCHLD is ignored, the kernel discards the exit statuses of children.
   std::array<int, 2> ends{};
   const bool is_prepared =
       prctl(PR_SET_CHILD_SUBREAPER, 1) == 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) == 0;
@@ -256,7 +265,7 @@ std::optional<Warden::Ending> Warden::wait(Millis patience) const {
   if (poll(&source, 1, static_cast<int>(patience.count())) <= 0) return std::nullopt;
   Ending ending;
   ssize_t size = recv(socket_, &ending, sizeof(ending), 0);
-  // This comes first if the warden left a renewal unread.
+  // If the supervisor exited with a message unread, the first recv reports ECONNRESET and the second gets the result.
   if (size < 0 && errno == ECONNRESET) size = recv(socket_, &ending, sizeof(ending), 0);
   if (size == sizeof(ending)) return ending;
   kill_descendants([](pid_t /*child*/, int /*status*/) {});

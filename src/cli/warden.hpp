@@ -1,10 +1,10 @@
 #pragma once
 
-// Runs a command for only as long as its lease is renewed.
+// Runs the command of `rookery lock`, and stops the command unless its deadlines keep being extended.
 //
-// A process that is killed or frozen cannot stop anything. So a second one, the warden, is the command's parent. It
-// adopts all that the command leaves behind, and ends them when the lease runs out or its owner is gone. The owner in
-// turn ends them if the warden is killed.
+// The process that holds the lock (the owner) cannot stop the command if the owner itself is killed or frozen. So the
+// owner forks a supervisor process, which is the command's parent and adopts the command's orphaned descendants. The
+// supervisor ends them all when a deadline passes or the owner exits. If the supervisor is killed, the owner ends them.
 
 #include <sys/types.h>
 
@@ -16,30 +16,36 @@
 
 namespace rookery::cli {
 
-/// By `current_time`, which runs on while the machine is suspended, as the session's lease on the server does.
+/// When to stop the command. The times are on the BootClock, which keeps running while the machine is suspended, as the
+/// session's timeout on the server does.
 struct Lease {
-  Instant terminate_at;  ///< SIGTERM.
-  Instant kill_at;       ///< SIGKILL.
+  Instant terminate_at;  ///< When to send SIGTERM.
+  Instant kill_at;       ///< When to send SIGKILL.
 };
 
+/// The owner's handle on the supervisor process.
 class Warden {
  public:
   struct Ending {
-    int status = 0;            ///< As a shell gives it: 126 or 127 if it could not start, and 128 plus a signal.
-    bool was_stopped = false;  ///< Because the lease ran out.
+    /// The exit status as a shell reports it: 126 or 127 if the command could not start, and 128 + N if signal N ended
+    /// it.
+    int status = 0;
+    bool was_stopped = false;  ///< Whether the supervisor stopped the command because a deadline passed.
   };
 
-  /// Forks, so there must be no other thread yet. Throws Failure.
+  /// Forks the supervisor, so the process must not have started any other thread yet. Throws Failure.
   explicit Warden(std::vector<std::string> command);
   Warden(const Warden&) = delete;
   Warden& operator=(const Warden&) = delete;
   ~Warden();
 
-  /// `variables` are NAME=VALUE. From here on, the signals that ask this process to end go to the command instead.
+  /// Starts the command with the extra environment `variables`, each of the form NAME=VALUE. From now on, signals such
+  /// as SIGTERM and SIGINT are forwarded to the command instead of ending this process.
   void start(Lease lease, const std::vector<std::string>& variables) const;
   void renew(Lease lease) const;
 
-  /// Empty until the command and all that it started have ended. Throws Failure if the warden was killed.
+  /// Waits until the command and all its descendants have ended, and returns nullopt on a timeout. Throws Failure if
+  /// the supervisor was killed.
   std::optional<Ending> wait(Millis patience) const;
 
  private:

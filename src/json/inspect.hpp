@@ -1,6 +1,7 @@
 #pragma once
 
-// The answers about a whole ensemble in JSON. docs/inspect.md shows the shapes.
+// Converts the replies about a whole ensemble (members, sessions, locks and watches) to JSON. docs/inspect.md shows the
+// formats.
 
 #include "json/values.hpp"
 #include "rookery/inspect.hpp"
@@ -13,7 +14,7 @@ object value_of(const LockQueue& queue);
 object value_of(const WatchList& list);
 object value_of(const HotPaths& hot);
 
-/// One item of a list, for those who print page after page.
+/// These convert one item of a list, for callers that print a long list page by page.
 object value_of(const SessionList::Session& session);
 object value_of(const WatchList::Entry& watch);
 

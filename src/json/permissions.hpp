@@ -1,6 +1,6 @@
 #pragma once
 
-// An ACL entry's permissions as letters, such as "cdrwa".
+// Converts the permissions of an ACL entry to and from letters, such as "cdrwa".
 
 #include <cstdint>
 #include <optional>
@@ -11,7 +11,7 @@ namespace rookery::json {
 
 std::string permission_letters(std::int32_t permissions);
 
-/// Empty if a letter is unknown.
+/// Returns nullopt if a letter is unknown.
 std::optional<std::int32_t> parse_permissions(std::string_view text);
 
 }  // namespace rookery::json

@@ -13,7 +13,7 @@
 namespace rookery::json {
 namespace {
 
-/// In the order that ZooKeeper prints them.
+/// The letters are in the order in which ZooKeeper prints them.
 constexpr std::array<std::pair<char, std::int32_t>, 5> letters{{{'c', permission::create},
                                                                 {'d', permission::remove},
                                                                 {'r', permission::read},

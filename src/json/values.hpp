@@ -1,7 +1,7 @@
 #pragma once
 
-// Rookery's types in JSON, as HTTP and the command line's --json both give them. docs/http.md shows the shapes.
-// Numbers of 64 bits are strings, since JavaScript would round them.
+// Converts Rookery's types to the JSON that both HTTP and the command line's --json use. docs/http.md shows the
+// formats. Zxids and session ids are written as strings, because JavaScript rounds numbers above 2^53.
 
 #include <boost/json/array.hpp>
 #include <boost/json/object.hpp>
@@ -18,12 +18,12 @@ using boost::json::array;
 using boost::json::object;
 using boost::json::value;
 
-/// For names that clients chose. Bytes that are no UTF-8 become U+FFFD.
+/// Converts text that a client chose. Bytes that are not valid UTF-8 become U+FFFD.
 value text(std::string_view bytes);
 
-/// In decimal.
+/// A zxid becomes a decimal string.
 value value_of(Zxid zxid);
-/// Such as "0x100a3f2c4e80001"; null for no session.
+/// A session id becomes a string such as "0x100a3f2c4e80001". The id 0, which means no session, becomes null.
 value value_of(SessionId session);
 object value_of(const Stat& stat);
 object value_of(const Identity& identity);
@@ -31,17 +31,17 @@ array value_of(const Acl& acl);
 object value_of(const Change& change, bool with_data);
 object value_of(const Page::Child& child, const PageOptions& asked);
 
-/// Sets "data" and "encoding", which is "utf8" if the bytes are that, and else "base64".
+/// Sets the fields "data" and "encoding". The encoding is "utf8" if the bytes are valid UTF-8, and "base64" otherwise.
 void put_data(object& into, std::string_view bytes);
 
-/// {"error": "NoNode", "message": ...}
+/// Returns an object such as {"error": "NoNode", "message": "..."}.
 object error_of(std::string_view name, std::string_view message);
 inline object error_of(Error error, std::string_view message) { return error_of(rookery::name_of(error), message); }
 
 /// "added", "removed", "data_changed" or "acl_changed".
 std::string_view name_of(ChangeType type);
 
-/// Reads what `value_of` gives; empty for any other shape.
+/// Parses an ACL in the format that `value_of` writes. Returns nullopt for any other format.
 std::optional<Acl> parse_acl(const value& given);
 
 }  // namespace rookery::json

@@ -42,7 +42,7 @@ Credentials::Credentials(const KeyStore& store, std::string setting)
       password_(store.password_file.empty() ? store.password : read_secret(store.password_file)) {
   if (file_.empty()) throw Failure(fmt::format("{}.location is not set: name a PEM or PKCS12 file", setting_));
   bytes_ = read_small_file(file_);
-  // The contents decide, as they do for Java: its keytool writes PKCS12 even to a file named *.jks.
+  // The format is detected from the contents, as Java does, because keytool writes PKCS12 even to a file named *.jks.
   if (bytes_.starts_with("\xfe\xed\xfe\xed")) {
     reject(
         fmt::format("it is in Java's JKS format; convert it with `keytool -importkeystore -srckeystore {0} "
@@ -64,14 +64,15 @@ void Credentials::present_in(SSL_CTX* context) const {
 }
 
 void Credentials::trust_in(SSL_CTX* context) const {
-  // In a PKCS12 file with a key, the unmarked certificates are that key's chain. Trusting them would let in everyone
-  // who has a certificate from the same authority. ZooKeeper trusts every certificate of a PEM file.
+  // In a PKCS12 file that has a private key, the certificates without Java's trust attribute are that key's chain.
+  // Trusting them would let in everyone who has a certificate from the same authority. In a PEM file, ZooKeeper trusts
+  // every certificate.
   const bool trusts_all = is_pem_ || keys_.empty();
   X509_STORE* trusted = SSL_CTX_get_cert_store(context);
   for (const auto& [x509, is_marked] : certificates_) {
     if (trusts_all || is_marked || has_key_of(x509.get())) require(X509_STORE_add_cert(trusted, x509.get()));
   }
-  X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);  // As in Java, what is trusted need not be a root.
+  X509_STORE_set_flags(trusted, X509_V_FLAG_PARTIAL_CHAIN);  // As in Java, a trusted certificate need not be a root.
 
   const bool has_chain = certificates_.size() > keys_.size();
   if (!trusts_all && has_chain && std::ranges::none_of(certificates_, &Certificate::is_marked_trusted)) {
@@ -82,8 +83,8 @@ void Credentials::trust_in(SSL_CTX* context) const {
   }
 }
 
-/// A PEM file is the chain, in order. A PKCS12 file has no order, and may hold certificates that are only there to be
-/// trusted, so its chain is found by following issuers.
+/// Returns the certificates to present, starting with our own. A PEM file lists exactly this chain, in order. A PKCS12
+/// file has no order and may also hold unrelated trusted certificates, so its chain is found by following the issuers.
 std::vector<X509*> Credentials::chain() const {
   std::vector<X509*> all;
   all.reserve(certificates_.size());
@@ -117,14 +118,14 @@ void Credentials::read_pem() {
   ERR_clear_error();
 }
 
-/// PKCS12_parse would be shorter, but it drops the attribute that marks an entry as trusted, and all keys but one.
+/// PKCS12_parse would be shorter, but it drops the attribute that marks an entry as trusted, and returns only one key.
 void Credentials::read_pkcs12() {
   const Owned<PKCS12> archive(d2i_PKCS12_bio(open().get(), nullptr), PKCS12_free);
   if (!archive) reject("it is neither PEM nor PKCS12");
   const auto opens_with = [&](const char* password) {
     return PKCS12_mac_present(archive.get()) == 0 || PKCS12_verify_mac(archive.get(), password, -1) == 1;
   };
-  // PKCS12 derives different keys from no password and from an empty one, and tools write both.
+  // PKCS12 derives different keys from a null password and from an empty one, and tools write both kinds of file.
   const char* password = password_.empty() && opens_with(nullptr) ? nullptr : password_.c_str();
   if (!opens_with(password)) reject_password();
 

@@ -12,13 +12,14 @@
 
 namespace rookery::security {
 
-/// The keys and certificates in a key store or a trust store. Every function throws a Failure that names the setting.
+/// The private keys and certificates in a key store or a trust store. On an error, every function throws a Failure that
+/// names the setting.
 class Credentials {
  public:
-  /// `setting` is the store's key without its last part, such as "ssl.keyStore".
+  /// Reads the store's file. `setting` is the prefix of the store's keys in zoo.cfg, such as "ssl.keyStore".
   Credentials(const KeyStore& store, std::string setting);
 
-  /// Makes `context` show the first key's certificate and its chain.
+  /// Makes `context` present the certificate of the store's first private key, with its chain.
   void present_in(SSL_CTX* context) const;
   /// Makes `context` trust the certificates that ZooKeeper would trust in the same file.
   void trust_in(SSL_CTX* context) const;
@@ -29,7 +30,7 @@ class Credentials {
 
   struct Certificate {
     Owned<X509> x509;
-    bool is_marked_trusted = false;  ///< It is what keytool lists as a trustedCertEntry.
+    bool is_marked_trusted = false;  ///< True for what keytool lists as a trustedCertEntry.
   };
 
   void read_pem();

@@ -1,6 +1,6 @@
 #pragma once
 
-// What both ends need to call Cyrus SASL.
+// Helpers for calling the Cyrus SASL library, shared by the client and the server.
 
 #include <sasl/sasl.h>
 
@@ -14,11 +14,11 @@ namespace rookery::security::cyrus {
 
 inline constexpr const char* digest_mechanism = "DIGEST-MD5";
 inline constexpr const char* kerberos_mechanism = "GSSAPI";
-/// ZooKeeper fixes both for DIGEST-MD5, whatever the server is called.
+/// ZooKeeper always uses this service name and host name for DIGEST-MD5, whatever the server's real name is.
 inline constexpr const char* digest_service = "zookeeper";
 inline constexpr const char* digest_host = "zk-sasl-md5";
 
-/// Held around every call, since the library's mechanisms share state between connections.
+/// Hold this lock around every call into the library, because its mechanisms share state between connections.
 [[nodiscard]] std::unique_lock<std::recursive_mutex> lock();
 
 struct Dispose {
@@ -26,18 +26,20 @@ struct Dispose {
 };
 using Connection = std::unique_ptr<sasl_conn_t, Dispose>;
 
-/// The library's table holds functions of all types as one.
+/// Makes an entry for the library's table of callbacks, which stores functions of every type as `int (*)()`.
 template <class Function>
 sasl_callback_t callback(unsigned long id, Function* function) {
   return {id, reinterpret_cast<int (*)()>(reinterpret_cast<void (*)()>(function)), nullptr};
 }
 inline constexpr sasl_callback_t end_of_callbacks{SASL_CB_LIST_END, nullptr, nullptr};
-/// Keeps the library from writing to syslog.
+/// A logging callback that drops every message. Without it, the library writes to syslog.
 sasl_callback_t silence();
 
-/// Owns a new connection, and has it agree to no security layer, which ZooKeeper's protocol cannot carry.
+/// Takes ownership of a new connection and turns off SASL's security layer (encryption and signing), which ZooKeeper's
+/// protocol cannot carry.
 Connection adopt(sasl_conn_t* connection);
 
+/// Converts the result of one of the library's start or step functions.
 SaslExchange::Step step_of(int outcome, sasl_conn_t* connection, const char* token, unsigned size);
 
 }  // namespace rookery::security::cyrus

@@ -8,7 +8,7 @@ struct gss_cred_id_struct;
 
 namespace rookery::security {
 
-/// A server's Kerberos keys. The file is read at each login, so new keys need no restart.
+/// A server's Kerberos keys. The Kerberos library reads the keytab at each login, so new keys need no restart.
 class Keytab {
  public:
   /// Throws Failure if the file has no key for the principal.
@@ -18,7 +18,7 @@ class Keytab {
   ~Keytab();
 
   gss_cred_id_struct* credentials() const { return credentials_; }
-  /// That of krb5.conf, or empty.
+  /// The default realm in krb5.conf, or an empty string if there is none.
   const std::string& default_realm() const { return default_realm_; }
 
  private:

@@ -1,6 +1,7 @@
 #pragma once
 
-// SASL logins as ZooKeeper makes them, through Cyrus SASL. They prove who the client is, and encrypt nothing.
+// ZooKeeper's SASL logins, implemented with Cyrus SASL. They authenticate the client, and do not encrypt the
+// connection.
 
 #include <memory>
 #include <string>
@@ -15,11 +16,11 @@ class Keytab;
 
 class SaslServer {
  public:
-  /// Throws Failure if the keytab is of no use, or the mechanism is not installed.
+  /// Throws Failure if the keytab is unusable or the mechanism is not installed.
   explicit SaslServer(SaslSettings settings);
   ~SaslServer();
 
-  /// It must not take a step once this server is gone.
+  /// Starts the server's side of a login. Do not call `step` on the result after this SaslServer has been destroyed.
   std::unique_ptr<SaslExchange> start() const;
 
  private:
@@ -29,7 +30,7 @@ class SaslServer {
   std::unique_ptr<Keytab> keytab_;
 };
 
-/// The client's end. With Kerberos, its first step may wait for the KDC.
+/// Starts the client's side of a login. With Kerberos, the first step may block while it contacts the KDC.
 std::unique_ptr<SaslExchange> start_login(const SaslOptions& options, const std::string& host);
 
 }  // namespace rookery::security

@@ -46,7 +46,8 @@ class Exchange final : public SaslExchange {
     return true;
   }
 
-  /// A callback without a function makes the library ask instead.
+  /// For a callback that is listed without a function, the library returns SASL_INTERACT to ask the caller for the
+  /// value.
   static const sasl_callback_t* questions_allowed() {
     static const std::array callbacks{cyrus::silence(), sasl_callback_t{SASL_CB_USER},
                                       sasl_callback_t{SASL_CB_AUTHNAME}, sasl_callback_t{SASL_CB_PASS},

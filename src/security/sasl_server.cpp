@@ -12,11 +12,12 @@
 namespace rookery::security {
 namespace {
 
-/// A Kerberos ticket from Active Directory stays below this.
+/// The largest token that the server accepts. Even Kerberos tickets from Active Directory are smaller.
 constexpr std::size_t most_token_bytes = 64 << 10;
 constexpr const char* plugin_name = "rookery";
 
-/// Those of the server whose step is under way, since the library has one plugin for the whole process.
+/// The settings of the SaslServer that is running a step on this thread. The library has one password plugin for the
+/// whole process, so the plugin cannot hold the settings itself.
 thread_local const SaslSettings* current_settings = nullptr;
 
 int look_up_password(void* /*context*/, sasl_server_params_t* parameters, unsigned flags, const char* user,
@@ -45,7 +46,8 @@ int get_option(void* /*context*/, const char* /*plugin*/, const char* option, co
   return SASL_OK;
 }
 
-/// A client may ask to act as another, and Java's names its own principal so. Only the name that it proved is used.
+/// A client may ask to act as another user (SASL's authorization id), and the Java client puts its own principal there.
+/// This callback accepts any such request, because Rookery uses only the name that the client authenticated as.
 int ignore_wanted_name(sasl_conn_t* /*connection*/, void* /*context*/, const char* /*wanted*/, unsigned /*size*/,
                        const char* /*proved*/, unsigned /*size*/, const char* /*realm*/, unsigned /*size*/,
                        propctx* /*properties*/) {
@@ -108,7 +110,8 @@ class SaslServer::Exchange final : public SaslExchange {
     const void* found = nullptr;
     ROOKERY_CHECK(sasl_getprop(connection_.get(), SASL_AUTHUSER, &found) == SASL_OK);
     std::string name = static_cast<const char*>(found);
-    // The library leaves out the default realm. A name from another stays whole, or it could pass for one of ours.
+    // The library strips the default realm, so a name that still has a realm is from another realm. Such a name is kept
+    // whole, because a shortened one could be mistaken for a user of our realm.
     if (keytab_ == nullptr || name.find('@') != std::string::npos) return name;
     if (settings_.removes_host) name = name.substr(0, name.find('/'));
     return settings_.removes_realm ? name : fmt::format("{}@{}", name, keytab_->default_realm());

@@ -7,11 +7,11 @@
 
 namespace rookery::security {
 
-/// A file of certificates, perhaps with a private key, in PEM or PKCS12.
+/// A PEM or PKCS12 file that holds certificates, and possibly a private key.
 struct KeyStore {
   std::filesystem::path location;
   std::string password;
-  std::filesystem::path password_file;  ///< passwordPath; it wins over the password.
+  std::filesystem::path password_file;  ///< passwordPath. If it is set, `password` is ignored.
 };
 
 enum class ClientAuth { need, want, none };
@@ -19,18 +19,19 @@ enum class ClientAuth { need, want, none };
 struct TlsSettings {
   KeyStore key_store;
   KeyStore trust_store;
-  bool verifies_servers = true;               ///< hostnameVerification
-  bool verifies_clients = true;               ///< clientHostnameVerification; only together with the former.
-  ClientAuth client_auth = ClientAuth::need;  ///< clientAuth; only on the client port.
-  bool allows_tls12 = true;                   ///< enabledProtocols; only on the client port.
+  bool verifies_servers = true;  ///< hostnameVerification
+  bool verifies_clients = true;  ///< clientHostnameVerification. It has an effect only if `verifies_servers` is set.
+  ClientAuth client_auth = ClientAuth::need;  ///< clientAuth. It applies only to the client port.
+  bool allows_tls12 = true;                   ///< enabledProtocols. It applies only to the client port.
 };
 
 struct KerberosSettings {
   std::filesystem::path keytab;
-  std::string principal;  ///< "*" is any in the keytab.
+  std::string principal;  ///< "*" stands for any principal in the keytab.
 };
 
-/// Whom a server lets in by SASL. As in ZooKeeper, it offers one mechanism: Kerberos if it can, or else DIGEST-MD5.
+/// The server's settings for SASL logins. As in ZooKeeper, the server offers one mechanism: Kerberos if it has a
+/// keytab, and DIGEST-MD5 otherwise.
 struct SaslSettings {
   std::map<std::string, std::string, std::less<>> passwords;
   std::optional<KerberosSettings> kerberos;

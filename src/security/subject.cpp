@@ -9,7 +9,8 @@
 namespace rookery::security {
 namespace {
 
-/// Java names these, and gives other attributes by number and in hexadecimal.
+/// Returns the keyword that Java prints for this type of attribute, or an empty string if Java has none. Java prints
+/// other attributes as a numeric OID and a hexadecimal value.
 std::string_view keyword_of(const ASN1_OBJECT* type) {
   constexpr std::array by_short_name{NID_commonName,       NID_countryName,
                                      NID_localityName,     NID_stateOrProvinceName,
@@ -20,6 +21,7 @@ std::string_view keyword_of(const ASN1_OBJECT* type) {
   return std::ranges::count(by_short_name, id) > 0 ? OBJ_nid2sn(id) : "";
 }
 
+/// Copies bytes that OpenSSL allocated, and frees them.
 std::string take(unsigned char* bytes, int size) {
   std::string copy(bytes, bytes + std::max(size, 0));
   OPENSSL_free(bytes);
@@ -62,7 +64,8 @@ std::string text_of(const X509_NAME_ENTRY* attribute) {
 
 std::string subject_of(const X509* certificate) {
   const X509_NAME* name = X509_get_subject_name(certificate);
-  // The parts go from last to first, and the attributes within one part stay in order.
+  // Java prints the relative distinguished names (RDNs) from last to first, but keeps the order of the attributes
+  // within each RDN.
   std::string subject;
   std::string part;
   for (int at = X509_NAME_entry_count(name) - 1; at >= 0; --at) {

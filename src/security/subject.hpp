@@ -6,7 +6,7 @@ struct x509_st;
 
 namespace rookery::security {
 
-/// A certificate's subject as Java's X500Principal spells it, which is how ZooKeeper's x509 ACLs name a client.
+/// Formats a certificate's subject as Java's X500Principal does. ZooKeeper's x509 ACLs name a client in this form.
 std::string subject_of(const x509_st* certificate);
 
 }  // namespace rookery::security

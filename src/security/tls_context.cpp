@@ -17,7 +17,8 @@ namespace {
 
 constexpr std::size_t least_secret_bytes = 32;
 constexpr std::string_view key_identity = "rookery";
-/// A shared key belongs to one suite. With others on offer, the handshake looks for a certificate.
+/// A pre-shared key is tied to one cipher suite, so only that suite is offered. If the handshake chose another, it
+/// would look for a certificate.
 constexpr const char* key_suite = "TLS_AES_128_GCM_SHA256";
 
 const unsigned char* octets(std::string_view text) { return reinterpret_cast<const unsigned char*>(text.data()); }
@@ -49,10 +50,11 @@ int find_key(SSL* connection, const unsigned char* /*identity*/, std::size_t /*s
 TlsContext::TlsContext() : context_(SSL_CTX_new(TLS_method()), SSL_CTX_free) {
   ROOKERY_CHECK(context_ != nullptr);
   SSL_CTX_set_min_proto_version(native(), TLS1_3_VERSION);
-  // Nothing is resumed, so every connection proves itself afresh.
+  // Session resumption is off, so every connection authenticates from scratch.
   SSL_CTX_set_session_cache_mode(native(), SSL_SESS_CACHE_OFF);
   SSL_CTX_set_num_tickets(native(), 0);
-  // With a secret too: no certificate is trusted then, so none can stand in for it.
+  // This applies with a pre-shared key too. No certificate is trusted then, so a peer cannot use a certificate in place
+  // of the secret.
   SSL_CTX_set_verify(native(), SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, nullptr);
 }
 
@@ -72,7 +74,7 @@ void TlsContext::allow_tls12() {
 TlsContext TlsContext::for_client_port(const TlsSettings& settings) {
   TlsContext context;
   if (settings.allows_tls12) context.allow_tls12();
-  SSL_CTX_set_mode(context.native(), SSL_MODE_RELEASE_BUFFERS);  // Most clients are idle.
+  SSL_CTX_set_mode(context.native(), SSL_MODE_RELEASE_BUFFERS);  // Saves memory, because most clients are idle.
   Credentials(settings.key_store, "ssl.keyStore").present_in(context.native());
   if (settings.client_auth == ClientAuth::none) {
     SSL_CTX_set_verify(context.native(), SSL_VERIFY_NONE, nullptr);
@@ -107,7 +109,8 @@ TlsContext TlsContext::with_secret(const std::filesystem::path& file) {
   SHA256(octets(secret), secret.size(), reinterpret_cast<unsigned char*>(context.key_->data()));
   SSL_CTX_set_app_data(context.native(), context.key_.get());
   ROOKERY_CHECK(SSL_CTX_set_ciphersuites(context.native(), key_suite) == 1);
-  // OpenSSL takes a shared key for a resumed session, and with SSL_VERIFY_PEER resumes none without this.
+  // OpenSSL treats a pre-shared key as a resumed session. With SSL_VERIFY_PEER, it resumes a session only if a session
+  // id context is set.
   SSL_CTX_set_session_id_context(context.native(), octets(key_identity), key_identity.size());
   SSL_CTX_set_psk_use_session_callback(context.native(), offer_key);
   SSL_CTX_set_psk_find_session_callback(context.native(), find_key);

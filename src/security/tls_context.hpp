@@ -13,17 +13,20 @@ struct TlsOptions;
 
 namespace rookery::security {
 
-/// What one end of a TLS connection proves, and what it demands of the other. It serves to dial and to accept.
+/// The credentials that one end of a TLS connection presents, and what it requires of the other end. A context can be
+/// used both to connect and to accept.
 class TlsContext {
  public:
-  /// Each end shows a certificate that the other's trust store vouches for. `prefix` is that of the settings' keys,
-  /// such as "ssl.quorum". Throws Failure.
+  /// For links between members, where each end presents a certificate that the other's trust store must accept.
+  /// `prefix` is the prefix of the settings in zoo.cfg, such as "ssl.quorum". Throws Failure.
   static TlsContext with_certificates(const TlsSettings& settings, std::string_view prefix);
-  /// For secureClientPort. Throws Failure.
+  /// For accepting clients on secureClientPort. Throws Failure.
   static TlsContext for_client_port(const TlsSettings& settings);
-  /// Without a key store it shows no certificate, and without a trust store it trusts the system's. Throws Failure.
+  /// For a client. Without a key store the client presents no certificate, and without a trust store it trusts the
+  /// system's authorities. Throws Failure.
   static TlsContext for_client(const TlsOptions& options);
-  /// Each end knows the secret in `file`. Throws Failure.
+  /// For links between members, where both ends prove that they know the secret in `file` (a TLS 1.3 pre-shared key).
+  /// Throws Failure.
   static TlsContext with_secret(const std::filesystem::path& file);
 
   ssl_ctx_st* native() const { return context_.get(); }
@@ -33,16 +36,16 @@ class TlsContext {
   TlsContext();
   void allow_tls12();
 
-  std::unique_ptr<std::string> key_;  ///< OpenSSL's callbacks point here.
+  std::unique_ptr<std::string> key_;  ///< The pre-shared key. It is on the heap because OpenSSL keeps a pointer to it.
   std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
 };
 
-/// The advice for an operator who has no secret, or a poor one.
+/// The advice in error messages for an operator whose ensemble secret is missing or too short.
 inline constexpr std::string_view how_to_make_a_secret =
     "run `(umask 077; openssl rand -hex 32 > ensemble.secret)`, copy that file to every member, and name it in zoo.cfg "
     "as ensemble.secretFile";
 
-/// Why this thread's last call of OpenSSL failed. Forgets it.
+/// Returns why this thread's last OpenSSL call failed, and clears OpenSSL's error queue.
 std::string take_openssl_error();
 
 }  // namespace rookery::security

@@ -26,7 +26,8 @@ int take_from_buffer(BIO* bio, char* bytes, std::size_t size, std::size_t* given
   return *given > 0 ? 1 : 0;
 }
 
-/// OpenSSL's own memory BIO would cost another copy each way.
+/// Returns a BIO that reads and writes `buffer` directly. OpenSSL's own memory BIO would cost an extra copy in each
+/// direction.
 BIO* bio_over(Buffer& buffer) {
   static const BIO_METHOD* const method = [] {
     BIO_METHOD* made = BIO_meth_new(BIO_get_new_index() | BIO_TYPE_SOURCE_SINK, "Buffer");
@@ -93,7 +94,8 @@ bool TlsSession::can_go_on(int outcome) {
 
 bool TlsSession::certifies(const std::string& host) const {
   X509* certificate = SSL_get0_peer_certificate(connection_.get());
-  if (certificate == nullptr || host.empty() || host.starts_with('.')) return false;  // OpenSSL: ".a" is any "*.a".
+  // OpenSSL would match a host such as ".example.org" against every name in that domain.
+  if (certificate == nullptr || host.empty() || host.starts_with('.')) return false;
   return X509_check_ip_asc(certificate, host.c_str(), 0) == 1 ||
          X509_check_host(certificate, host.data(), host.size(), 0, nullptr) == 1;
 }

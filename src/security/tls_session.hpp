@@ -11,27 +11,30 @@ struct ssl_st;
 
 namespace rookery::security {
 
-/// One end of a TLS connection, between buffers: it never sees the socket.
+/// One end of a TLS connection. It reads from one buffer and writes to another, and never touches the socket.
 class TlsSession {
  public:
-  /// It consumes `from_wire` and appends to `to_wire`. Both must outlive it, and so must a context with a secret.
+  /// The session consumes ciphertext from `from_wire` and appends ciphertext to `to_wire`. Both buffers must outlive
+  /// the session, and so must `context` if it uses a secret. `is_dialler` is true for the end that opened the
+  /// connection.
   TlsSession(const TlsContext& context, bool is_dialler, Buffer& from_wire, Buffer& to_wire);
 
-  /// Goes on with the handshake, and then decrypts all that has come. False if the connection has failed.
+  /// Continues the handshake if it is unfinished, and then decrypts everything received into `plain`. Returns false if
+  /// the connection has failed.
   bool decrypt(Buffer& plain);
-  /// Only once it is established. False if the connection has failed.
+  /// Call this only after the handshake has finished. Returns false if the connection has failed.
   bool encrypt(std::string_view plain);
-  /// Says that nothing more will come.
+  /// Writes TLS's close_notify alert, which tells the other end that no more data will come.
   void finish();
   const std::string& failure() const { return failure_; }
 
-  /// The other end has proved itself.
+  /// Whether the handshake has finished, which means that the other end has authenticated as the context requires.
   bool is_established() const { return is_established_; }
   /// Whether the other end's certificate is for this host name or IP address.
   bool certifies(const std::string& host) const;
-  /// That of the other end's certificate, or empty if it showed none.
+  /// The subject of the other end's certificate, or an empty string if it presented none.
   std::string subject() const;
-  /// Before the handshake: says which host is meant, for a proxy that stands for several.
+  /// Sets the server name (SNI), which a proxy in front of several hosts needs. Call this before the handshake.
   void ask_for(const std::string& host);
 
  private:

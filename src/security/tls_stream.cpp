@@ -6,7 +6,8 @@ namespace rookery::security {
 namespace {
 
 constexpr std::size_t slice_bytes = 64 << 10;
-/// TLS answers some messages by itself, and the other end may keep asking without ever reading.
+/// The connection fails if this much ciphertext is unsent. TLS answers some messages by itself, so a peer that keeps
+/// sending them and never reads could otherwise fill our memory.
 constexpr std::size_t most_unsent_bytes = 2 * slice_bytes;
 
 }  // namespace
@@ -18,7 +19,7 @@ bool TlsStream::receive(std::string_view bytes, Buffer& plain) {
   from_wire_.append(bytes);
   const bool is_sound = session_.decrypt(plain);
   from_wire_.shrink();
-  flush();  // After a failure too: the alert tells the other end why.
+  flush();  // Flush after a failure too, because the pending alert tells the other end what went wrong.
   return is_sound && to_wire_.size() <= most_unsent_bytes;
 }
 
@@ -27,7 +28,7 @@ std::size_t TlsStream::send(std::string_view plain) {
   while (flush()) {
     sent += std::exchange(encrypted_, 0);
     const std::string_view slice = plain.substr(sent, slice_bytes);
-    // Only a session that has failed does not encrypt, and `receive` has reported that.
+    // Encryption fails only if the session has already failed, and `receive` has reported that failure.
     if (slice.empty() || !session_.encrypt(slice)) break;
     encrypted_ = slice.size();
   }

@@ -8,25 +8,27 @@
 
 namespace rookery::security {
 
-/// TLS over a socket that never blocks. It holds at most one slice that the socket has not taken, and nothing while
-/// idle.
+/// TLS over a non-blocking socket. The stream encrypts 64 KiB at a time, and encrypts more only when the socket has
+/// taken all of that. An idle stream holds no buffer.
 class TlsStream {
  public:
-  /// Gives bytes to the socket, and returns how many it took.
+  /// Writes bytes to the socket, and returns how many the socket accepted.
   using Write = std::function<std::size_t(std::string_view)>;
 
   TlsStream(const TlsContext& context, bool is_dialler, Write write);
   TlsStream(const TlsStream&) = delete;
   TlsStream& operator=(const TlsStream&) = delete;
 
-  /// Appends what `bytes` from the socket decrypt to; they may lie in the free space of `plain`. False once the
-  /// connection has failed or ended.
+  /// Decrypts `bytes`, which were read from the socket, and appends the result to `plain`. `bytes` may point into the
+  /// free space of `plain`. Returns false once the connection has failed or ended.
   bool receive(std::string_view bytes, Buffer& plain);
-  /// Returns how much of `plain` has reached the socket whole. The next call must start with the rest.
+  /// Encrypts and writes as much of `plain` as possible. Returns the number of bytes whose ciphertext the socket has
+  /// accepted completely. The next call must pass the remaining bytes again, because some of them may already be
+  /// encrypted.
   std::size_t send(std::string_view plain);
-  /// For when the socket has room again. True if nothing is left.
+  /// Writes pending ciphertext. Call this when the socket is writable again. Returns true if nothing is left to write.
   bool flush();
-  /// Tells the other end that nothing was cut off, if the socket has room for that.
+  /// Sends close_notify if the socket has room for it, so that the other end knows that the data was not truncated.
   void finish();
 
   TlsSession& session() { return session_; }
@@ -37,7 +39,7 @@ class TlsStream {
   Buffer to_wire_;
   TlsSession session_;
   Write write_;
-  std::size_t encrypted_ = 0;  ///< Of the caller's bytes, and not yet reported as sent.
+  std::size_t encrypted_ = 0;  ///< How many of the caller's bytes are encrypted but not yet reported as sent.
 };
 
 }  // namespace rookery::security

@@ -23,11 +23,12 @@ std::string random_token() {
   return fmt::format("{:02x}", fmt::join(bytes, ""));
 }
 
-/// The folder is not synced: if a power cut takes the file, the next start makes another.
+/// Writes a file that only its owner can read, through a temporary file and a rename. The folder is not synced: if a
+/// power cut loses the file, the next start creates a new token.
 void write_private_file(const std::filesystem::path& file, std::string_view text) {
   std::string draft = file.string() + ".XXXXXX";
   const int descriptor = ::mkstemp(draft.data());
-  errno = descriptor < 0 ? errno : ENOSPC;  // A short write sets none.
+  errno = descriptor < 0 ? errno : ENOSPC;  // A short write does not set errno, so assume a full disk.
   const bool written = descriptor >= 0 && ::write(descriptor, text.data(), text.size()) == std::ssize(text) &&
                        ::fsync(descriptor) == 0 && ::rename(draft.c_str(), file.c_str()) == 0;
   const int error = errno;

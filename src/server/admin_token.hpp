@@ -1,6 +1,7 @@
 #pragma once
 
-// Whoever can read a server's data folder may act as its super user, by logging in with the token kept there.
+// The admin token is a secret in the file admin.token in a server's data folder. Whoever can read that file can log in
+// to the server as its super user.
 
 #include <filesystem>
 #include <string>
@@ -9,10 +10,11 @@ namespace rookery::server {
 
 std::filesystem::path admin_token_file(const std::filesystem::path& data_dir);
 
-/// Makes the file admin.token if there is none, for its owner's eyes only. Throws Failure.
+/// Returns the token. If the file is missing, first creates it with a random token, readable only by its owner. Throws
+/// Failure.
 std::string ensure_admin_token(const std::filesystem::path& data_dir);
 
-/// Throws Failure.
+/// Returns the token. Throws Failure if the file cannot be read or the token is too short.
 std::string read_admin_token(const std::filesystem::path& data_dir);
 
 }  // namespace rookery::server

@@ -33,7 +33,7 @@ Certificates::Versions Certificates::look() const {
   for (const security::KeyStore* store : {&settings_.key_store, &settings_.trust_store}) {
     for (const std::filesystem::path* file : {&store->location, &store->password_file}) {
       struct stat status{};
-      ::stat(file->c_str(), &status);  // Being missing is one more version.
+      ::stat(file->c_str(), &status);  // A missing file leaves zeros, which count as a version too.
       versions.emplace_back(status.st_ino, status.st_size, status.st_ctim.tv_sec, status.st_ctim.tv_nsec);
     }
   }

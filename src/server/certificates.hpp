@@ -9,20 +9,22 @@
 
 namespace rookery::server {
 
-/// The key store and trust store of a port, read again whenever their files have changed.
+/// The TLS context of a port. Its key store and trust store are loaded again whenever their files have changed.
 class Certificates {
  public:
   using Load = security::TlsContext (*)(const security::TlsSettings&);
 
-  /// `port_key` names the port in the log. Throws Failure.
+  /// `port_key` is the name of the port in log lines. Throws Failure.
   Certificates(security::TlsSettings settings, std::string port_key, Load load = security::TlsContext::for_client_port);
 
-  /// For the next connection. While the files are of no use, as in the middle of a renewal, the last good ones serve.
-  /// The reference stays valid, and a handshake that has begun keeps the certificates that it began with.
+  /// Returns the context for the next connection. If the changed files cannot be loaded, as in the middle of a renewal,
+  /// the last good certificates stay in use. The reference stays valid, and a handshake in progress keeps the
+  /// certificates that it started with.
   const security::TlsContext& current();
 
  private:
-  /// Each file's inode, size and ctime. Unlike the mtime, that moves at a chmod and at a copy that keeps the times.
+  /// The inode, size and ctime of each file. Unlike the mtime, the ctime also changes on a chmod and on a copy that
+  /// preserves times.
   using Versions = std::vector<std::tuple<std::uint64_t, std::int64_t, std::int64_t, std::int64_t>>;
   Versions look() const;
 
@@ -31,7 +33,8 @@ class Certificates {
   Load load_;
   Versions versions_ = look();
   security::TlsContext context_;
-  Instant retry_at_ = Instant::max();  ///< After a failure, whose cause may lie outside the files.
+  /// When to retry a failed load even if no file has changed, because the cause may have been temporary.
+  Instant retry_at_ = Instant::max();
 };
 
 }  // namespace rookery::server

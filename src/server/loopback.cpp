@@ -22,7 +22,7 @@ class Socket {
   Socket& operator=(const Socket&) = delete;
   ~Socket() { ::close(descriptor_); }
 
-  /// As a server does, so that the connections of its last run are not in the way.
+  /// Sets SO_REUSEADDR as a server does, so that connections left from an earlier run do not block the port.
   void reuse_address() const {
     const int on = 1;
     ::setsockopt(descriptor_, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
@@ -30,7 +30,7 @@ class Socket {
 
   bool bind(std::uint16_t port) const { return at(port, ::bind); }
 
-  /// All that comes back before the other side closes, or falls silent.
+  /// Sends `question` and returns up to 4 KiB of answer, received until the other side closes or two seconds pass.
   std::string ask(std::uint16_t port, std::string_view question) const {
     const timeval patience{.tv_sec = 2};
     for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
@@ -54,7 +54,7 @@ class Socket {
 
 Roster loopback_roster(std::size_t count) {
   std::random_device source;
-  std::list<Socket> held;  // So that no port comes twice.
+  std::list<Socket> held;  // The ports stay bound until all are chosen, so that none is chosen twice.
   const auto free_port = [&] {
     const Socket& probe = held.emplace_back();
     for (int attempt = 0; attempt < 1'000; ++attempt) {

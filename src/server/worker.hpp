@@ -9,14 +9,14 @@
 
 namespace rookery::server {
 
-/// A thread for work that blocks. It takes all the jobs that have gathered at once, so that they can share a sync.
+/// A thread for blocking work. It takes all the queued jobs at once, so that they can share one disk sync.
 template <class Job>
 class Worker {
  public:
-  /// `run` returns false if no later job may be done.
+  /// `run` is called on the worker's thread with each group of jobs. If it returns false, the worker runs no more jobs.
   explicit Worker(std::function<bool(std::vector<Job>&)> run) : run_(std::move(run)), thread_([this] { work(); }) {}
 
-  /// Waits for the jobs under way, and drops the others.
+  /// Waits for the jobs that are running, and drops those that are still queued.
   ~Worker() {
     {
       const std::lock_guard lock(mutex_);

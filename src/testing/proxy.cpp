@@ -28,10 +28,11 @@ using IoExecutor = asio::io_context::executor_type;
 using Socket = asio::basic_stream_socket<tcp, IoExecutor>;
 using Timer = asio::basic_waitable_timer<SteadyTime::clock, asio::wait_traits<SteadyTime::clock>, IoExecutor>;
 
-/// One way of a connection stops reading when it holds this much, as a full network would.
+/// The proxy stops reading from a socket while it holds this many bytes for that direction, as a congested network
+/// would.
 constexpr std::size_t max_held_bytes = 4 << 20;
 
-/// What is done to one direction, of all connections.
+/// The faults and the byte count of one direction, shared by all connections.
 struct Lane {
   bool is_black_hole = false;
   Millis latency{};
@@ -40,15 +41,16 @@ struct Lane {
 
 class Pair;
 
-/// What the connections share.
+/// The state that all the proxy's connections share.
 struct Network {
   Lane to_server;
   Lane to_client;
   std::set<std::shared_ptr<Pair>> pairs;
-  std::vector<char> scratch = std::vector<char>(64 << 10);  ///< For reading, so that an idle connection costs little.
+  /// The buffer that all reads share, so that an idle connection needs none of its own.
+  std::vector<char> scratch = std::vector<char>(64 << 10);
 };
 
-/// A client's connection and its counterpart to the server.
+/// A client's connection to the proxy, together with the proxy's matching connection to the server.
 class Pair : public std::enable_shared_from_this<Pair> {
  public:
   Pair(Network& network, Socket client)
@@ -88,7 +90,7 @@ class Pair : public std::enable_shared_from_this<Pair> {
 
   std::size_t held_bytes() const { return up_.held_bytes + down_.held_bytes; }
 
-  /// From the server's side of the handshake.
+  /// Returns the session's id and password, taken from the server's reply to the handshake.
   std::optional<SessionKey> session() const {
     const auto reply = wire::decode<wire::ConnectReply>(wire::peek_frame(first_bytes_, first_bytes_.size()).body);
     if (!reply || reply->timeout_ms <= 0) return std::nullopt;
@@ -98,9 +100,10 @@ class Pair : public std::enable_shared_from_this<Pair> {
  private:
   struct Chunk {
     SteadyTime arrived;
-    std::string bytes;  ///< Empty for the end of the connection.
+    std::string bytes;  ///< An empty chunk marks the end of the connection.
   };
 
+  /// One direction of this connection.
   struct Flow {
     Socket& from;
     Socket& to;
@@ -108,11 +111,12 @@ class Pair : public std::enable_shared_from_this<Pair> {
     Timer timer;
     std::deque<Chunk> held;
     std::size_t held_bytes = 0;
-    bool is_reading = false;  ///< Stays true after the end.
+    bool is_reading = false;  ///< Stays true after the end of the connection, so that no further read starts.
     bool is_writing = false;
     bool is_cut = false;
   };
 
+  /// Starts the next read and the next write of `flow`, as far as its faults allow.
   void pump(Flow& flow) {
     if (!is_connected_) return;
     if (!flow.is_reading && flow.held_bytes < max_held_bytes) read(flow);
@@ -127,7 +131,8 @@ class Pair : public std::enable_shared_from_this<Pair> {
 
   void read(Flow& flow) {
     flow.is_reading = true;
-    // A read of no bytes would end at once; a peek at one waits for data, and leaves it for the shared buffer.
+    // Peeking at one byte waits for data without consuming it, so the data can then be read into the shared buffer. A
+    // read of zero bytes would not wait.
     flow.from.async_receive(asio::buffer(&peeked_, 1), Socket::message_peek,
                             [this, self = shared_from_this(), &flow](error_code error, std::size_t /*one*/) {
                               const std::size_t size =
@@ -148,7 +153,8 @@ class Pair : public std::enable_shared_from_this<Pair> {
   void write(Flow& flow) {
     if (flow.held.front().bytes.empty()) return close();
     flow.is_writing = true;
-    // A failed write is not the end: that comes the other way, where it is subject to that way's faults.
+    // A failed write does not close the connection. The read in the opposite direction sees the end too, and passes it
+    // on subject to that direction's faults.
     asio::async_write(flow.to, asio::buffer(flow.held.front().bytes),
                       [this, self = shared_from_this(), &flow](error_code /*error*/, std::size_t written) {
                         flow.lane.passed_bytes += written;
@@ -178,7 +184,7 @@ tcp::resolver::results_type resolve(asio::io_context& context, const client::Add
 
 }  // namespace
 
-/// Only its own thread touches what changes.
+/// The proxy's thread and its sockets. Only that thread touches the mutable state; other threads go through `run`.
 class Proxy::Relay {
  public:
   Relay(const client::Address& server, const client::Address& listen)
@@ -203,7 +209,8 @@ class Proxy::Relay {
     thread_.join();
   }
 
-  /// Runs `step` on the relay's thread, lets the connections see what it changed, and waits for both.
+  /// Runs `step` on the relay's thread, then resumes every connection so that it sees any changed faults. Returns when
+  /// both are done.
   void run(const std::function<void()>& step) {
     std::promise<void> done;
     std::future<void> finished = done.get_future();
@@ -232,7 +239,7 @@ class Proxy::Relay {
   }
 
  private:
-  asio::io_context context_{1};  // First, as the sockets below must go before it.
+  asio::io_context context_{1};  // Declared first, because the sockets below must be destroyed before it.
 
  public:
   const std::string server_address;
@@ -241,7 +248,7 @@ class Proxy::Relay {
   std::map<SessionId, SessionKey> last_cut;
   std::uint64_t accepted = 0;
   bool is_refusing = false;
-  std::size_t expiring = 0;  ///< Calls of `expire_sessions` that keep the clients out.
+  std::size_t expiring = 0;  ///< The number of `expire_sessions` calls in progress. New clients are refused meanwhile.
 
  private:
   using Acceptor = asio::basic_socket_acceptor<tcp, IoExecutor>;
@@ -251,7 +258,7 @@ class Proxy::Relay {
     acceptor_.async_accept([this](error_code error, Socket socket) {
       if (!acceptor_.is_open()) return;
       if (error) {
-        // Most likely out of file descriptors, which trying again at once would not mend.
+        // The process is most likely out of file descriptors, so retrying at once would fail again.
         pause_.expires_after(Millis(10));
         return pause_.async_wait([this](error_code /*cancelled*/) { accept(); });
       }
@@ -307,7 +314,8 @@ void Proxy::black_hole(Direction direction) {
 }
 
 void Proxy::delay(Millis latency, Direction direction) {
-  constexpr Millis longest = std::chrono::days(365);  // Anything more would overflow the clock, and be no different.
+  // A much longer delay would overflow the clock, and a year is as good as forever.
+  constexpr Millis longest = std::chrono::days(365);
   relay_->change(direction, [&](Lane& lane) { lane.latency = std::min(latency, longest); });
 }
 
@@ -338,7 +346,8 @@ std::size_t Proxy::expire_sessions() {
 }
 
 void expire_session(std::string_view connect_string, const SessionKey& session) {
-  // Taking the session over makes its owner reconnect, and the owner may take it back before it is closed.
+  // Resuming the session here disconnects its owner. The owner may reconnect and take the session back before we have
+  // closed it, so several attempts may be needed.
   constexpr int attempts = 20;
   Error error = Error::ok;
   for (int attempt = 0; attempt < attempts; ++attempt) {

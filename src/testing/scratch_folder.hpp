@@ -8,6 +8,7 @@
 
 namespace rookery::testing {
 
+/// A new temporary folder, which the destructor deletes with its contents.
 class ScratchFolder {
  public:
   ScratchFolder() {

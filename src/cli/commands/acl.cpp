@@ -30,7 +30,8 @@ int show(const Arguments& arguments) {
   return exit_status::ok;
 }
 
-/// From the leaves up, since the new ACL may keep this login from listing.
+/// Sets the ACL of every node below `root`. Children come before their parent, because the new ACL may forbid this
+/// login to list the parent.
 void set_below(const Client& client, const std::string& root, const Acl& acl, Mishaps& mishaps) {
   std::deque<std::pair<std::string, Pending<op::SetAcl>>> sent;
   const auto settle_down_to = [&](std::size_t count) {

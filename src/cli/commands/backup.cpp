@@ -23,13 +23,13 @@ void require(Error error) {
   if (error == Error::ok) return;
   if (error == Error::no_auth) throw Failure("a backup needs the super user or the server's admin.token");
   if (error == Error::unsupported) throw Failure("that server is not Rookery; for ZooKeeper, see `rookery import`");
-  // The server refuses a page of a checkpoint that went with an earlier connection.
+  // After a reconnect, the server answers BadArguments, because the checkpoint belonged to the earlier connection.
   throw Failure(fmt::format("the backup broke off ({}), and no file was made",
                             name_of(error == Error::bad_arguments ? Error::connection_loss : error)));
 }
 
 void download(const Client& server, Millis timeout, offline::BackupWriter& writer, const offline::Progress& progress) {
-  // Through this, the member has every write that any member has acknowledged.
+  // After the sync, this member has every write that any member has acknowledged.
   require(server.sync().error);
   const SteadyTime deadline = SteadyTime::clock::now() + timeout;
   for (std::uint64_t number = 0, bytes = 0;;) {
@@ -44,7 +44,8 @@ void download(const Client& server, Millis timeout, offline::BackupWriter& write
     }
     writer.add(page->records);
     ++number;
-    progress("Copying", bytes += page->records.size(), 0);
+    bytes += page->records.size();
+    progress("Copying", bytes, 0);
   }
 }
 

@@ -1,4 +1,4 @@
-// watch and history.
+// The commands `watch` and `history`.
 
 #include <fmt/core.h>
 
@@ -14,10 +14,10 @@
 namespace rookery::cli {
 namespace {
 
-/// How long a wait may keep us from noticing Ctrl-C.
+/// Waits for events are this short so that Ctrl-C is noticed promptly.
 constexpr Millis glance{100};
 
-// Each by the value of its enum.
+// Each list of names is indexed by the value of the matching enum.
 const std::vector<std::string> scope_names{"node", "children", "subtree"};
 const std::vector<std::string> delivery_names{"every", "latest", "signal"};
 constexpr std::array<std::string_view, 5> change_names{"", "added", "removed", "data_changed", "acl_changed"};
@@ -59,7 +59,7 @@ std::string_view name_of(ChangeType type) { return change_names.at(static_cast<s
 
 void print_change(const Arguments& arguments, const Change& change) {
   if (arguments.json) return JsonLine(change, arguments.with_data).print();
-  // A Stat has no time for the other kinds.
+  // A Stat records the time of the last data change only. Removals and ACL changes have no time.
   const bool has_time = change.type != ChangeType::removed && change.zxid == change.stat.mzxid;
   const bool has_data = arguments.with_data && change.type != ChangeType::removed;
   fmt::print("{:#x} {:<24} {:<12} {}{}{}\n", to_int(change.zxid), has_time ? time_text(change.stat.mtime) : "-",
@@ -71,7 +71,7 @@ void print_position(const Arguments& arguments, std::string_view type, Zxid posi
                  : fmt::print("{:#x} {:<24} {}\n", to_int(position), "-", type);
 }
 
-/// Counts down --count.
+/// Counts down the changes that --count still allows.
 class Budget {
  public:
   explicit Budget(std::optional<int> count) : left_(count) {}
@@ -85,7 +85,8 @@ class Budget {
   std::optional<int> left_;
 };
 
-/// Returns the zxid up to which all is printed, unless the contents are still coming.
+/// Prints a batch. Returns the zxid up to which every change has been printed, or nullopt while the initial contents
+/// are still arriving.
 std::optional<Zxid> print_batch(const Arguments& arguments, const Batch& batch, Budget& budget) {
   const bool is_contents = batch.type != BatchType::changes && batch.type != BatchType::signal;
   const bool can_stop_within = !is_contents && arguments.delivery_name == "every";
@@ -117,7 +118,8 @@ int follow_stream(const Arguments& arguments, const Stream& stream) {
   return was_interrupted ? interrupted_status : exit_status::ok;
 }
 
-/// ZooKeeper tells neither zxids nor data, and forgets what happens while a client is away.
+/// Follows changes with a persistent watch, for a server without streams. ZooKeeper's events carry no zxid or data, and
+/// the events during a disconnect are lost.
 int follow_watch(const Arguments& arguments, const Client& client) {
   const Watch watch = client.make_watch();
   const WatchMode mode = arguments.scope() == Scope::node ? WatchMode::persistent : WatchMode::recursive;
@@ -164,7 +166,7 @@ int history(const Arguments& arguments) {
   options.or_oldest = !options.after;
   options.after = options.after.value_or(Zxid{});
   const Client client = connect(arguments.access, Login::if_given);
-  // The end is fixed now, or a busy node's history would have none.
+  // The sync gives the zxid at which to stop. Without a fixed end, the history of a busy node would never finish.
   const Outcome<Done> synced = client.sync();
   reply_of(synced, "sync");
   const Stream stream = reply_of(client.open_stream(arguments.path, options), arguments.path);

@@ -16,7 +16,8 @@ struct Arguments {
   std::optional<std::string> log_dir;
 };
 
-/// Every read verifies a checksum, so it is enough to read all that a server could.
+/// Reads everything in the store that a server could read. That is a full check, because every read verifies a
+/// checksum.
 void read_store(const store::Store& store, state::Machine& machine, const offline::Progress& progress) {
   progress("Reading the store", 0, 1);
   offline::replay(store, machine);

@@ -8,15 +8,16 @@
 
 #include "base/check.hpp"
 #include "cli/connect.hpp"
+#include "cli/listing.hpp"
 #include "cli/progress.hpp"
 #include "rookery/path.hpp"
 
 namespace rookery::cli {
 namespace {
 
-/// It lists the servers, so it differs by design.
+/// This node lists the servers, so it is expected to differ and is not compared.
 constexpr std::string_view config_path = "/zookeeper/config";
-/// Asked for at once.
+/// The number of nodes whose requests are in flight at once.
 constexpr std::size_t batch_nodes = 128;
 
 struct Arguments {
@@ -24,14 +25,6 @@ struct Arguments {
   std::string root = "/";
   Access access;
 };
-
-template <class Op>
-std::future<Outcome<typename Op::Reply>> ask(const Client& server, const Op& operation) {
-  const auto promise = std::make_shared<std::promise<Outcome<typename Op::Reply>>>();
-  auto future = promise->get_future();
-  server.submit(operation, [promise](Outcome<typename Op::Reply> outcome) { promise->set_value(std::move(outcome)); });
-  return future;
-}
 
 /// What one server has at a path.
 struct Found {
@@ -41,12 +34,13 @@ struct Found {
   std::vector<std::string> names;
 };
 
+/// The three pipelined requests that read one node from one server.
 class Question {
  public:
   Question(const Client& server, const std::string& path)
-      : node_(ask(server, op::Get(path))),
-        acl_(ask(server, op::GetAcl(path))),
-        children_(ask(server, op::GetChildren(path))) {}
+      : node_(send(server, op::Get(path))),
+        acl_(send(server, op::GetAcl(path))),
+        children_(send(server, op::GetChildren(path))) {}
 
   Found answer() {
     Found found;
@@ -67,7 +61,7 @@ class Question {
   std::future<Outcome<Children>> children_;
 };
 
-/// Names what differs, and shows neither data nor identities.
+/// Lists the fields that differ. It does not print data or ACL identities, which may be secret.
 std::string differences(const Found& a, const Found& b) {
   std::string text;
   const auto add = [&](std::string_view difference) { text.append(text.empty() ? "" : ", ").append(difference); };
@@ -91,7 +85,7 @@ std::string differences(const Found& a, const Found& b) {
   return text;
 }
 
-/// Empty if they are the same.
+/// Describes how the node differs between the two servers. Returns an empty string if it is the same on both.
 std::string verdict_on(const std::string& path, const Found& a, const Found& b) {
   for (const Error error : {a.error, b.error}) {
     if (error != Error::ok && error != Error::no_node && error != Error::no_auth)
@@ -157,7 +151,7 @@ Command diff_command() {
           {"--path", "PATH", &arguments->root, "Compare only this node and those below it"},
       },
       arguments->access);
-  // These stand for one server.
+  // These options name a single server, so they do not apply here.
   std::erase_if(options, [](const Option& option) {
     return option.names.ends_with("--server") || option.names.ends_with("--config") ||
            option.names.ends_with("--data-dir");

@@ -31,7 +31,7 @@ int run_drills(const Arguments& arguments) {
   settings.patience = std::chrono::seconds(arguments.timeout_seconds);
   if (settings.server) settings.client = arguments.security.client_options();
   settings.interrupted = &catch_interrupts();
-  // A scratch server would warn of the very faults that a drill makes.
+  // Otherwise a scratch server would log warnings about the faults that the drill causes on purpose.
   log::set_level(log::Level::error);
 
   std::map<Verdict, int> tally;

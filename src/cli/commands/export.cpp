@@ -20,14 +20,15 @@ struct Arguments {
   LocalStore store;
 };
 
-/// The others may have gone on without a member, even without the leader, and nothing on its own disk would show it.
+/// Refuses to export from a member that had other voters. The others may have committed writes without this member,
+/// even if it was the leader, and nothing on its own disk would show that.
 void require_only_voter(const offline::LogEnd& end, Zxid reached) {
   if (end.is_only_voter) return;
   throw Failure(fmt::format(
       "this member of an ensemble cannot know whether it has every write. Its data reaches zxid {:#x}, and its log "
-      "ends "
-      "in term {}, at entry {}. Give --last-zxid with the zxid that srvr last showed on the leader. Failing that, run "
-      "this on every stopped member, choose the one whose log ends last, by term and then by entry, and give its zxid",
+      "ends in term {}, at entry {}. Give --last-zxid with the zxid that srvr last showed on the leader. Failing that, "
+      "run this on every stopped member, choose the one whose log ends last, by term and then by entry, and give its "
+      "zxid",
       to_int(reached), end.term, end.index));
 }
 
@@ -56,8 +57,9 @@ int export_data(const Arguments& arguments) {
                               arguments.backup ? "take a newer backup" : "this member was behind, so export another"));
   }
 
-  // Our counter may stand anywhere in what ZooKeeper takes for an epoch, and may have run on since a backup. So a
-  // whole epoch is left out.
+  // ZooKeeper's zxids must continue above any that Rookery has used. Rookery's zxid is a plain counter, so it may be
+  // near the end of what ZooKeeper reads as an epoch, and may have advanced since a backup. So a whole epoch is
+  // skipped.
   const offline::Path path =
       offline::snapshot_path(target, offline::start_of_epoch(offline::epoch_of(machine.last_zxid()) + 2));
   create_directories(path.parent_path());

@@ -26,7 +26,7 @@ struct Arguments {
 
 Path log_dir_of(const Arguments& arguments, const config::Config& config) {
   if (arguments.source_logs) return *arguments.source_logs;
-  // The zoo.cfg that names this dataDir is ZooKeeper's too.
+  // If the source is the server's own dataDir, the zoo.cfg is ZooKeeper's too, and its dataLogDir has ZooKeeper's logs.
   const bool is_in_place = exists(config.data_dir) && equivalent(config.data_dir, Path(*arguments.source));
   return is_in_place && !offline::logs_in(config.log_dir).empty() ? config.log_dir : Path(*arguments.source);
 }

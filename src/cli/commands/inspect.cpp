@@ -39,17 +39,17 @@ typename Op::Reply ask(const Client& client, const Op& question, std::string_vie
   return reply_of(std::move(outcome), subject);
 }
 
-/// The exit status of an answer that those members had no part in.
+/// Warns if some members did not answer, and returns the command's exit status.
 int warn_of(const auto& silent) {
   if (silent.empty()) return exit_status::ok;
   complain(fmt::format("no answer from member {}, whose clients are missing above", fmt::join(silent, " or ")));
   return exit_status::degraded;
 }
 
-/// Prints a list as its pages come, so that a long one takes no more memory than a short one.
+/// Prints a list page by page as it arrives, so that memory use does not grow with the length of the list.
 class Pages {
  public:
-  /// `key` names the list in JSON.
+  /// `key` is the name of the list's field in JSON.
   Pages(bool as_json, std::string key, Row heading)
       : as_json_(as_json), key_(std::move(key)), rows_{std::move(heading)} {}
 
@@ -65,11 +65,14 @@ class Pages {
   int status() const { return warn_of(silent_); }
 
  private:
-  /// The pages make one object, with the items of all and the other fields of the last.
+  /// Prints one page's part of a single JSON object. The object has the items of all pages and the other fields of the
+  /// last page.
   void print_part(json::object page, bool is_last) {
-    std::string text = std::exchange(has_begun_, true) ? "" : fmt::format(R"({{"{}":[)", key_);
+    std::string text = has_begun_ ? "" : fmt::format(R"({{"{}":[)", key_);
+    has_begun_ = true;
     for (const json::value& item : page.at(key_).as_array()) {
-      if (std::exchange(has_items_, true)) text += ',';
+      if (has_items_) text += ',';
+      has_items_ = true;
       text += serialize(item);
     }
     page.erase(key_);
@@ -233,7 +236,8 @@ int show_top(const Arguments& arguments) {
   return warn_of(hot.silent);
 }
 
-/// `command`, with what all of these have.
+/// Adds what all the commands in this file share: --json, the connection options, and a note on the login that they
+/// need.
 Command completed(Command command, const std::shared_ptr<Arguments>& arguments, int (*run)(const Arguments&)) {
   command.options.push_back(json_option(arguments->json));
   command.options = with_access_options(std::move(command.options), arguments->access);

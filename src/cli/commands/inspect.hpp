@@ -1,6 +1,6 @@
 #pragma once
 
-// The commands that ask about a whole ensemble. docs/inspect.md describes them.
+// The commands that inspect a whole ensemble. docs/inspect.md describes them.
 
 #include "cli/command.hpp"
 #include "rookery/members.hpp"

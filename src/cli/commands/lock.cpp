@@ -22,7 +22,7 @@ using namespace std::chrono_literals;
 using recipes::Lock;
 using recipes::LockState;
 
-// As with timeout(1), these keep clear of the statuses that commands commonly have.
+// Like the statuses of timeout(1), these avoid the values that commands commonly exit with.
 constexpr int lost_status = 123;
 constexpr int busy_status = 124;
 constexpr int failed_status = 125;
@@ -37,7 +37,7 @@ struct Arguments : NodeArguments {
   int session_timeout_ms = 15'000;
 };
 
-/// For whoever looks at the lock's queue.
+/// The data of our lock node, which tells someone who inspects the queue which process it belongs to.
 std::string contender_name() {
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
@@ -52,7 +52,7 @@ recipes::Lockable lockable_of(const Arguments& arguments, const Client& client, 
   return arguments.is_shared ? mutex.reader() : mutex.writer();
 }
 
-/// An interrupt cancels it, so that no node of ours stays in the queue.
+/// Waits for the lock. SIGINT or SIGTERM cancels the wait, so that our node does not stay in the queue.
 Outcome<Lock> acquire(const recipes::Lockable& lockable, std::optional<double> wait_seconds) {
   catch_interrupts();
   std::promise<Outcome<Lock>> promise;
@@ -66,11 +66,13 @@ Outcome<Lock> acquire(const recipes::Lockable& lockable, std::optional<double> w
   return future.get();
 }
 
-/// Works out how long the command may run.
+/// Computes the deadlines by which the command must be stopped.
 ///
-/// That the lock is `held` leaves too little time to end a command gently. A member may answer on a confirmation that
-/// is a quarter of the timeout old, so a session is sure to live for only three quarters from when an answered request
-/// was sent. This keeps asking, in order to know that time.
+/// The lock's state alone is not enough: it can stay `held` until too little time is left to end the command
+/// gracefully. So this class sends a request every eighth of the session timeout. If the request is answered, the
+/// session is certain to live for three quarters of the timeout from when the request was sent. It is not the full
+/// timeout, because a member may answer on the basis of a confirmation from the leader that is a quarter of the timeout
+/// old.
 class Leaseholder {
  public:
   Leaseholder(const Lock& lock, Client client)
@@ -81,9 +83,11 @@ class Leaseholder {
 
   Millis renewal_interval() const { return std::min(timeout_ / 40, 50ms); }
 
-  /// One that has run out if the lock is lost, and none while it is in doubt.
+  /// Returns the new deadlines. If the lock is lost, they have already passed. While the lock is in doubt, returns
+  /// nullopt, so that the previous deadlines stay in force.
   std::optional<Lease> next() {
-    // The clock is read first, in case this process is held up before it has looked at the lock.
+    // Read the clock before the lock's state. If the process pauses in between, the deadlines are then too early rather
+    // than too late.
     const Instant now = current_time();
     if (answer_.valid() && answer_.wait_for(0s) == std::future_status::ready) {
       const Error error = answer_.get().error;
@@ -108,11 +112,11 @@ class Leaseholder {
   Millis timeout_;
   Pending<op::Exists> answer_;
   Instant asked_at_;
-  Instant alive_at_;
+  Instant alive_at_;  ///< When the last answered request was sent.
 };
 
 int run_under(const Lock& lock, const Client& client, const Warden& warden, const Arguments& arguments) {
-  // With this the lock notices if somebody deletes its node.
+  // Waiting for a change makes the lock watch its own node, so it notices if somebody deletes the node.
   lock.submit_wait_for_change(LockState::held, [](const Outcome<LockState>& /*ignored*/) {});
   if (arguments.json) JsonLine().add("path", lock.path()).add("token", lock.token()).print();
   flush_output();
@@ -120,10 +124,12 @@ int run_under(const Lock& lock, const Client& client, const Warden& warden, cons
   Leaseholder holder(lock, client);
   warden.start(holder.next().value_or(Lease()),
                {fmt::format("ROOKERY_FENCING_TOKEN={}", to_int(lock.token())), "ROOKERY_LOCK_NODE=" + lock.path()});
-  if (was_interrupted) std::raise(SIGTERM);  // It came just too early to be passed on.
-  std::optional<Warden::Ending> ending;
-  while (!(ending = warden.wait(holder.renewal_interval()))) {
+  // The signal arrived after the lock was granted but before forwarding began, so send it again.
+  if (was_interrupted) std::raise(SIGTERM);
+  std::optional<Warden::Ending> ending = warden.wait(holder.renewal_interval());
+  while (!ending) {
     if (const std::optional<Lease> lease = holder.next()) warden.renew(*lease);
+    ending = warden.wait(holder.renewal_interval());
   }
 
   const bool is_lost = lock.state() == LockState::lost;

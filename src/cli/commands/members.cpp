@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 using Member = Members::Member;
 
-/// A member that runs has linked by then.
+/// A new member that is running connects to the others within this time.
 constexpr Millis time_to_link = 2s;
 
 struct Arguments {
@@ -74,7 +74,7 @@ class Administrator {
 
   Members list() const { return checked(client_.call(op::ListMembers())); }
 
-  /// Returns whether the member that we talk to is still in the ensemble.
+  /// Adds and removes members. Returns whether the member that we are connected to is still in the ensemble.
   bool change(const Roster& joining, const std::vector<std::string>& leaving) const {
     const Members before = list();
     for (const std::string& id : leaving) {
@@ -82,7 +82,8 @@ class Administrator {
         throw Failure(fmt::format("--remove {}: no member has that id", id));
     }
     if (is_single(before) && joining.size() > 1) {
-      // Those who join must link first, and a single server has no peer port until it has a line.
+      // Joining members must connect before they are added, but a single server opens its peer port only once it has a
+      // server line. So its own line is added first.
       if (const ServerLine* own = find_line(joining, before.self)) propose({*own}, {});
     }
     propose(joining, leaving);
@@ -102,14 +103,15 @@ class Administrator {
     if (!member->trouble.empty()) throw Failure(fmt::format("member {} cannot lead: {}", heir, member->trouble));
     const bool leads = poll([&] {
       if (list().leader == heir) return true;
-      checked(client_.call(op::HandOver(heir)));  // An attempt may fail, and asking during one does no harm.
+      // A transfer can fail, so ask again each time. Asking during a transfer does no harm.
+      checked(client_.call(op::HandOver(heir)));
       return false;
     });
     if (!leads) throw Failure(fmt::format("member {} has not taken the lead within --timeout", heir));
   }
 
  private:
-  /// Returns whether `is_done` came to hold in time.
+  /// Calls `is_done` every 100 ms until it returns true. Returns false if the timeout passes first.
   bool poll(const auto& is_done) const {
     for (const auto deadline = Clock::now() + timeout_; !is_done(); std::this_thread::sleep_for(100ms)) {
       if (Clock::now() >= deadline) return false;
@@ -124,13 +126,15 @@ class Administrator {
     poll([&] {
       answer = checked(client_.call(change));
       if (answer.refusal != Error::new_config_no_quorum || joining.empty()) return true;
-      if (!std::exchange(has_said, true)) fmt::print(stderr, "Waiting for the members that join to link...\n");
+      if (!has_said) fmt::print(stderr, "Waiting for the members that join to link...\n");
+      has_said = true;
       return false;
     });
     if (answer.refusal != Error::ok) throw Failure(fmt::format("the change is refused: {}", answer.reason));
   }
 
-  /// The roster changes at once, and the votes follow it one by one.
+  /// Waits until Raft's voters match the roster. The roster changes at once, but the leader changes the voters one at a
+  /// time.
   void wait_until_settled(const Roster& joining) const {
     const auto linked_by = Clock::now() + time_to_link;
     const auto is_settled = [&](const Member& member) {

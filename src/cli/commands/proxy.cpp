@@ -32,7 +32,7 @@ int run_proxy(const Arguments& arguments) {
 
   raise_descriptor_limit();
   const std::atomic<bool>& interrupted = catch_interrupts();
-  // In a shell's background, reading the terminal would stop the process, and so be a black hole.
+  // In a background job, reading from the terminal would stop the process, and so stall all its connections.
   std::signal(SIGTTIN, SIG_IGN);
   testing::Proxy proxy(arguments.server, arguments.listen);
   if (client::parse_address(arguments.server).text() == proxy.address()) {

@@ -1,4 +1,4 @@
-// Quotas are nodes under /zookeeper/quota, kept here as zkCli keeps them.
+// Quotas are stored as nodes under /zookeeper/quota. These commands maintain those nodes in the same way as zkCli.
 
 #include "member/state/quota.hpp"
 
@@ -23,7 +23,7 @@ using state::quota_usage_name;
 
 struct Kind {
   const char* names;
-  const char* key;  ///< In the node of limits.
+  const char* key;  ///< The limit's name in the data of the zookeeper_limits node.
   const char* help;
 };
 
@@ -34,7 +34,7 @@ constexpr std::array<Kind, 4> kinds{{
     {"-B,--hard-bytes", "byteHardLimit", "The hard limit on their data"},
 }};
 
-/// By kind.
+/// The value of each limit, in the order of `kinds`.
 using Limits = std::array<std::optional<std::int64_t>, kinds.size()>;
 
 struct Arguments : NodeArguments {
@@ -42,6 +42,7 @@ struct Arguments : NodeArguments {
   std::array<bool, kinds.size()> unwanted{};
 };
 
+/// Returns the node under /zookeeper/quota that holds the quota of `path`.
 std::string mirror_of(std::string_view path) { return fmt::format("{}{}", quota_root_path, path == "/" ? "" : path); }
 std::string limits_path(std::string_view path) { return child_path(mirror_of(path), quota_limits_name); }
 std::string usage_path(std::string_view path) { return child_path(mirror_of(path), quota_usage_name); }
@@ -92,7 +93,8 @@ int show(const Arguments& arguments) {
   return exit_status::ok;
 }
 
-/// A write counts against the nearest quota alone, so one inside another would falsify the outer one.
+/// Throws if an ancestor or descendant of `path` has a quota. A write counts only against the nearest quota, so a
+/// nested quota would make the outer one's usage wrong.
 void refuse_nesting(const Client& client, const std::string& path) {
   const auto refuse = [&](std::string_view other) {
     throw Stop(exit_status::conflict, fmt::format("{}: quotas cannot nest, and {} has one", path, other));
@@ -109,7 +111,7 @@ void create_quota(const Client& client, const std::string& path, const Limits& l
   if (!reply_of(client.exists(path), path)) throw Stop(Error::no_node, path);
   refuse_nesting(client, path);
   create_parents(client, limits_path(path), std::nullopt);
-  // The server fills in the usage.
+  // The usage node is created with zeros, and the server computes the real values.
   reply_of(client.multi(
                {op::Create(limits_path(path), text_of(limits)), op::Create(usage_path(path), state::usage_text({}))}),
            mirror_of(path));
@@ -152,8 +154,11 @@ int remove(const Arguments& arguments) {
     return exit_status::ok;
   }
   reply_of(client.multi({op::Remove(limits_path(path)), op::Remove(usage_path(path))}), mirror_of(path));
-  // The nodes that led there go too, unless they lead to another quota.
-  for (std::string_view above = path; above != "/" && client.remove(mirror_of(above));) above = parent_of(above);
+  // Remove the empty ancestors under /zookeeper/quota too. The removal fails at the first one that another quota needs.
+  for (std::string_view above = path; above != "/"; above = parent_of(above)) {
+    const Outcome<Done> removed = client.remove(mirror_of(above));
+    if (!removed) break;
+  }
   return exit_status::ok;
 }
 

@@ -1,4 +1,4 @@
-// ls, tree, get and stat.
+// The commands `ls`, `tree`, `get` and `stat`.
 
 #include <absl/strings/escaping.h>
 #include <fmt/core.h>
@@ -38,7 +38,7 @@ void show_stat(const NodeArguments& arguments, const Stat& stat) {
   arguments.json ? JsonLine().add("path", arguments.path).add(stat).print() : print_stat(stat);
 }
 
-/// Walks, and reports the nodes that it may not enter.
+/// Walks the tree, prints an error for each node that this login may not list, and returns the exit status.
 int visit_all(const Client& client, const std::string& root, Visitor visitor) {
   Mishaps mishaps;
   visitor.on_closed = [&](const std::string& path) { mishaps.note(Error::no_auth, path); };
@@ -46,7 +46,7 @@ int visit_all(const Client& client, const std::string& root, Visitor visitor) {
   return mishaps.status();
 }
 
-/// The columns have fixed widths, since the rows are not kept.
+/// The columns have fixed widths, because each row is printed before the later ones are known.
 void print_child(const ListArguments& arguments, const Page::Child& child, const std::string& name) {
   if (arguments.json) {
     JsonLine line(child, arguments.is_long);
@@ -72,7 +72,9 @@ int list(const ListArguments& arguments) {
     status = visit_all(client, arguments.path, {.before_children = print});
   } else {
     Listing listing(client, arguments.path, arguments.is_long);
-    for (std::vector<Page::Child> page; !(page = reply_of(listing.next(), arguments.path)).empty();) {
+    while (true) {
+      const std::vector<Page::Child> page = reply_of(listing.next(), arguments.path);
+      if (page.empty()) break;
       for (const Page::Child& child : page) print_child(arguments, child, child.name);
     }
   }
@@ -84,7 +86,8 @@ int draw_tree(const TreeArguments& arguments) {
   const Client client = connect_in_sync(arguments.access);
   const Stat root = stat_of(client, arguments.path);
   arguments.json ? show_stat(arguments, root) : fmt::print("{}\n", shown(arguments.path));
-  std::vector<bool> has_ended;  // For each level above the node: whether its line stops there.
+  // For each ancestor of the node, whether it was the last sibling, so that no vertical line is drawn below it.
+  std::vector<bool> has_ended;
   Visitor visitor;
   if (arguments.depth) visitor.most_depth = *arguments.depth;
   visitor.before_children = [&](const Visit& visit) {

@@ -45,7 +45,7 @@ bool ask() {
   return config::trim(answer) == "recover";
 }
 
-/// Changes no file, since the operator may still decline.
+/// Prints what the member has and what recovery would do. This changes no file, because the operator may still decline.
 void describe(const config::Config& config) {
   const store::Location location = location_of(config);
   check_location(location, store::Purpose::open);

@@ -10,11 +10,11 @@
 namespace rookery::cli {
 namespace {
 
-/// Well within any server's jute.maxbuffer, and short enough not to hold up other clients.
+/// The size of one multi. It is well below the usual jute.maxbuffer, and small enough not to hold up other clients.
 constexpr std::size_t batch_bytes = 64 << 10;
 constexpr std::size_t part_overhead_bytes = 17;
 constexpr std::size_t batches_in_flight = 4;
-/// Others may add nodes as fast as we remove them.
+/// The removal gives up after this many walks, because other clients may add nodes as fast as we remove them.
 constexpr int most_passes = 3;
 
 struct Arguments : NodeArguments {
@@ -43,7 +43,7 @@ class Remover {
   }
 
   std::int64_t removed() const { return removed_; }
-  /// Whether a node turned out to have children since the last call.
+  /// Returns whether any removal has failed with NotEmpty since the last call.
   bool take_leftovers() { return std::exchange(has_leftovers_, false); }
 
  private:
@@ -64,7 +64,7 @@ class Remover {
       return;
     }
     check(error, std::get<op::Remove>(parts.front()).path);
-    // One node that has gone, or must stay, has failed them all.
+    // One node that is already gone or cannot be removed fails the whole multi. So retry each node on its own.
     std::vector<Pending<op::Remove>> replies;
     replies.reserve(parts.size());
     for (const op::Multi::Part& part : parts) replies.push_back(send(client_, std::get<op::Remove>(part)));
@@ -73,13 +73,16 @@ class Remover {
   }
 
   void settle(Error error, const std::string& path) {
-    if (error == Error::ok) return void(++removed_);
+    if (error == Error::ok) {
+      ++removed_;
+      return;
+    }
     check(error, path);
     if (error == Error::no_auth) mishaps_.note(error, path);
     if (error == Error::not_empty) has_leftovers_ = true;
   }
 
-  /// Throws unless the error is about that node alone.
+  /// Throws unless the error concerns only this node, in which case the command can continue with the others.
   static void check(Error error, const std::string& path) {
     if (error != Error::no_node && error != Error::not_empty && error != Error::no_auth) throw Stop(error, path);
   }
@@ -94,17 +97,19 @@ class Remover {
   bool has_leftovers_ = false;
 };
 
-/// Returns how many nodes it removed.
+/// Removes `root` and everything below it. Returns the number of nodes removed.
 std::int64_t remove_tree(const Client& client, const std::string& root, int batch_nodes, Mishaps& mishaps) {
   Remover remover(client, batch_nodes, mishaps);
   for (int pass = 1;; ++pass) {
     const std::size_t earlier_mishaps = mishaps.count();
-    std::optional<std::string> closed;  // That is no obstacle if it has no children.
+    // The first node that this login may not list. Such a node can still be removed if it has no children.
+    std::optional<std::string> closed;
     walk(client, root,
          {.after_children = [&](const std::string& path) { remover.add(path); },
           .on_closed = [&](const std::string& path) { closed = closed.value_or(path); }});
     remover.finish();
-    if (!remover.take_leftovers() || mishaps.count() > earlier_mishaps) break;
+    const bool has_leftovers = remover.take_leftovers();
+    if (!has_leftovers || mishaps.count() > earlier_mishaps) break;
     if (pass == most_passes) {
       mishaps.note(closed ? Error::no_auth : Error::not_empty, closed.value_or(root));
       break;
@@ -125,7 +130,8 @@ int remove(const Arguments& arguments) {
   const Client client = connect(arguments.access, Login::if_given);
   Mishaps mishaps;
   for (const std::string& path : arguments.paths) {
-    // Besides being the short way, this finds out whether the node may be removed, before any below it is.
+    // Try a plain delete first, even with -r. It is enough for a leaf, and it shows whether this login may remove the
+    // node before any descendant is removed.
     const Error error = client.remove(path, arguments.version.value_or(any_version)).error;
     std::int64_t removed = error == Error::ok ? 1 : 0;
     if (error == Error::not_empty && arguments.is_recursive) {

@@ -22,7 +22,8 @@ namespace {
 
 struct Arguments {
   std::optional<std::string> file;
-  std::map<std::string, std::optional<std::string>> flags;  ///< By the key that each stands for.
+  /// The values of flags such as --port, by the zoo.cfg key that each sets.
+  std::map<std::string, std::optional<std::string>> flags;
   std::vector<std::string> assignments;
   std::optional<int> ensemble;
   bool verbose = false;
@@ -54,7 +55,8 @@ int serve_ensemble(const Arguments& arguments, int size) {
   return 0;
 }
 
-/// Closing the store waits for the writes under way. Leaving without them is as safe as a crash.
+/// Ends the process after five seconds if it is still running. Closing the store waits for writes in progress, which
+/// never finish on a hung disk. Exiting without them is as safe as a crash.
 void exit_if_disks_hang() {
   std::thread([] {
     constexpr std::chrono::seconds time_to_close{5};
@@ -79,7 +81,8 @@ int serve(const Arguments& arguments) {
   if (has_store(location_of(config))) {
     check_later_start(config, import_from);
   } else {
-    log::set_level(log::Level::error);  // The start repeats whatever its rehearsal would log.
+    // The check rehearses the start, and the real start would log the same lines again.
+    log::set_level(log::Level::error);
     check_first_start(config, import_from);
   }
   log::set_level(arguments.verbose ? log::Level::debug : log::Level::info);

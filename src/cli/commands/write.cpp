@@ -1,4 +1,4 @@
-// set and create.
+// The commands `set` and `create`.
 
 #include <absl/strings/escaping.h>
 #include <fmt/core.h>
@@ -45,7 +45,8 @@ struct CreateArguments : DataArguments {
   std::optional<std::string> acl;
 };
 
-/// Gives up once it has more than `most` bytes, so that an endless input ends too.
+/// Reads a file, or standard input if `name` is "-". Throws after more than `most` bytes, so that endless input cannot
+/// fill memory.
 std::string read_input(const std::string& name, std::size_t most) {
   if (name == "-" && shell_client()) refuse_usage("--file -: the standard input is the shell's own");
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(name == "-" ? nullptr : std::fopen(name.c_str(), "rbe"),
@@ -72,7 +73,7 @@ std::string data_of(const DataArguments& arguments) {
 }
 
 int set(const SetArguments& arguments) {
-  // A script's variable that is empty and unquoted must not wipe the node.
+  // The data is required, so that an empty, unquoted variable in a script does not erase the node's data.
   if (!arguments.data && !arguments.file) refuse_usage("give DATA, or --file FILE, or --file - for the standard input");
   std::string data = data_of(arguments);
   const Client client = connect(arguments.access, Login::if_given);
@@ -100,7 +101,7 @@ CreateMode mode_of(const CreateArguments& arguments) {
 }
 
 int create(const CreateArguments& arguments) {
-  // The name of a sequential node may be its number alone.
+  // With a trailing slash, a sequential node's name is just its number.
   const bool is_nameless = arguments.is_sequential && arguments.path.size() > 1 && arguments.path.ends_with('/');
   op::Create request(node_path(arguments.path) + (is_nameless ? "/" : ""), {}, mode_of(arguments));
   if (arguments.acl) request.acl = parse_acl(*arguments.acl);

@@ -1,4 +1,4 @@
-// What goes wrong with cached configuration. It is a number here, which each version raises.
+// Drills for cached configuration. The configuration here is a single number, which each new version increases.
 
 #include <fmt/format.h>
 
@@ -22,7 +22,7 @@ int parse_number(std::string_view text) {
   return number;
 }
 
-/// Stops the threads that come to it, until it is opened.
+/// Blocks every thread that calls `pass` until `open` is called.
 class Gate {
  public:
   void pass() {
@@ -45,7 +45,8 @@ class Gate {
   bool is_open_ = false;
 };
 
-/// A program that follows the node, which starts at 1. It can be slow to parse one version, or to hear of one.
+/// Stands for an application that caches the node, whose first value is 1. Its parser or its listener can be made to
+/// block on a chosen value until `gate` is opened.
 class Application {
  public:
   struct Slow {
@@ -81,7 +82,8 @@ class Application {
     });
   }
 
-  /// Waits for the listener to hear `newest`, stops, and gives all that it heard, which must only have gone forward.
+  /// Waits until the listener has been called with `newest`, stops the cache, and returns all the values that the
+  /// listener saw. Fails the drill if the values ever decreased.
   std::string finish_at(int newest) {
     await_heard(newest);
     stop();
@@ -148,7 +150,7 @@ std::string stale_reply(Stage& stage) {
   });
   stage.note("the client has a new session");
 
-  // A cache that lets the new session's read overtake the old reply has the time to.
+  // Give a faulty cache time to apply the new session's value before the old reply, which would then overwrite it.
   stage.let_pass(stage.settings.session_timeout / 4);
   application.gate.open();
   stage.note("the old reply goes on");

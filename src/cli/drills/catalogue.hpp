@@ -1,6 +1,6 @@
 #pragma once
 
-// Each drill returns why it passed, or ends through its stage.
+// The drills. Each returns the reason why it passed. A drill that fails or is skipped throws through Stage::end.
 
 #include <string>
 
@@ -24,7 +24,7 @@ std::string slow_listener(Stage& stage);
 std::string stale_reply(Stage& stage);
 std::string bad_config(Stage& stage);
 
-/// Sets a stage of its own, on an ensemble.
+/// This drill needs an ensemble, so it starts one and makes its own Stage.
 void failover(const Settings& settings, Report& report);
 
 }  // namespace rookery::drills

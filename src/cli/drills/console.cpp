@@ -14,10 +14,10 @@ namespace rookery::drills {
 namespace {
 
 constexpr std::size_t max_line_bytes = 4096;
-/// A signal may go to another thread, and then does not end the wait for input.
+/// The wait for input is limited, because a signal that is delivered to another thread does not interrupt it.
 constexpr Millis longest_wait{100};
 
-/// Steps that run in order.
+/// A sequence of steps and the position in it. The schedule is one track, and the typed line is another.
 struct Track {
   std::vector<Step> steps;
   std::size_t next = 0;
@@ -33,15 +33,18 @@ class Console {
   bool run(const std::atomic<bool>& interrupted) {
     while (!interrupted && !has_quit_) {
       if (typed_.is_over()) take_line();
-      if (!advance(typed_) && !advance(schedule_)) wait();
+      const bool has_advanced = advance(typed_) || advance(schedule_);
+      if (!has_advanced) wait();
     }
     return !has_failed_;
   }
 
  private:
+  /// Performs the track's next step if it is due, and returns whether it did.
   bool advance(Track& track) {
     if (track.is_over() || SteadyTime::clock::now() < track.due) return false;
-    const Step& step = track.steps[track.next++];
+    const Step& step = track.steps[track.next];
+    ++track.next;
     if (step.verb == Verb::wait) track.due = SteadyTime::clock::now() + step.time;
     if (step.verb == Verb::repeat) track.next = 0;
     try {
@@ -91,7 +94,7 @@ class Console {
     return {};
   }
 
-  /// Takes lines until one has commands.
+  /// Parses buffered lines of input until one of them contains commands.
   void take_line() {
     for (std::size_t end = input_.find('\n'); end != std::string::npos && typed_.is_over(); end = input_.find('\n')) {
       const std::string line = input_.substr(0, end);
@@ -107,8 +110,8 @@ class Console {
     }
   }
 
-  /// For input, or until a step is due. The end of the input is not the end of the proxy, which may be in the
-  /// background.
+  /// Waits until input arrives or a step is due. The proxy keeps running at the end of the input, because it may be a
+  /// background job.
   void wait() {
     Millis timeout = longest_wait;
     for (const Track* track : {&schedule_, &typed_}) {
@@ -118,7 +121,7 @@ class Console {
     pollfd input{.fd = has_input_ && typed_.is_over() ? STDIN_FILENO : -1, .events = POLLIN};
     if (poll(&input, 1, static_cast<int>(timeout.count())) <= 0) return;
 
-    // Enough of an overlong line stays for it to be refused.
+    // Truncate an overlong line, but keep it over the limit so that `take_line` rejects it.
     input_.resize(std::min(input_.size(), max_line_bytes + 1));
     std::array<char, max_line_bytes> bytes{};
     const ssize_t size = read(STDIN_FILENO, bytes.data(), bytes.size());

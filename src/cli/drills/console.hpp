@@ -7,8 +7,9 @@
 
 namespace rookery::drills {
 
-/// Follows `schedule` and the commands on standard input side by side, and prints each as it takes effect. Returns on
-/// `quit` or once `interrupted`: false if any command was wrong or failed.
+/// The console of `rookery proxy`. Runs `schedule` and the commands typed on standard input concurrently, and prints
+/// each command as it takes effect. Returns after `quit` or once `interrupted` is set. The result is false if any
+/// command was invalid or failed.
 bool run_console(testing::Proxy& proxy, std::vector<Step> schedule, const std::atomic<bool>& interrupted);
 
 }  // namespace rookery::drills

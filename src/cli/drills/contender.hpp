@@ -8,7 +8,7 @@
 
 namespace rookery::drills {
 
-/// Asks for a lock on a thread of its own. Destroying it closes its client, which ends the wait.
+/// Acquires a lock on a thread of its own. The destructor closes the client, which ends a wait for the lock.
 class Contender {
  public:
   Contender(const Acquire& acquire, Client own, const std::string& directory)
@@ -18,7 +18,7 @@ class Contender {
   Contender(const Contender&) = delete;
   ~Contender() { client.close(); }
 
-  /// Throws if it has given up.
+  /// Whether the lock has been granted. Throws if the attempt to acquire it has failed.
   bool was_granted() const {
     if (grant_.wait_for(Millis(0)) != std::future_status::ready) return false;
     grant_.get();
@@ -30,7 +30,7 @@ class Contender {
     return grant_.get();
   }
 
-  /// Waits until it sleeps behind `holder`.
+  /// Waits until this contender is watching the node of `holder`. Fails the drill if it gets the lock instead.
   void await_turn_after(const Stage& stage, const Grant& holder) const {
     stage.await("the rival watches the holder", [&] { return was_granted() || is_watching(client, holder.path); });
     stage.require(!was_granted(), "the lock was granted to two at once");

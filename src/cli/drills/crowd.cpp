@@ -11,20 +11,21 @@
 namespace rookery::drills {
 namespace {
 
-/// With fewer there is nothing to measure.
+/// With fewer clients than this, a drill has nothing to measure.
 constexpr std::size_t smallest_crowd = 3;
-/// Within ZooKeeper's accept queue of 50, so that gathering the crowd is not itself a storm.
+/// Clients connect in groups of this size, which fits ZooKeeper's accept queue of 50. Otherwise the setup would itself
+/// be a reconnect storm.
 constexpr std::size_t wave = 40;
-/// For the drill's other clients and a scratch server's files.
+/// File descriptors reserved for the drill's other clients and a scratch server's files.
 constexpr std::size_t spare_descriptors = 160;
-/// A server that turns clients away for this long, and admits none, is full.
+/// A server is considered full if it refuses clients, and accepts none, for this long.
 constexpr Millis refusal{1'000};
 
 bool is_connected(const Client& client) { return client.status().state == State::connected; }
 bool is_on_first_try(const Client& client) { return !is_connected(client) && client.status().problem.empty(); }
 
 bool leads_to(int descriptor, std::uint16_t port) {
-  // The port is in the same place for IPv4.
+  // sockaddr_in has its port at the same offset, so this works for IPv4 too.
   sockaddr_in6 peer{};
   socklen_t size = sizeof peer;
   return getpeername(descriptor, reinterpret_cast<sockaddr*>(&peer), &size) == 0 &&
@@ -36,7 +37,8 @@ bool leads_to(int descriptor, std::uint16_t port) {
 Crowd::Crowd(Stage& stage, std::size_t wanted) : stage_(stage) {
   const std::size_t possible = fit_to_descriptors(wanted);
   if (!grow_to(possible, wave)) {
-    // ZooKeeper lets a wave overshoot its limit, and would not take all of those back after a cut.
+    // ZooKeeper can exceed its limit when clients connect at the same time, and would not accept them all again after a
+    // cut. So drop the last group, and connect the rest one by one.
     clients_.erase(clients_.end() - std::min(clients_.size(), wave), clients_.end());
     if (!grow_to(possible, 1)) {
       stage.caveat(fmt::format("the server took only {} of {} clients: raise its maxClientCnxns, or its ulimit -n",
@@ -47,7 +49,7 @@ Crowd::Crowd(Stage& stage, std::size_t wanted) : stage_(stage) {
 }
 
 std::size_t Crowd::fit_to_descriptors(std::size_t wanted) {
-  // A scratch server has its end of each connection in this process too.
+  // A scratch server runs in this process, so each connection to it takes two descriptors.
   const std::size_t each = stage_.settings.server ? 1 : 2;
   const std::size_t limit = raise_descriptor_limit();
   const std::size_t room = (limit - std::min(limit, spare_descriptors)) / each;
@@ -57,7 +59,8 @@ std::size_t Crowd::fit_to_descriptors(std::size_t wanted) {
   return room;
 }
 
-/// The last comes alone, which shows that the server has room for them all.
+/// Connects clients in groups of `at_once`. The last client connects alone, which proves that the server's limit allows
+/// them all.
 bool Crowd::grow_to(std::size_t size, std::size_t at_once) {
   while (clients_.size() < size) {
     if (!admit(std::clamp<std::size_t>(size - clients_.size() - 1, 1, at_once))) return false;
@@ -89,7 +92,8 @@ Traffic Crowd::traffic() const {
   return sum;
 }
 
-/// A proxy would take two more descriptors for each client, and be the slowest part of what is measured.
+/// This shuts the sockets down directly. A proxy would need two more descriptors for each client, and would be the
+/// bottleneck of the measurement.
 void Crowd::cut() const {
   std::vector<int> descriptors;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
@@ -100,7 +104,8 @@ void Crowd::cut() const {
       if (leads_to(descriptor, port)) shutdown(descriptor, SHUT_RDWR);
     }
   };
-  // On the crowd's I/O thread, so that nobody is back before the last is gone. A timer of zero would ring here.
+  // Run on the clients' I/O thread, so that no client reconnects before the last is cut. The timer is 1 ms because a
+  // timer of zero would fire on the calling thread.
   block_on<Done>([&](Callback<Done> done, const Executor& on_io_thread) {
     auto strike = [&, done = std::move(done)](const Outcome<Done>& due) {
       cut_all();

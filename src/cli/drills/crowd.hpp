@@ -7,10 +7,11 @@
 
 namespace rookery::drills {
 
-/// Many connected clients, each with a session of its own, on one pair of threads.
+/// Many connected clients that share one Runtime, and so two threads. Each client has its own session.
 class Crowd {
  public:
-  /// Takes as many of `wanted` as this process and the server allow, with a caveat if that is fewer.
+  /// Connects `wanted` clients, or as many as this process and the server allow. If that is fewer, the report gets a
+  /// caveat.
   Crowd(Stage& stage, std::size_t wanted);
   Crowd(const Crowd&) = delete;
   ~Crowd() { close(); }
@@ -18,14 +19,14 @@ class Crowd {
   const std::vector<Client>& clients() const { return clients_; }
   Traffic traffic() const;
 
-  /// Breaks, at one stroke, every connection that this process has to the server.
+  /// Breaks all the connections from this process to the server at once, including those of other clients.
   void cut() const;
-  /// Ends all the sessions together, and does not wait.
+  /// Starts to close all the sessions, without waiting for the replies.
   void close() const;
 
  private:
   std::size_t fit_to_descriptors(std::size_t wanted);
-  // These give false if the server turned some away.
+  // These return false if the server refused some of the clients.
   bool grow_to(std::size_t size, std::size_t at_once);
   bool admit(std::size_t count);
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// A drill makes one fault on purpose, measures what clients and recipes do about it, and judges that.
+// A drill causes one fault on purpose, measures how clients and recipes react, and gives a verdict.
 
 #include <atomic>
 #include <cstdint>
@@ -16,16 +16,18 @@
 namespace rookery::drills {
 
 struct Settings {
-  std::optional<std::string> server;  ///< "host:port[/parent]". Without one, each drill has a scratch server.
-  int waiters = 800;                  ///< For herd.
-  int clients = 10'000;               ///< For storm.
-  int writes = 1'000;                 ///< For resume.
-  int members = 3;                    ///< For failover.
-  Millis session_timeout{2'000};      ///< Of the sessions that are left to expire.
-  Millis patience{30'000};            ///< How long any one step may take.
-  Options client;                     ///< Only its TLS and its logins count.
+  /// "host:port[/parent]". If this is not set, each drill starts a temporary (scratch) server.
+  std::optional<std::string> server;
+  int waiters = 800;              ///< The number of lock waiters in the drill `herd`.
+  int clients = 10'000;           ///< The number of clients in the drill `storm`.
+  int writes = 1'000;             ///< The number of writes in the drill `resume`.
+  int members = 3;                ///< The size of the ensemble in the drill `failover`.
+  Millis session_timeout{2'000};  ///< The timeout of the sessions that a drill lets expire.
+  Millis patience{30'000};        ///< How long any one step may take.
+  Options client;                 ///< Only the TLS and login options are used.
   Subjects subjects;
-  const std::atomic<bool>* interrupted = nullptr;  ///< Once set, the drill cleans up and is skipped.
+  /// When this flag is set, the drill cleans up and is reported as skipped.
+  const std::atomic<bool>* interrupted = nullptr;
 };
 
 enum class Verdict { passed, failed, skipped };
@@ -42,19 +44,20 @@ struct Report {
   std::vector<std::pair<std::string, std::int64_t>> figures;
   Verdict verdict = Verdict::failed;
   std::string reason;
-  std::vector<std::string> caveats;  ///< Such as that there were fewer clients than were asked for.
+  /// Limits on the result, such as that fewer clients could connect than were asked for.
+  std::vector<std::string> caveats;
 };
 
 std::vector<std::string> names();
-/// Throws Failure unless it is among them.
+/// Throws Failure unless `name` is the name of a drill.
 void check_name(std::string_view name);
 
-/// Throws Failure if it cannot begin, as when the server is out of reach.
+/// Runs one drill. Throws Failure if the drill cannot begin, for example because the server is unreachable.
 Report run(std::string_view name, const Settings& settings);
 
 std::string_view name_of(Verdict verdict);
 std::string as_text(const Report& report);
-/// One line.
+/// Formats the report as one line of JSON.
 std::string as_json(const Report& report);
 
 }  // namespace rookery::drills

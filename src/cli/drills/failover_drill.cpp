@@ -1,4 +1,4 @@
-// What the death of an ensemble's leader does to its clients.
+// The drill that crashes an ensemble's leader and checks the effect on clients.
 
 #include <algorithm>
 #include <future>
@@ -10,7 +10,7 @@
 namespace rookery::drills {
 namespace {
 
-/// Sets a new node again and again, one write at a time, on a thread of its own.
+/// Creates a node and then sets it repeatedly, one write at a time, on a thread of its own.
 class Writer {
  public:
   struct Result {
@@ -25,7 +25,7 @@ class Writer {
 
   int acknowledged() const { return acknowledged_; }
 
-  /// Waits for some more writes, or for one that fails.
+  /// Waits until 20 more writes have been acknowledged, or one has failed.
   void await_progress(const Stage& stage, std::string_view what) const {
     const int goal = acknowledged_ + 20;
     stage.await(what,
@@ -54,7 +54,8 @@ class Writer {
   std::future<Result> result_;
 };
 
-/// A client that knows every member, and happens to be with this one.
+/// Returns a client that has every member in its connect string and is connected to member `id`. A client picks its
+/// server at random, so this retries until one picks that member.
 Client connect_to(const Stage& stage, testing::Ensemble& ensemble, int id) {
   std::optional<Client> client;
   stage.await("a client picks the leader", [&] {

@@ -1,4 +1,4 @@
-// What goes wrong with locks.
+// Drills for locks.
 
 #include <algorithm>
 #include <deque>
@@ -13,7 +13,8 @@ namespace {
 
 using testing::Direction;
 
-/// The resource behind the lock: a node that keeps the highest token that it has seen, and refuses any below that.
+/// Writes to the resource that the lock protects, and returns whether the write was accepted. The resource is a node
+/// that stores the highest fencing token seen so far, and refuses any lower token.
 bool write_fenced(const Client& client, Zxid token) {
   const Node ledger = client.get("/ledger").value();
   if (to_int(token) < std::stoll(ledger.data)) return false;
@@ -21,12 +22,12 @@ bool write_fenced(const Client& client, Zxid token) {
   return true;
 }
 
-/// Holds a conversation up in the proxy, and lets it go on one message at a time.
+/// Holds all traffic in the proxy, and lets requests and replies through one at a time.
 class Turnstile {
  public:
   explicit Turnstile(Stage& stage) : stage_(stage), proxy_(stage.proxy()) { proxy_.delay(forever); }
 
-  /// Returns with the next message held.
+  /// Lets `messages` messages through, and returns once the proxy is holding the next one.
   void pass(std::uint64_t messages) {
     for (std::uint64_t passed = 0;; ++passed) {
       stage_.await("the waiter or the server speaks", [this] { return proxy_.counts().bytes_held > 0; });
@@ -56,7 +57,8 @@ void release_and_wake(Stage& stage, const Grant& lock, const Contender& waiter, 
   stage.note("the predecessor goes {}: the waiter has the lock", when);
 }
 
-/// Returns how many requests a waiter makes before it sleeps.
+/// Releases the lock after the waiter has set its watch, and checks that the waiter gets the lock. Returns how many
+/// requests the waiter needed to join the queue and set the watch.
 std::uint64_t wake_a_sleeper(Stage& stage) {
   const Contender holder(stage, stage.connect());
   const Grant& lock = holder.await_grant(stage);
@@ -73,13 +75,13 @@ std::uint64_t wake_a_sleeper(Stage& stage) {
   return requests;
 }
 
-/// The most that any one release cost, over all clients.
+/// The highest cost of any one release, summed over all clients.
 struct Cost {
   std::int64_t wakeups = 0;
   std::int64_t requests = 0;
 };
 
-/// The whole crowd, in the queue of one lock.
+/// Puts every client of a Crowd in the queue of one lock.
 class Line {
  public:
   Line(Stage& stage, const Crowd& crowd, const Acquire& acquire, const std::string& directory)
@@ -121,7 +123,8 @@ class Line {
     const Contender* contender;
   };
 
-  /// Waits until the first has the lock and all the others sleep. Returns how many requests it took to see that.
+  /// Waits until the first contender has the lock and every other has set its watch. Returns the number of requests
+  /// that this check made, so that the caller can leave them out of the cost.
   std::uint64_t settle() const {
     places_.front().contender->await_grant(stage_, "the first in line has the lock");
     std::uint64_t probes = 0;
@@ -216,7 +219,7 @@ std::string herd(Stage& stage) {
                stage.figure(name + "_wakeups", cost.wakeups), stage.figure(name + "_requests", cost.requests));
     return cost;
   };
-  // The deletion, and the successor's look at the queue, with room for tidying up.
+  // A release needs two requests: the delete, and the next waiter's listing of the queue. Two more allow for cleanup.
   constexpr std::int64_t most_requests = 4;
   const Cost recipe = measure(stage.settings.subjects.acquire, "recipe");
   const std::int64_t waiters = stage.figure("waiters", static_cast<std::int64_t>(size) - 1);

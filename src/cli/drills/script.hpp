@@ -1,6 +1,6 @@
 #pragma once
 
-// The commands of `rookery proxy`.
+// Parses the commands of `rookery proxy`.
 
 #include <string>
 #include <string_view>
@@ -16,13 +16,13 @@ struct Step {
   Verb verb{};
   Millis time{};
   testing::Direction direction = testing::Direction::both;
-  std::string text;  ///< As it was written.
+  std::string text;  ///< The command as the user wrote it.
 };
 
-/// Commands are separated by semicolons or lines, and # starts a comment. Throws Failure.
+/// Parses commands separated by semicolons or newlines. A # starts a comment. Throws Failure.
 std::vector<Step> parse_script(std::string_view text);
 
-/// A line for each command.
+/// Returns the help text, which has one line for each command.
 std::string script_help();
 
 }  // namespace rookery::drills

@@ -1,4 +1,4 @@
-// What a cut does to a session.
+// Drills for what happens to a session when the network is cut.
 
 #include <algorithm>
 
@@ -11,8 +11,8 @@ namespace {
 
 using recipes::LockState;
 
-/// A client behind the proxy with an ephemeral node and a lock. The observer watches the one, and a rival waits for
-/// the other.
+/// The setup that these drills share. A client behind the proxy has an ephemeral node and a lock. The observer watches
+/// the node, and a rival waits for the lock.
 struct Tenancy {
   Tenancy(Stage& stage, Millis session_timeout)
       : holder(stage, stage.connect_by_proxy(session_timeout)),
@@ -27,7 +27,7 @@ struct Tenancy {
                stage.figure("session_timeout_ms", before.session_timeout.count()));
   }
 
-  /// Fails the drill if the rival has the lock while the holder still believes in it.
+  /// Whether the holder has stopped considering its lock held. Fails the drill if the rival has the lock before that.
   bool has_holder_stopped(const Stage& stage) const {
     const bool has_rival = rival.was_granted();
     const bool believes = lock.state() == LockState::held;
@@ -42,7 +42,7 @@ struct Tenancy {
   const Watch watch;
 };
 
-/// The highest rate at which a count grew, over spans of at least 50 ms.
+/// Tracks the highest rate per second at which a counter grew, measured over spans of at least 50 ms.
 class PeakRate {
  public:
   explicit PeakRate(std::uint64_t count) : count_(count) {}
@@ -101,7 +101,8 @@ std::string expiry(Stage& stage) {
   const Tenancy tenancy(stage, stage.settings.session_timeout);
   const auto& [holder, lock, rival, before, watch] = tenancy;
   const Millis timeout = before.session_timeout;
-  // ZooKeeper rounds up to a tick, which is at most half a timeout. The rest is for a busy machine.
+  // ZooKeeper rounds an expiry up to the next tick, which is at most half a timeout. Two more seconds allow for a busy
+  // machine.
   const Millis latest = timeout * 3 / 2 + Millis(2'000);
 
   const SteadyTime last_request = now();

@@ -57,7 +57,7 @@ void Stage::perform(const std::function<std::string()>& play) {
   proxy_.reset();
   if (!settings.server) return;
 
-  // A request or a connection of the drill's may still be on its way out.
+  // The removal is retried, because one of the drill's requests or sessions may still be changing the subtree.
   constexpr int attempts = 3;
   Error error = remove_subtree("/");
   for (int attempt = 1; attempt < attempts && error != Error::ok && error != Error::operation_timeout; ++attempt) {
@@ -85,14 +85,14 @@ Client Stage::dial(Options options, std::string_view server) const {
   options.tls = settings.client.tls;
   options.sasl = settings.client.sasl;
   options.credentials = settings.client.credentials;
-  // The proxy has another address than the server.
+  // TLS and Kerberos must check the server's name, even when the client connects to the proxy's address.
   const std::string& name = settings.client.server_name;
   options.server_name = name.empty() ? client::parse_address(server_).host : name;
   return Client(fmt::format("{}{}", server.empty() ? server_ : server, root_), std::move(options));
 }
 
 Client Stage::connect(std::string_view server, Millis session_timeout) const {
-  // A short back-off lets a cut last as long as the drill says.
+  // With a short backoff the client reconnects promptly, so a cut lasts no longer than the drill intends.
   Client client = dial({.session_timeout = session_timeout, .max_backoff = Millis(100)}, server);
   await(client, State::connected);
   return client;
@@ -102,7 +102,7 @@ void Stage::await(std::string_view what, const std::function<bool()>& condition,
   const Millis patience = settings.patience + extra_patience;
   for (const SteadyTime deadline = now() + patience;; std::this_thread::sleep_for(Millis(1))) {
     if (settings.interrupted != nullptr && *settings.interrupted) end(Verdict::skipped, "interrupted");
-    // The clock comes first, so that a stall of this thread is not held against the condition.
+    // Read the clock before the condition, so that a stall of this thread cannot cause a false timeout.
     const bool is_late = now() > deadline;
     if (condition()) return;
     require(!is_late, "gave up after {} ms of waiting until {}", patience.count(), what);

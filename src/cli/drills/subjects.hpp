@@ -1,6 +1,7 @@
 #pragma once
 
-// The recipes as the drills see them, so that one drill can judge different ones.
+// The interfaces through which the drills use locks and cached configuration. They let one drill test different
+// implementations, including deliberately broken ones.
 
 #include <functional>
 #include <memory>
@@ -21,33 +22,34 @@ struct Grant {
   std::function<void()> release;
 };
 
-/// Queues in `directory` with a sequential node, and waits for its turn. Throws Exception once the client is closed.
+/// Acquires a lock by creating a sequential node in `directory` and waiting for its turn. Throws Exception if the
+/// client is closed meanwhile.
 using Acquire = std::function<Grant(const Client&, const std::string& directory)>;
 
 Grant acquire_mutex(const Client& client, const std::string& directory);
-/// The lock with a herd: every waiter watches the holder.
+/// A lock with the herd effect: every waiter watches the holder.
 Grant acquire_naively(const Client& client, const std::string& directory);
 
-/// The children of a lock's directory, as paths, with the holder first.
+/// Returns the paths of the children of a lock's directory in queue order, starting with the holder.
 std::vector<std::string> queue_in(const Client& client, const std::string& directory);
 
-/// Keeps up with a number that is the data of one node.
+/// A cache of one node whose data is a number.
 class Follower {
  public:
   struct Hooks {
-    std::function<int(std::string_view)> parse;  ///< Throws to refuse a version.
+    std::function<int(std::string_view)> parse;  ///< Throws to reject a version.
     std::function<void(int)> listener;
   };
 
   virtual ~Follower() = default;
   virtual std::optional<int> current() const = 0;
-  /// Why the server's version is not in effect.
+  /// Why the server's current version is not in effect, or an empty string if it is.
   virtual std::string problem() const = 0;
 };
 
 using Follow = std::function<std::unique_ptr<Follower>(const Client&, const std::string& path, Follower::Hooks)>;
 
-/// By a Config, and so by the TreeCache beneath it.
+/// Caches the node with recipes::Config, and so also exercises the TreeCache that Config is built on.
 std::unique_ptr<Follower> follow_config(const Client& client, const std::string& path, Follower::Hooks hooks);
 
 struct Subjects {

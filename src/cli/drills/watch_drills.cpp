@@ -1,4 +1,4 @@
-// What watches and streams hear of the time when their client was cut off.
+// Drills for what watches and streams report about the changes made while their client was cut off.
 
 #include <fmt/format.h>
 
@@ -34,7 +34,7 @@ std::string_view word_for(ChangeType type) {
 
 std::string listed(const Words& words) { return words.empty() ? "nothing" : fmt::format("{}", fmt::join(words, ", ")); }
 
-/// All that the server had to say when it restored the watch.
+/// Returns all the events that the server sent when it restored the watch after a reconnect.
 Words drain(const Client& client, const Watch& watch) {
   client.sync().check();
   Words heard;
@@ -88,7 +88,8 @@ void count_up(const Client& client, const std::string& path, int count) {
 std::string gap(Stage& stage) {
   struct Kind {
     std::string name;
-    std::string_view promised;  ///< By Rookery. ZooKeeper promises only the child watch's event.
+    /// The last event that Rookery promises. ZooKeeper promises an event only for the child watch.
+    std::string_view promised;
     std::function<void(const Client&, const Watch&)> set;
   };
   const auto lasting = [](const char* path, WatchMode mode) {
@@ -101,7 +102,7 @@ std::string gap(Stage& stage) {
       {"recursive", "deleted", lasting("/", WatchMode::recursive)},
   };
 
-  // A client each, since a client hands an event to all its watches on that path.
+  // Each watch gets its own client, because a client delivers an event to all its watches on that path.
   std::vector<Client> clients;
   std::vector<Watch> watches;
   for (const Kind& kind : kinds) {
@@ -151,7 +152,7 @@ std::string resume(Stage& stage) {
   const bool has_streams = reader.status().features.streams;
   const Stream stream = has_streams ? reader.open_stream("/count", prompt_stream).value() : Stream();
 
-  // One write on each side of the cut shows whether the stream goes on at the right place.
+  // One write before the cut and one after it show whether the stream resumes at the right position.
   writer.set("/count", "0").check();
   const Watch watch = reader.make_watch();
   reader.add_watch("/count", WatchMode::persistent, watch).check();

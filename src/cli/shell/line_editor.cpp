@@ -21,7 +21,7 @@ namespace {
 
 constexpr int remembered_lines = 1'000;
 
-/// Never ends within a character.
+/// Returns the longest prefix that all the candidates share, without splitting a UTF-8 character.
 std::string common_start(const std::vector<Candidate>& candidates) {
   const std::string& first = candidates.front().word;
   auto end = first.end();
@@ -39,16 +39,20 @@ LineEditor::LineEditor(std::string history_file, Completer completer)
   ::history(history_, &event, H_SETSIZE, remembered_lines);
   ::history(history_, &event, H_SETUNIQUE, 1);
   if (!history_file_.empty()) {
-    close(open(history_file_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600));  // Lines hold nodes' data.
-    // Saving replaces the file and sets its mode, which must not befall /dev/null or another program's file.
+    // Only the owner may read the file, because its lines may contain the data of nodes.
+    close(open(history_file_.c_str(), O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0600));
+    // Saving overwrites the file and changes its mode. That must not happen to /dev/null or to another program's file.
     std::error_code ignored;
     const bool is_ours = std::filesystem::is_regular_file(history_file_, ignored) &&
                          (std::filesystem::is_empty(history_file_, ignored) ||
                           ::history(history_, &event, H_LOAD, history_file_.c_str()) >= 0);
-    if (!is_ours) complain(std::exchange(history_file_, {}) + " cannot be used as a history file, so none is kept");
+    if (!is_ours) {
+      complain(history_file_ + " cannot be used as a history file, so none is kept");
+      history_file_.clear();
+    }
   }
 
-  // The prompt must not go into a redirected output.
+  // If stdout is redirected, the prompt goes to stderr so that it does not end up in the output.
   editor_ = el_init("rookery", stdin, isatty(STDOUT_FILENO) == 1 ? stdout : stderr, stderr);
   el_set(editor_, EL_CLIENTDATA, this);
   el_set(editor_, EL_EDITOR, "emacs");

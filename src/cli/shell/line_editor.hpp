@@ -17,13 +17,14 @@ class LineEditor {
  public:
   using Completer = std::function<Completions(const std::vector<std::string>& words)>;
 
-  /// An empty `history_file` is none.
+  /// If `history_file` is empty, the history is not saved.
   LineEditor(std::string history_file, Completer completer);
   LineEditor(const LineEditor&) = delete;
   LineEditor& operator=(const LineEditor&) = delete;
   ~LineEditor();
 
-  /// Without its line end. Ctrl-C gives an empty line, and the end of the input gives none.
+  /// Returns the next line without its newline. Returns an empty line after Ctrl-C, and nullopt at the end of the
+  /// input.
   std::optional<std::string> read(const std::string& prompt);
   void remember(const std::string& line);
 

@@ -32,7 +32,8 @@ std::string history_file() {
   return home == nullptr ? "" : std::string(home) + "/.rookery_history";
 }
 
-/// A login, also one whose command is mistyped, or an ACL such as auth:USER:PASSWORD:cdrwa, as people give zkCli.
+/// Whether a line must be kept out of the history. That applies to `addauth`, to a mistyped command whose first
+/// argument is "digest", and to an ACL such as auth:USER:PASSWORD:cdrwa, which people commonly give to zkCli.
 bool may_hold_password(const std::vector<std::string>& words) {
   if (absl::EqualsIgnoreCase(words[0], "addauth") || (words.size() > 1 && words[1] == "digest")) return true;
   return std::ranges::any_of(words, [](const std::string& word) {
@@ -60,7 +61,7 @@ class Shell {
       was_interrupted = false;
       const std::size_t known = lines_.size();
       status_of([&] { return run(*line); });
-      std::signal(SIGTERM, SIG_DFL);  // The command may have caught it.
+      std::signal(SIGTERM, SIG_DFL);  // The command may have installed a handler for SIGTERM.
       if (lines_.size() > known) editor.remember(lines_.back());
     }
     return exit_status::ok;
@@ -100,7 +101,7 @@ class Shell {
 
   int run(const std::string& line) {
     if (line.find('\0') != std::string::npos) refuse_usage("the line holds a zero byte: a script must be UTF-8 text");
-    // Else a whole script that starts with a comment would do nothing, and succeed.
+    // A script with CR line ends reads as one line. If it started with a comment, it would do nothing and succeed.
     if (line.find_first_not_of('\r', line.find('\r')) != std::string::npos)
       refuse_usage("the line holds a carriage return: a script's lines must end in LF or CRLF");
     Words words = split_words(line);
@@ -111,7 +112,7 @@ class Shell {
     if (name == "history" && words.list.size() == 1) return list_lines();
 
     Command root = commands();
-    // Setting up the parser for all of them would take most of a script's time.
+    // Keep only the named command. Setting up the parser for every command would take most of a script's time.
     std::erase_if(root.subcommands, [&](const Command& command) { return command.name != name; });
     if (root.subcommands.empty()) refuse_usage(fmt::format("{}: no such command; help lists them", name));
     if (std::ranges::count(own_commands(), name, &Command::name) == 0) check_session();
@@ -121,11 +122,13 @@ class Shell {
     return run_command(root, words.list);
   }
 
-  /// A script must not go on as if its ephemeral nodes were still there.
+  /// Throws if the session has closed or expired, so that a script does not continue as if its ephemeral nodes still
+  /// existed.
   void check_session() {
     const Status status = shell_client() ? shell_client()->status() : Status{.state = State::closed};
     if (status.state == State::closed) throw Stop(exit_status::unreachable, "there is no session: connect starts one");
-    if (std::exchange(generation_, status.generation) != status.generation) {
+    if (generation_ != status.generation) {
+      generation_ = status.generation;
       throw Stop(exit_status::unreachable,
                  "the session has expired, with its ephemeral nodes and watches; the next command runs in a new one");
     }
@@ -163,7 +166,7 @@ class Shell {
     return exit_status::ok;
   }
 
-  /// Those that need no session.
+  /// Returns the commands that control the shell itself. They need no session.
   std::vector<Command> own_commands() {
     const auto topic = std::make_shared<std::vector<std::string>>();
     const auto server = std::make_shared<std::optional<std::string>>();
@@ -194,7 +197,7 @@ class Shell {
     };
   }
 
-  /// Made anew for each line, so that no argument stays from the last.
+  /// Returns all the commands. They are rebuilt for each line, so that no argument carries over from the previous line.
   Command commands() {
     Command root{.subcommands = session_commands(watches_)};
     std::ranges::move(own_commands(), std::back_inserter(root.subcommands));

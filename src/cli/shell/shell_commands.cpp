@@ -31,23 +31,25 @@ Command& named(std::vector<Command>& commands, std::string_view name) {
   return *found;
 }
 
-/// Those that reach one server, without the options for that. This frees -s, -c and -d for zkCli's meanings.
+/// Returns the program's commands that connect to one server, without their connection options. Removing those options
+/// frees -s, -c and -d for their meanings in zkCli.
 std::vector<Command> commands_of_program() {
   Access access;
   const std::vector<Option> reaching = with_access_options({}, access);
   std::vector<Command> commands;
   for (Command& command : program().subcommands) {
-    // These take over the process and its signals.
+    // These commands take over the process and its signals, so they cannot run inside the shell.
     if (command.name == "shell" || command.name == "lock" || command.name == "backup") continue;
     const auto is_for_reaching = [&](const Option& own) {
       return std::ranges::count(reaching, own.names, &Option::names);
     };
-    if (std::erase_if(command.options, is_for_reaching) == reaching.size()) commands.push_back(std::move(command));
+    const std::size_t erased = std::erase_if(command.options, is_for_reaching);
+    if (erased == reaching.size()) commands.push_back(std::move(command));
   }
   return commands;
 }
 
-/// `command` under zkCli's name, with its parent's options if it is a subcommand.
+/// Returns `command`, or its subcommand `sub`, under zkCli's name for it. A subcommand also gets its parent's options.
 Command alias(const std::string& name, Command command, const std::string& sub = {}) {
   if (!sub.empty()) {
     Command inner = named(command.subcommands, sub);
@@ -58,7 +60,8 @@ Command alias(const std::string& name, Command command, const std::string& sub =
   return {name, "zkCli's name for " + command.name, std::move(command.options), std::move(command.run)};
 }
 
-/// The watch is set before the read, so no change after what is printed goes unheard.
+/// Adds the flag -w to `command`. The watch is set before the read, so that no change after the printed state is
+/// missed.
 void add_watch_flag(Command& command, ShellWatches& watches, Kind kind) {
   const auto is_wanted = std::make_shared<bool>();
   command.options.push_back({"-w,--watch", "", is_wanted.get(), "Also set a one-shot watch"});
@@ -94,7 +97,7 @@ void add_zkcli_spellings(std::vector<Command>& commands, ShellWatches& watches) 
   commands.push_back(alias("delquota", named(commands, "quota"), "rm"));
 }
 
-/// A command whose only argument is a path, by default the root.
+/// Makes a command whose only argument is a path, which defaults to the root.
 Command on_path(std::string name, std::string summary, void (*body)(const Client&, const std::string&)) {
   const auto path = std::make_shared<std::string>("/");
   return {std::move(name), std::move(summary), {node({"PATH", "", path.get(), "The node"})}, [path, body] {
@@ -129,7 +132,7 @@ Command addauth_command() {
           {required({"SCHEME", "", &login->scheme, "Such as digest"}),
            required({"SECRET", "", &login->secret, "For digest, USER:PASSWORD"})},
           [login] {
-            // A server would take a bare password for the user's name, and write it in its audit log.
+            // Without a colon, a server would take the password for the user's name and write it to its audit log.
             if (login->scheme == "digest" && login->secret.find(':') == std::string::npos)
               refuse_usage("a digest login is USER:PASSWORD");
             reply_of(shell_client()->add_auth(login->scheme, login->secret), "addauth");

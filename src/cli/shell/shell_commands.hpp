@@ -10,14 +10,14 @@
 
 namespace rookery::cli {
 
-/// The watches that zkCli's commands set. Their events are printed as they come.
+/// The watches set by zkCli-style commands such as `get -w` and `addWatch`. Their events are printed as they arrive.
 class ShellWatches {
  public:
   enum class Kind { children, data, persistent, recursive };
 
-  /// Throws Stop.
+  /// Sets a watch on the server. Throws Stop.
   void set(const std::string& path, Kind kind);
-  /// Whether there was one.
+  /// Removes a watch, and returns whether it existed.
   bool remove(const std::string& path, Kind kind) { return watches_.erase({path, kind}) > 0; }
   void clear() { watches_.clear(); }
 
@@ -27,7 +27,8 @@ class ShellWatches {
   std::map<std::pair<std::string, Kind>, Watch> watches_;
 };
 
-/// The program's commands that need only a session, under their own names and zkCli's, and zkCli's further ones.
+/// Returns the shell's commands that use the session: the program's own commands, their zkCli aliases, and the commands
+/// that only zkCli has.
 std::vector<Command> session_commands(ShellWatches& watches);
 
 }  // namespace rookery::cli

@@ -9,9 +9,11 @@ constexpr std::string_view blanks = " \t\r\n";
 
 bool is_quote(char character) { return character == '"' || character == '\''; }
 
-/// `next` is at the opening quote, and moves past the closing one. False if there is none.
+/// Reads a quoted word. `next` must point at the opening quote, and is moved past the closing quote. Returns false if
+/// the quote is not closed.
 bool take_quoted(std::string_view line, std::size_t& next, std::string& word) {
-  const char quote = line[next++];
+  const char quote = line[next];
+  ++next;
   for (; next < line.size() && line[next] != quote; ++next) {
     const std::string_view pair = line.substr(next, 2);
     if (quote == '"' && (pair == R"(\")" || pair == R"(\\)")) ++next;
@@ -26,17 +28,21 @@ bool take_quoted(std::string_view line, std::size_t& next, std::string& word) {
 
 Words split_words(std::string_view line) {
   Words words;
-  for (std::size_t next = 0; (next = line.find_first_not_of(blanks, next)) != std::string_view::npos;) {
+  for (std::size_t next = line.find_first_not_of(blanks); next != std::string_view::npos;
+       next = line.find_first_not_of(blanks, next)) {
     const std::size_t end = std::min(line.find_first_of(blanks, next), line.size());
     if (line[next] == '#' && (words.list.empty() || end == next + 1)) break;
     words.last_start = next;
     if (!is_quote(line[next])) {
       words.list.emplace_back(line.substr(next, end - next));
       next = end;
-    } else if (!take_quoted(line, next, words.list.emplace_back())) {
-      words.problem = "a quote is not closed";
-    } else if (next < line.size() && blanks.find(line[next]) == std::string_view::npos) {
-      words.problem = "a closing quote must end its word";
+    } else {
+      const bool is_closed = take_quoted(line, next, words.list.emplace_back());
+      if (!is_closed) {
+        words.problem = "a quote is not closed";
+      } else if (next < line.size() && blanks.find(line[next]) == std::string_view::npos) {
+        words.problem = "a closing quote must end its word";
+      }
     }
     words.ends_in_word = next == line.size();
   }

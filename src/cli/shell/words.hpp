@@ -1,8 +1,8 @@
 #pragma once
 
-// The shell's lines, which read as in zkCli: blanks separate words, and a quote counts only at the start of one, so
-// that {"a":1} is a word as it stands. Within double quotes, \" and \\ stand for their second character. A # begins a
-// comment if it is the line's first character, or a word of its own.
+// Splits the shell's lines into words, as zkCli does. Whitespace separates words. A quote is special only at the start
+// of a word, so {"a":1} is one word and keeps its quotes. Inside double quotes, \" stands for a quote and \\ for a
+// backslash. A # starts a comment if it begins the line's first word or is a word by itself.
 
 #include <string>
 #include <string_view>
@@ -12,14 +12,15 @@ namespace rookery::cli {
 
 struct Words {
   std::vector<std::string> list;
-  std::size_t last_start = 0;  ///< In the line.
-  bool ends_in_word = false;   ///< What is typed next would be part of the last.
-  std::string problem;         ///< Empty if the line is well formed.
+  std::size_t last_start = 0;  ///< The offset of the last word in the line.
+  bool ends_in_word = false;   ///< Whether the next character typed would extend the last word.
+  std::string problem;         ///< The syntax error, or an empty string if there is none.
 };
 
 Words split_words(std::string_view line);
 
-/// So that it reads as one word. An unfinished one gets no closing quote.
+/// Quotes `word` if it contains whitespace. If `is_finished` is false, the closing quote is left off so that the user
+/// can keep typing.
 std::string quoted_word(std::string_view word, bool is_finished);
 
 }  // namespace rookery::cli

@@ -27,7 +27,7 @@ object monitor(const Subject& subject, bool /*for_super_user*/) {
 
 object server_stats(const Subject& subject, bool /*for_super_user*/) {
   const member::Traffic& traffic = subject.member.traffic();
-  // The zxid is a number, as in ZooKeeper, although JavaScript may round it.
+  // The zxid is a JSON number, as in ZooKeeper, although JavaScript rounds numbers above 2^53.
   const object figures{{"packets_sent", traffic.sent},
                        {"packets_received", traffic.received},
                        {"min_latency", in_ms(traffic.min_latency)},
@@ -77,7 +77,7 @@ struct Command {
   std::string_view name;
   std::string_view alias;
   object (*answer)(const Subject&, bool for_super_user);
-  bool needs_service = true;
+  bool needs_service = true;  ///< Whether the command answers with an error while the member is not serving.
 };
 
 constexpr std::array commands{Command{"ruok", "ruok", ruok, false}, Command{"monitor", "mntr", monitor, false},

@@ -8,8 +8,8 @@
 
 namespace rookery::admin {
 
-/// The JSON of ZooKeeper's /commands/NAME, or nothing for a name that Rookery does not have. Only `for_super_user`
-/// does it list the clients.
+/// Returns the JSON answer to ZooKeeper's /commands/NAME, or nullopt if Rookery does not have that command. The answer
+/// lists the connected clients only if `for_super_user` is set.
 std::optional<std::string> answer_command(const Subject& subject, std::string_view name, bool for_super_user = false);
 
 }  // namespace rookery::admin

@@ -13,7 +13,7 @@ namespace {
 using prometheus::MetricType;
 using Labels = std::vector<prometheus::ClientMetric::Label>;
 
-/// Samples of one name must follow each other.
+/// Collects samples and formats them for Prometheus. Samples with the same name must be added one after another.
 class Sheet {
  public:
   void gauge(std::string_view name, std::string_view help, auto value, Labels labels = {}) {
@@ -68,7 +68,7 @@ void add_requests(const Subject& subject, Sheet& sheet) {
                 totals.expired_sessions);
 }
 
-/// Every bound has its series from the start, or Prometheus would not see the first rise.
+/// Every bound is exported from the start, even at 0. Otherwise Prometheus would miss the counter's first increase.
 void add_bounds(const member::Bounds& bounds, Sheet& sheet) {
   for (std::size_t at = 0; at < member::bound_count; ++at) {
     const auto bound = static_cast<member::Bound>(at);

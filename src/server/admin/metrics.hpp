@@ -6,8 +6,8 @@
 
 namespace rookery::admin {
 
-/// The member's metrics in Prometheus's text format. They hold no path, address or other text of a client's.
-/// Must be called on the core loop's thread.
+/// Returns the member's metrics in Prometheus's text format. They contain no path, address or other text from a client.
+/// Call this only on the core thread.
 std::string metrics_text(const Subject& subject);
 
 }  // namespace rookery::admin

@@ -27,7 +27,8 @@ void add_ensemble(const Subject& subject, std::vector<Figure>& figures) {
     const replica::Peers::Peer* peer = replica.peers().reachable(raft_member, subject.member.service().now.steady);
     if (peer == nullptr) continue;
     ++learners;
-    if (peer->condition.is_ready() && !peer->condition.is_lagging) ++(raft_member.is_voter ? followers : observers);
+    if (!peer->condition.is_ready() || peer->condition.is_lagging) continue;
+    ++(raft_member.is_voter ? followers : observers);
   }
   figures.insert(figures.end(), {{"learners", learners},
                                  {"synced_followers", followers},

@@ -14,7 +14,7 @@ struct Figure {
   std::variant<std::uint64_t, double, std::string_view> value;
 };
 
-/// What `mntr` and /commands/monitor show, under ZooKeeper's names.
+/// Returns the figures that `mntr` and /commands/monitor show, under ZooKeeper's names.
 std::vector<Figure> monitor_figures(const Subject& subject);
 
 }  // namespace rookery::admin

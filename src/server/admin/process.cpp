@@ -17,7 +17,8 @@ double seconds_on(clockid_t clock) {
   return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
 }
 
-/// Counting 10,000 takes milliseconds, and anyone may ask in a loop, so a count serves for a second.
+/// Counts the open file descriptors. The count is cached for a second, because counting 10,000 takes milliseconds and
+/// anyone may request the metrics in a loop.
 std::uint64_t open_descriptors() {
   thread_local std::uint64_t count = 0;
   thread_local std::chrono::steady_clock::time_point stale_at;
@@ -34,7 +35,7 @@ std::uint64_t open_descriptors() {
 ProcessUsage process_usage() {
   rlimit descriptors{};
   getrlimit(RLIMIT_NOFILE, &descriptors);
-  // With no descriptor left, what comes from /proc is 0.
+  // If the process has no file descriptor left, the files in /proc cannot be opened and their figures are 0.
   std::uint64_t mapped_pages = 0;
   std::uint64_t resident_pages = 0;
   std::ifstream("/proc/self/statm") >> mapped_pages >> resident_pages;

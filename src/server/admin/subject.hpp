@@ -10,18 +10,19 @@
 
 namespace rookery::admin {
 
-/// Clients and monitors pick features by the leading number, and match the rest by a pattern that wants a date.
+/// The version that Rookery reports as ZooKeeper's. Clients and monitors choose features by the leading number, and
+/// parse the rest with a pattern that requires a build date.
 inline constexpr std::string_view zookeeper_version =
     "3.9.3-rookery-" ROOKERY_VERSION ", built on 1970-01-01 00:00 UTC";
 inline constexpr std::string_view not_serving = "This ZooKeeper instance is not currently serving requests";
 
-/// What the member's host has timed.
+/// How long the disk writes took. The server measures these, because the member does no I/O.
 struct HostTimes {
   member::Durations log_syncs;
   member::Durations checkpoints;
 };
 
-/// The running member that monitors ask about.
+/// What the four-letter words, the admin commands and the metrics can see of a running member.
 struct Subject {
   member::Member& member;
   const config::Config& config;
@@ -30,11 +31,12 @@ struct Subject {
   std::function<std::uint64_t()> data_bytes;
   std::function<std::uint64_t()> log_bytes;
 
-  /// Whether the words and commands answer with figures. Scripts take that as the sign to restart the next member.
+  /// Whether the four-letter words and admin commands answer with figures instead of `not_serving`. Scripts for rolling
+  /// restarts take such an answer as the sign to restart the next member.
   bool is_running() const { return member.is_ready() || member.is_read_only(); }
-  /// In ZooKeeper's words: "standalone", "leader", "follower", "observer", "read-only" or "looking".
+  /// The member's role in ZooKeeper's terms: "standalone", "leader", "follower", "observer", "read-only" or "looking".
   std::string_view mode() const;
-  /// ZooKeeper counts the root twice.
+  /// One more than the number of nodes, because ZooKeeper counts the root twice.
   std::size_t znode_count() const { return member.service().machine.tree().node_count() + 1; }
   std::vector<const member::ClientSession*> connections() const;
   Millis uptime() const;

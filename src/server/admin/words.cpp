@@ -182,7 +182,7 @@ void dump(const Subject& subject, Text& text) {
   }
 }
 
-/// Visits the watches that wchs, wchc and wchp tell of: as in ZooKeeper, all but one-shot child watches.
+/// Visits the watches that wchs, wchc and wchp report. As in ZooKeeper, they leave out one-shot child watches.
 void for_each_listed(const Subject& subject, const std::function<void(SessionId, std::string_view)>& visit) {
   subject.member.service().watches.for_each(
       [&](const watch::Watcher& watcher, std::string_view path, watch::Kinds kinds) {
@@ -208,7 +208,7 @@ void wchs(const Subject& subject, Text& text) {
 void list_watches(const Subject& subject, Text& text, bool by_path) {
   std::map<std::string, std::vector<std::string>> groups;
   for_each_listed(subject, [&](SessionId session, std::string_view path) {
-    // Nothing validates the path of a watch.
+    // The path of a watch is never validated, so it may contain control characters.
     groups[by_path ? printable(path) : hex(session)].push_back(by_path ? hex(session) : printable(path));
   });
   for (const auto& [heading, items] : groups) {
@@ -239,7 +239,7 @@ void unsupported(const Subject& /*subject*/, Text& text) {
 
 struct Word {
   std::string_view name;
-  bool needs_service;
+  bool needs_service;  ///< Whether the word answers with `not_serving` while the member is not serving.
   void (*answer)(const Subject&, Text&);
 };
 

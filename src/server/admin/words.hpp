@@ -8,7 +8,8 @@
 
 namespace rookery::admin {
 
-/// The answer to one of ZooKeeper's four-letter words, in the shape that monitors parse; nothing for any other text.
+/// Returns the answer to one of ZooKeeper's four-letter words, in the format that monitors parse. Returns nullopt if
+/// `word` is not one of them.
 std::optional<std::string> answer_word(const Subject& subject, std::string_view word);
 
 }  // namespace rookery::admin

@@ -15,23 +15,25 @@
 namespace rookery::config {
 
 struct HttpSettings {
-  std::optional<std::uint16_t> port;       ///< admin.serverPort; 0 takes a free one. Without one there is no HTTP.
-  bool is_port_chosen = false;             ///< If not, the server does without a port that is in use.
+  std::optional<std::uint16_t> port;  ///< admin.serverPort. 0 picks a free port, and nullopt turns HTTP off.
+  /// Whether the operator set the port. If not, and the port is in use, the server starts without HTTP.
+  bool is_port_chosen = false;
   std::string address = "127.0.0.1";       ///< admin.serverAddress
   std::string command_path = "/commands";  ///< admin.commandURL
   Millis idle_time{30'000};                ///< admin.idleTimeout
-  std::vector<std::string> allowed_hosts;  ///< admin.allowedHosts; "*" is all of them.
+  std::vector<std::string> allowed_hosts;  ///< admin.allowedHosts. "*" allows any name.
   bool allows_remote_node_access = false;  ///< admin.allowRemoteNodeAccess
 
-  std::optional<security::TlsSettings> tls;  ///< For admin.forceHttps or admin.portUnification.
+  std::optional<security::TlsSettings> tls;  ///< Set if admin.forceHttps or admin.portUnification is on.
   bool requires_tls = false;                 ///< admin.forceHttps
-  bool has_client_identities = false;        ///< The trust store is the clients', so a certificate is an x509 login.
+  /// Whether HTTPS uses the client port's trust store. If so, a client certificate counts as an x509 login.
+  bool has_client_identities = false;
 };
 
-/// Everything that a server is started with. Each comment starts with the key in zoo.cfg.
+/// All the settings of a server. The comment on a field names its key in zoo.cfg.
 struct Config {
   std::string client_address = "127.0.0.1";  ///< clientPortAddress; empty means every interface.
-  std::uint16_t client_port = 2181;          ///< clientPort; 0 takes a free one.
+  std::uint16_t client_port = 2181;          ///< clientPort; 0 picks a free port.
   int listen_backlog = -1;                   ///< clientPortListenBacklog; -1 is the system's maximum.
   std::filesystem::path data_dir = "data";   ///< dataDir
   std::filesystem::path log_dir;             ///< dataLogDir; empty means dataDir.
@@ -42,10 +44,10 @@ struct Config {
 
   std::size_t max_connections_per_address = 60;  ///< maxClientCnxns; 0 is no limit.
   std::size_t max_connections = 0;               ///< maxCnxns; 0 is no limit.
-  std::vector<std::string> allowed_words;        ///< 4lw.commands.whitelist; "*" is all of them.
+  std::vector<std::string> allowed_words;        ///< 4lw.commands.whitelist; "*" allows every word.
 
-  bool has_plain_port = true;                ///< False for a file with secureClientPort alone.
-  std::optional<std::uint16_t> secure_port;  ///< secureClientPort; 0 takes a free one.
+  bool has_plain_port = true;                ///< False if secureClientPort is set and clientPort is not.
+  std::optional<std::uint16_t> secure_port;  ///< secureClientPort; 0 picks a free port.
   std::string secure_address = "127.0.0.1";  ///< secureClientPortAddress; empty means every interface.
   security::TlsSettings client_tls;          ///< ssl.*
   security::SaslSettings sasl;               ///< java.security.auth.login.config
@@ -58,7 +60,8 @@ struct Config {
   HttpSettings http;
   member::Settings settings;
 
-  /// The bound that forbids one more connection beside so many, if any. Clients and HTTP are counted apart.
+  /// Returns the limit that forbids accepting one more connection, if any. The arguments are the numbers of connections
+  /// already open from the same address and in total. Client connections and HTTP connections are counted separately.
   std::optional<member::Bound> exceeded_limit(std::size_t from_its_address, std::size_t in_all) const {
     if (max_connections_per_address != 0 && from_its_address >= max_connections_per_address)
       return member::Bound::address_connections;

@@ -10,7 +10,9 @@ namespace {
 
 constexpr std::uint16_t default_port = 8080;
 
-/// ZooKeeper has only the members' stores for this. The clients' come first, since their certificates are logins.
+/// Chooses the key store and trust store for HTTPS. `asking` is the property that turned HTTPS on. ZooKeeper always
+/// uses the members' stores (ssl.quorum.*). Rookery prefers the clients' stores (ssl.*), because a client's certificate
+/// can then serve as its login.
 void settle_https(const Property& asking, Draft& draft) {
   using enum security::ClientAuth;
   Config& config = draft.config;
@@ -51,7 +53,8 @@ void set_command_path(const Property& property, Draft& draft) {
 }
 
 void set_idle_time(const Property& property, Draft& draft) {
-  // ZooKeeper takes 0 or less for no limit, which would let idle connections keep all the places.
+  // In ZooKeeper, 0 or less means no limit. Rookery keeps its default then, because idle connections could otherwise
+  // use up the connection limits.
   const std::int64_t time = as_number(property, std::numeric_limits<std::int32_t>::min());
   if (time > 0) draft.config.http.idle_time = Millis(time);
 }
@@ -71,7 +74,7 @@ void set_remote_node_access(const Property& property, Draft& draft) {
 void settle_http(Draft& draft) {
   Config& config = draft.config;
   if (!draft.serves_http) return config.http.port.reset();
-  // Whoever leaves the client port to chance runs several servers.
+  // Someone who asks for a free client port is probably running several servers, so HTTP picks a free port too.
   const bool is_by_chance = config.has_plain_port ? config.client_port == 0 : config.secure_port == 0;
   if (!config.http.port) config.http.port = is_by_chance ? std::uint16_t{0} : default_port;
 

@@ -1,6 +1,6 @@
 #pragma once
 
-// The admin.* keys.
+// Handlers for the admin.* keys, which configure HTTP.
 
 #include "server/config/keys.hpp"
 
@@ -12,7 +12,7 @@ void set_idle_time(const Property& property, Draft& draft);
 void set_allowed_hosts(const Property& property, Draft& draft);
 void set_remote_node_access(const Property& property, Draft& draft);
 
-/// Once all keys are in. Throws Failure.
+/// Completes and checks the HTTP settings. Call this after all keys have been applied. Throws Failure.
 void settle_http(Draft& draft);
 
 }  // namespace rookery::config

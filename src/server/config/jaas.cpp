@@ -11,7 +11,7 @@
 namespace rookery::config {
 namespace {
 
-/// Reads `NAME { MODULE FLAG KEY=VALUE ...; ... };` piece by piece.
+/// Splits a JAAS file into tokens. The grammar is `NAME { MODULE FLAG KEY=VALUE ...; ... };`.
 class Scanner {
  public:
   Scanner(std::string_view text, const std::string& source) : text_(text), rest_(text), source_(source) {}
@@ -31,7 +31,7 @@ class Scanner {
     if (!take(mark)) reject(fmt::format("expected {}", what));
   }
 
-  /// Bare or in quotes.
+  /// Reads a bare or quoted word. `what` describes the expected word for the error message.
   std::string word(std::string_view what) {
     if (take('"')) return quoted('"');
     if (take('\'')) return quoted('\'');
@@ -39,7 +39,9 @@ class Scanner {
     std::size_t size = 0;
     while (size < rest_.size() && marks.find(rest_[size]) == std::string_view::npos && blank_at(size) == 0) ++size;
     if (size == 0) reject(fmt::format("expected {}", what));
-    return std::string(std::exchange(rest_, rest_.substr(size)).substr(0, size));
+    std::string bare(rest_.substr(0, size));
+    rest_.remove_prefix(size);
+    return bare;
   }
 
   [[noreturn]] void reject(std::string_view reason) const {
@@ -48,7 +50,7 @@ class Scanner {
   }
 
  private:
-  /// The length of the blank there, if any.
+  /// Returns the length in bytes of the whitespace character at offset `at`, or 0 if there is none.
   std::size_t blank_at(std::size_t at) const {
     if (rest_.substr(at).starts_with(no_break_space)) return no_break_space.size();
     return static_cast<unsigned char>(rest_[at]) <= ' ' ? 1 : 0;
@@ -70,7 +72,9 @@ class Scanner {
 
   char next_in_quotes() {
     if (rest_.empty() || rest_.front() == '\n' || rest_.front() == '\r') reject("a quote is not closed on this line");
-    return std::exchange(rest_, rest_.substr(1)).front();
+    const char next = rest_.front();
+    rest_.remove_prefix(1);
+    return next;
   }
 
   std::string quoted(char quote) {
@@ -119,7 +123,7 @@ void take_module(std::string_view module, Options options, const Scanner& scanne
     settings.kerberos = {plain(options["keyTab"]), plain(options["principal"])};
     return;
   }
-  // ZooKeeper takes users from any module, and Kafka's guides name PlainLoginModule.
+  // ZooKeeper takes user_NAME options from any login module. Kafka's guides, for example, use PlainLoginModule.
   constexpr std::string_view prefix = "user_";
   for (const auto& [key, password] : options) {
     if (!key.starts_with(prefix)) continue;
@@ -136,7 +140,8 @@ void parse_jaas(std::string_view text, const std::string& source, std::string_vi
   bool is_found = false;
   while (!scanner.is_at_end()) {
     const bool is_ours = scanner.word("the name of a section") == section;
-    if (is_ours && std::exchange(is_found, true)) scanner.reject(fmt::format("the section {} is repeated", section));
+    if (is_ours && is_found) scanner.reject(fmt::format("the section {} is repeated", section));
+    if (is_ours) is_found = true;
     scanner.expect('{', "{ after the name of a section");
     while (!scanner.take('}')) {
       const std::string module = scanner.word("a login module, or }");

@@ -1,6 +1,6 @@
 #pragma once
 
-// Java's login configuration, from which ZooKeeper takes its SASL users or its keytab.
+// Reads a JAAS file: Java's login configuration, from which ZooKeeper takes its SASL users or its keytab.
 
 #include <string>
 #include <string_view>
@@ -9,7 +9,8 @@
 
 namespace rookery::config {
 
-/// Adds the passwords or the keytab of that section to `settings`. Throws Failure, which quotes nothing of the file.
+/// Adds the passwords or the keytab in the named `section` to `settings`. Throws Failure. The message never quotes the
+/// file, which holds passwords.
 void parse_jaas(std::string_view text, const std::string& source, std::string_view section,
                 security::SaslSettings& settings);
 

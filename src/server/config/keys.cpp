@@ -15,7 +15,7 @@ namespace {
 using Action = std::function<void(const Property&, Draft&)>;
 
 struct Key {
-  std::string_view name;  ///< A final '*' stands for any text.
+  std::string_view name;  ///< A final '*' matches any suffix.
   Action action;
 };
 
@@ -24,7 +24,8 @@ constexpr std::int64_t mebibyte = 1 << 20;
 constexpr std::int64_t gibibyte = 1 << 30;
 constexpr std::int64_t vast = std::int64_t{1} << 50;
 
-/// These tune the JVM or a mechanism that Rookery lacks, or matter only beside a key that warns or stops the start.
+/// Keys that Rookery accepts and ignores. Each tunes the JVM or a mechanism that Rookery does not have, or matters only
+/// together with another key that already causes a warning or an error.
 constexpr std::string_view keys_without_effect = R"(
   admin.httpVersion admin.rateLimiterIntervalInMS admin.restore.enabled admin.snapshot.enabled
   advancedFlowControlEnabled audit.impl.class autopurge.purgeInterval autopurge.snapRetainCount bitHashCacheSize
@@ -49,7 +50,7 @@ constexpr std::string_view keys_without_effect = R"(
   throttled_op_wait_time txnLogSizeLimitInKb watchManagerName watcherCleanIntervalInSeconds watcherCleanThreadsNum
   watcherCleanThreshold znode.container.maxPerMinute com.sun.management.* java.* javax.* jdk.* sun.*)";
 
-// A setting is named by a pointer to its member, in whichever of these structs it is.
+// The table of keys names each setting by a pointer to a member. These overloads find the struct that has that member.
 template <class T>
 T& field_of(Draft& draft, T Draft::* field) {
   return draft.*field;
@@ -88,7 +89,7 @@ Action text(std::string Owner::* field) {
   return [=](const Property& property, Draft& draft) { field_of(draft, field) = property.value; };
 }
 
-/// For a key that is settled once all are in.
+/// Stores the property itself, for a key that can only be interpreted after all keys have been applied.
 Action keep(std::optional<Property> Draft::* field) {
   return [=](const Property& property, Draft& draft) { draft.*field = property; };
 }
@@ -109,7 +110,8 @@ Action directory(std::filesystem::path Config::* field) {
   };
 }
 
-/// A key under ssl.quorum is for the links between members, and one under ssl alone for the secure client port.
+/// Sets a field of a key store or trust store. Keys under ssl.quorum are for the links between members, and the other
+/// ssl keys are for the secure client port.
 template <class T>
 Action in_store(security::KeyStore security::TlsSettings::* store, T security::KeyStore::* field) {
   return [=](const Property& property, Draft& draft) {
@@ -126,14 +128,14 @@ Action refuse(std::string_view reason) {
   return [=](const Property& property, Draft& /*draft*/) { reject(property, reason); };
 }
 
-/// For a switch that asks nothing of us in its other position.
+/// Runs `action` only if the boolean property has the value `position`. The other value needs no action.
 Action when(bool position, Action action) {
   return [position, action = std::move(action)](const Property& property, Draft& draft) {
     if (as_switch(property) == position) action(property, draft);
   };
 }
 
-/// For a key that asks nothing of us while it has one of the `harmless` values, given in lower case.
+/// Runs `action` unless the property has one of the `harmless` values, which must be given in lower case.
 Action unless(std::vector<std::string_view> harmless, Action action) {
   return [harmless = std::move(harmless), action = std::move(action)](const Property& property, Draft& draft) {
     if (std::ranges::count(harmless, lower_case(property.value)) == 0) action(property, draft);
@@ -150,7 +152,7 @@ std::string as_address(const Property& property) {
   if (address.find_first_of(" #\"'/,") != std::string::npos || std::ranges::count(address, ':') == 1) {
     reject(property, "expected one host name or IP address, without a port");
   }
-  // Java takes the empty name for the loopback address.
+  // Java resolves an empty host name to the loopback address.
   return address.empty() ? "127.0.0.1" : address;
 }
 
@@ -203,7 +205,7 @@ std::vector<Key> make_keys() {
       {"dataLogDir", unless({""}, directory(&Config::log_dir))},
       {"datadir.autocreate", on_or_off(&Config::creates_directories)},
       {"db.autocreate", on_or_off(&Config::creates_database)},
-      // Twenty ticks must fit the 32 bits that a session timeout has on the wire.
+      // The default maxSessionTimeout is twenty ticks, and must fit the 32 bits that a timeout has on the wire.
       {"tickTime", number(&Config::tick, 1, 100'000'000)},
       {"minSessionTimeout", session_timeout(&Draft::min_session_timeout)},
       {"maxSessionTimeout", session_timeout(&Draft::max_session_timeout)},
@@ -225,7 +227,7 @@ std::vector<Key> make_keys() {
       {"readonlymode.enabled", on_or_off(&Settings::read_only_enabled)},
       {"quorumListenOnAllIPs", on_or_off(&Config::peers_on_every_interface)},
       {"sslQuorum", on_or_off(&Config::peers_use_tls)},
-      {"sslQuorumReloadCertFiles", nullptr},  // Renewed files are always read.
+      {"sslQuorumReloadCertFiles", nullptr},  // Rookery always reloads changed certificates.
       {"ssl.quorum.keyStore.location", in_store(&TlsSettings::key_store, &KeyStore::location)},
       {"ssl.quorum.keyStore.password", in_store(&TlsSettings::key_store, &KeyStore::password)},
       {"ssl.quorum.keyStore.passwordPath", in_store(&TlsSettings::key_store, &KeyStore::password_file)},
@@ -235,7 +237,7 @@ std::vector<Key> make_keys() {
       {"ssl.quorum.hostnameVerification", on_or_off(&TlsSettings::verifies_servers)},
       {"ssl.quorum.clientHostnameVerification", on_or_off(&TlsSettings::verifies_clients)},
 
-      // Who clients are.
+      // Authentication of clients.
       {"secureClientPort", set_secure_port},
       {"secureClientPortAddress",
        [](const Property& host, Draft& draft) { draft.config.secure_address = as_address(host); }},
@@ -272,7 +274,7 @@ std::vector<Key> make_keys() {
       {"admin.portUnification", when(true, keep(&Draft::offers_https))},
       {"admin.needClientAuth", when(true, keep(&Draft::needs_http_certificates))},
 
-      // Rookery's own.
+      // Keys that ZooKeeper does not have.
       {"ensemble.secretFile", set_secret_file},
       {"maxTreeBytes", number(&Settings::max_tree_bytes, 64 * kibibyte, vast)},
       {"maxReplyBytes", number(&Draft::max_reply_bytes, 64 * kibibyte)},
@@ -283,7 +285,7 @@ std::vector<Key> make_keys() {
       {"history.maxBytes", number(&Settings::history_bytes, 0, vast)},
       {"checkpointBytes", number(&Settings::checkpoint_bytes, kibibyte, gibibyte)},
 
-      // To start without these would let in clients that the operator meant to keep out, or the reverse.
+      // These stop the start. Ignoring them would let in clients that the operator meant to keep out, or the reverse.
       {"ssl.crl", when(true, needs_revocation)},
       {"ssl.ocsp", when(true, needs_revocation)},
       {"ssl.clientHostnameVerification",
@@ -299,11 +301,11 @@ std::vector<Key> make_keys() {
       {"DigestAuthenticationProvider.digestAlg",
        unless({"sha1", "sha-1", "sha"}, refuse("expected SHA1; with another algorithm no digest ACL would match"))},
 
-      // To start without these would change which members must hold a write.
+      // These stop the start. Ignoring them would change which members must store a write before it commits.
       {"group.*", needs_groups},
       {"weight.*", needs_groups},
 
-      // Without these nobody gains a right, but the operator would miss something.
+      // These only cause a warning. Ignoring them gives nobody more access, but the operator loses a feature.
       {"java.security.krb5.conf", warn("name this file in the environment variable KRB5_CONFIG")},
       {"letAnySaslUserDoX", warn("a sasl ACL matches only the user that it names")},
       {"allowSaslFailedClients", when(true, warn("a client whose SASL login fails is disconnected"))},

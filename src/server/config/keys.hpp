@@ -10,7 +10,8 @@
 
 namespace rookery::config {
 
-/// A configuration in the making. Settings whose default depends on others stay empty until all keys are in.
+/// A configuration that is still being read. A setting whose default or meaning depends on other keys is kept here
+/// until all keys have been applied. A field of type Property remembers where the key was set, for error messages.
 struct Draft {
   Warn warn;
   Config config;
@@ -29,8 +30,9 @@ struct Draft {
   std::optional<Property> jaas_file;
   std::string jaas_section = "Server";
   std::string sasl_super_password;
-  std::optional<Property> expects_sasl;  ///< A key that has no effect unless clients can log in with SASL.
-  std::optional<Property> expects_x509;  ///< The same for certificates.
+  /// A key that has no effect unless clients can log in with SASL, kept for a warning.
+  std::optional<Property> expects_sasl;
+  std::optional<Property> expects_x509;  ///< A key that has no effect unless clients can log in with a certificate.
   std::optional<Property> requires_sasl;
   std::optional<Property> enforces_login;
   std::optional<Property> enforced_schemes;
@@ -41,10 +43,10 @@ struct Draft {
   std::optional<Property> needs_http_certificates;
 };
 
-/// `key` without the "zookeeper." that it has as a system property.
+/// Returns `key` without the prefix "zookeeper.", which it has when it is written as a Java system property.
 std::string_view plain_key(std::string_view key);
 
-/// Acts on one property, or warns of an unknown key. Throws Failure.
+/// Applies one property to `draft`, or warns if its key is unknown. Throws Failure.
 void apply(const Property& property, Draft& draft);
 
 }  // namespace rookery::config

@@ -17,7 +17,7 @@
 namespace rookery::config {
 namespace {
 
-/// Only the last property with each key counts, so an earlier one is not even checked.
+/// If a key is repeated, only its last value is applied. Earlier values are not even validated.
 void apply_all(const std::vector<Property>& properties, Draft& draft) {
   std::unordered_map<std::string_view, const Property*> last;
   for (const Property& property : properties) last[plain_key(property.key)] = &property;
@@ -27,7 +27,8 @@ void apply_all(const std::vector<Property>& properties, Draft& draft) {
       apply(property, draft);
     } else if (property.key.starts_with("server.") && property.source == winner.source &&
                property.value != winner.value) {
-      reject_repeated_id(winner, property);  // A line was copied and not renumbered, which would leave a member out.
+      // A server line was probably copied and not renumbered. Ignoring it would leave a member out.
+      reject_repeated_id(winner, property);
     }
   }
 }
@@ -66,7 +67,8 @@ void settle_timeouts(Draft& draft, const std::string& source) {
   }
 }
 
-/// What one request can store must fit a reply, and a request and a reply must fit the buffers.
+/// Sets maxReplyBytes and maxBufferBytes. A reply must be able to hold the largest node that a request can store, and
+/// the buffers must be able to hold the largest request and the largest reply together.
 void settle_buffers(Draft& draft, const std::string& source) {
   const auto settle = [&](std::size_t& setting, std::optional<std::size_t> given, std::size_t least,
                           std::string_view key, std::string_view needs) {
@@ -120,7 +122,8 @@ Config load(const std::optional<std::filesystem::path>& file, const std::vector<
   std::vector<Property> properties;
   if (file) {
     properties = read_properties(*file);
-    // A zoo.cfg means what it means to ZooKeeper, whose defaults are not those for a first try.
+    // With a zoo.cfg, ZooKeeper's defaults apply: listen on every interface, and require dataDir. The defaults in
+    // Config are for trying the server without a file.
     draft.config.client_address.clear();
     draft.config.secure_address.clear();
     draft.config.data_dir.clear();
@@ -133,7 +136,7 @@ Config load(const std::optional<std::filesystem::path>& file, const std::vector<
   if (draft.config.data_dir.empty()) {
     throw Failure(fmt::format("{}: dataDir is not set: add a line such as dataDir=/var/lib/rookery", source));
   }
-  // This comes before myid is read, because the private folder hides that file too.
+  // This check comes before myid is read. A private /tmp hides that file too, and the error would be misleading.
   if (use == Use::serve) refuse_private_tmp(draft.config, source);
   settle_membership(draft);
   draft.config.has_plain_port = draft.client_port || (!file && !draft.config.secure_port);

@@ -14,11 +14,12 @@ namespace rookery::config {
 
 using Warn = std::function<void(const std::string& message)>;
 
-/// For `serve` the data must also be in a place that outlasts this process.
+/// What the configuration is loaded for. With `serve`, loading also checks that the data is not in a temporary folder
+/// that systemd erases.
 enum class Use : std::uint8_t { serve, other };
 
-/// The settings in a zoo.cfg, or the defaults without one, and then `overrides`. Throws Failure on what is wrong
-/// and on what would be unsafe to ignore.
+/// Reads the settings in a zoo.cfg, or takes the defaults if there is no file, and then applies `overrides`. Throws
+/// Failure for a setting that is invalid or that would be unsafe to ignore.
 Config load(const std::optional<std::filesystem::path>& file, const std::vector<Property>& overrides, const Warn& warn,
             Use use = Use::other);
 

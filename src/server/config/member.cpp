@@ -13,7 +13,7 @@
 namespace rookery::config {
 namespace {
 
-constexpr std::int64_t max_member_id = 255;  // It is the top byte of a session id.
+constexpr std::int64_t max_member_id = 255;  // A member's id is the top byte of the session ids that it hands out.
 
 struct Listed {
   ServerLine server;
@@ -49,7 +49,7 @@ std::map<MemberId, Listed> parse_lines(const std::vector<Property>& lines) {
 
 std::optional<MemberId> read_my_id(const std::filesystem::path& file) {
   if (std::error_code unknown; !std::filesystem::exists(file, unknown)) return std::nullopt;
-  // A lone word is a key with no value, so the reader of properties serves here too.
+  // The properties parser reads a lone word as a key without a value, so it can read this file too.
   const auto lines = read_properties(file);
   const std::string text = lines.empty() ? "" : lines.front().key;
   const auto id = parse_number(text, 1, max_member_id);
@@ -59,7 +59,8 @@ std::optional<MemberId> read_my_id(const std::filesystem::path& file) {
   return static_cast<MemberId>(*id);
 }
 
-/// The client address of a server line replaces the file's other keys, and the command line replaces both.
+/// Takes the client address and port from this server's own server.N line. They must agree with clientPort and
+/// clientPortAddress if the file sets those too. A value from the command line overrides both.
 void take_client_address(const ServerLine& member, const Property& line, Draft& draft) {
   Config& config = draft.config;
   const auto overridden = [](const std::optional<Property>& property) { return property && property->line == 0; };
@@ -79,7 +80,7 @@ void take_client_address(const ServerLine& member, const Property& line, Draft& 
   if (!is_every_interface(member.client_host)) config.client_address = member.client_host;
 }
 
-/// As in ZooKeeper, the line decides.
+/// Warns if peerType disagrees with this server's own server.N line. As in ZooKeeper, the line wins.
 void check_peer_type(const Listed& own, const Draft& draft) {
   if (!draft.peer_type || (lower_case(draft.peer_type->value) == "observer") == own.server.is_observer) return;
   draft.warn(

@@ -1,6 +1,6 @@
 #pragma once
 
-// Who the members of an ensemble are: the server.N lines and the file myid.
+// Reads the ensemble's members from the server.N lines, and this server's own id from the file myid.
 
 #include "server/config/keys.hpp"
 

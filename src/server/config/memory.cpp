@@ -10,7 +10,8 @@
 namespace rookery::config {
 namespace {
 
-/// Those of the process's control group, as systemd's MemoryMax sets it, and of each group above.
+/// Returns the files that may hold a memory limit (such as systemd's MemoryMax) for this process's control group and
+/// for each of its ancestors.
 std::vector<std::filesystem::path> limit_files(const std::filesystem::path& root) {
   const std::filesystem::path top = root / "sys/fs/cgroup";
   std::vector<std::filesystem::path> files = {top / "memory.max", top / "memory/memory.limit_in_bytes"};
@@ -19,8 +20,10 @@ std::vector<std::filesystem::path> limit_files(const std::filesystem::path& root
     constexpr std::string_view unified = "0::/";
     if (!line.starts_with(unified)) continue;
     std::filesystem::path group = top;
-    for (const auto& name : std::filesystem::path(line.substr(unified.size())))
-      files.push_back((group /= name) / "memory.max");
+    for (const auto& name : std::filesystem::path(line.substr(unified.size()))) {
+      group /= name;
+      files.push_back(group / "memory.max");
+    }
   }
   return files;
 }

@@ -11,7 +11,8 @@
 namespace rookery::config {
 namespace {
 
-/// Which folder of its file system is mounted where `path` is, or would be. Empty if the kernel does not tell.
+/// Finds the mount that contains `path`, or its nearest existing ancestor, and returns the folder of the file system
+/// that is mounted there (the "root" field of mountinfo). Returns an empty string if the kernel does not report it.
 std::string root_of_mount(const std::filesystem::path& path) {
   struct statx status{};
   std::filesystem::path existing = absolute(path);
@@ -35,11 +36,12 @@ bool is_main_process_of_service() {
 }  // namespace
 
 bool is_in_private_tmp(const std::filesystem::path& directory) {
-  // systemd mounts .../systemd-private-BOOT-UNIT-RANDOM/tmp there.
+  // For PrivateTmp, systemd mounts .../systemd-private-BOOT-UNIT-RANDOM/tmp over /tmp and /var/tmp.
   const std::string root = root_of_mount(directory);
   const std::size_t name = root.find("/systemd-private-");
   if (name == std::string::npos) return false;
-  // Another service, such as a build agent, may start a throwaway server in its own temporary folder.
+  // Only Rookery's own service counts. Another service, such as a build agent, may deliberately start a throwaway
+  // server in its own temporary folder.
   return root.find("-rookery", name) != std::string::npos || is_main_process_of_service();
 }
 

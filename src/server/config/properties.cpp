@@ -19,7 +19,7 @@ std::string_view skip_blanks(std::string_view text) {
   return text.substr(std::min(text.find_first_not_of(blanks), text.size()));
 }
 
-/// Takes the first line off `text`. It may end in LF, CR or both.
+/// Removes the first line from `text` and returns it without leading whitespace. A line ends in LF, CR or CRLF.
 std::string_view take_line(std::string_view& text) {
   const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
   text.remove_prefix(line.size());
@@ -33,12 +33,12 @@ bool is_continued(std::string_view line) {
   return backslashes % 2 == 1;
 }
 
-/// Takes the four digits of a \u escape off `text`, and gives the character as UTF-8.
+/// Removes the four digits of a \u escape from `text`, and returns the character as UTF-8.
 std::string take_unicode(std::string_view& text, const Property& property) {
   const std::string_view digits = text.substr(0, 4);
   std::uint16_t code = 0;
   const char* end = std::from_chars(digits.begin(), digits.end(), code, 16).ptr;
-  // The message leaves the text out, as it may be part of a password.
+  // The message does not quote the text, because it may be part of a password.
   if (end - digits.begin() != 4 || code == 0 || (code >= 0xd800 && code <= 0xdfff)) {
     throw Failure(
         fmt::format(R"({}: \u is no character: expected four hex digits, or \\ for a backslash)", property.place()));
@@ -50,7 +50,8 @@ std::string take_unicode(std::string_view& text, const Property& property) {
   return {static_cast<char>(0xe0 | code >> 12), tail(6), tail(0)};
 }
 
-/// Takes the text before the first unescaped one of `stops` off `text`, and resolves its escapes.
+/// Removes everything before the first unescaped character in `stops` from `text`, and returns it with its escapes
+/// resolved.
 std::string take_until(std::string_view& text, std::string_view stops, const Property& property) {
   constexpr std::string_view letters = "tnrf";
   constexpr std::string_view controls = "\t\n\r\f";
@@ -111,7 +112,8 @@ std::vector<Property> parse_properties(std::string_view text, const std::string&
       joined += line.substr(0, line.size() - 1);
       line = take_line(text);
     }
-    split_into(property, joined += line);
+    joined += line;
+    split_into(property, joined);
     properties.push_back(std::move(property));
   }
   return properties;

@@ -18,7 +18,7 @@ void read_jaas(const Property& file, Draft& draft) {
   if (super != sasl.passwords.end() && !draft.sasl_super_password.empty()) super->second = draft.sasl_super_password;
 }
 
-/// What is missing for anyone to log in with the scheme, or nothing.
+/// Returns why nobody can log in with `scheme`, or an empty string if logins are possible.
 std::string_view obstacle_to(std::string_view scheme, const Config& config) {
   if (scheme == "sasl") return config.sasl.is_on() ? "" : "nobody can log in without java.security.auth.login.config";
   if (scheme == "x509") {
@@ -35,7 +35,8 @@ void require_login(const Property& property, std::string_view schemes, Config& c
   }
 }
 
-/// ZooKeeper gets its JAAS file and stores from JVM flags, which are easily left behind in a move.
+/// Warns of keys that need SASL or certificates when those are not set up. ZooKeeper usually gets its JAAS file and its
+/// stores from JVM flags, which are easily forgotten in a migration.
 void warn_of_impossible_logins(const Draft& draft) {
   if (draft.expects_sasl && !draft.config.sasl.is_on()) {
     draft.warn(

@@ -1,6 +1,6 @@
 #pragma once
 
-// The keys that say who clients are and what they may do.
+// Handlers for the keys that configure the authentication and authorization of clients.
 
 #include "server/config/keys.hpp"
 
@@ -14,10 +14,11 @@ void set_skip_acl(const Property& property, Draft& draft);
 void set_super_digest(const Property& property, Draft& draft);
 void add_auth_provider(const Property& property, Draft& draft);
 
-/// Lets ACLs name "sasl" or "x509".
+/// Allows ACLs to use `scheme`, which is "sasl" or "x509".
 void allow_scheme(const std::string& scheme, Draft& draft);
 
-/// Once all keys are in: reads the JAAS file, and checks that a client could log in as is demanded. Throws Failure.
+/// Reads the JAAS file, and checks that clients can log in with every scheme that the settings require. Call this after
+/// all keys have been applied. Throws Failure.
 void settle_client_security(Draft& draft);
 
 }  // namespace rookery::config

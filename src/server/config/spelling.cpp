@@ -14,7 +14,8 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
   for (const char character : from) {
-    std::size_t diagonal = row[0]++;
+    std::size_t diagonal = row[0];
+    ++row[0];
     for (std::size_t at = 1; at < row.size(); ++at) {
       const std::size_t replaced = diagonal + (character == to[at - 1] ? 0 : 1);
       diagonal = row[at];
@@ -30,7 +31,7 @@ std::string nearest_key(std::string_view unknown, const std::vector<std::string_
   std::string nearest;
   std::size_t best = 8;
   for (const std::string_view name : names) {
-    // What follows the name of a family is the user's own, such as the number in server.1.
+    // For a family of keys, only the prefix is compared. The user chooses the rest, such as the 1 in server.1.
     const bool family = name.ends_with('*');
     const std::string_view known = name.substr(0, name.find_last_not_of(".*") + 1);
     const std::string_view given = family ? unknown.substr(0, unknown.find('.')) : unknown;

@@ -1,6 +1,7 @@
 #pragma once
 
-// The value of a property as a number, a switch and so on. What does not fit is a Failure that says where and why.
+// Converts the value of a property to a number, a boolean and so on. A bad value throws a Failure that says where the
+// property was set and what was expected.
 
 #include <cstdint>
 #include <limits>
@@ -13,26 +14,26 @@
 
 namespace rookery::config {
 
-/// A message about a property: its place, its key and its value unless that is a secret, and then `remark`.
+/// Formats a message such as "zoo.cfg:12: KEY=VALUE: REMARK". The value of a password or digest is hidden.
 std::string about(const Property& property, std::string_view remark);
 
 [[noreturn]] void reject(const Property& property, std::string_view reason);
 
-/// Decimal, or hexadecimal after "0x".
+/// Parses a decimal number, or a hexadecimal one after "0x". Returns nullopt if it is malformed or out of range.
 std::optional<std::int64_t> parse_number(std::string_view text, std::int64_t least, std::int64_t most);
 
 std::int64_t as_number(const Property& property, std::int64_t least,
                        std::int64_t most = std::numeric_limits<std::int32_t>::max());
 
-/// ZooKeeper has some switches that take "yes" and "no" in place of "true" and "false".
+/// Parses a boolean. `on` and `off` can be changed because some of ZooKeeper's keys take "yes" and "no".
 bool as_switch(const Property& property, std::string_view on = "true", std::string_view off = "false");
 
-/// The trimmed pieces between separators, empty ones included.
+/// Splits `text` at each separator and trims the pieces. Empty pieces are kept.
 std::vector<std::string_view> split(std::string_view text, char separator);
 
 std::string lower_case(std::string_view text);
 
-/// An IPv6 address may stand in brackets.
+/// Strips the brackets that may surround an IPv6 address.
 std::string without_brackets(std::string_view host);
 
 }  // namespace rookery::config

@@ -1,4 +1,4 @@
-// The routes that follow a stream: history, long polls and server-sent events.
+// The routes that read from a stream of changes: history, long polls and server-sent events.
 
 #include <fmt/format.h>
 
@@ -24,19 +24,20 @@ constexpr Millis events_progress{5'000};
 constexpr Millis events_retry{1'000};
 constexpr std::string_view events_type = "text/event-stream";
 
-/// A stream that sends one batch at a time: the next is asked for only once the last is dealt with.
+/// Reads a stream from the member one batch at a time. Credit for the next batch is granted only when the caller asks
+/// for that batch.
 class Feed {
  public:
   struct Batch {
     BatchKind kind{};
     Zxid position{};
-    bool is_current = false;  ///< The member had nothing newer.
+    bool is_current = false;  ///< Whether the member had no newer change when it sent the batch.
     std::string_view changes;
   };
 
   explicit Feed(Client& client) : channel_(client.reader_to_watch()) {}
 
-  /// Throws Exception, as does `next`.
+  /// Opens the stream. Both this and `next` throw Exception if the member answers with an error.
   Task<client::StreamStart> open(const std::string& path, const StreamOptions& options, std::uint64_t ensemble = 0) {
     const std::string request = client::open_stream_frame(id, path, options, credit, ensemble);
     const Channel::Frame reply = co_await channel_.exchange(request);
@@ -56,14 +57,14 @@ class Feed {
 
  private:
   static constexpr std::uint64_t id = 1;
-  /// Little enough that turning a batch into JSON keeps nobody waiting.
+  /// Batches are kept this small so that converting one to JSON does not hold up other clients.
   static constexpr std::uint64_t credit = 16 * limits::kib;
 
   Channel& channel_;
   std::size_t used_ = 0;
 };
 
-/// Adds the next of a batch's changes to the inside of a JSON array.
+/// Appends a change to `list`, which holds the elements of a JSON array without its brackets.
 void append(std::string& list, const wire::Change& change, bool with_data) {
   if (!list.empty()) list += ',';
   const Change owned{change.zxid, change.type, std::string(change.path), change.stat,
@@ -82,11 +83,14 @@ Response changes_up_to(Zxid position, std::string_view list, bool more) {
   return json_response(fmt::format(R"({{"changes":[{}],"position":"{}","more":{}}})", list, to_int(position), more));
 }
 
-/// Without a `wait`, all that has happened. With one, the first that is found within it.
+/// Collects changes into one response. If `wait` is 0, the response has the changes up to now. Otherwise it is sent as
+/// soon as there is a change, or when `wait` has passed. A response that reaches its size limit ends between two
+/// transactions.
 Task<Response> gather(Client& client, const std::string& path, StreamOptions options, Millis wait) {
   const std::int64_t limit = client.request.number("limit", 1, limits::http_items).value_or(default_changes);
   const Instant end = client.site.now() + wait;
-  options.progress = std::max(wait, Millis(1));  // The mark ends the wait, and brings the position to go on from.
+  // The stream's progress batch ends the wait, and gives the position from which the client can continue.
+  options.progress = std::max(wait, Millis(1));
   Feed feed(client);
   co_await feed.open(path, options);
 
@@ -110,7 +114,8 @@ Task<Response> gather(Client& client, const std::string& path, StreamOptions opt
   }
 }
 
-/// Starts the stream after an event's id, and returns the ensemble that the id is from, or 0 if it is a bare zxid.
+/// Sets `options` to resume after the event with this Last-Event-ID, which is ZXID@ENSEMBLE or a bare zxid. Returns the
+/// id of the ensemble, or 0 for a bare zxid.
 std::uint64_t resume_after(std::string_view id, StreamOptions& options) {
   const std::vector<std::string_view> parts = split(id, '@');
   options.contents = false;
@@ -137,11 +142,12 @@ std::string_view event_for(const Feed::Batch& batch) {
   }
 }
 
+/// Writes batches to the client as server-sent events.
 class Events {
  public:
   Events(Client& client, std::uint64_t ensemble) : client_(client), ensemble_(ensemble) {}
 
-  /// JSON has no line breaks, so no node's text can forge an event.
+  /// Serialized JSON contains no line breaks, so a node's path or data cannot forge an event.
   void write(std::string_view event, std::optional<Zxid> position, std::string_view list = {}) {
     client_.output.append(
         position ? fmt::format("event: {0}\nid: {1}@{2:x}\ndata: {{\"position\":\"{1}\",\"changes\":[{3}]}}\n\n", event,
@@ -153,7 +159,7 @@ class Events {
     std::string list;
     for (wire::Reader changes(batch.changes); !changes.rest().empty();)
       append(list, changes.read<wire::Change>(), with_data);
-    // Without changes of its own, a batch may still be the end of a transaction.
+    // An empty batch is a progress mark, unless it follows a partial batch. Then it ends that transaction.
     const bool is_mark = batch.kind == BatchKind::changes && list.empty() && !is_mid_transaction_;
     is_mid_transaction_ = batch.kind == BatchKind::partial;
     const bool has_position = !is_mid_transaction_ && batch.kind != BatchKind::contents;
@@ -207,7 +213,8 @@ Task<Response> stream_events(Client& client, const std::string& path) {
   } catch (const Exception& end) {
     if (end.error() != Error::compacted) throw;
   }
-  // An event even at the start, since an EventSource does not tell its page the status of a refusal.
+  // `compacted` is sent as an event even if the stream never started, because an EventSource does not show its page the
+  // status of an HTTP error.
   if (!client.is_streaming) client.start_streaming(events_type);
   if (request.method != "HEAD")
     client.output.append(

@@ -32,9 +32,12 @@ bool Connection::run() {
     }
     if (!start_request()) break;
   }
-  // Room in the output is what a stream and the requests in line wait for.
+  // A stream and pipelined requests wait for room in the output. If the flush has made room, they need another run.
   const bool was_full = client_.is_streaming || client_.output.size() >= limits::http_pause_bytes;
-  if (!client_.output.empty() && flush() && was_full) transport_.request_run();
+  if (!client_.output.empty()) {
+    const bool is_flushed = flush();
+    if (is_flushed && was_full) transport_.request_run();
+  }
 
   if (phase_ != Phase::open) input_.clear();
   if (input_.empty()) input_.shrink();
@@ -43,6 +46,7 @@ bool Connection::run() {
   return is_waiting_for_us() || started < deadline_;
 }
 
+/// Parses the next request and starts to answer it. Returns false if there is no complete, valid request.
 bool Connection::start_request() {
   const bool is_new = !reader_.is_mid_request();
   std::optional<Request> request;
@@ -75,7 +79,7 @@ void Connection::finish_request(const Response& response) {
   client_.end_request();
 }
 
-/// True if that has emptied the output.
+/// Sends as much output as the socket accepts. Returns true if none is left.
 bool Connection::flush() {
   const std::size_t sent = transport_.send(client_.output.view());
   client_.output.consume(sent);

@@ -8,18 +8,20 @@
 
 namespace rookery::http {
 
-/// An HTTP client's socket. It never calls the connection from inside one of these.
+/// The socket of an HTTP connection. An implementation must not call back into the Connection from these functions.
 class Transport {
  public:
-  /// Takes what it can without waiting. If that is not all, a `run` follows once there is room.
+  /// Writes as much as possible without blocking, and returns the number of bytes written. If bytes remain, the
+  /// transport calls Connection::run once the socket is writable.
   virtual std::size_t send(std::string_view bytes) = 0;
+  /// Asks for Connection::run to be called soon.
   virtual void request_run() = 0;
 
  protected:
   ~Transport() = default;
 };
 
-/// One HTTP connection without its I/O. It answers requests one at a time, in order.
+/// The state of one HTTP connection, without any I/O. It answers requests one at a time, in order.
 class Connection {
  public:
   Connection(Site& site, Transport& transport, Peer peer);
@@ -28,23 +30,27 @@ class Connection {
   ~Connection() { client_.waiter.forget(); }
 
   Peer& peer() { return client_.peer; }
-  /// Where received bytes go, before a `run`.
+  /// The transport appends received bytes here and then calls `run`.
   Buffer& input() { return input_; }
   bool wants_input() const;
 
-  /// Does what can be done now, for a short time. False once the socket should close.
+  /// Reads requests and writes responses until it must wait or its time slice ends. Returns false if the socket should
+  /// be closed.
   [[nodiscard]] bool run();
-  /// When it needs a `run` even if nothing happens.
+  /// The time at which `run` must be called even if nothing else happens.
   Instant due() const { return std::min(is_waiting_for_us() ? Instant::max() : deadline_, client_.due()); }
   std::size_t held_bytes() const { return input_.capacity() + reader_.held_bytes() + client_.held_bytes(); }
 
  private:
   enum class Phase {
     open,
-    closing,    ///< Once its output is sent.
-    lingering,  ///< Refused in mid-request. To close with input unread would reset it, and could lose the answer.
+    closing,  ///< The connection closes once its output has been sent.
+    /// A request was rejected before it was fully read. Input is discarded for two seconds, because closing a socket
+    /// with unread input resets it, and the client could lose the response.
+    lingering,
   };
 
+  /// Whether the client is waiting for the server. The idle timeout does not run during that time.
   bool is_waiting_for_us() const { return answering_ && client_.output.empty(); }
   bool start_request();
   void finish_request(const Response& response);
@@ -54,7 +60,8 @@ class Connection {
   Buffer input_;
   Reader reader_;
   Phase phase_ = Phase::open;
-  Instant deadline_;  ///< For the client's next step: to start a request, to finish it, or to take some output.
+  /// The connection is closed unless the client starts a request, finishes one, or reads some output by this time.
+  Instant deadline_;
   Client client_;
   std::optional<Task<Response>> answering_;
 };

@@ -1,4 +1,4 @@
-// The routes that ask about the whole ensemble.
+// The routes that inspect the whole ensemble: its members, sessions, locks and watches.
 
 #include <boost/json/serialize.hpp>
 

@@ -13,7 +13,9 @@
 namespace rookery::http {
 namespace {
 
-/// Whoever controls a name can point it here, and their page then counts as ours. An address cannot be rebound.
+/// Protects against DNS rebinding. Whoever controls a host name can point it at this server, and a browser then treats
+/// their page as having our origin. So only known names are accepted. An IP address cannot be rebound, and is always
+/// accepted.
 bool is_own_host(const Site& site, std::string_view authority) {
   const bool is_ipv6 = authority.starts_with('[');
   const std::string host(is_ipv6 ? authority.substr(1, authority.find(']') - 1)
@@ -23,7 +25,7 @@ bool is_own_host(const Site& site, std::string_view authority) {
                              [&](const std::string& name) { return name == "*" || equal_ignoring_case(name, host); });
 }
 
-/// A proxy in front may have taken the TLS off.
+/// An https origin is accepted on a plain connection too, because a proxy in front may have terminated TLS.
 bool is_own_origin(std::string_view origin, std::string_view host, const Peer& peer) {
   return equal_ignoring_case(origin, fmt::format("https://{}", host)) ||
          (!peer.is_encrypted && equal_ignoring_case(origin, fmt::format("http://{}", host)));
@@ -47,7 +49,7 @@ std::vector<std::string> own_host_names(const config::Config& config) {
 }
 
 void require_own_origin(const Site& site, const Peer& peer, const Request& request) {
-  const std::string_view host = request.header("Host");  // A browser always sends it.
+  const std::string_view host = request.header("Host");  // Browsers always send this header.
   if (!host.empty() && !is_own_host(site, host))
     throw forbidden(fmt::format("this server is not known as {}: add the name to admin.allowedHosts", host));
 
@@ -59,8 +61,8 @@ void require_own_origin(const Site& site, const Peer& peer, const Request& reque
 }
 
 bool is_remote(const Peer& peer, const Request& request) {
-  // A client can add such a header but cannot remove a proxy's, so their presence can be trusted and their values
-  // cannot.
+  // A client can add one of these headers, but cannot remove one that a proxy adds. So any such header marks the
+  // request as remote, and its value is not trusted.
   constexpr std::array<std::string_view, 6> proxy_headers{
       "Forwarded", "Via", "X-Forwarded-For", "X-Forwarded-Host", "X-Forwarded-Proto", "X-Real-IP"};
   const auto is_from_proxy = [&](const auto& header) {

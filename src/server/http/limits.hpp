@@ -1,6 +1,6 @@
 #pragma once
 
-// HTTP's bounds that no setting changes. docs/limits.md says what a client sees at each.
+// The HTTP limits that no setting changes. docs/limits.md says what a client sees when it reaches each of them.
 
 #include "base/limits.hpp"
 
@@ -8,16 +8,19 @@ namespace rookery::limits {
 
 inline constexpr std::size_t http_header_bytes = 16 * kib;
 inline constexpr std::size_t http_headers = 100;
-/// A connection's next request waits while this much is unsent, and its socket is not read with this much unparsed.
+/// A connection's next request waits while this much output is unsent. Its socket is not read while this much input is
+/// unparsed.
 inline constexpr std::size_t http_pause_bytes = 64 * kib;
-/// A connection with requests in line gives way to the others after this much time, as do all that wake at once.
+/// A connection with pipelined requests yields to other work after this much time. The same limit applies to a group of
+/// connections that wake together.
 inline constexpr std::chrono::microseconds http_turn_time{200};
 
 inline constexpr std::int64_t http_wait_ms = 600'000;
-/// Of children or changes in one answer.
+/// The most children or changes in one response.
 inline constexpr std::int64_t http_items = 10'000;
-/// An answer takes no more transactions once its changes have this size, and fails if one takes it past the next.
+/// A response takes no further transaction once its changes have reached this size.
 inline constexpr std::size_t http_changes_bytes = 1 * mib;
+/// A response fails if a single transaction makes its changes larger than this.
 inline constexpr std::size_t http_transaction_bytes = 16 * mib;
 
 }  // namespace rookery::limits

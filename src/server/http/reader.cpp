@@ -18,7 +18,7 @@ class Reader::Parser final : public beast::basic_parser<true> {
  public:
   Request request;
   std::string target;
-  std::size_t bytes = 0;  ///< Taken so far.
+  std::size_t bytes = 0;  ///< The number of bytes consumed so far.
   bool expects_to_continue = false;
 
  private:
@@ -28,8 +28,8 @@ class Reader::Parser final : public beast::basic_parser<true> {
     target = given_target;
   }
   void on_field_impl(beast::field /*field*/, string_view name, string_view value, error_code& /*error*/) override {
-    if (is_header_done()) return;  // A trailer.
-    // Lines with one name are one list.
+    if (is_header_done()) return;  // Trailers are ignored.
+    // HTTP treats repeated headers with the same name as one comma-separated list.
     for (auto& [earlier, list] : request.headers) {
       if (!equal_ignoring_case(earlier, name)) continue;
       list.append(", ").append(value);
@@ -78,7 +78,7 @@ std::optional<Request> Reader::read(Buffer& input) {
     const std::size_t taken = parser_->put(boost::asio::const_buffer(input.data(), input.size()), error);
     input.consume(taken);
     parser_->bytes += taken;
-    // Beast has no limit for a chunk's own header, or for trailers.
+    // Beast does not limit the size of a chunk header or of trailers, so the unparsed input is limited here.
     const bool needs_more = error == beast::error::need_more;
     if (error == beast::error::header_limit || (needs_more && input.size() > limits::http_header_bytes))
       throw Parser::too_many_headers();

@@ -8,17 +8,18 @@
 
 namespace rookery::http {
 
-/// Turns a connection's bytes into requests.
+/// Parses the bytes of a connection into requests.
 class Reader {
  public:
   explicit Reader(std::size_t max_body_bytes);
   ~Reader();
 
-  /// Consumes what it can, up to the end of one request. Throws Refusal, after which the connection is of no use.
+  /// Consumes input up to the end of one request, and returns the request if it is complete. Throws Refusal for a
+  /// malformed or oversized request, after which the connection must be closed.
   std::optional<Request> read(Buffer& input);
 
   bool is_mid_request() const { return parser_ != nullptr; }
-  /// True once for a request whose client waits to be told to send its body.
+  /// Returns true, once for each request, if the client sent "Expect: 100-continue" and is waiting to send the body.
   bool take_expectation();
   std::size_t held_bytes() const;
 

@@ -51,7 +51,7 @@ bool equal_ignoring_case(std::string_view left, std::string_view right) {
 
 std::vector<std::string_view> split(std::string_view text, char separator) {
   std::vector<std::string_view> pieces;
-  // Abseil finds no piece at all in a null view.
+  // For a null view Abseil returns no pieces at all, but callers expect one empty piece.
   for (const absl::string_view spaced : absl::StrSplit(text.empty() ? "" : for_absl(text), separator)) {
     const absl::string_view piece = absl::StripAsciiWhitespace(spaced);
     pieces.emplace_back(piece.data(), piece.size());

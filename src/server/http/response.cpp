@@ -16,7 +16,9 @@ struct Meaning {
   Error error;
   int status;
   const char* message;
-  Error shown_as = error;  ///< Programs test the name, so the message alone tells Rookery's bounds apart.
+  /// The error name in the response. Programs test the name, so Rookery's own limits share the name of a more general
+  /// error and differ only in the message.
+  Error shown_as = error;
 };
 
 constexpr std::array meanings = std::to_array<Meaning>({
@@ -48,14 +50,15 @@ constexpr std::array meanings = std::to_array<Meaning>({
     {Error::acl_too_large, 400, "the ACL is larger than 1 MiB", Error::invalid_acl},
     {Error::reply_refused, 507, "the answer would be larger than maxReplyBytes", Error::reply_too_large},
     {Error::reply_too_large, 507, "the next transaction is too large for one answer: use /v1/events"},
-    {Error::system_error, 500, "the member could not answer"},  // And all others.
+    // Must be last: it is also used for every error that is not listed.
+    {Error::system_error, 500, "the member could not answer"},
 });
 
 const Meaning& meaning_of(Error error) {
   return *std::ranges::find(meanings.begin(), meanings.end() - 1, error, &Meaning::error);
 }
 
-/// No answer is to be kept, guessed at, or embedded in another origin's page.
+/// These tell browsers not to cache a response, guess its type, or embed it in a page of another origin.
 constexpr std::string_view common_headers =
     "Cache-Control: no-store\r\n"
     "X-Content-Type-Options: nosniff\r\n"
@@ -80,7 +83,8 @@ Refusal::Refusal(Error error, bool has_login)
 
 Response Refusal::response() const {
   Response response = json_response(serialize(json::error_of(name_, what())), status_);
-  // Never Basic: a browser would ask for the password, and then send it along with any page's requests.
+  // The challenge is never Basic. A browser would prompt for the password, and then attach it to requests from any
+  // page.
   if (status_ == 401) return std::move(response).with("WWW-Authenticate", "Bearer");
   return response;
 }

@@ -17,7 +17,7 @@ struct Response {
   int status = 200;
   std::string_view type;
   std::string body;
-  std::string headers;  ///< Whole lines.
+  std::string headers;  ///< Extra header lines, each ending in CRLF.
 
   Response&& with(std::string_view name, std::string_view value) &&;
 };
@@ -26,13 +26,14 @@ inline Response json_response(std::string text, int status = 200) {
   return {status, json_type, std::move(text += '\n')};
 }
 
-/// Thrown to answer with an error.
+/// A route throws this to answer with an HTTP error status and a JSON body.
 class Refusal : public std::runtime_error {
  public:
-  /// `name` must be a constant.
+  /// `name` is not copied, so it must be a constant.
   Refusal(int status, std::string_view name, const std::string& message)
       : std::runtime_error(message), status_(status), name_(name) {}
-  /// `has_login` says whether the request tried to say who it is from.
+  /// Maps an error from the member to its status. `has_login` says whether the request carried credentials: without
+  /// them, NoAuth gives 401 instead of 403.
   Refusal(Error error, bool has_login);
 
   int status() const { return status_; }
@@ -46,7 +47,7 @@ class Refusal : public std::runtime_error {
 inline Refusal bad_request(const std::string& message) { return {400, name_of(Error::bad_arguments), message}; }
 inline Refusal forbidden(const std::string& message) { return {403, "Forbidden", message}; }
 
-/// All but the body. Without a `length`, the body ends with the connection.
+/// Writes the status line and the headers. If there is no `length`, the body ends when the connection closes.
 void write_head(Buffer& out, const Response& response, std::optional<std::size_t> length, bool keeps_alive);
 
 }  // namespace rookery::http

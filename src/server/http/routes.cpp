@@ -23,12 +23,12 @@ constexpr std::string_view page_policy =
 
 struct Route {
   std::string_view method;
-  std::string_view name;  ///< After /v1. With a final slash, a path follows.
+  std::string_view name;  ///< The part after /v1. If it ends in a slash, a node's path follows.
   Task<Response> (*answer)(Client&, const std::string&);
-  std::string_view parameters;
+  std::string_view parameters;  ///< The allowed query parameters, separated by spaces.
   bool needs_super_user = false;
 
-  /// What follows its name in `path`, if it is this route's.
+  /// Returns the part of `path` after this route's name, or nullopt if `path` does not match the route.
   std::optional<std::string_view> rest_of(std::string_view path) const {
     if (!name.ends_with('/')) return path == name ? std::optional("/") : std::nullopt;
     if (path == name.substr(0, name.size() - 1)) return "/";
@@ -64,7 +64,7 @@ Response wrong_method(std::string_view allowed) {
       .with("Allow", allowed);
 }
 
-/// A misspelt condition must not turn into a write without one.
+/// Rejects unknown parameters. Otherwise a misspelt `version` would silently make a write unconditional.
 void check_parameters(const Route& route, const Request& request) {
   if (request.parameters.empty()) return;
   std::vector<std::string_view> known = split(route.parameters, ' ');
@@ -77,7 +77,8 @@ void check_parameters(const Route& route, const Request& request) {
   }
 }
 
-/// Nor must one whose variable was never set.
+/// Rejects an empty If-Match or If-None-Match. Otherwise an unset variable in a script would silently make a write
+/// unconditional.
 void check_conditions(const Request& request) {
   if (request.is_read()) return;
   for (const auto& [name, value] : request.headers) {
@@ -86,7 +87,9 @@ void check_conditions(const Request& request) {
   }
 }
 
-/// ZooKeeper's admin port has no access to nodes, so operators open it to the network for probes and metrics alone.
+/// Only the super user may use the ensemble's routes. By default, the same holds for reaching nodes from another
+/// machine: ZooKeeper's admin port gives no access to nodes, so operators expose it to the network for probes and
+/// metrics.
 void check_access(const Route& route, const Client& client) {
   if (client.is_super_user()) return;
   const int status = client.request.header("Authorization").empty() ? 401 : 403;
@@ -121,7 +124,8 @@ Task<Response> answer_api(Client& client, std::string_view path) {
   co_return wrong_method(fmt::to_string(fmt::join(allowed, ", ")));
 }
 
-/// For a route that is open to all, where a login that falls short must not do worse than none.
+/// Whether the request logs in as the super user. This is for routes that are open to everyone, so a failed login is
+/// treated as no login and not as an error.
 Task<bool> proves_super_user(Client& client) {
   if (client.request.header("Authorization").empty() && client.peer.certified_subject.empty()) co_return false;
   try {
@@ -155,7 +159,7 @@ Response answer_anyone(const Site& site, std::string_view path) {
       .with("Referrer-Policy", "same-origin");
 }
 
-/// An EventSource never tries again after a 503, but it reconnects when a stream ends.
+/// An EventSource gives up for good after a 503, but reconnects when a stream ends. So it gets an empty stream instead.
 Response refuse(const Request& request, const Refusal& refusal) {
   return refusal.status() == 503 && is_from_event_source(request) ? ask_to_reconnect(refusal) : refusal.response();
 }

@@ -4,10 +4,11 @@
 
 namespace rookery::http {
 
-/// Answers the client's present request. Throws nothing that the request can cause.
+/// Answers the client's current request. Every error that a request can cause becomes a response, not an exception.
 Task<Response> answer(Client& client);
 
-// The routes under /v1. `path` is what follows the route's name, or "/". They may throw Refusal or Exception.
+// The handlers of the routes under /v1. `path` is the part of the URL's path after the route's name, or "/". A handler
+// may throw Refusal or Exception.
 
 // In nodes.cpp.
 Task<Response> read_node(Client& client, const std::string& path);
@@ -23,9 +24,10 @@ Task<Response> who_am_i(Client& client, const std::string& path);
 Task<Response> read_history(Client& client, const std::string& path);
 Task<Response> await_changes(Client& client, const std::string& path);
 Task<Response> stream_events(Client& client, const std::string& path);
-/// Whether it asks for /v1/events as a client does that follows the standard for server-sent events.
+/// Whether the request is for /v1/events and comes from a standard client of server-sent events, such as EventSource.
 bool is_from_event_source(const Request& request);
-/// A stream without events, which gives the reason in a comment and says when to try again.
+/// Returns an event stream that has no events. It gives the reason in a comment, and tells the client when to
+/// reconnect.
 Response ask_to_reconnect(const Refusal& reason);
 
 // In ensemble.cpp.

@@ -8,21 +8,21 @@
 
 namespace rookery::http {
 
-/// What all HTTP connections share.
+/// The state that all HTTP connections of a server share.
 struct Site {
   const config::Config& config;
   std::function<Instant()> now;
   std::function<admin::Subject()> subject;
-  std::vector<std::string> host_names;  ///< Those that a request may ask for, beside addresses.
-  member::Member* member = nullptr;     ///< Null while the connections are dropped because it is gone.
+  std::vector<std::string> host_names;  ///< The names allowed in a Host header. IP addresses are always allowed.
+  member::Member* member = nullptr;     ///< Null while the member is gone and its HTTP connections are being dropped.
 };
 
-/// The other end of a connection.
+/// The client's end of an HTTP connection.
 struct Peer {
   member::Endpoint endpoint;
   bool is_on_loopback = false;
   bool is_encrypted = false;
-  std::string certified_subject;
+  std::string certified_subject;  ///< The subject of the client's certificate, if that counts as a login.
 };
 
 }  // namespace rookery::http

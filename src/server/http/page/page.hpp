@@ -7,11 +7,12 @@
 namespace rookery::http {
 
 struct Asset {
-  std::string_view type;  // for Content-Type
+  std::string_view type;  // The value of Content-Type.
   std::string_view body;
 };
 
-// The file at a URL's path, given without its query: "/" is the page, and all that it loads is under "/page/".
+// Returns the file at a URL's path, which must not include the query. "/" is the page itself, and its other files are
+// under "/page/".
 std::optional<Asset> find_asset(std::string_view path);
 
 }  // namespace rookery::http

@@ -1,6 +1,7 @@
-// The server's JSON, as far as the page reads it: see docs/http.md and docs/inspect.md. For the type checker alone.
+// Types for the parts of the server's JSON that the page reads; see docs/http.md and docs/inspect.md. Only the type
+// checker uses this file.
 
-/** Decimal, and too large for a number. */
+/** A zxid is a decimal string, because it can be too large for a JavaScript number. */
 type Zxid = string;
 
 interface Identity {
@@ -31,7 +32,7 @@ interface Stat {
   num_children: number;
 }
 
-/** A child that may not be read has no `stat`. */
+/** A child that this login may not read has no `stat`. */
 interface Entry {
   name: string;
   stat?: Stat;

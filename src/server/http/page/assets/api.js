@@ -1,4 +1,4 @@
-// Requests to the server, with the login of this tab.
+// Sends requests to the server, with this tab's login.
 
 import { deadline } from "./pace.js";
 import { encodePath } from "./path.js";
@@ -14,23 +14,23 @@ export class Failure extends Error {
     super(message);
     this.code = code;
     this.status = status;
-    /** @type {Zxid | null} The member's last, if it says so. */
+    /** @type {Zxid | null} The member's last zxid, if the response gave it. */
     this.zxid = null;
   }
 
-  /** Another login may help. */
+  /** Whether logging in as someone else might make the request succeed. */
   get denied() {
     return this.status === 401 || this.code === "NoAuth" || this.code === "RemoteAccessDenied";
   }
 
-  /** Time may help. Until then, what is on show is the best that is known. */
+  /** Whether the failure is likely to be temporary. Views keep showing their last data meanwhile. */
   get passing() {
     return this.status === 0 || this.status === 503;
   }
 }
 
 /**
- * Makes a failure a value.
+ * Resolves with the Failure instead of throwing it. Other errors are still thrown.
  * @template T @param {Promise<T>} request @returns {Promise<T | Failure>}
  */
 export function outcome(request) {
@@ -48,7 +48,7 @@ export function keepLogin(login) {
 }
 
 /**
- * Relative, so that a proxy may serve the page under a prefix.
+ * Builds the URL of an API route. The URL is relative, so that a proxy can serve the page under a prefix.
  * @param {string} route @param {string} path @param {Query} query
  */
 export function urlOf(route, path, query) {
@@ -59,14 +59,14 @@ export function urlOf(route, path, query) {
 }
 
 /**
- * Resolves with the body of a good answer, as it arrives, and throws a Failure otherwise.
+ * Resolves with a successful response, whose body may still be arriving. Throws a Failure for any other response.
  * @param {string} url @param {AbortSignal} signal @param {{method?: string, login?: Login | null}} options
  */
 export async function open(url, signal, { method = "GET", login = currentLogin() } = {}) {
   const headers = new Headers(login ? { Authorization: login.authorization } : {});
   const response = await fetch(url, { method, headers, signal, cache: "no-store" }).catch(unreachable);
   if (response.ok) return response;
-  // A proxy's complaint is no JSON, or JSON of its own.
+  // An error from a proxy may not be JSON, or may be JSON without our fields.
   const complaint = await response.json().catch(unreachable);
   const { error = "Error", message = `the answer has the status ${response.status}` } = complaint;
   throw Object.assign(new Failure(error, message, response.status), { zxid: response.headers.get("Rookery-Zxid") });
@@ -78,7 +78,7 @@ function unreachable() {
 }
 
 /**
- * The whole body of a good answer.
+ * Resolves with the whole body of a successful response, and throws a Failure otherwise.
  * @param {string} url @param {AbortSignal} signal
  * @param {{method?: string, login?: Login | null, patience?: number}} options
  */

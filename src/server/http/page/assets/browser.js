@@ -7,7 +7,8 @@ import { repeat } from "./pace.js";
 import { Tree } from "./tree.js";
 import { pathField } from "./widgets.js";
 
-// No signal comes for a child that may not be read, though its name is listed, nor for a quota's usage.
+// The view also refreshes at this interval in ms, because some changes send no signal: those to a listed child that
+// this login may not read, and those to a quota's usage.
 const UNPROMPTED = 10_000;
 
 /** @param {HTMLElement} root @param {AbortSignal} signal */

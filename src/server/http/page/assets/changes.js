@@ -1,18 +1,19 @@
-// Hears that the tree has changed.
+// Tells the page when the tree has changed.
 //
-// A browser has six connections to a host for all its tabs, so there is one stream, and none while the tab is hidden.
-// It carries only signals: the page reads again what it shows, and so does the same work however hot the tree is.
+// A browser allows only six connections to a host across all its tabs. So each tab uses one stream, and closes it while
+// the tab is hidden. The stream carries only signals, after which the page reloads what it shows. That keeps the page's
+// work the same however often the tree changes.
 
 import { open, urlOf } from "./api.js";
 import { deadline, repeat } from "./pace.js";
 
 const WINDOW = 400;
 const RETRY = 2000;
-const SILENCE = 15_000; // Three times the gap between the server's signs of progress.
+const SILENCE = 15_000; // Three times the interval between the server's progress events.
 
 /**
- * Calls `changed` after changes, and at the start of each stream. That makes up for whatever was missed without one,
- * be it after a lost connection or after `compacted`, which ends the stream.
+ * Calls `changed` after changes, and also whenever a stream starts. The call at the start covers the changes that were
+ * missed after a lost connection or after `compacted`, which ends the stream.
  * @param {AbortSignal} signal @param {() => void} changed
  */
 export function followChanges(signal, changed) {
@@ -26,7 +27,7 @@ export function followChanges(signal, changed) {
         if (line === "event: start" || line === "event: signal") changed();
       }
     } catch {
-      // The monitor reports a server that is out of reach, and each view a login that is refused.
+      // The error is shown elsewhere: monitor.js reports an unreachable server, and each view reports a refused login.
     } finally {
       limit.end();
     }
@@ -34,7 +35,7 @@ export function followChanges(signal, changed) {
 }
 
 /**
- * EventSource would do this, but cannot send a login.
+ * Yields the lines of an event stream. EventSource cannot be used, because it cannot send an Authorization header.
  * @param {Response} response
  */
 async function* linesOf(response) {

@@ -9,7 +9,7 @@ const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [440, 190, 60, 424, 12, 162];
 const MINUTE = 60_000;
 
 /**
- * The least 2, 4 or 10 times a power of ten that is at least `value`, so that its half is round too.
+ * Rounds `value` up to 1, 2 or 4 times a power of ten, so that the middle of the scale is a round number too.
  * @param {number} value
  */
 function ceiling(value) {
@@ -39,7 +39,7 @@ export function chart(title, lines, format, least) {
       .map(({ time, value }, place) => {
         if (Number.isNaN(value)) return "";
         const joined = place > 0 && !Number.isNaN(line.points[place - 1].value);
-        return joined ? `L${x(time)} ${y(value)}` : `M${x(time)} ${y(value)}h0`; // h0 shows a lone point.
+        return joined ? `L${x(time)} ${y(value)}` : `M${x(time)} ${y(value)}h0`; // "h0" makes a single point visible.
       })
       .join("");
 

@@ -1,4 +1,4 @@
-// This member's rates and latencies, from the monitor's readings.
+// The view with charts of this member's rates and latencies, drawn from the readings in monitor.js.
 
 import { chart } from "./chart.js";
 import { html, render } from "./dom.js";
@@ -53,7 +53,8 @@ const TILES = [
 function pointsOf(measure) {
   return readings.slice(1).map((after, place) => {
     const before = readings[place];
-    // Nothing is read while the tab is hidden, and an average over all that time would mislead.
+    // No readings are taken while the tab is hidden. Leave a gap there, because an average over that time would
+    // mislead.
     return { time: after.time, value: after.time - before.time > 5 * INTERVAL ? NaN : measure(before, after) };
   });
 }

@@ -16,7 +16,7 @@ function present(children) {
  */
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    // ARIA spells out its booleans, where HTML leaves a false one out.
+    // A false ARIA attribute is written as "false", but a false HTML attribute must be left out.
     if (value === undefined || (value === false && !name.startsWith("aria-"))) continue;
     element.setAttribute(name, String(value));
   }
@@ -44,7 +44,7 @@ export function svg(tag, attributes = {}, ...children) {
 }
 
 /**
- * An element of index.html.
+ * Returns the element of index.html with this id, and checks its type.
  * @template {HTMLElement} E
  * @param {string} id
  * @param {new () => E} kind
@@ -56,7 +56,7 @@ export function byId(id, kind) {
 }
 
 /**
- * The nearest element that matches, from an event's target up.
+ * Returns the event's target or its nearest ancestor that matches `selector`.
  * @param {Event} event
  * @param {string} selector
  * @returns {HTMLElement | null}
@@ -66,8 +66,9 @@ export function closest(event, selector) {
 }
 
 /**
- * Gives `parent` these children, and keeps the elements that it has where it can, so that focus, selected text and
- * scrolling outlast a live update. Elements are matched by `data-key`, or else by place. Listen on `parent`.
+ * Updates `parent` to have these children. Existing elements are reused where possible, so that focus, selected text
+ * and scrolling survive a live update. Elements are matched by `data-key`, or else by position. Attach event listeners
+ * to `parent`, because a new child may be dropped in favour of an existing one.
  * @param {Element} parent
  * @param {...(Child | Child[])} children
  */

@@ -1,4 +1,4 @@
-// The button that ends a session, and the question that it asks first.
+// The button that expires a session, and its confirmation dialog.
 
 import { Failure, outcome, send } from "./api.js";
 import { byId, closest, html, render } from "./dom.js";
@@ -11,7 +11,7 @@ export function expireButton(session) {
 }
 
 /**
- * Makes the buttons within `parent` work.
+ * Handles clicks on the expire buttons inside `parent`, and calls `done` after each attempt.
  * @param {HTMLElement} parent @param {AbortSignal} signal @param {() => void} done
  */
 export function handleExpiry(parent, signal, done) {
@@ -29,14 +29,14 @@ export function handleExpiry(parent, signal, done) {
         ? `Expiring ${session} has failed: ${failure.message}.`
         : `Session ${session} has expired.`,
     );
-    report.focus(); // The button is about to go.
+    report.focus(); // Move the focus, because the button is about to be removed.
     done();
   });
 }
 
 /**
- * Resolves if the answer is yes, and else never. The dialog's "close" event will not do: it comes late, perhaps when
- * the question is about another session.
+ * Resolves if the user confirms, and never resolves otherwise. The dialog's "close" event is not used because it fires
+ * late, possibly when the dialog is already asking about another session.
  * @param {string} session
  */
 function confirmation(session) {

@@ -1,19 +1,20 @@
-// What the tree shows: one page of children for each node that is open.
+// The data behind the tree view: one page of children for each expanded node.
 
 import { Failure, get, outcome } from "./api.js";
 import { childOf, justBefore, namesOf } from "./path.js";
 
 const PAGE = 100;
-const READERS = 2; // Leaves connections for the stream, the node, the metrics and a click.
+// Reads at once. This leaves browser connections free for the stream, the node, the metrics and a click.
+const READERS = 2;
 
 export class Folder {
-  /** The names after which the pages start, from the first that was seen to the one on show. */
+  /** For each page visited up to the current one, the name after which that page starts. */
   starts = [""];
   /** @type {Answers["children"] | Failure | null} */
   page = null;
-  /** @type {bigint | null} The zxid at which this page was first read. Later changes are news. */
+  /** @type {bigint | null} The zxid at which this page was first read. Later changes are highlighted. */
   since = null;
-  /** Reads are numbered, so that one that is overtaken, or was for another page, is dropped. */
+  /** Reads are numbered, so that a response is dropped if a later one has arrived or the page has been turned. */
   reads = { begun: 0, settled: 0 };
 
   get entries() {
@@ -43,7 +44,7 @@ export class Folders {
   }
 
   /**
-   * Opens a node, or reads its page again.
+   * Expands a node, or reloads its current page if it is already expanded.
    * @param {string} path
    */
   async read(path) {
@@ -70,7 +71,7 @@ export class Folders {
   }
 
   /**
-   * Goes a page on or back. False if there is none.
+   * Moves to the next or previous page. Returns false if there is no such page.
    * @param {string} path @param {boolean} onward
    */
   async turn(path, onward) {
@@ -83,7 +84,7 @@ export class Folders {
   }
 
   /**
-   * Opens the way to a node, at the pages where each name is or would be.
+   * Expands every ancestor of `path`, and turns each to the page that contains the next name in the path.
    * @param {string} path
    */
   async reveal(path) {
@@ -99,7 +100,7 @@ export class Folders {
     }
   }
 
-  /** Reads again all that are on show. */
+  /** Reloads all the visible folders. */
   async refresh() {
     const queue = this.#shown("/");
     await Promise.all(

@@ -1,8 +1,8 @@
-// Numbers and times as people read them.
+// Formats numbers and times for display.
 
 const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
 const brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 });
-const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" }); // Sweden writes ISO 8601.
+const clock = new Intl.DateTimeFormat("sv", { dateStyle: "short", timeStyle: "medium" }); // Swedish uses ISO 8601.
 
 /** @param {number} value */
 export function count(value) {
@@ -51,7 +51,7 @@ export function moment(time) {
 }
 
 /**
- * How long ago, in the largest unit that has passed twice.
+ * Formats the time since `time`, in the largest unit of which at least two have passed.
  * @param {number} time Unix milliseconds
  */
 export function age(time) {

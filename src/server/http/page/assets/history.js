@@ -1,15 +1,16 @@
-// Finds a node's last changes. The server lists them from the oldest on, and a hot node has millions.
+// Finds a node's most recent changes. The server lists changes oldest first and a busy node can have millions, so this
+// searches for a zxid near the end to start from.
 
 import { Failure, get } from "./api.js";
 
 const SHOWN = 20;
-const PROBE = 200; // Changes in one answer.
-const DATA_BYTES = 256 * 1024; // Values are read for as many of the last changes as fit in this.
+const PROBE = 200; // The most changes to ask for in one request.
+const DATA_BYTES = 256 * 1024; // Data is loaded for as many of the newest changes as fit in this size.
 
 export class History {
-  /** @type {Change[]} The oldest first, with none missing between them. */
+  /** @type {Change[]} Consecutive changes, oldest first. */
   changes = [];
-  /** Earlier changes are kept, but not shown. */
+  /** Whether the server has earlier changes that are not shown. */
   cut = false;
   /** @type {Zxid | undefined} */
   #position;
@@ -23,7 +24,7 @@ export class History {
   }
 
   /**
-   * Reads on to the zxid `now`, at least.
+   * Reads new changes, at least up to the zxid `now`.
    * @param {bigint} now
    */
   async update(now) {
@@ -49,7 +50,8 @@ export class History {
   }
 
   /**
-   * Searches back from `now` for a start that yields enough changes, and no more than one answer holds.
+   * Searches backwards from `now` for a starting zxid that gives at least SHOWN changes, but no more than fit in one
+   * response.
    * @param {bigint} crowded Too many changes follow this zxid. @param {bigint} now
    */
   async #findEnd(crowded, now) {
@@ -81,7 +83,7 @@ export class History {
 }
 
 /**
- * Tells the changes of one node apart, also within a transaction.
+ * Returns a key that distinguishes the changes of one node, even within one transaction.
  * @param {Change} change
  */
 function keyOf({ zxid, type, stat }) {

@@ -1,4 +1,4 @@
-// The paths that cause herds.
+// The view of the paths that cause the most watch notifications.
 
 import { get } from "./api.js";
 import { html } from "./dom.js";

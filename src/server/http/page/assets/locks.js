@@ -1,4 +1,4 @@
-// Who holds a lock, and who waits for it.
+// The view that shows who holds a lock and who waits for it.
 
 import { Failure, get, outcome } from "./api.js";
 import { html } from "./dom.js";
@@ -74,7 +74,8 @@ function queueCard({ contenders, total }) {
 }
 
 /**
- * The children that might be locks, or lead to some.
+ * For a path that is not a lock, lists the children that have children of their own, because those may be locks or lead
+ * to locks.
  * @param {string} path @param {AbortSignal} signal
  */
 async function waysOn(path, signal) {

@@ -32,7 +32,7 @@ function ask() {
   dialog.showModal();
 }
 
-/** @param {() => void} changed Called when the login is another. */
+/** @param {() => void} changed Called after the user logs in or out. */
 export function startLogin(changed) {
   const showAccount = () => {
     const login = currentLogin();
@@ -49,7 +49,8 @@ export function startLogin(changed) {
   account.addEventListener("click", () => (currentLogin() ? become(null) : ask()));
   document.addEventListener("click", (event) => closest(event, "[data-login]") && ask());
   byId("login-cancel", HTMLButtonElement).addEventListener("click", () => dialog.close());
-  dialog.addEventListener("close", () => dialog.open || clear()); // The event comes late.
+  // The "close" event fires late, so the dialog may have been opened again.
+  dialog.addEventListener("close", () => dialog.open || clear());
   form.addEventListener("submit", async (event) => {
     event.preventDefault();
     const login = typedLogin();

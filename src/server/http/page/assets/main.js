@@ -1,4 +1,4 @@
-// Shows the view that the address names.
+// The page's entry point. It shows the view that the URL's fragment names.
 
 import { showBrowser } from "./browser.js";
 import { showCharts } from "./charts.js";
@@ -12,7 +12,8 @@ import { address, currentRoute } from "./route.js";
 import { showSessions } from "./sessions.js";
 
 /**
- * A view fills `root` and works until `signal` aborts. If it takes a path, it returns a function to go to one.
+ * A view fills `root` and keeps it updated until `signal` aborts. A view that takes a path returns a function that
+ * navigates to a path.
  * @typedef {(root: HTMLElement, signal: AbortSignal) => ((path: string) => void) | void} Show
  * @type {{name: string, title: string, show: Show}[]}
  */
@@ -30,7 +31,7 @@ const root = byId("view", HTMLElement);
 /** @type {{view: typeof VIEWS[0], life: AbortController, go: ReturnType<Show>} | undefined} */
 let shown;
 
-/** @param {boolean} anew Also if the view stays the same. */
+/** @param {boolean} anew Whether to rebuild the view even if it is already shown. */
 function route(anew) {
   const { view: name, path } = currentRoute();
   const view = VIEWS.find((one) => one.name === name) ?? VIEWS[0];

@@ -1,4 +1,4 @@
-// The ensemble's members, as the one that serves the page sees them.
+// The view of the ensemble's members, as seen by the member that serves the page.
 
 import { get } from "./api.js";
 import { count } from "./format.js";

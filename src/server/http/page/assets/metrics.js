@@ -19,7 +19,7 @@ function select(reading, name, labels) {
 }
 
 /**
- * The sum of the series that match, or NaN if none does.
+ * Returns the sum of the matching series, or NaN if none matches.
  * @param {Reading} reading @param {string} name @param {Record<string, string>} labels
  */
 export function total(reading, name, labels = {}) {
@@ -28,7 +28,7 @@ export function total(reading, name, labels = {}) {
 }
 
 /**
- * A counter's growth per second, or NaN across a restart.
+ * Returns a counter's growth per second, or NaN if the counter fell because the server restarted.
  * @param {Reading} before @param {Reading} after @param {string} name @param {Record<string, string>} labels
  */
 export function rate(before, after, name, labels = {}) {
@@ -37,7 +37,8 @@ export function rate(before, after, name, labels = {}) {
 }
 
 /**
- * A quantile of what a histogram gained, interpolated within its bucket as Prometheus does. NaN if it gained nothing.
+ * Returns a quantile of the samples that a histogram gained between two readings, interpolated within its bucket as
+ * Prometheus does. Returns NaN if there are no new samples.
  * @param {number} share
  * @param {Reading} before @param {Reading} after @param {string} name @param {Record<string, string>} labels
  */
@@ -50,6 +51,6 @@ export function quantile(share, before, after, name, labels = {}) {
   if (!(rank > 0)) return NaN;
   const place = buckets.findIndex(({ count }) => count >= rank);
   const [low, high] = [buckets[place - 1] ?? { bound: 0, count: 0 }, buckets[place]];
-  if (place === buckets.length - 1) return low.bound; // The last bucket has no bound.
+  if (place === buckets.length - 1) return low.bound; // The last bucket has no upper bound.
   return low.bound + ((high.bound - low.bound) * (rank - low.count)) / (high.count - low.count);
 }

@@ -1,4 +1,5 @@
-// Reads /metrics for as long as the page is open: for the charts, and to tell whether the member is there and ready.
+// Polls /metrics while the page is open. The readings feed the charts, and show whether the member is reachable and
+// ready.
 
 import { Failure, outcome, send } from "./api.js";
 import { byId, render } from "./dom.js";
@@ -12,7 +13,7 @@ const KEPT = 5 * 60_000;
 /** @type {import("./metrics.js").Reading[]} */
 export const readings = [];
 
-/** Sends "reading" after each. */
+/** Dispatches a "reading" event after each poll. */
 export const monitor = new EventTarget();
 
 export function startMonitor() {

@@ -1,4 +1,4 @@
-// The chosen node: its value, stat, ACL and history.
+// The panel for the selected node: its value, stat, ACL and history.
 
 import { Failure, get, outcome } from "./api.js";
 import { html, render } from "./dom.js";
@@ -72,7 +72,8 @@ class Reader {
   });
 
   async #read() {
-    // The ACL comes with the stat, which says whether the value, perhaps a large one, needs reading again.
+    // Read the ACL first. Its response includes the stat, which shows whether the value, which may be large, has
+    // changed.
     const node = await outcome(get("acl", this.#path, {}, this.life.signal));
     if (node instanceof Failure && node.passing && this.#node) return;
     if (!(node instanceof Failure) && !this.#hasValueOf(node.stat)) {
@@ -82,7 +83,8 @@ class Reader {
     this.#draw();
     if (!node.zxid || (node instanceof Failure && node.code !== "NoNode")) return;
     this.#now = BigInt(node.zxid);
-    this.#readHistory(); // The value must not wait for a search through a long history.
+    // Not awaited, so that a search through a long history does not delay the next update of the value.
+    this.#readHistory();
   }
 
   /** @param {Stat} stat */
@@ -143,7 +145,7 @@ function valueCard({ data, encoding, stat }) {
   );
 }
 
-/** @param {string} binary A character for each byte. */
+/** @param {string} binary A string with one character for each byte, as atob returns. */
 function hexOf(binary) {
   return [...binary].map((byte) => byte.charCodeAt(0).toString(16).padStart(2, "0")).join(" ");
 }
@@ -217,7 +219,7 @@ function historyCard({ changes, cut }, failure) {
     table([...changes].reverse(), (_, place) => String(place), [
       ["Zxid", ({ zxid }) => zxid, "number"],
       ["Change", ({ type }) => badge(labels[type], tones[type])],
-      // Only these two leave their time in the stat.
+      // The stat records the time only for these two kinds of change.
       ["Time", ({ type, stat }) => (type === "added" || type === "data_changed") && moment(stat.mtime)],
       ["Version", ({ type, stat }) => type !== "removed" && String(stat.version), "number"],
       ["Value", excerpt, "excerpt"],

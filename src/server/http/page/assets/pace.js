@@ -1,4 +1,4 @@
-// Repeats work at a pace that spares the server, and not at all while the tab is hidden.
+// Helpers that repeat work at a limited rate, and pause while the tab is hidden.
 
 /**
  * Resolves after a time, or sooner if `signal` aborts.
@@ -24,11 +24,11 @@ export async function visible() {
 }
 
 /**
- * Runs `task` now and then at an interval, one run at a time, until `signal` aborts.
+ * Runs `task` at once and then after each `interval`, one run at a time, until `signal` aborts.
  * @param {number} interval in milliseconds
  * @param {AbortSignal} signal
  * @param {() => Promise<unknown>} task
- * @returns {() => void} Asks for the next run at once. Calls during a run add up to one more.
+ * @returns {() => void} Starts the next run at once. Any number of calls during a run cause one more run.
  */
 export function repeat(interval, signal, task) {
   let rest = new AbortController();
@@ -45,7 +45,8 @@ export function repeat(interval, signal, task) {
 }
 
 /**
- * A signal that aborts with `outer`, at `end()`, or when the time has passed since its start or the last `extend()`.
+ * Returns a signal that aborts when `outer` aborts, when `end()` is called, or after `milliseconds`. Calling `extend()`
+ * restarts the timer.
  * @param {number} milliseconds @param {AbortSignal} outer
  */
 export function deadline(milliseconds, outer) {
@@ -67,8 +68,8 @@ export function deadline(milliseconds, outer) {
 }
 
 /**
- * Makes `task` run one at a time, so that an old answer never replaces a newer one. Calls during a run add up to one
- * more.
+ * Wraps `task` so that only one run is in progress at a time, and an old response never replaces a newer one. Any
+ * number of calls during a run cause one more run.
  * @param {() => Promise<void>} task
  */
 export function singly(task) {

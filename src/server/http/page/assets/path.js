@@ -1,7 +1,8 @@
-// Paths of nodes.
+// Helpers for the paths of nodes.
 
 /**
- * Without "." and "..", which no node is called, and which would lead a URL elsewhere.
+ * Splits a path into names. "." and ".." are dropped, because no node has those names and they would change the meaning
+ * of a URL.
  * @param {string} path
  */
 export function namesOf(path) {
@@ -24,7 +25,8 @@ export function encodePath(path) {
 }
 
 /**
- * A listing starts after a name. This is the one to give for it to start at `name`.
+ * Returns a name that sorts just before `name`. A listing starts after a given name, so passing this one makes it start
+ * at `name`.
  * @param {string} name
  */
 export function justBefore(name) {

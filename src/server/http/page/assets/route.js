@@ -1,4 +1,4 @@
-// The page's address: #VIEW, and then a node's path for the views that take one, as in #tree/app/config.
+// The URL's fragment is #VIEW, followed by a node's path for the views that take one, as in #tree/app/config.
 
 import { encodePath, namesOf } from "./path.js";
 
@@ -15,7 +15,7 @@ function decode(text) {
   try {
     return decodeURIComponent(text);
   } catch {
-    return text; // Typed with a bare percent sign.
+    return text; // The user typed a percent sign that is not an escape.
   }
 }
 

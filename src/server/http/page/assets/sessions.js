@@ -1,4 +1,4 @@
-// The ensemble's sessions, a page at a time.
+// The view of the ensemble's sessions, one page at a time.
 
 import { get } from "./api.js";
 import { closest, html } from "./dom.js";
@@ -11,7 +11,7 @@ const PAGE = 100;
 /** @param {HTMLElement} root @param {AbortSignal} signal */
 export function showSessions(root, signal) {
   const body = frame(root, "Sessions", "One that is not connected lives until its timeout has passed.");
-  /** @type {(string | undefined)[]} The ids after which the pages start, up to the one on show. */
+  /** @type {(string | undefined)[]} For each page up to the current one, the id after which that page starts. */
   let starts = [undefined];
   let wanted = "";
 

@@ -1,4 +1,4 @@
-// Draws the tree, and moves through it by mouse and by the keys of ARIA's tree pattern.
+// Draws the tree, and handles the mouse and the keys of ARIA's tree pattern.
 
 import { Failure } from "./api.js";
 import { closest, html, render } from "./dom.js";
@@ -10,7 +10,7 @@ import { address } from "./route.js";
 const ITEM = "[role=treeitem]";
 const TYPING_PAUSE = 700;
 
-// An item's key is its node's path. The items that turn a folder's pages have names that no node can have.
+// An item's key is its node's path. The items for "previous page" and "next page" use names that no node can have.
 const [BACK, ONWARD] = [".", ".."];
 
 /** @param {Element | null | undefined} item */
@@ -22,7 +22,7 @@ export class Tree {
   element = html("ul", { role: "tree", "aria-label": "Nodes" });
   #folders;
   #selected = "/";
-  /** The item that Tab leads to. */
+  /** The key of the item that gets the focus when the user tabs into the tree. */
   #current = "/";
   #typed = { text: "", time: 0 };
 
@@ -44,7 +44,7 @@ export class Tree {
     this.#selected = path;
     await this.#folders.reveal(path);
     this.#draw();
-    // Of a path that does not exist, the nearest part that does.
+    // If the path does not exist, move to its nearest ancestor that does.
     if (path === this.#selected) this.#moveTo(this.#nearest(path));
   }
 
@@ -87,7 +87,7 @@ export class Tree {
       name,
       isClosed ? "closed" : stat?.ephemeral_owner ? "ephemeral" : "",
       attributes,
-      // A new key lights it anew.
+      // The key changes with each change to the node, which replaces the element and so restarts its animation.
       isNews && html("span", { class: "pulse", "data-key": `${stat.mzxid} ${stat.pzxid}` }),
       html("span", { class: "count" }, isClosed ? "no access" : children > 0 && count(children)),
     );

@@ -1,4 +1,4 @@
-// The parts that views are made of.
+// The elements that the views share.
 
 import { currentLogin, Failure, outcome } from "./api.js";
 import { html, render } from "./dom.js";
@@ -101,7 +101,7 @@ export function silence(silent) {
 }
 
 /**
- * A field that leads to a path in a view.
+ * Makes an input field that navigates to the typed path in `view`.
  * @param {string} view @param {string} label
  */
 export function pathField(view, label) {
@@ -115,9 +115,9 @@ export function pathField(view, label) {
 }
 
 /**
- * Says why there is nothing to show, and what would help.
+ * Makes a notice that explains a failed request and suggests what to do.
  * @param {Failure} failure
- * @param {string} need What a login must bring.
+ * @param {string} need The sentence that says which permission is missing.
  */
 export function explain(failure, need = "This view needs the super user.") {
   if (!failure.denied) return notice(failure.code, [`${failure.message[0].toUpperCase()}${failure.message.slice(1)}.`]);
@@ -143,12 +143,12 @@ export function explain(failure, need = "This view needs the super user.") {
 }
 
 /**
- * Keeps `parent` showing what `load` makes, every two seconds.
+ * Calls `load` every two seconds, and shows its result in `parent`.
  * @param {Element} parent @param {AbortSignal} signal @param {() => Promise<Child[]>} load
  * @returns {() => void} Loads again at once.
  */
 export function keepShowing(parent, signal, load) {
-  let denied = false; // It stays so until another login, which starts the view anew.
+  let denied = false; // After a denial, polling stops. Logging in again rebuilds the view.
   return repeat(2000, signal, async () => {
     if (denied) return;
     const content = await outcome(load());
@@ -159,7 +159,7 @@ export function keepShowing(parent, signal, load) {
 }
 
 /**
- * Fills `root` with a heading, a line about the view, and an element for the rest, which it returns.
+ * Fills `root` with a heading, a line that describes the view, and an element for the content. Returns that element.
  * @param {HTMLElement} root @param {string} title @param {string} about @param {...Child} controls
  */
 export function frame(root, title, about, ...controls) {
