@@ -61,8 +61,8 @@ class Ensemble {
   Server& member(int id);
 
   /// Waits until every running member serves under one leader, and returns the leader's id. Throws std::runtime_error
-  /// if that takes longer than `patience`.
-  int wait_for_leader(std::chrono::milliseconds patience = std::chrono::seconds(30)) const;
+  /// if that takes longer than `timeout`.
+  int wait_for_leader(std::chrono::milliseconds timeout = std::chrono::seconds(30)) const;
 
  private:
   struct Members;

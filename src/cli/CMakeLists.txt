@@ -7,32 +7,30 @@ add_executable(rookery
   exit.cpp
   json_line.cpp
   listing.cpp
-  local_ensemble.cpp
-  local_store.cpp
   main.cpp
-  manual.cpp
-  new_store.cpp
   nodes.cpp
   output.cpp
   parser.cpp
   program.cpp
   progress.cpp
   security.cpp
-  service_manager.cpp
-  start_checks.cpp
-  warden.cpp
   commands/acl.cpp
   commands/backup.cpp
   commands/bench.cpp
   commands/changes.cpp
   commands/check.cpp
+  commands/completion.cpp
   commands/diff.cpp
   commands/drill.cpp
   commands/export.cpp
   commands/import.cpp
   commands/inspect.cpp
+  commands/local_ensemble.cpp
+  commands/local_store.cpp
   commands/lock.cpp
+  commands/manual.cpp
   commands/members.cpp
+  commands/new_store.cpp
   commands/proxy.cpp
   commands/quota.cpp
   commands/read.cpp
@@ -40,6 +38,9 @@ add_executable(rookery
   commands/remove.cpp
   commands/restore.cpp
   commands/serve.cpp
+  commands/service_manager.cpp
+  commands/start_checks.cpp
+  commands/supervisor.cpp
   commands/write.cpp
   shell/line_editor.cpp
   shell/shell.cpp

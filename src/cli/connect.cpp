@@ -101,16 +101,17 @@ Client connect(const Access& access, Login login) {
   if (client.wait_until_connected(access.timeout())) return client;
   const Status status = client.status();
   if (status.state != State::closed) {
-    throw Stop(
+    throw CommandError(
         exit_status::unreachable,
         fmt::format(
             "no session at {}: {}. Is the server running? If so, its log says whether it is sick or has no quorum",
             address, status.problem.empty() ? "no answer within --timeout" : status.problem));
   }
   if (token && !options.sasl)
-    throw Stop(exit_status::not_allowed,
-               fmt::format("{} refuses this admin.token: each member takes only that of its own dataDir", address));
-  throw Stop(exit_status::not_allowed, fmt::format("cannot log in at {}", status.problem));
+    throw CommandError(
+        exit_status::not_allowed,
+        fmt::format("{} refuses this admin.token: each member takes only that of its own dataDir", address));
+  throw CommandError(exit_status::not_allowed, fmt::format("cannot log in at {}", status.problem));
 }
 
 }  // namespace rookery::cli

@@ -70,17 +70,18 @@ Meaning meaning_of(Error error) {
 
 }  // namespace
 
-Stop::Stop(Error error, std::string_view subject)
-    : Stop(meaning_of(error).status, fmt::format("{}: {} ({})", subject, meaning_of(error).words, name_of(error))) {}
+CommandError::CommandError(Error error, std::string_view subject)
+    : CommandError(meaning_of(error).status,
+                   fmt::format("{}: {} ({})", subject, meaning_of(error).words, name_of(error))) {}
 
-int status_of(const std::function<int()>& body) {
+int run_and_report(const std::function<int()>& body) {
   try {
     const int status = body();
     flush_output();
     return status;
   } catch (const std::exception& failure) {
-    complain(failure.what());
-    const auto* stop = dynamic_cast<const Stop*>(&failure);
+    print_error(failure.what());
+    const auto* stop = dynamic_cast<const CommandError*>(&failure);
     return stop == nullptr ? exit_status::failure : stop->status();
   }
 }

@@ -43,11 +43,11 @@ inline constexpr std::array<std::string_view, degraded + 1> meanings = {
 }  // namespace exit_status
 
 /// A Failure that ends the command with a specific exit status.
-class Stop : public Failure {
+class CommandError : public Failure {
  public:
-  Stop(int status, const std::string& message) : Failure(message), status_(status) {}
+  CommandError(int status, const std::string& message) : Failure(message), status_(status) {}
   /// Describes a failed request. The message starts with `subject`, which is usually the node's path.
-  Stop(Error error, std::string_view subject);
+  CommandError(Error error, std::string_view subject);
 
   int status() const { return status_; }
 
@@ -55,15 +55,15 @@ class Stop : public Failure {
   int status_;
 };
 
-/// Returns the reply of a successful request, and throws Stop for a failed one.
+/// Returns the reply of a successful request, and throws CommandError for a failed one.
 template <class Reply>
 Reply reply_of(Outcome<Reply> outcome, std::string_view subject) {
-  if (!outcome) throw Stop(outcome.error, subject);
+  if (!outcome) throw CommandError(outcome.error, subject);
   return std::move(outcome.payload);
 }
 
 /// Runs `body`, flushes its output, and returns its exit status. If `body` throws, prints the error on stderr and
 /// returns the error's status.
-int status_of(const std::function<int()>& body);
+int run_and_report(const std::function<int()>& body);
 
 }  // namespace rookery::cli

@@ -15,7 +15,7 @@ inline constexpr int interrupted_status = 128 + SIGINT;
 inline std::atomic<bool> was_interrupted = false;
 
 inline void stop_if_interrupted() {
-  if (was_interrupted) throw Stop(interrupted_status, "interrupted");
+  if (was_interrupted) throw CommandError(interrupted_status, "interrupted");
 }
 
 /// Makes SIGINT and SIGTERM set the returned flag instead of ending the process, so that the command can clean up. A

@@ -120,9 +120,9 @@ void walk(const Client& client, const std::string& root, const Visitor& visitor)
   while (!levels.empty()) {
     Level& level = levels.back();
     if (const Error error = level.fill(); error == Error::no_auth) {
-      visitor.on_closed(level.path);
+      visitor.on_denied(level.path);
     } else if (error != Error::ok && error != Error::no_node) {
-      throw Stop(error, level.path);
+      throw CommandError(error, level.path);
     }
     if (level.children.empty()) {
       visitor.after_children(level.path);
@@ -132,7 +132,7 @@ void walk(const Client& client, const std::string& root, const Visitor& visitor)
     const Page::Child& child = level.children.front();
     Visit visit{child_path(level.path, child.name), levels.size(), level.children.size() == 1, &child};
     visitor.before_children(visit);
-    if (may_have_children(child) && visit.depth < visitor.most_depth) {
+    if (may_have_children(child) && visit.depth < visitor.max_depth) {
       const std::size_t ahead = visit.depth <= levels_with_lookahead ? listings_ahead : 0;
       levels.emplace_back(std::move(visit.path), level.open_first(client, ahead));
     } else {

@@ -58,15 +58,16 @@ struct Visit {
 };
 
 struct Visitor {
-  std::size_t most_depth = static_cast<std::size_t>(-1);
+  std::size_t max_depth = static_cast<std::size_t>(-1);
   std::function<void(const Visit&)> before_children = [](const Visit& /*visit*/) {};
   /// Unlike `before_children`, this is also called for the root.
   std::function<void(const std::string& path)> after_children = [](const std::string& /*path*/) {};
   /// Called for a node whose children this login is not allowed to list.
-  std::function<void(const std::string& path)> on_closed = [](const std::string& /*path*/) {};
+  std::function<void(const std::string& path)> on_denied = [](const std::string& /*path*/) {};
 };
 
-/// Visits every node below `root`, depth first. A node that is deleted during the walk is not an error. Throws Stop.
+/// Visits every node below `root`, depth first. A node that is deleted during the walk is not an error. Throws
+/// CommandError.
 void walk(const Client& client, const std::string& root, const Visitor& visitor);
 
 }  // namespace rookery::cli

@@ -20,5 +20,5 @@ void fill_closed_streams() {
 int main(int count, char** arguments) {
   fill_closed_streams();
   namespace cli = rookery::cli;
-  return cli::status_of([&] { return cli::run_command(cli::program(), {arguments + 1, arguments + count}); });
+  return cli::run_and_report([&] { return cli::run_command(cli::program(), {arguments + 1, arguments + count}); });
 }

@@ -29,21 +29,19 @@ std::vector<Option> NodeArguments::options(std::vector<Option> own) {
   return with_access_options(std::move(own), access);
 }
 
-void refuse_usage(const std::string& message) { throw Stop(exit_status::usage, message); }
+void fail_usage(const std::string& message) { throw CommandError(exit_status::usage, message); }
 
 std::string node_path(std::string typed) {
-  if (typed.empty()) refuse_usage("give a node's path, such as /app");
+  if (typed.empty()) fail_usage("give a node's path, such as /app");
   if (typed.size() > 2 && typed.ends_with('/')) typed.pop_back();
   if (!is_valid_path(typed)) {
-    refuse_usage(
-        fmt::format("{}: a path starts with /, and has no empty, . or .. part and no control character", typed));
+    fail_usage(fmt::format("{}: a path starts with /, and has no empty, . or .. part and no control character", typed));
   }
   return typed;
 }
 
 void check_exact_path(const std::string& typed) {
-  if (node_path(typed) != typed)
-    refuse_usage(fmt::format("{}: to change that node, name it without the last /", typed));
+  if (node_path(typed) != typed) fail_usage(fmt::format("{}: to change that node, name it without the last /", typed));
 }
 
 Client connect_in_sync(const Access& access) {
@@ -61,17 +59,17 @@ void create_parents(const Client& client, std::string_view path, const std::opti
     } else if (error == Error::ok || error == Error::node_exists) {
       due.pop_back();
     } else {
-      throw Stop(error, parent);
+      throw CommandError(error, parent);
     }
   }
 }
 
-std::int64_t parse_whole(std::string_view option, std::string_view text, std::int64_t least) {
+std::int64_t parse_integer(std::string_view option, std::string_view text, std::int64_t least) {
   const bool is_hex = text.starts_with("0x");
   std::int64_t number = 0;
   const auto [end, error] = std::from_chars(text.begin() + (is_hex ? 2 : 0), text.end(), number, is_hex ? 16 : 10);
   if (error != std::errc{} || end != text.end() || number < least)
-    refuse_usage(fmt::format("{} {}: expected a whole number, at least {}", option, text, least));
+    fail_usage(fmt::format("{} {}: expected a whole number, at least {}", option, text, least));
   return number;
 }
 
@@ -85,8 +83,8 @@ Acl parse_acl(std::string_view text) {
         std::min(rest.find(',', rest.starts_with(x509) ? rest.find(':', x509.size()) : 0), rest.size());
     const std::optional<AclEntry> entry = parse_entry(rest.substr(0, end));
     if (!entry) {
-      refuse_usage(fmt::format("ACL entry {}: expected SCHEME:ID:PERMISSIONS out of cdrwa, such as world:anyone:r",
-                               acl.size() + 1));
+      fail_usage(fmt::format("ACL entry {}: expected SCHEME:ID:PERMISSIONS out of cdrwa, such as world:anyone:r",
+                             acl.size() + 1));
     }
     acl.push_back(*entry);
     rest.remove_prefix(std::min(end + 1, rest.size()));
@@ -122,13 +120,13 @@ void print_stat(const Stat& stat) {
                {"num_children", std::to_string(stat.num_children)}});
 }
 
-void Mishaps::note(Error error, std::string_view path) {
+void ErrorTally::note(Error error, std::string_view path) {
   constexpr std::size_t most_printed = 20;
-  const Stop stop(error, path);
+  const CommandError stop(error, path);
   ++count_;
   if (count_ == 1) status_ = stop.status();
-  if (count_ <= most_printed) complain(stop.what());
-  if (count_ == most_printed + 1) complain("further errors are not shown");
+  if (count_ <= most_printed) print_error(stop.what());
+  if (count_ == most_printed + 1) print_error("further errors are not shown");
 }
 
 }  // namespace rookery::cli

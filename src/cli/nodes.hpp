@@ -24,7 +24,7 @@ struct NodeArguments {
   std::vector<Option> options(std::vector<Option> own);
 };
 
-/// Returns `typed` without a trailing slash. Throws Stop if the result is not a valid path.
+/// Returns `typed` without a trailing slash. Throws CommandError if the result is not a valid path.
 std::string node_path(std::string typed);
 
 /// Validates a path for a command that overwrites or deletes. A trailing slash is an error here, because "/app/$name"
@@ -54,15 +54,15 @@ std::function<int()> on_exact_node(std::shared_ptr<Arguments> arguments, int (*b
 }
 
 /// Creates the missing ancestors of `path`. It tries the deepest one first, because trying to create an ancestor that
-/// already exists could fail with NoAuth. Throws Stop.
+/// already exists could fail with NoAuth. Throws CommandError.
 void create_parents(const Client& client, std::string_view path, const std::optional<Acl>& acl);
 
-[[noreturn]] void refuse_usage(const std::string& message);
+[[noreturn]] void fail_usage(const std::string& message);
 
-/// Parses a decimal number, or a hexadecimal one after 0x. Throws a Stop that names `option`.
-std::int64_t parse_whole(std::string_view option, std::string_view text, std::int64_t least);
+/// Parses a decimal number, or a hexadecimal one after 0x. Throws a CommandError that names `option`.
+std::int64_t parse_integer(std::string_view option, std::string_view text, std::int64_t least);
 
-/// Parses an ACL such as "world:anyone:r,digest:ann:HASH:cdrwa". Throws Stop.
+/// Parses an ACL such as "world:anyone:r,digest:ann:HASH:cdrwa". Throws CommandError.
 Acl parse_acl(std::string_view text);
 std::string text_of(const AclEntry& entry);
 Option acl_option(std::optional<std::string>& acl);
@@ -72,7 +72,7 @@ std::string time_text(std::int64_t unix_ms);
 void print_stat(const Stat& stat);
 
 /// Collects the errors of a command that continues after an error, such as one that walks a tree.
-class Mishaps {
+class ErrorTally {
  public:
   /// Counts an error, and prints it if it is among the first 20.
   void note(Error error, std::string_view path);

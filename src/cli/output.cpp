@@ -48,7 +48,7 @@ std::size_t width_of(std::string_view text) {
 
 }  // namespace
 
-std::string shown(std::string_view text, std::string_view kept) {
+std::string for_terminal(std::string_view text, std::string_view kept) {
   return escaped(text, [&](utf::code_point /*character*/, std::string_view bytes) {
     if (kept.find(bytes) != std::string_view::npos) return std::string(bytes);
     std::string spelt;
@@ -74,12 +74,12 @@ void print_table(const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column)
-      widths[column] = std::max(widths[column], width_of(shown(row[column])));
+      widths[column] = std::max(widths[column], width_of(for_terminal(row[column])));
   }
   for (const Row& row : rows) {
     std::string line;
     for (std::size_t column = 0; column < row.size(); ++column) {
-      const std::string cell = shown(row[column]);
+      const std::string cell = for_terminal(row[column]);
       line += cell;
       if (column + 1 < row.size()) line.append(widths[column] - width_of(cell) + 2, ' ');
     }
@@ -95,12 +95,12 @@ void print_json(std::string_view json) {
              }));
 }
 
-void remark(std::string_view text) {
+void print_note(std::string_view text) {
   std::fflush(stdout);
   std::fputs(fmt::format("{}\n", text).c_str(), stderr);
 }
 
-void complain(std::string_view message) { remark("rookery: " + shown(message)); }
+void print_error(std::string_view message) { print_note("rookery: " + for_terminal(message)); }
 
 void flush_output() {
   if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return;

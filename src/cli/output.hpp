@@ -12,7 +12,7 @@
 namespace rookery::cli {
 
 /// Returns `text` with control characters and invalid UTF-8 escaped as \xNN. The characters in `kept` are not escaped.
-std::string shown(std::string_view text, std::string_view kept = {});
+std::string for_terminal(std::string_view text, std::string_view kept = {});
 
 /// Breaks `paragraph` into lines of at most 100 characters, where spaces allow.
 std::string wrapped(std::string_view paragraph);
@@ -29,9 +29,9 @@ Option json_option(bool& json);
 void print_json(std::string_view json);
 
 /// Flushes stdout and then prints a line on stderr. A failure to write the line is ignored.
-void remark(std::string_view text);
+void print_note(std::string_view text);
 /// Prints "rookery: MESSAGE" on stderr in the same way, escaped for the terminal.
-void complain(std::string_view message);
+void print_error(std::string_view message);
 
 /// Throws Failure if anything printed so far could not be written.
 void flush_output();

@@ -151,7 +151,7 @@ int run_command(const Command& root, const std::vector<std::string>& words) {
     std::string message =
         is_stray_help ? "-h must stand alone; put -- before data that starts with a dash" : error.what();
     std::erase(message, literal_mark);
-    remark(shown(message) + "\nRun with --help for more information.");
+    print_note(for_terminal(message) + "\nRun with --help for more information.");
     return exit_status::usage;
   }
   if (const Command* command = parser.chosen().command; command->run) return command->run();

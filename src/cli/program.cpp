@@ -6,11 +6,11 @@ namespace rookery::cli {
 namespace {
 
 /// Makes `command` exit with status 1 on every failure, for the commands that are documented to do so.
-Command with_plain_status(Command command) {
+Command exiting_with_one(Command command) {
   command.run = [run = std::move(command.run)] {
     try {
       return run();
-    } catch (const Stop& stop) {
+    } catch (const CommandError& stop) {
       throw Failure(stop.what());
     }
   };
@@ -46,14 +46,14 @@ Command program() {
               locks_command(),
               watches_command(),
               top_command(),
-              with_plain_status(members_command()),
+              exiting_with_one(members_command()),
               recover_command(),
-              with_plain_status(backup_command()),
+              exiting_with_one(backup_command()),
               restore_command(),
               check_command(),
               import_command(),
               export_command(),
-              with_plain_status(diff_command()),
+              exiting_with_one(diff_command()),
               bench_command(),
               drill_command(),
               proxy_command(),

@@ -59,7 +59,7 @@ offline::Progress progress_line() {
   return [line = std::make_shared<Line>()](auto... arguments) { line->show(arguments...); };
 }
 
-void say(const std::string& line) {
+void print_line(const std::string& line) {
   clear_line();
   fmt::print("{}\n", printable(line));
   static_cast<void>(std::fflush(stdout));

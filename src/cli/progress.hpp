@@ -14,7 +14,7 @@ namespace rookery::cli {
 offline::Progress progress_line();
 
 /// Erases the progress line, and prints `line` on stdout.
-void say(const std::string& line);
+void print_line(const std::string& line);
 
 /// Makes SIGINT, SIGTERM and SIGHUP delete the unfinished temporary file of `file` before they end the process.
 void discard_on_signal(const offline::NewFile& file);

@@ -19,7 +19,7 @@ void Dispose::operator()(sasl_conn_t* connection) const {
   sasl_dispose(&connection);
 }
 
-sasl_callback_t silence() { return callback(SASL_CB_LOG, drop_message); }
+sasl_callback_t discard_log() { return callback(SASL_CB_LOG, drop_message); }
 
 Connection adopt(sasl_conn_t* connection) {
   const sasl_security_properties_t no_layer{};

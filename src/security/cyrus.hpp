@@ -33,7 +33,7 @@ sasl_callback_t callback(unsigned long id, Function* function) {
 }
 inline constexpr sasl_callback_t end_of_callbacks{SASL_CB_LIST_END, nullptr, nullptr};
 /// A logging callback that drops every message. Without it, the library writes to syslog.
-sasl_callback_t silence();
+sasl_callback_t discard_log();
 
 /// Takes ownership of a new connection and turns off SASL's security layer (encryption and signing), which ZooKeeper's
 /// protocol cannot carry.

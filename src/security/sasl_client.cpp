@@ -49,7 +49,7 @@ class Exchange final : public SaslExchange {
   /// For a callback that is listed without a function, the library returns SASL_INTERACT to ask the caller for the
   /// value.
   static const sasl_callback_t* questions_allowed() {
-    static const std::array callbacks{cyrus::silence(), sasl_callback_t{SASL_CB_USER},
+    static const std::array callbacks{cyrus::discard_log(), sasl_callback_t{SASL_CB_USER},
                                       sasl_callback_t{SASL_CB_AUTHNAME}, sasl_callback_t{SASL_CB_PASS},
                                       cyrus::end_of_callbacks};
     return callbacks.data();

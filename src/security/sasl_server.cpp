@@ -13,7 +13,7 @@ namespace rookery::security {
 namespace {
 
 /// The largest token that the server accepts. Even Kerberos tickets from Active Directory are smaller.
-constexpr std::size_t most_token_bytes = 64 << 10;
+constexpr std::size_t max_token_bytes = 64 << 10;
 constexpr const char* plugin_name = "rookery";
 
 /// The settings of the SaslServer that is running a step on this thread. The library has one password plugin for the
@@ -55,7 +55,7 @@ int ignore_wanted_name(sasl_conn_t* /*connection*/, void* /*context*/, const cha
 }
 
 cyrus::Connection open_connection() {
-  static const std::array callbacks{cyrus::silence(), cyrus::callback(SASL_CB_GETOPT, get_option),
+  static const std::array callbacks{cyrus::discard_log(), cyrus::callback(SASL_CB_GETOPT, get_option),
                                     cyrus::callback(SASL_CB_PROXY_POLICY, ignore_wanted_name), cyrus::end_of_callbacks};
   const auto held = cyrus::lock();
   static const bool is_ready = sasl_server_init(callbacks.data(), nullptr) == SASL_OK &&
@@ -83,7 +83,7 @@ class SaslServer::Exchange final : public SaslExchange {
   explicit Exchange(const SaslServer& server) : settings_(server.settings_), keytab_(server.keytab_.get()) {}
 
   Step step(std::string_view token) override {
-    if (token.size() > most_token_bytes) return {.problem = "its token is longer than 64 KiB"};
+    if (token.size() > max_token_bytes) return {.problem = "its token is longer than 64 KiB"};
     const auto held = cyrus::lock();
     current_settings = &settings_;
     const std::string terminated(token);

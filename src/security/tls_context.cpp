@@ -15,7 +15,7 @@
 namespace rookery::security {
 namespace {
 
-constexpr std::size_t least_secret_bytes = 32;
+constexpr std::size_t min_secret_bytes = 32;
 constexpr std::string_view key_identity = "rookery";
 /// A pre-shared key is tied to one cipher suite, so only that suite is offered. If the handshake chose another, it
 /// would look for a certificate.
@@ -100,9 +100,9 @@ TlsContext TlsContext::for_client(const TlsOptions& options) {
 
 TlsContext TlsContext::with_secret(const std::filesystem::path& file) {
   const std::string secret = read_secret(file);
-  if (secret.size() < least_secret_bytes) {
+  if (secret.size() < min_secret_bytes) {
     throw Failure(fmt::format("the secret in {} is too short, at {} characters of at least {}; {}", file.string(),
-                              secret.size(), least_secret_bytes, how_to_make_a_secret));
+                              secret.size(), min_secret_bytes, how_to_make_a_secret));
   }
   TlsContext context;
   context.key_ = std::make_unique<std::string>(SHA256_DIGEST_LENGTH, '\0');

@@ -8,7 +8,7 @@ namespace {
 constexpr std::size_t slice_bytes = 64 << 10;
 /// The connection fails if this much ciphertext is unsent. TLS answers some messages by itself, so a peer that keeps
 /// sending them and never reads could otherwise fill our memory.
-constexpr std::size_t most_unsent_bytes = 2 * slice_bytes;
+constexpr std::size_t max_unsent_bytes = 2 * slice_bytes;
 
 }  // namespace
 
@@ -17,10 +17,10 @@ TlsStream::TlsStream(const TlsContext& context, bool is_dialler, Write write)
 
 bool TlsStream::receive(std::string_view bytes, Buffer& plain) {
   from_wire_.append(bytes);
-  const bool is_sound = session_.decrypt(plain);
+  const bool is_ok = session_.decrypt(plain);
   from_wire_.shrink();
   flush();  // Flush after a failure too, because the pending alert tells the other end what went wrong.
-  return is_sound && to_wire_.size() <= most_unsent_bytes;
+  return is_ok && to_wire_.size() <= max_unsent_bytes;
 }
 
 std::size_t TlsStream::send(std::string_view plain) {

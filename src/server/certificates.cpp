@@ -14,7 +14,7 @@ Certificates::Certificates(security::TlsSettings settings, std::string port_key,
     : settings_(std::move(settings)), port_key_(std::move(port_key)), load_(load), context_(load_(settings_)) {}
 
 const security::TlsContext& Certificates::current() {
-  const Versions before = std::exchange(versions_, look());
+  const Versions before = std::exchange(versions_, read_versions());
   const Instant now = current_time();
   if (versions_ == before && now < retry_at_) return context_;
   retry_at_ = Instant::max();
@@ -28,7 +28,7 @@ const security::TlsContext& Certificates::current() {
   return context_;
 }
 
-Certificates::Versions Certificates::look() const {
+Certificates::Versions Certificates::read_versions() const {
   Versions versions;
   for (const security::KeyStore* store : {&settings_.key_store, &settings_.trust_store}) {
     for (const std::filesystem::path* file : {&store->location, &store->password_file}) {

@@ -26,12 +26,12 @@ class Certificates {
   /// The inode, size and ctime of each file. Unlike the mtime, the ctime also changes on a chmod and on a copy that
   /// preserves times.
   using Versions = std::vector<std::tuple<std::uint64_t, std::int64_t, std::int64_t, std::int64_t>>;
-  Versions look() const;
+  Versions read_versions() const;
 
   security::TlsSettings settings_;
   std::string port_key_;
   Load load_;
-  Versions versions_ = look();
+  Versions versions_ = read_versions();
   security::TlsContext context_;
   /// When to retry a failed load even if no file has changed, because the cause may have been temporary.
   Instant retry_at_ = Instant::max();

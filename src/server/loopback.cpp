@@ -32,9 +32,9 @@ class Socket {
 
   /// Sends `question` and returns up to 4 KiB of answer, received until the other side closes or two seconds pass.
   std::string ask(std::uint16_t port, std::string_view question) const {
-    const timeval patience{.tv_sec = 2};
+    const timeval timeout{.tv_sec = 2};
     for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
-      ::setsockopt(descriptor_, SOL_SOCKET, option, &patience, sizeof patience);
+      ::setsockopt(descriptor_, SOL_SOCKET, option, &timeout, sizeof timeout);
     if (!at(port, ::connect) || ::send(descriptor_, question.data(), question.size(), MSG_NOSIGNAL) < 0) return {};
     std::array<char, 4096> answer{};
     const ssize_t size = ::recv(descriptor_, answer.data(), answer.size(), MSG_WAITALL);

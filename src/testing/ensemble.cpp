@@ -44,8 +44,8 @@ std::string Ensemble::address() const { return server::connect_string(members_->
 
 Server& Ensemble::member(int id) { return members_->servers.at(id - 1); }
 
-int Ensemble::wait_for_leader(std::chrono::milliseconds patience) const {
-  const auto deadline = std::chrono::steady_clock::now() + patience;
+int Ensemble::wait_for_leader(std::chrono::milliseconds timeout) const {
+  const auto deadline = std::chrono::steady_clock::now() + timeout;
   while (true) {
     std::multimap<std::string, int> by_mode;
     for (int id = 1; id <= size(); ++id) {
@@ -55,7 +55,7 @@ int Ensemble::wait_for_leader(std::chrono::milliseconds patience) const {
     if (by_mode.count("leader") == 1 && !by_mode.contains("") && !by_mode.contains("read-only"))
       return by_mode.find("leader")->second;
     if (std::chrono::steady_clock::now() >= deadline)
-      throw Failure(fmt::format("the ensemble has found no leader in {} ms", patience.count()));
+      throw Failure(fmt::format("the ensemble has found no leader in {} ms", timeout.count()));
     std::this_thread::sleep_for(std::chrono::milliseconds(5));
   }
 }

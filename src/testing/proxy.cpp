@@ -39,26 +39,26 @@ struct Lane {
   std::uint64_t passed_bytes = 0;
 };
 
-class Pair;
+class ConnectionPair;
 
 /// The state that all the proxy's connections share.
-struct Network {
+struct SharedState {
   Lane to_server;
   Lane to_client;
-  std::set<std::shared_ptr<Pair>> pairs;
+  std::set<std::shared_ptr<ConnectionPair>> pairs;
   /// The buffer that all reads share, so that an idle connection needs none of its own.
   std::vector<char> scratch = std::vector<char>(64 << 10);
 };
 
 /// A client's connection to the proxy, together with the proxy's matching connection to the server.
-class Pair : public std::enable_shared_from_this<Pair> {
+class ConnectionPair : public std::enable_shared_from_this<ConnectionPair> {
  public:
-  Pair(Network& network, Socket client)
-      : network_(network),
+  ConnectionPair(SharedState& shared, Socket client)
+      : shared_(shared),
         client_(std::move(client)),
         server_(client_.get_executor()),
-        up_{client_, server_, network.to_server, Timer(client_.get_executor())},
-        down_{server_, client_, network.to_client, Timer(client_.get_executor())} {}
+        up_{client_, server_, shared.to_server, Timer(client_.get_executor())},
+        down_{server_, client_, shared.to_client, Timer(client_.get_executor())} {}
 
   void start(const tcp::resolver::results_type& server) {
     asio::async_connect(server_, server, [this, self = shared_from_this()](error_code error, const tcp::endpoint&) {
@@ -83,7 +83,7 @@ class Pair : public std::enable_shared_from_this<Pair> {
       flow->timer.cancel();
     }
     is_connected_ = false;
-    network_.pairs.erase(shared_from_this());
+    shared_.pairs.erase(shared_from_this());
   }
 
   void cut(Direction one_way) { (one_way == Direction::to_server ? up_ : down_).is_cut = true; }
@@ -136,8 +136,8 @@ class Pair : public std::enable_shared_from_this<Pair> {
     flow.from.async_receive(asio::buffer(&peeked_, 1), Socket::message_peek,
                             [this, self = shared_from_this(), &flow](error_code error, std::size_t /*one*/) {
                               const std::size_t size =
-                                  error ? 0 : flow.from.read_some(asio::buffer(network_.scratch), error);
-                              hold(flow, {network_.scratch.data(), size});
+                                  error ? 0 : flow.from.read_some(asio::buffer(shared_.scratch), error);
+                              hold(flow, {shared_.scratch.data(), size});
                             });
   }
 
@@ -165,7 +165,7 @@ class Pair : public std::enable_shared_from_this<Pair> {
                       });
   }
 
-  Network& network_;
+  SharedState& shared_;
   Socket client_;
   Socket server_;
   Flow up_;
@@ -216,7 +216,7 @@ class Proxy::Relay {
     std::future<void> finished = done.get_future();
     asio::post(context_, [this, &step, done = std::move(done)]() mutable {
       step();
-      for (const auto& pair : std::set(network.pairs)) pair->resume();
+      for (const auto& pair : std::set(shared.pairs)) pair->resume();
       done.set_value();
     });
     finished.get();
@@ -224,7 +224,7 @@ class Proxy::Relay {
 
   void cut() {
     std::map<SessionId, SessionKey> sessions;
-    for (const auto& pair : std::set(network.pairs)) {
+    for (const auto& pair : std::set(shared.pairs)) {
       if (const auto session = pair->session()) sessions[session->id] = *session;
       pair->close();
     }
@@ -233,8 +233,8 @@ class Proxy::Relay {
 
   void change(Direction direction, const std::function<void(Lane&)>& edit) {
     run([&] {
-      if (direction != Direction::to_client) edit(network.to_server);
-      if (direction != Direction::to_server) edit(network.to_client);
+      if (direction != Direction::to_client) edit(shared.to_server);
+      if (direction != Direction::to_server) edit(shared.to_client);
     });
   }
 
@@ -244,7 +244,7 @@ class Proxy::Relay {
  public:
   const std::string server_address;
   client::Address own_address;
-  Network network;
+  SharedState shared;
   std::map<SessionId, SessionKey> last_cut;
   std::uint64_t accepted = 0;
   bool is_refusing = false;
@@ -264,7 +264,7 @@ class Proxy::Relay {
       }
       if (!is_refusing && expiring == 0) {
         ++accepted;
-        (*network.pairs.insert(std::make_shared<Pair>(network, std::move(socket))).first)->start(server_);
+        (*shared.pairs.insert(std::make_shared<ConnectionPair>(shared, std::move(socket))).first)->start(server_);
       }
       accept();
     });
@@ -288,9 +288,9 @@ std::string Proxy::address() const { return relay_->own_address.text(); }
 Proxy::Counts Proxy::counts() const {
   Counts counts;
   relay_->run([&] {
-    const Network& network = relay_->network;
-    counts = {relay_->accepted, network.pairs.size(), network.to_server.passed_bytes, network.to_client.passed_bytes};
-    for (const auto& pair : network.pairs) counts.bytes_held += pair->held_bytes();
+    const SharedState& shared = relay_->shared;
+    counts = {relay_->accepted, shared.pairs.size(), shared.to_server.passed_bytes, shared.to_client.passed_bytes};
+    for (const auto& pair : shared.pairs) counts.bytes_held += pair->held_bytes();
   });
   return counts;
 }
@@ -298,7 +298,7 @@ Proxy::Counts Proxy::counts() const {
 void Proxy::cut(Direction direction) {
   relay_->run([&] {
     if (direction == Direction::both) return relay_->cut();
-    for (const auto& pair : relay_->network.pairs) pair->cut(direction);
+    for (const auto& pair : relay_->shared.pairs) pair->cut(direction);
   });
 }
 

@@ -25,40 +25,40 @@ int show(const Arguments& arguments) {
     JsonLine().add("path", arguments.path).add(node.acl).add(node.stat).print();
     return exit_status::ok;
   }
-  for (const AclEntry& entry : node.acl) fmt::print("{}\n", shown(text_of(entry)));
+  for (const AclEntry& entry : node.acl) fmt::print("{}\n", for_terminal(text_of(entry)));
   if (arguments.with_stat) print_stat(node.stat);
   return exit_status::ok;
 }
 
 /// Sets the ACL of every node below `root`. Children come before their parent, because the new ACL may forbid this
 /// login to list the parent.
-void set_below(const Client& client, const std::string& root, const Acl& acl, Mishaps& mishaps) {
+void set_below(const Client& client, const std::string& root, const Acl& acl, ErrorTally& errors) {
   std::deque<std::pair<std::string, Pending<op::SetAcl>>> sent;
-  const auto settle_down_to = [&](std::size_t count) {
+  const auto wait_until_at_most = [&](std::size_t count) {
     for (; sent.size() > count; sent.pop_front()) {
       auto& [path, reply] = sent.front();
       if (const Error error = reply.get().error; error == Error::no_auth) {
-        mishaps.note(error, path);
+        errors.note(error, path);
       } else if (error != Error::ok && error != Error::no_node) {
-        throw Stop(error, path);
+        throw CommandError(error, path);
       }
     }
   };
   const auto set_one = [&](const std::string& path) {
     if (path != root) sent.emplace_back(path, send(client, op::SetAcl(path, acl)));
-    settle_down_to(writes_in_flight);
+    wait_until_at_most(writes_in_flight);
   };
   walk(client, root,
-       {.after_children = set_one, .on_closed = [&](const std::string& path) { mishaps.note(Error::no_auth, path); }});
-  settle_down_to(0);
+       {.after_children = set_one, .on_denied = [&](const std::string& path) { errors.note(Error::no_auth, path); }});
+  wait_until_at_most(0);
 }
 
 int set(const Arguments& arguments) {
-  if (arguments.version && arguments.is_recursive) refuse_usage("--if-version is for one node");
+  if (arguments.version && arguments.is_recursive) fail_usage("--if-version is for one node");
   const Acl acl = parse_acl(arguments.acl);
   const Client client = connect_in_sync(arguments.access);
-  Mishaps mishaps;
-  if (arguments.is_recursive) set_below(client, arguments.path, acl, mishaps);
+  ErrorTally errors;
+  if (arguments.is_recursive) set_below(client, arguments.path, acl, errors);
   const Stat stat =
       reply_of(client.set_acl(arguments.path, acl, arguments.version.value_or(any_version)), arguments.path);
   if (arguments.json) {
@@ -66,7 +66,7 @@ int set(const Arguments& arguments) {
   } else if (arguments.with_stat) {
     print_stat(stat);
   }
-  return mishaps.status();
+  return errors.status();
 }
 
 }  // namespace

@@ -57,8 +57,8 @@ int back_up(const Arguments& arguments) {
   offline::BackupWriter writer(file);
   download(connect(arguments.access, Login::super_user), arguments.access.timeout(), writer, progress);
   const offline::BackupSummary summary = writer.finish(progress);
-  say(fmt::format("Backed up {} nodes, up to zxid {:#x}, to {}.", summary.nodes, to_int(summary.zxid),
-                  *arguments.file));
+  print_line(fmt::format("Backed up {} nodes, up to zxid {:#x}, to {}.", summary.nodes, to_int(summary.zxid),
+                         *arguments.file));
   return 0;
 }
 

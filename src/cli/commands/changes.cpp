@@ -15,7 +15,7 @@ namespace rookery::cli {
 namespace {
 
 /// Waits for events are this short so that Ctrl-C is noticed promptly.
-constexpr Millis glance{100};
+constexpr Millis poll_interval{100};
 
 // Each list of names is indexed by the value of the matching enum.
 const std::vector<std::string> scope_names{"node", "children", "subtree"};
@@ -38,7 +38,7 @@ struct Arguments : NodeArguments {
         .scope = scope(),
         .delivery = static_cast<Delivery>(std::ranges::find(delivery_names, delivery_name) - delivery_names.begin()),
         .contents = contents,
-        .after = after ? std::optional(Zxid{parse_whole("--after", *after, 0)}) : std::nullopt,
+        .after = after ? std::optional(Zxid{parse_integer("--after", *after, 0)}) : std::nullopt,
         .with_data = with_data,
         .window = Millis(window_ms)};
   }
@@ -63,7 +63,8 @@ void print_change(const Arguments& arguments, const Change& change) {
   const bool has_time = change.type != ChangeType::removed && change.zxid == change.stat.mzxid;
   const bool has_data = arguments.with_data && change.type != ChangeType::removed;
   fmt::print("{:#x} {:<24} {:<12} {}{}{}\n", to_int(change.zxid), has_time ? time_text(change.stat.mtime) : "-",
-             name_of(change.type), shown(change.path), has_data ? "\t" : "", has_data ? shown(change.data) : "");
+             name_of(change.type), for_terminal(change.path), has_data ? "\t" : "",
+             has_data ? for_terminal(change.data) : "");
 }
 
 void print_position(const Arguments& arguments, std::string_view type, Zxid position) {
@@ -106,15 +107,15 @@ std::optional<Zxid> print_batch(const Arguments& arguments, const Batch& batch, 
 
 int follow_stream(const Arguments& arguments, const Stream& stream) {
   std::optional<Zxid> printed = stream.position();
-  if (printed) remark(fmt::format("Watching {} after {:#x}.", shown(arguments.path), to_int(*printed)));
+  if (printed) print_note(fmt::format("Watching {} after {:#x}.", for_terminal(arguments.path), to_int(*printed)));
   Budget budget(arguments.count);
   while (!was_interrupted && !(budget.is_spent() && printed)) {
-    Outcome<Batch> batch = stream.next(glance);
+    Outcome<Batch> batch = stream.next(poll_interval);
     if (batch.error == Error::operation_timeout) continue;
     printed = print_batch(arguments, reply_of(std::move(batch), arguments.path), budget);
     flush_output();
   }
-  if (printed) remark(fmt::format("To go on from here: --after {:#x}", to_int(*printed)));
+  if (printed) print_note(fmt::format("To go on from here: --after {:#x}", to_int(*printed)));
   return was_interrupted ? interrupted_status : exit_status::ok;
 }
 
@@ -125,14 +126,16 @@ int follow_watch(const Arguments& arguments, const Client& client) {
   const WatchMode mode = arguments.scope() == Scope::node ? WatchMode::persistent : WatchMode::recursive;
   const std::uint64_t connection = client.status().changes;
   reply_of(client.add_watch(arguments.path, mode, watch), arguments.path);
-  remark(fmt::format("Watching {} with a persistent watch, as this server has no streams.", shown(arguments.path)));
+  print_note(
+      fmt::format("Watching {} with a persistent watch, as this server has no streams.", for_terminal(arguments.path)));
   for (Budget budget(arguments.count); !budget.is_spent();) {
     if (was_interrupted) return interrupted_status;
-    const Outcome<Event> event = watch.next(glance);
+    const Outcome<Event> event = watch.next(poll_interval);
     if (client.status().changes != connection || (!event && event.error != Error::operation_timeout)) {
-      throw Stop(exit_status::compacted,
-                 fmt::format("{}: changes may be missing from here on, as {}", arguments.path,
-                             event.error == Error::events_dropped ? "they came too fast" : "the connection broke"));
+      throw CommandError(
+          exit_status::compacted,
+          fmt::format("{}: changes may be missing from here on, as {}", arguments.path,
+                      event.error == Error::events_dropped ? "they came too fast" : "the connection broke"));
     }
     const auto& [type, path] = event.payload;
     if (!event || type == EventType::children_changed || !is_in_scope(path, arguments.path, arguments.scope()))
@@ -141,7 +144,7 @@ int follow_watch(const Arguments& arguments, const Client& client) {
                                           : type == EventType::deleted ? ChangeType::removed
                                                                        : ChangeType::data_changed);
     arguments.json ? JsonLine().add("type", name).add("path", path).print()
-                   : fmt::print("- - {:<12} {}\n", name, shown(path));
+                   : fmt::print("- - {:<12} {}\n", name, for_terminal(path));
     flush_output();
     budget.spend();
   }
@@ -149,15 +152,15 @@ int follow_watch(const Arguments& arguments, const Client& client) {
 }
 
 int watch(const Arguments& arguments) {
-  if (arguments.after && arguments.contents) refuse_usage("give --after or --contents, not both");
-  if (arguments.count == 0 && !arguments.contents) refuse_usage("--count 0 is for --contents");
+  if (arguments.after && arguments.contents) fail_usage("give --after or --contents, not both");
+  if (arguments.count == 0 && !arguments.contents) fail_usage("--count 0 is for --contents");
   const StreamOptions options = arguments.stream_options();
   const Client client = connect_in_sync(arguments.access);
   catch_interrupts();
   if (client.status().features.streams)
     return follow_stream(arguments, reply_of(client.open_stream(arguments.path, options), arguments.path));
   if (options.after || options.contents || options.with_data || options.delivery != Delivery::every)
-    throw Stop(Error::unsupported, "--after, --contents, --data and --delivery need streams");
+    throw CommandError(Error::unsupported, "--after, --contents, --data and --delivery need streams");
   return follow_watch(arguments, client);
 }
 
@@ -171,7 +174,7 @@ int history(const Arguments& arguments) {
   reply_of(synced, "sync");
   const Stream stream = reply_of(client.open_stream(arguments.path, options), arguments.path);
   if (const Zxid start = *stream.position(); start > options.after)
-    remark(fmt::format("The history begins after {:#x}.", to_int(start)));
+    print_note(fmt::format("The history begins after {:#x}.", to_int(start)));
   while (stream.position() < synced.zxid) {
     stop_if_interrupted();
     for (const Change& change : reply_of(stream.next(arguments.access.timeout()), arguments.path).changes)

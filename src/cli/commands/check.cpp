@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "cli/local_store.hpp"
+#include "cli/commands/local_store.hpp"
 #include "cli/progress.hpp"
 #include "offline/backup_file.hpp"
 #include "offline/recovery.hpp"
@@ -42,8 +42,8 @@ int check(const Arguments& arguments) {
     name = config.data_dir;
     read_store(*store::Store::open_to_read(location_of(config)), machine, progress);
   }
-  say(fmt::format("{} is whole: {} nodes and {} sessions, up to zxid {:#x}.", name, machine.tree().node_count(),
-                  machine.sessions().size(), to_int(machine.last_zxid())));
+  print_line(fmt::format("{} is whole: {} nodes and {} sessions, up to zxid {:#x}.", name, machine.tree().node_count(),
+                         machine.sessions().size(), to_int(machine.last_zxid())));
   return 0;
 }
 

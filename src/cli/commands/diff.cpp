@@ -27,7 +27,7 @@ struct Arguments {
 };
 
 /// What one server has at a path.
-struct Found {
+struct NodeState {
   Error error = Error::ok;
   Node node;
   Acl acl;
@@ -35,15 +35,15 @@ struct Found {
 };
 
 /// The three pipelined requests that read one node from one server.
-class Question {
+class NodeRead {
  public:
-  Question(const Client& server, const std::string& path)
+  NodeRead(const Client& server, const std::string& path)
       : node_(send(server, op::Get(path))),
         acl_(send(server, op::GetAcl(path))),
         children_(send(server, op::GetChildren(path))) {}
 
-  Found answer() {
-    Found found;
+  NodeState wait() {
+    NodeState found;
     const auto take = [&](auto outcome) {
       if (found.error == Error::ok) found.error = outcome.error;
       return std::move(outcome.payload);
@@ -62,7 +62,7 @@ class Question {
 };
 
 /// Lists the fields that differ. It does not print data or ACL identities, which may be secret.
-std::string differences(const Found& a, const Found& b) {
+std::string differences(const NodeState& a, const NodeState& b) {
   std::string text;
   const auto add = [&](std::string_view difference) { text.append(text.empty() ? "" : ", ").append(difference); };
   const auto compare = [&](std::string_view name, auto Stat::* field) {
@@ -86,7 +86,7 @@ std::string differences(const Found& a, const Found& b) {
 }
 
 /// Describes how the node differs between the two servers. Returns an empty string if it is the same on both.
-std::string verdict_on(const std::string& path, const Found& a, const Found& b) {
+std::string compare_node(const std::string& path, const NodeState& a, const NodeState& b) {
   for (const Error error : {a.error, b.error}) {
     if (error != Error::ok && error != Error::no_node && error != Error::no_auth)
       throw Failure(fmt::format("cannot read {}: {}", path, name_of(error)));
@@ -98,7 +98,7 @@ std::string verdict_on(const std::string& path, const Found& a, const Found& b) 
   return differences(a, b);
 }
 
-Client reach(const Arguments& arguments, const std::optional<std::string>& server) {
+Client connect_and_sync(const Arguments& arguments, const std::optional<std::string>& server) {
   if (!server) throw Failure("name two servers: rookery diff HOST:PORT HOST:PORT");
   Access access = arguments.access;
   access.server = server;
@@ -110,23 +110,23 @@ Client reach(const Arguments& arguments, const std::optional<std::string>& serve
 
 int diff(const Arguments& arguments) {
   if (!is_valid_path(arguments.root)) throw Failure(fmt::format("--path {}: not a valid path", arguments.root));
-  const Client second = reach(arguments, arguments.servers[1]);
-  const Client first = reach(arguments, arguments.servers[0]);
+  const Client second = connect_and_sync(arguments, arguments.servers[1]);
+  const Client first = connect_and_sync(arguments, arguments.servers[0]);
   const offline::Progress progress = progress_line();
   std::size_t compared = 0;
   std::size_t different = 0;
   for (std::vector<std::string> due{arguments.root}; !due.empty();) {
-    std::vector<std::tuple<std::string, Question, Question>> batch;
+    std::vector<std::tuple<std::string, NodeRead, NodeRead>> batch;
     for (; !due.empty() && batch.size() < batch_nodes; due.pop_back()) {
       if (const std::string& path = due.back(); path != config_path)
-        batch.emplace_back(path, Question(first, path), Question(second, path));
+        batch.emplace_back(path, NodeRead(first, path), NodeRead(second, path));
     }
     for (auto& [path, of_first, of_second] : batch) {
-      const Found a = of_first.answer();
-      const Found b = of_second.answer();
+      const NodeState a = of_first.wait();
+      const NodeState b = of_second.wait();
       ++compared;
-      if (const std::string verdict = verdict_on(path, a, b); !verdict.empty()) {
-        say(fmt::format("{}: {}", path, verdict));
+      if (const std::string verdict = compare_node(path, a, b); !verdict.empty()) {
+        print_line(fmt::format("{}: {}", path, verdict));
         ++different;
       }
       if (a.error != Error::ok || b.error != Error::ok) continue;
@@ -136,7 +136,7 @@ int diff(const Arguments& arguments) {
     }
     progress("Comparing the nodes found so far", compared, compared + due.size());
   }
-  say(fmt::format("{} of {} nodes differ.", different, compared));
+  print_line(fmt::format("{} of {} nodes differ.", different, compared));
   return different == 0 ? 0 : 1;
 }
 

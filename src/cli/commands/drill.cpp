@@ -19,7 +19,7 @@ struct Arguments {
   std::vector<std::string> names = drills::names();
   drills::Settings settings;
   int session_timeout_ms = static_cast<int>(settings.session_timeout.count());
-  int timeout_seconds = static_cast<int>(settings.patience / std::chrono::seconds(1));
+  int timeout_seconds = static_cast<int>(settings.step_timeout / std::chrono::seconds(1));
   Security security;
   bool json = false;
 };
@@ -28,7 +28,7 @@ int run_drills(const Arguments& arguments) {
   for (const std::string& name : arguments.names) drills::check_name(name);
   drills::Settings settings = arguments.settings;
   settings.session_timeout = Millis(arguments.session_timeout_ms);
-  settings.patience = std::chrono::seconds(arguments.timeout_seconds);
+  settings.step_timeout = std::chrono::seconds(arguments.timeout_seconds);
   if (settings.server) settings.client = arguments.security.client_options();
   settings.interrupted = &catch_interrupts();
   // Otherwise a scratch server would log warnings about the faults that the drill causes on purpose.

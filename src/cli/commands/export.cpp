@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "cli/local_store.hpp"
+#include "cli/commands/local_store.hpp"
 #include "cli/progress.hpp"
 #include "offline/backup_file.hpp"
 #include "offline/data_folder.hpp"
@@ -67,8 +67,8 @@ int export_data(const Arguments& arguments) {
   discard_on_signal(file);
   offline::write_snapshot(machine, [&](std::string_view bytes) { file.write(bytes); }, progress);
   file.commit();
-  say(fmt::format("Exported {} nodes, up to zxid {:#x}, to {}.", machine.tree().node_count(),
-                  to_int(machine.last_zxid()), path.string()));
+  print_line(fmt::format("Exported {} nodes, up to zxid {:#x}, to {}.", machine.tree().node_count(),
+                         to_int(machine.last_zxid()), path.string()));
   return 0;
 }
 

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "cli/local_store.hpp"
-#include "cli/new_store.hpp"
+#include "cli/commands/local_store.hpp"
+#include "cli/commands/new_store.hpp"
 #include "cli/progress.hpp"
 #include "offline/data_folder.hpp"
 #include "offline/epoch.hpp"
@@ -45,7 +45,7 @@ offline::Expectations expectations_of(const Arguments& arguments) {
 int import_data(const Arguments& arguments) {
   if (!arguments.source) throw Failure("name ZooKeeper's dataDir: rookery import ZOOKEEPER_DATA_DIR [ZOO_CFG]");
   const Path source = *arguments.source;
-  const config::Config config = arguments.store.load(say_warning);
+  const config::Config config = arguments.store.load(print_warning);
   const Path logs = log_dir_of(arguments, config);
   if (offline::logs_in(logs).empty()) {
     if (offline::snapshots_in(source).empty())
@@ -61,15 +61,15 @@ int import_data(const Arguments& arguments) {
   const offline::Expectations expected = expectations_of(arguments);
   const NewStore store(config, offline::DataFolders{source, logs});
   const offline::Progress progress = progress_line();
-  const offline::ZooKeeperState zookeeper = offline::load_zookeeper(source, logs, say, progress, expected);
+  const offline::ZooKeeperState zookeeper = offline::load_zookeeper(source, logs, print_line, progress, expected);
   store.check_size(*zookeeper.tree);
   if (!arguments.is_dry_run)
     store.make([&](const offline::VisitRecord& visit) { offline::write_records(zookeeper, visit, progress); });
-  say(fmt::format("{} {} nodes and {} sessions into {}. Zxids go on from {:#x}.",
-                  arguments.is_dry_run ? "Would import" : "Imported", zookeeper.tree->node_count(),
-                  zookeeper.session_timeouts.size(), config.data_dir.string(), to_int(zookeeper.last_zxid)));
+  print_line(fmt::format("{} {} nodes and {} sessions into {}. Zxids go on from {:#x}.",
+                         arguments.is_dry_run ? "Would import" : "Imported", zookeeper.tree->node_count(),
+                         zookeeper.session_timeouts.size(), config.data_dir.string(), to_int(zookeeper.last_zxid)));
   if (config.settings.servers.size() > 1 && !arguments.is_dry_run)
-    say("Import on no other member: they join this one, with nothing but myid in their folders.");
+    print_line("Import on no other member: they join this one, with nothing but myid in their folders.");
   return 0;
 }
 

@@ -34,15 +34,16 @@ template <class Op>
 typename Op::Reply ask(const Client& client, const Op& question, std::string_view subject) {
   auto outcome = client.call(question);
   if (outcome.error == Error::no_auth)
-    throw Stop(exit_status::not_allowed, fmt::format("{}: this needs the super user or the admin token", subject));
+    throw CommandError(exit_status::not_allowed,
+                       fmt::format("{}: this needs the super user or the admin token", subject));
   if (outcome.error == Error::request_timeout) outcome.error = Error::outcome_unknown;
   return reply_of(std::move(outcome), subject);
 }
 
 /// Warns if some members did not answer, and returns the command's exit status.
-int warn_of(const auto& silent) {
+int warn_of_silent_members(const auto& silent) {
   if (silent.empty()) return exit_status::ok;
-  complain(fmt::format("no answer from member {}, whose clients are missing above", fmt::join(silent, " or ")));
+  print_error(fmt::format("no answer from member {}, whose clients are missing above", fmt::join(silent, " or ")));
   return exit_status::degraded;
 }
 
@@ -62,7 +63,7 @@ class Pages {
     print_table(std::exchange(rows_, {}));
   }
 
-  int status() const { return warn_of(silent_); }
+  int status() const { return warn_of_silent_members(silent_); }
 
  private:
   /// Prints one page's part of a single JSON object. The object has the items of all pages and the other fields of the
@@ -162,11 +163,11 @@ int show_sessions(const Arguments& arguments) {
 int expire(const Arguments& arguments) {
   const SessionId id = parse_session_id(arguments.subject).value_or(SessionId{});
   if (id == SessionId{}) {
-    throw Stop(exit_status::usage,
-               fmt::format("'{}' is not a session's id, such as 0x1006a2f3c4e80001", arguments.subject));
+    throw CommandError(exit_status::usage,
+                       fmt::format("'{}' is not a session's id, such as 0x1006a2f3c4e80001", arguments.subject));
   }
   const Client client = arguments.connect();
-  if (id == client.status().session.id) throw Stop(exit_status::usage, "that session is this program's own");
+  if (id == client.status().session.id) throw CommandError(exit_status::usage, "that session is this program's own");
   ask(client, op::ExpireSession(id), text_of(id));
   if (arguments.json) {
     print_json(serialize(json::object{{"expired", json::value_of(id)}}));
@@ -177,7 +178,7 @@ int expire(const Arguments& arguments) {
 }
 
 void print_queue(const LockQueue& queue) {
-  if (queue.total == 0) return fmt::print("Nobody holds or waits for {}.\n", shown(queue.path));
+  if (queue.total == 0) return fmt::print("Nobody holds or waits for {}.\n", for_terminal(queue.path));
   std::vector<Row> rows{{"STATE", "MODE", "SESSION", "MEMBER", "ADDRESS", "AGE", "NODE", "DATA"}};
   for (const LockQueue::Contender& one : queue.contenders) {
     rows.push_back({one.holds ? "holds" : "waits", std::string(name_of(one.mode)), cell(one.session),
@@ -192,7 +193,7 @@ int show_lock(const Arguments& arguments) {
   const op::InspectLock question(arguments.path(), arguments.limit);
   const LockQueue queue = ask(arguments.connect(), question, question.path);
   arguments.json ? print_json(serialize(json::value_of(queue))) : print_queue(queue);
-  return warn_of(queue.silent);
+  return warn_of_silent_members(queue.silent);
 }
 
 Row watch_row(const WatchList::Entry& watch) {
@@ -233,12 +234,13 @@ void print_hot(const HotPaths& hot) {
 int show_top(const Arguments& arguments) {
   const HotPaths hot = ask(arguments.connect(), op::ListHotPaths(arguments.limit), "top");
   arguments.json ? print_json(serialize(json::value_of(hot))) : print_hot(hot);
-  return warn_of(hot.silent);
+  return warn_of_silent_members(hot.silent);
 }
 
 /// Adds what all the commands in this file share: --json, the connection options, and a note on the login that they
 /// need.
-Command completed(Command command, const std::shared_ptr<Arguments>& arguments, int (*run)(const Arguments&)) {
+Command with_shared_options(Command command, const std::shared_ptr<Arguments>& arguments,
+                            int (*run)(const Arguments&)) {
   command.options.push_back(json_option(arguments->json));
   command.options = with_access_options(std::move(command.options), arguments->access);
   command.run = [arguments, run] { return run(*arguments); };
@@ -260,21 +262,22 @@ void print_members(const Members& list, bool as_json) {
   for (const Members::Member& member : list.members) {
     const std::optional<std::int64_t> lag = lag_of(member, list);
     fmt::print(row, member.id, role_of(member, list), word(member.votes), word(member.reachable),
-               lag ? std::to_string(*lag) : "?", member.line.empty() ? "-" : shown(member.line));
+               lag ? std::to_string(*lag) : "?", member.line.empty() ? "-" : for_terminal(member.line));
   }
   for (const Members::Member& member : list.members) {
-    if (!member.trouble.empty()) fmt::print("\nMember {}: {}.\n", member.id, shown(member.trouble));
+    if (!member.trouble.empty()) fmt::print("\nMember {}: {}.\n", member.id, for_terminal(member.trouble));
   }
 }
 
 Command status_command() {
-  return completed({.name = "status",
-                    .summary = "Show an ensemble's members, their roles and their lag",
-                    .examples = {{"rookery status --config zoo.cfg", "Ask the member on this machine"},
-                                 {"rookery status --json >/dev/null || echo unwell", "Check from a script"}},
-                    .details = "The exit status is 0 if the ensemble is healthy, 10 if a member is missing, sick or "
-                               "joining, and 6 if there is no leader or no answer."},
-                   std::make_shared<Arguments>(), show_status);
+  return with_shared_options(
+      {.name = "status",
+       .summary = "Show an ensemble's members, their roles and their lag",
+       .examples = {{"rookery status --config zoo.cfg", "Ask the member on this machine"},
+                    {"rookery status --json >/dev/null || echo unwell", "Check from a script"}},
+       .details = "The exit status is 0 if the ensemble is healthy, 10 if a member is missing, sick or "
+                  "joining, and 6 if there is no leader or no answer."},
+      std::make_shared<Arguments>(), show_status);
 }
 
 Command sessions_command() {
@@ -285,50 +288,53 @@ Command sessions_command() {
                  .run = [arguments] { return expire(*arguments); },
                  .examples = {{"rookery sessions expire 0x1006a2f3c4e80001", "Free the locks of a stuck client"}},
                  .details = "Its ephemeral nodes go, and its client is told that it has expired."};
-  return completed({.name = "sessions",
-                    .summary = "List every session of an ensemble, or end one",
-                    .examples = {{"rookery sessions", "Who is connected, and to which member"},
-                                 {"rookery sessions --json | jq '.sessions[] | select(.connection == null)'",
-                                  "Those that have lost their connection"}},
-                    .subcommands = {std::move(ending)},
-                    .details = "A session between connections has no member or address."},
-                   arguments, show_sessions);
+  return with_shared_options({.name = "sessions",
+                              .summary = "List every session of an ensemble, or end one",
+                              .examples = {{"rookery sessions", "Who is connected, and to which member"},
+                                           {"rookery sessions --json | jq '.sessions[] | select(.connection == null)'",
+                                            "Those that have lost their connection"}},
+                              .subcommands = {std::move(ending)},
+                              .details = "A session between connections has no member or address."},
+                             arguments, show_sessions);
 }
 
 Command locks_command() {
   const auto arguments = std::make_shared<Arguments>(Arguments{.limit = limits::usual_listed});
-  return completed({.name = "locks",
-                    .summary = "Show who holds a lock and who waits for it",
-                    .options = {path_option(*arguments, "Of the lock, semaphore or election"),
-                                {"--limit", "N", &arguments->limit, "Show at most so many", 1, limits::most_listed}},
-                    .examples = {{"rookery locks /locks/db", "The holder, and the waiters in order"},
-                                 {"rookery locks /locks/db --json | jq -r '.contenders[0].session'",
-                                  "The holder's session, for `sessions expire`"}},
-                    .details = "It knows the nodes of Rookery's recipes, Curator's and kazoo's."},
-                   arguments, show_lock);
+  return with_shared_options(
+      {.name = "locks",
+       .summary = "Show who holds a lock and who waits for it",
+       .options = {path_option(*arguments, "Of the lock, semaphore or election"),
+                   {"--limit", "N", &arguments->limit, "Show at most so many", 1, limits::most_listed}},
+       .examples = {{"rookery locks /locks/db", "The holder, and the waiters in order"},
+                    {"rookery locks /locks/db --json | jq -r '.contenders[0].session'",
+                     "The holder's session, for `sessions expire`"}},
+       .details = "It knows the nodes of Rookery's recipes, Curator's and kazoo's."},
+      arguments, show_lock);
 }
 
 Command watches_command() {
   const auto arguments = std::make_shared<Arguments>();
-  return completed({.name = "watches",
-                    .summary = "Show who watches a path, on every member",
-                    .options = {path_option(*arguments, "Its node need not exist")},
-                    .examples = {{"rookery watches /app/config", "Who will hear of a change there"}},
-                    .details = "The list has every kind of watch and stream on the path, and those that cover it from "
-                               "above."},
-                   arguments, show_watches);
+  return with_shared_options(
+      {.name = "watches",
+       .summary = "Show who watches a path, on every member",
+       .options = {path_option(*arguments, "Its node need not exist")},
+       .examples = {{"rookery watches /app/config", "Who will hear of a change there"}},
+       .details = "The list has every kind of watch and stream on the path, and those that cover it from "
+                  "above."},
+      arguments, show_watches);
 }
 
 Command top_command() {
   const auto arguments = std::make_shared<Arguments>(Arguments{.limit = limits::usual_hot_paths});
-  return completed({.name = "top",
-                    .summary = "Rank the paths that cause herds",
-                    .options = {{"--limit", "N", &arguments->limit, "Show at most so many", 1, limits::most_hot_paths}},
-                    .examples = {{"rookery top", "The paths behind the most notifications of the last minute"},
-                                 {"watch rookery top --limit 5", "Keep an eye on the worst"}},
-                    .details = "Paths are ranked by changes times watchers, and flagged for over 1,000 children, over "
-                               "1,000 watchers or over 10,000 notifications a minute."},
-                   arguments, show_top);
+  return with_shared_options(
+      {.name = "top",
+       .summary = "Rank the paths that cause herds",
+       .options = {{"--limit", "N", &arguments->limit, "Show at most so many", 1, limits::most_hot_paths}},
+       .examples = {{"rookery top", "The paths behind the most notifications of the last minute"},
+                    {"watch rookery top --limit 5", "Keep an eye on the worst"}},
+       .details = "Paths are ranked by changes times watchers, and flagged for over 1,000 children, over "
+                  "1,000 watchers or over 10,000 notifications a minute."},
+      arguments, show_top);
 }
 
 }  // namespace rookery::cli

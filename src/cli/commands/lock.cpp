@@ -7,12 +7,12 @@
 #include <future>
 
 #include "base/clock.hpp"
+#include "cli/commands/supervisor.hpp"
 #include "cli/interrupt.hpp"
 #include "cli/json_line.hpp"
 #include "cli/listing.hpp"
 #include "cli/nodes.hpp"
 #include "cli/output.hpp"
-#include "cli/warden.hpp"
 #include "rookery/recipes/mutex.hpp"
 
 namespace rookery::cli {
@@ -73,96 +73,97 @@ Outcome<Lock> acquire(const recipes::Lockable& lockable, std::optional<double> w
 /// session is certain to live for three quarters of the timeout from when the request was sent. It is not the full
 /// timeout, because a member may answer on the basis of a confirmation from the leader that is a quarter of the timeout
 /// old.
-class Leaseholder {
+class DeadlineTracker {
  public:
-  Leaseholder(const Lock& lock, Client client)
+  DeadlineTracker(const Lock& lock, Client client)
       : lock_(lock), client_(std::move(client)), timeout_(client_.status().session_timeout) {
-    ask();
-    answer_.wait();
+    send_probe();
+    probe_.wait();
   }
 
   Millis renewal_interval() const { return std::min(timeout_ / 40, 50ms); }
 
   /// Returns the new deadlines. If the lock is lost, they have already passed. While the lock is in doubt, returns
   /// nullopt, so that the previous deadlines stay in force.
-  std::optional<Lease> next() {
+  std::optional<Deadlines> next() {
     // Read the clock before the lock's state. If the process pauses in between, the deadlines are then too early rather
     // than too late.
     const Instant now = current_time();
-    if (answer_.valid() && answer_.wait_for(0s) == std::future_status::ready) {
-      const Error error = answer_.get().error;
-      if (error == Error::ok || error == Error::no_auth) alive_at_ = asked_at_;
+    if (probe_.valid() && probe_.wait_for(0s) == std::future_status::ready) {
+      const Error error = probe_.get().error;
+      if (error == Error::ok || error == Error::no_auth) alive_at_ = probe_sent_at_;
     }
-    if (!answer_.valid() && now >= alive_at_ + timeout_ / 8 && lock_.is_held()) ask();
+    if (!probe_.valid() && now >= alive_at_ + timeout_ / 8 && lock_.is_held()) send_probe();
     const LockState state = lock_.state();
     if (state == LockState::may_be_lost) return std::nullopt;
-    if (state != LockState::held) return Lease();
-    return Lease{std::min(now + timeout_ / 6, alive_at_ + timeout_ / 2),
-                 std::min(now + timeout_ / 4, alive_at_ + timeout_ * 2 / 3)};
+    if (state != LockState::held) return Deadlines();
+    return Deadlines{std::min(now + timeout_ / 6, alive_at_ + timeout_ / 2),
+                     std::min(now + timeout_ / 4, alive_at_ + timeout_ * 2 / 3)};
   }
 
  private:
-  void ask() {
-    asked_at_ = current_time();
-    answer_ = send(client_, op::Exists(lock_.path()));
+  void send_probe() {
+    probe_sent_at_ = current_time();
+    probe_ = send(client_, op::Exists(lock_.path()));
   }
 
   const Lock& lock_;
   Client client_;
   Millis timeout_;
-  Pending<op::Exists> answer_;
-  Instant asked_at_;
+  Pending<op::Exists> probe_;
+  Instant probe_sent_at_;
   Instant alive_at_;  ///< When the last answered request was sent.
 };
 
-int run_under(const Lock& lock, const Client& client, const Warden& warden, const Arguments& arguments) {
+int run_under(const Lock& lock, const Client& client, const Supervisor& supervisor, const Arguments& arguments) {
   // Waiting for a change makes the lock watch its own node, so it notices if somebody deletes the node.
   lock.submit_wait_for_change(LockState::held, [](const Outcome<LockState>& /*ignored*/) {});
   if (arguments.json) JsonLine().add("path", lock.path()).add("token", lock.token()).print();
   flush_output();
 
-  Leaseholder holder(lock, client);
-  warden.start(holder.next().value_or(Lease()),
-               {fmt::format("ROOKERY_FENCING_TOKEN={}", to_int(lock.token())), "ROOKERY_LOCK_NODE=" + lock.path()});
+  DeadlineTracker tracker(lock, client);
+  supervisor.start(tracker.next().value_or(Deadlines()),
+                   {fmt::format("ROOKERY_FENCING_TOKEN={}", to_int(lock.token())), "ROOKERY_LOCK_NODE=" + lock.path()});
   // The signal arrived after the lock was granted but before forwarding began, so send it again.
   if (was_interrupted) std::raise(SIGTERM);
-  std::optional<Warden::Ending> ending = warden.wait(holder.renewal_interval());
-  while (!ending) {
-    if (const std::optional<Lease> lease = holder.next()) warden.renew(*lease);
-    ending = warden.wait(holder.renewal_interval());
+  std::optional<Supervisor::Result> result = supervisor.wait(tracker.renewal_interval());
+  while (!result) {
+    if (const std::optional<Deadlines> deadlines = tracker.next()) supervisor.renew(*deadlines);
+    result = supervisor.wait(tracker.renewal_interval());
   }
 
   const bool is_lost = lock.state() == LockState::lost;
-  if (ending->was_stopped) {
-    complain(
+  if (result->was_stopped) {
+    print_error(
         fmt::format("{}: the lock {} lost, so the command was stopped", arguments.path, is_lost ? "is" : "may be"));
     return lost_status;
   }
   if (is_lost || lock.release(arguments.access.timeout()).error == Error::no_node) {
-    complain(fmt::format("{}: the lock was lost as the command ended, with status {}", arguments.path, ending->status));
+    print_error(
+        fmt::format("{}: the lock was lost as the command ended, with status {}", arguments.path, result->status));
     return lost_status;
   }
-  return ending->status;
+  return result->status;
 }
 
 int lock(const Arguments& arguments) {
   if (int{arguments.is_shared} + int{arguments.is_exclusive} + int{arguments.leases.has_value()} > 1)
-    refuse_usage("give only one of --read, --write and --leases");
+    fail_usage("give only one of --read, --write and --leases");
   const std::optional<Acl> acl = arguments.acl ? std::optional(parse_acl(*arguments.acl)) : std::nullopt;
   Access access = arguments.access;
   access.session_timeout = Millis(arguments.session_timeout_ms);
   try {
-    const Warden warden(arguments.command);
+    const Supervisor supervisor(arguments.command);
     const Client client = connect(access, Login::if_given);
     Outcome<Lock> granted = acquire(lockable_of(arguments, client, acl), arguments.wait_seconds);
     if (was_interrupted) return interrupted_status;
     if (granted.error == Error::operation_timeout && client.status().state == State::connected) {
-      complain(fmt::format("{}: others hold the lock", arguments.path));
+      print_error(fmt::format("{}: others hold the lock", arguments.path));
       return busy_status;
     }
-    return run_under(reply_of(std::move(granted), arguments.path), client, warden, arguments);
+    return run_under(reply_of(std::move(granted), arguments.path), client, supervisor, arguments);
   } catch (const std::exception& failure) {
-    throw Stop(failed_status, failure.what());
+    throw CommandError(failed_status, failure.what());
   }
 }
 

@@ -93,21 +93,21 @@ class Administrator {
     return true;
   }
 
-  void hand_over(MemberId heir) const {
+  void hand_over(MemberId new_leader) const {
     const Members before = list();
-    const Member* member = find(before, heir);
-    if (member == nullptr) throw Failure(fmt::format("--lead {}: no member has that id", heir));
+    const Member* member = find(before, new_leader);
+    if (member == nullptr) throw Failure(fmt::format("--lead {}: no member has that id", new_leader));
     if (!member->votes || !member->reachable)
       throw Failure(
-          fmt::format("member {} cannot lead: it {}", heir, member->votes ? "is not reachable" : "has no vote"));
-    if (!member->trouble.empty()) throw Failure(fmt::format("member {} cannot lead: {}", heir, member->trouble));
+          fmt::format("member {} cannot lead: it {}", new_leader, member->votes ? "is not reachable" : "has no vote"));
+    if (!member->trouble.empty()) throw Failure(fmt::format("member {} cannot lead: {}", new_leader, member->trouble));
     const bool leads = poll([&] {
-      if (list().leader == heir) return true;
+      if (list().leader == new_leader) return true;
       // A transfer can fail, so ask again each time. Asking during a transfer does no harm.
-      checked(client_.call(op::HandOver(heir)));
+      checked(client_.call(op::HandOver(new_leader)));
       return false;
     });
-    if (!leads) throw Failure(fmt::format("member {} has not taken the lead within --timeout", heir));
+    if (!leads) throw Failure(fmt::format("member {} has not taken the lead within --timeout", new_leader));
   }
 
  private:
@@ -122,12 +122,12 @@ class Administrator {
   void propose(const Roster& joining, const std::vector<std::string>& leaving) const {
     const op::ChangeMembers change(text_of(joining), fmt::format("{}", fmt::join(leaving, ",")));
     MembersChanged answer;
-    bool has_said = false;
+    bool has_printed = false;
     poll([&] {
       answer = checked(client_.call(change));
       if (answer.refusal != Error::new_config_no_quorum || joining.empty()) return true;
-      if (!has_said) fmt::print(stderr, "Waiting for the members that join to link...\n");
-      has_said = true;
+      if (!has_printed) fmt::print(stderr, "Waiting for the members that join to link...\n");
+      has_printed = true;
       return false;
     });
     if (answer.refusal != Error::ok) throw Failure(fmt::format("the change is refused: {}", answer.reason));

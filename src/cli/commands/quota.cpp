@@ -43,9 +43,11 @@ struct Arguments : NodeArguments {
 };
 
 /// Returns the node under /zookeeper/quota that holds the quota of `path`.
-std::string mirror_of(std::string_view path) { return fmt::format("{}{}", quota_root_path, path == "/" ? "" : path); }
-std::string limits_path(std::string_view path) { return child_path(mirror_of(path), quota_limits_name); }
-std::string usage_path(std::string_view path) { return child_path(mirror_of(path), quota_usage_name); }
+std::string quota_node_of(std::string_view path) {
+  return fmt::format("{}{}", quota_root_path, path == "/" ? "" : path);
+}
+std::string limits_path(std::string_view path) { return child_path(quota_node_of(path), quota_limits_name); }
+std::string usage_path(std::string_view path) { return child_path(quota_node_of(path), quota_usage_name); }
 
 Limits parse_limits(std::string_view text) {
   Limits limits;
@@ -60,7 +62,7 @@ std::string text_of(const Limits& limits) {
                      limits[1].value_or(-1), limits[3].value_or(-1), limits[2].value_or(-1));
 }
 
-Client reach_quotas(const Arguments& arguments) {
+Client connect_for_quotas(const Arguments& arguments) {
   Client client = connect_in_sync(arguments.access);
   if (!reply_of(client.exists(std::string(quota_root_path)), quota_root_path))
     throw Failure("quotas cannot be reached through a chroot: give --server without one, and the whole path");
@@ -69,7 +71,7 @@ Client reach_quotas(const Arguments& arguments) {
 
 Node read_limits(const Client& client, const std::string& path) {
   Outcome<Node> limits = client.get(limits_path(path));
-  if (limits.error == Error::no_node) throw Stop(exit_status::not_found, fmt::format("{} has no quota", path));
+  if (limits.error == Error::no_node) throw CommandError(exit_status::not_found, fmt::format("{} has no quota", path));
   return reply_of(std::move(limits), limits_path(path));
 }
 
@@ -89,7 +91,7 @@ void print_quota(const Client& client, const Arguments& arguments) {
 }
 
 int show(const Arguments& arguments) {
-  print_quota(reach_quotas(arguments), arguments);
+  print_quota(connect_for_quotas(arguments), arguments);
   return exit_status::ok;
 }
 
@@ -97,37 +99,37 @@ int show(const Arguments& arguments) {
 /// nested quota would make the outer one's usage wrong.
 void refuse_nesting(const Client& client, const std::string& path) {
   const auto refuse = [&](std::string_view other) {
-    throw Stop(exit_status::conflict, fmt::format("{}: quotas cannot nest, and {} has one", path, other));
+    throw CommandError(exit_status::conflict, fmt::format("{}: quotas cannot nest, and {} has one", path, other));
   };
   for (std::string_view above = parent_of(path); above != "/"; above = parent_of(above)) {
     if (reply_of(client.exists(limits_path(above)), above)) refuse(above);
   }
-  walk(client, mirror_of(path), {.before_children = [&](const Visit& visit) {
+  walk(client, quota_node_of(path), {.before_children = [&](const Visit& visit) {
          if (visit.node->name == quota_limits_name) refuse(parent_of(visit.path).substr(quota_root_path.size()));
        }});
 }
 
 void create_quota(const Client& client, const std::string& path, const Limits& limits) {
-  if (!reply_of(client.exists(path), path)) throw Stop(Error::no_node, path);
+  if (!reply_of(client.exists(path), path)) throw CommandError(Error::no_node, path);
   refuse_nesting(client, path);
   create_parents(client, limits_path(path), std::nullopt);
   // The usage node is created with zeros, and the server computes the real values.
   reply_of(client.multi(
                {op::Create(limits_path(path), text_of(limits)), op::Create(usage_path(path), state::usage_text({}))}),
-           mirror_of(path));
+           quota_node_of(path));
 }
 
 int set(const Arguments& arguments) {
   const std::string& path = arguments.path;
   if (path == "/" || is_in_scope(path, "/zookeeper", Scope::subtree))
-    refuse_usage(fmt::format("{} cannot have a quota", path));
+    fail_usage(fmt::format("{} cannot have a quota", path));
   Limits limits;
   for (std::size_t kind = 0; kind < kinds.size(); ++kind) {
-    if (const auto& text = arguments.wanted[kind]) limits[kind] = parse_whole(kinds[kind].names + 3, *text, 0);
+    if (const auto& text = arguments.wanted[kind]) limits[kind] = parse_integer(kinds[kind].names + 3, *text, 0);
   }
-  if (limits == Limits()) refuse_usage("give --nodes, --bytes, --hard-nodes or --hard-bytes");
+  if (limits == Limits()) fail_usage("give --nodes, --bytes, --hard-nodes or --hard-bytes");
 
-  const Client client = reach_quotas(arguments);
+  const Client client = connect_for_quotas(arguments);
   if (Outcome<Node> found = client.get(limits_path(path)); found.error == Error::no_node) {
     create_quota(client, path, limits);
   } else {
@@ -142,7 +144,7 @@ int set(const Arguments& arguments) {
 
 int remove(const Arguments& arguments) {
   const std::string& path = arguments.path;
-  const Client client = reach_quotas(arguments);
+  const Client client = connect_for_quotas(arguments);
   const Node old = read_limits(client, path);
   if (std::ranges::count(arguments.unwanted, true) > 0) {
     Limits limits = parse_limits(old.data);
@@ -153,10 +155,10 @@ int remove(const Arguments& arguments) {
     print_quota(client, arguments);
     return exit_status::ok;
   }
-  reply_of(client.multi({op::Remove(limits_path(path)), op::Remove(usage_path(path))}), mirror_of(path));
+  reply_of(client.multi({op::Remove(limits_path(path)), op::Remove(usage_path(path))}), quota_node_of(path));
   // Remove the empty ancestors under /zookeeper/quota too. The removal fails at the first one that another quota needs.
   for (std::string_view above = path; above != "/"; above = parent_of(above)) {
-    const Outcome<Done> removed = client.remove(mirror_of(above));
+    const Outcome<Done> removed = client.remove(quota_node_of(above));
     if (!removed) break;
   }
   return exit_status::ok;

@@ -30,7 +30,7 @@ struct GetArguments : NodeArguments {
 
 Stat stat_of(const Client& client, const std::string& path) {
   const std::optional<Stat> stat = reply_of(client.exists(path), path);
-  if (!stat) throw Stop(Error::no_node, path);
+  if (!stat) throw CommandError(Error::no_node, path);
   return *stat;
 }
 
@@ -40,10 +40,10 @@ void show_stat(const NodeArguments& arguments, const Stat& stat) {
 
 /// Walks the tree, prints an error for each node that this login may not list, and returns the exit status.
 int visit_all(const Client& client, const std::string& root, Visitor visitor) {
-  Mishaps mishaps;
-  visitor.on_closed = [&](const std::string& path) { mishaps.note(Error::no_auth, path); };
+  ErrorTally errors;
+  visitor.on_denied = [&](const std::string& path) { errors.note(Error::no_auth, path); };
   walk(client, root, visitor);
-  return mishaps.status();
+  return errors.status();
 }
 
 /// The columns have fixed widths, because each row is printed before the later ones are known.
@@ -60,7 +60,7 @@ void print_child(const ListArguments& arguments, const Page::Child& child, const
   } else if (arguments.is_long) {
     fmt::print(columns, '?', '?', '?', '?', '?');
   }
-  fmt::print("{}\n", shown(name));
+  fmt::print("{}\n", for_terminal(name));
 }
 
 int list(const ListArguments& arguments) {
@@ -85,19 +85,19 @@ int list(const ListArguments& arguments) {
 int draw_tree(const TreeArguments& arguments) {
   const Client client = connect_in_sync(arguments.access);
   const Stat root = stat_of(client, arguments.path);
-  arguments.json ? show_stat(arguments, root) : fmt::print("{}\n", shown(arguments.path));
+  arguments.json ? show_stat(arguments, root) : fmt::print("{}\n", for_terminal(arguments.path));
   // For each ancestor of the node, whether it was the last sibling, so that no vertical line is drawn below it.
   std::vector<bool> has_ended;
   Visitor visitor;
-  if (arguments.depth) visitor.most_depth = *arguments.depth;
+  if (arguments.depth) visitor.max_depth = *arguments.depth;
   visitor.before_children = [&](const Visit& visit) {
     if (arguments.json) return JsonLine(*visit.node, true).add("path", visit.path).print();
     has_ended.resize(visit.depth - 1);
     std::string line;
     for (const bool is_blank : has_ended) line += is_blank ? "    " : "│   ";
     has_ended.push_back(visit.is_last);
-    const std::int32_t hidden = visit.depth == visitor.most_depth ? visit.node->stat.num_children : 0;
-    fmt::print("{}{} {}{}\n", line, visit.is_last ? "└──" : "├──", shown(visit.node->name),
+    const std::int32_t hidden = visit.depth == visitor.max_depth ? visit.node->stat.num_children : 0;
+    fmt::print("{}{} {}{}\n", line, visit.is_last ? "└──" : "├──", for_terminal(visit.node->name),
                hidden > 0 ? fmt::format(" (+{})", hidden) : "");
   };
   return visit_all(client, arguments.path, visitor);
@@ -118,7 +118,7 @@ void print_hex(std::string_view data) {
 
 int get(const GetArguments& arguments) {
   if (int{arguments.json} + int{arguments.as_base64} + int{arguments.as_hex} > 1)
-    refuse_usage("give only one of --json, --base64 and --hex");
+    fail_usage("give only one of --json, --base64 and --hex");
   const Node node = reply_of(connect_in_sync(arguments.access).get(arguments.path), arguments.path);
   if (arguments.json) {
     JsonLine().add("path", arguments.path).add_data(node.data).add(node.stat).print();
@@ -129,7 +129,7 @@ int get(const GetArguments& arguments) {
   } else if (arguments.as_hex) {
     print_hex(node.data);
   } else if (isatty(STDOUT_FILENO) == 1 || arguments.with_stat || shell_client()) {
-    fmt::print("{}{}", shown(node.data, "\n\t"), node.data.ends_with('\n') ? "" : "\n");
+    fmt::print("{}{}", for_terminal(node.data, "\n\t"), node.data.ends_with('\n') ? "" : "\n");
   } else {
     std::fwrite(node.data.data(), 1, node.data.size(), stdout);
   }

@@ -7,14 +7,14 @@
 #include "base/check.hpp"
 #include "base/log.hpp"
 #include "cli/command.hpp"
-#include "cli/local_store.hpp"
+#include "cli/commands/local_store.hpp"
 #include "offline/recovery.hpp"
 #include "server/store/store.hpp"
 
 namespace rookery::cli {
 namespace {
 
-constexpr std::string_view of_recovering =
+constexpr std::string_view recovery_warning =
     R"(Of the members that are left, recover only the one whose log ends last: by term, then by entry.
 
 Recovery makes this member the only voter of a new ensemble, with this data. It cannot be undone.
@@ -26,7 +26,7 @@ Recovery makes this member the only voter of a new ensemble, with this data. It 
     with its old data would serve beside the new ensemble.
 )";
 
-constexpr std::string_view of_founding =
+constexpr std::string_view founding_warning =
     R"(This founds a new, empty ensemble with this member as its only voter. The others in zoo.cfg join when
 they start. Do it on one member only, and never while the others have data that you want.
 )";
@@ -37,7 +37,7 @@ struct Arguments {
   bool is_confirmed = false;
 };
 
-bool ask() {
+bool ask_to_confirm() {
   fmt::print("Type \"recover\" to go on: ");
   std::fflush(stdout);
   std::string answer;
@@ -55,10 +55,10 @@ void describe(const config::Config& config) {
   const MemberId self = config.settings.member;
   const std::string folder = printable(config.data_dir.string());
   if (end.index == 0) {
-    fmt::print("Member {} has no data in {}.\n\n{}\n", self, folder, of_founding);
+    fmt::print("Member {} has no data in {}.\n\n{}\n", self, folder, founding_warning);
   } else {
     fmt::print("Member {} has {} nodes in {}, up to zxid {:#x}. Its log ends in term {}, at entry {}.\n{}\n", self,
-               machine.tree().node_count(), folder, to_int(machine.last_zxid()), end.term, end.index, of_recovering);
+               machine.tree().node_count(), folder, to_int(machine.last_zxid()), end.term, end.index, recovery_warning);
   }
 }
 
@@ -67,7 +67,8 @@ int recover(const Arguments& arguments) {
   if (!is_directory(config.data_dir))
     throw Failure(fmt::format("{}: there is no such folder", config.data_dir.string()));
   describe(config);
-  if (!arguments.is_confirmed && !ask()) throw Failure("not confirmed, so nothing has changed; --yes confirms");
+  if (!arguments.is_confirmed && !ask_to_confirm())
+    throw Failure("not confirmed, so nothing has changed; --yes confirms");
 
   store::Store store(location_of(config));
   state::Machine machine;

@@ -15,7 +15,7 @@ constexpr std::size_t batch_bytes = 64 << 10;
 constexpr std::size_t part_overhead_bytes = 17;
 constexpr std::size_t batches_in_flight = 4;
 /// The removal gives up after this many walks, because other clients may add nodes as fast as we remove them.
-constexpr int most_passes = 3;
+constexpr int max_passes = 3;
 
 struct Arguments : NodeArguments {
   std::vector<std::string> paths;
@@ -28,8 +28,8 @@ struct Arguments : NodeArguments {
 /// Removes nodes in the order given, in pipelined multis.
 class Remover {
  public:
-  Remover(Client client, std::size_t batch_nodes, Mishaps& mishaps)
-      : client_(std::move(client)), batch_nodes_(batch_nodes), mishaps_(mishaps) {}
+  Remover(Client client, std::size_t batch_nodes, ErrorTally& errors)
+      : client_(std::move(client)), batch_nodes_(batch_nodes), errors_(errors) {}
 
   void add(const std::string& path) {
     if (bytes_ + path.size() > batch_bytes || batch_.parts.size() == batch_nodes_) send_batch();
@@ -39,7 +39,7 @@ class Remover {
 
   void finish() {
     send_batch();
-    while (!sent_.empty()) settle_oldest();
+    while (!sent_.empty()) finish_oldest();
   }
 
   std::int64_t removed() const { return removed_; }
@@ -52,10 +52,10 @@ class Remover {
     Pending<op::Multi> reply = send(client_, batch_);
     sent_.emplace_back(std::exchange(batch_.parts, {}), std::move(reply));
     bytes_ = 0;
-    if (sent_.size() > batches_in_flight) settle_oldest();
+    if (sent_.size() > batches_in_flight) finish_oldest();
   }
 
-  void settle_oldest() {
+  void finish_oldest() {
     auto [parts, reply] = std::move(sent_.front());
     sent_.pop_front();
     const Error error = reply.get().error;
@@ -69,27 +69,28 @@ class Remover {
     replies.reserve(parts.size());
     for (const op::Multi::Part& part : parts) replies.push_back(send(client_, std::get<op::Remove>(part)));
     for (std::size_t index = 0; index < parts.size(); ++index)
-      settle(replies[index].get().error, std::get<op::Remove>(parts[index]).path);
+      record_result(replies[index].get().error, std::get<op::Remove>(parts[index]).path);
   }
 
-  void settle(Error error, const std::string& path) {
+  void record_result(Error error, const std::string& path) {
     if (error == Error::ok) {
       ++removed_;
       return;
     }
     check(error, path);
-    if (error == Error::no_auth) mishaps_.note(error, path);
+    if (error == Error::no_auth) errors_.note(error, path);
     if (error == Error::not_empty) has_leftovers_ = true;
   }
 
   /// Throws unless the error concerns only this node, in which case the command can continue with the others.
   static void check(Error error, const std::string& path) {
-    if (error != Error::no_node && error != Error::not_empty && error != Error::no_auth) throw Stop(error, path);
+    if (error != Error::no_node && error != Error::not_empty && error != Error::no_auth)
+      throw CommandError(error, path);
   }
 
   Client client_;
   std::size_t batch_nodes_;
-  Mishaps& mishaps_;
+  ErrorTally& errors_;
   op::Multi batch_{{}};
   std::size_t bytes_ = 0;
   std::deque<std::pair<std::vector<op::Multi::Part>, Pending<op::Multi>>> sent_;
@@ -98,20 +99,20 @@ class Remover {
 };
 
 /// Removes `root` and everything below it. Returns the number of nodes removed.
-std::int64_t remove_tree(const Client& client, const std::string& root, int batch_nodes, Mishaps& mishaps) {
-  Remover remover(client, batch_nodes, mishaps);
+std::int64_t remove_tree(const Client& client, const std::string& root, int batch_nodes, ErrorTally& errors) {
+  Remover remover(client, batch_nodes, errors);
   for (int pass = 1;; ++pass) {
-    const std::size_t earlier_mishaps = mishaps.count();
+    const std::size_t earlier_errors = errors.count();
     // The first node that this login may not list. Such a node can still be removed if it has no children.
-    std::optional<std::string> closed;
+    std::optional<std::string> first_denied;
     walk(client, root,
          {.after_children = [&](const std::string& path) { remover.add(path); },
-          .on_closed = [&](const std::string& path) { closed = closed.value_or(path); }});
+          .on_denied = [&](const std::string& path) { first_denied = first_denied.value_or(path); }});
     remover.finish();
     const bool has_leftovers = remover.take_leftovers();
-    if (!has_leftovers || mishaps.count() > earlier_mishaps) break;
-    if (pass == most_passes) {
-      mishaps.note(closed ? Error::no_auth : Error::not_empty, closed.value_or(root));
+    if (!has_leftovers || errors.count() > earlier_errors) break;
+    if (pass == max_passes) {
+      errors.note(first_denied ? Error::no_auth : Error::not_empty, first_denied.value_or(root));
       break;
     }
   }
@@ -120,28 +121,28 @@ std::int64_t remove_tree(const Client& client, const std::string& root, int batc
 
 void check_removable(const std::string& path) {
   check_exact_path(path);
-  if (path == "/" || path == "/zookeeper") refuse_usage(fmt::format("{} cannot be removed", path));
+  if (path == "/" || path == "/zookeeper") fail_usage(fmt::format("{} cannot be removed", path));
 }
 
 int remove(const Arguments& arguments) {
   if (arguments.version && (arguments.is_recursive || arguments.paths.size() > 1))
-    refuse_usage("--if-version is for one node");
+    fail_usage("--if-version is for one node");
   for (const std::string& path : arguments.paths) check_removable(path);
   const Client client = connect(arguments.access, Login::if_given);
-  Mishaps mishaps;
+  ErrorTally errors;
   for (const std::string& path : arguments.paths) {
     // Try a plain delete first, even with -r. It is enough for a leaf, and it shows whether this login may remove the
     // node before any descendant is removed.
     const Error error = client.remove(path, arguments.version.value_or(any_version)).error;
     std::int64_t removed = error == Error::ok ? 1 : 0;
     if (error == Error::not_empty && arguments.is_recursive) {
-      removed = remove_tree(client, path, arguments.batch_nodes, mishaps);
+      removed = remove_tree(client, path, arguments.batch_nodes, errors);
     } else if (error != Error::ok && !(error == Error::no_node && arguments.allows_missing)) {
-      mishaps.note(error, path);
+      errors.note(error, path);
     }
     if (arguments.json) JsonLine().add("path", path).add("removed", removed).print();
   }
-  return mishaps.status();
+  return errors.status();
 }
 
 }  // namespace

@@ -2,8 +2,8 @@
 
 #include <memory>
 
-#include "cli/local_store.hpp"
-#include "cli/new_store.hpp"
+#include "cli/commands/local_store.hpp"
+#include "cli/commands/new_store.hpp"
 #include "cli/progress.hpp"
 #include "offline/backup_file.hpp"
 
@@ -17,16 +17,16 @@ struct Arguments {
 
 int restore(const Arguments& arguments) {
   if (!arguments.backup) throw Failure("name the backup: rookery restore BACKUP [ZOO_CFG]");
-  const config::Config config = arguments.store.load(say_warning);
+  const config::Config config = arguments.store.load(print_warning);
   const NewStore store(config);
   const offline::Progress progress = progress_line();
   offline::BackupSummary summary;
   store.make(
       [&](const offline::VisitRecord& visit) { summary = offline::read_backup(*arguments.backup, visit, progress); });
-  say(fmt::format("Restored {} nodes, up to zxid {:#x}, into {}. All sessions end at its first start.", summary.nodes,
-                  to_int(summary.zxid), config.data_dir.string()));
+  print_line(fmt::format("Restored {} nodes, up to zxid {:#x}, into {}. All sessions end at its first start.",
+                         summary.nodes, to_int(summary.zxid), config.data_dir.string()));
   if (config.settings.servers.size() > 1)
-    say("Restore on no other member: they join this one, with nothing but myid in their folders.");
+    print_line("Restore on no other member: they join this one, with nothing but myid in their folders.");
   return 0;
 }
 

@@ -10,10 +10,10 @@
 #include "base/check.hpp"
 #include "base/log.hpp"
 #include "cli/command.hpp"
-#include "cli/local_ensemble.hpp"
-#include "cli/local_store.hpp"
-#include "cli/service_manager.hpp"
-#include "cli/start_checks.hpp"
+#include "cli/commands/local_ensemble.hpp"
+#include "cli/commands/local_store.hpp"
+#include "cli/commands/service_manager.hpp"
+#include "cli/commands/start_checks.hpp"
 #include "server/config/load.hpp"
 #include "server/server.hpp"
 
@@ -88,7 +88,7 @@ int serve(const Arguments& arguments) {
   log::set_level(arguments.verbose ? log::Level::debug : log::Level::info);
 
   server::Server server(config);
-  note_start(config);
+  ensure_baseline(config);
   server.on_phase([&config, has_served = false](server::Phase phase) mutable {
     if (phase == server::Phase::serving && !has_served) {
       has_served = true;

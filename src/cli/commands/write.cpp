@@ -48,14 +48,14 @@ struct CreateArguments : DataArguments {
 /// Reads a file, or standard input if `name` is "-". Throws after more than `most` bytes, so that endless input cannot
 /// fill memory.
 std::string read_input(const std::string& name, std::size_t most) {
-  if (name == "-" && shell_client()) refuse_usage("--file -: the standard input is the shell's own");
+  if (name == "-" && shell_client()) fail_usage("--file -: the standard input is the shell's own");
   const std::unique_ptr<std::FILE, int (*)(std::FILE*)> opened(name == "-" ? nullptr : std::fopen(name.c_str(), "rbe"),
                                                                std::fclose);
   std::FILE* input = name == "-" ? stdin : opened.get();
   std::string bytes;
   for (std::array<char, 1 << 16> block{}; input != nullptr && std::feof(input) == 0 && std::ferror(input) == 0;) {
     bytes.append(block.data(), std::fread(block.data(), 1, block.size(), input));
-    if (bytes.size() > most) throw Stop(Error::request_too_large, name);
+    if (bytes.size() > most) throw CommandError(Error::request_too_large, name);
   }
   if (input == nullptr || std::ferror(input) != 0)
     throw Failure(fmt::format("cannot read {}: {}", name, std::generic_category().message(errno)));
@@ -63,18 +63,18 @@ std::string read_input(const std::string& name, std::size_t most) {
 }
 
 std::string data_of(const DataArguments& arguments) {
-  if (arguments.data && arguments.file) refuse_usage("give DATA or --file, not both");
+  if (arguments.data && arguments.file) fail_usage("give DATA or --file, not both");
   const std::size_t most = request_limit(arguments.access) * (arguments.is_base64 ? 2 : 1);
   std::string given = arguments.file ? read_input(*arguments.file, most) : arguments.data.value_or("");
   if (!arguments.is_base64) return given;
   std::string bytes;
-  if (!absl::Base64Unescape(given, &bytes)) refuse_usage("the data is not base64");
+  if (!absl::Base64Unescape(given, &bytes)) fail_usage("the data is not base64");
   return bytes;
 }
 
 int set(const SetArguments& arguments) {
   // The data is required, so that an empty, unquoted variable in a script does not erase the node's data.
-  if (!arguments.data && !arguments.file) refuse_usage("give DATA, or --file FILE, or --file - for the standard input");
+  if (!arguments.data && !arguments.file) fail_usage("give DATA, or --file FILE, or --file - for the standard input");
   std::string data = data_of(arguments);
   const Client client = connect(arguments.access, Login::if_given);
   const Stat stat =
@@ -90,10 +90,10 @@ int set(const SetArguments& arguments) {
 CreateMode mode_of(const CreateArguments& arguments) {
   using enum CreateMode;
   if (int{arguments.is_ephemeral} + int{arguments.is_container} + int{arguments.ttl.has_value()} > 1)
-    refuse_usage("give only one of --ephemeral, --container and --ttl");
-  if (arguments.is_container && arguments.is_sequential) refuse_usage("a container cannot be sequential");
+    fail_usage("give only one of --ephemeral, --container and --ttl");
+  if (arguments.is_container && arguments.is_sequential) fail_usage("a container cannot be sequential");
   if (arguments.is_ephemeral && !shell_client())
-    refuse_usage("an ephemeral node would end with this command: make it in `rookery shell`");
+    fail_usage("an ephemeral node would end with this command: make it in `rookery shell`");
   if (arguments.is_container) return container;
   if (arguments.ttl) return arguments.is_sequential ? ttl_sequential : ttl;
   if (arguments.is_ephemeral) return arguments.is_sequential ? ephemeral_sequential : ephemeral;
@@ -105,7 +105,7 @@ int create(const CreateArguments& arguments) {
   const bool is_nameless = arguments.is_sequential && arguments.path.size() > 1 && arguments.path.ends_with('/');
   op::Create request(node_path(arguments.path) + (is_nameless ? "/" : ""), {}, mode_of(arguments));
   if (arguments.acl) request.acl = parse_acl(*arguments.acl);
-  if (arguments.ttl) request.ttl = Millis(parse_whole("--ttl", *arguments.ttl, 1));
+  if (arguments.ttl) request.ttl = Millis(parse_integer("--ttl", *arguments.ttl, 1));
   request.data = data_of(arguments);
 
   const Client client = connect(arguments.access, Login::if_given);
@@ -115,12 +115,12 @@ int create(const CreateArguments& arguments) {
     outcome = client.call(request);
   }
   if (outcome.error == Error::no_node) {
-    throw Stop(exit_status::not_found,
-               fmt::format("{}: no such node (NoNode); --parents would make it", parent_of(request.path)));
+    throw CommandError(exit_status::not_found,
+                       fmt::format("{}: no such node (NoNode); --parents would make it", parent_of(request.path)));
   }
   const Created created = reply_of(std::move(outcome), request.path);
   arguments.json ? JsonLine().add("path", created.path).add(created.stat).print()
-                 : fmt::print("{}\n", shown(created.path));
+                 : fmt::print("{}\n", for_terminal(created.path));
   return exit_status::ok;
 }
 

@@ -1,5 +1,5 @@
 rookery_library(drills
-  SOURCES cache_drills.cpp console.cpp crowd.cpp drills.cpp failover_drill.cpp lock_drills.cpp report.cpp script.cpp
-          session_drills.cpp stage.cpp subjects.cpp watch_drills.cpp
+  SOURCES cache_drills.cpp client_group.cpp console.cpp context.cpp drills.cpp failover_drill.cpp implementations.cpp
+          lock_drills.cpp report.cpp script.cpp session_drills.cpp watch_drills.cpp
   PUBLIC rookery::base rookery::recipes rookery::testing
   PRIVATE Boost::json rookery::config)

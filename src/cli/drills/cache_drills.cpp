@@ -54,7 +54,7 @@ class Application {
     std::optional<int> to_hear;
   };
 
-  Application(Stage& stage, const Client& client, Slow slow) : stage_(stage) {
+  Application(Context& context, const Client& client, Slow slow) : context_(context) {
     const auto parse = [this, slow](std::string_view text) {
       const int number = parse_number(text);
       if (number == slow.to_parse) gate.pass();
@@ -65,18 +65,18 @@ class Application {
       const std::lock_guard lock(mutex_);
       heard_.push_back(number);
     };
-    stage.observer().create(node, "1").check();
-    follower = stage.settings.subjects.follow(client, node, {parse, listener});
+    context.observer().create(node, "1").check();
+    cache = context.settings.implementations.make_cache(client, node, {parse, listener});
   }
   Application(const Application&) = delete;
   ~Application() { stop(); }
 
   void await_in_effect(int number) const {
-    stage_.await(fmt::format("{} is in effect", number), [&] { return follower->current() == number; });
+    context_.await(fmt::format("{} is in effect", number), [&] { return cache->current() == number; });
   }
 
   void await_heard(int number) const {
-    stage_.await(fmt::format("the listener has heard {}", number), [&] {
+    context_.await(fmt::format("the listener has heard {}", number), [&] {
       const std::lock_guard lock(mutex_);
       return std::ranges::find(heard_, number) != heard_.end();
     });
@@ -88,101 +88,100 @@ class Application {
     await_heard(newest);
     stop();
     std::string heard = fmt::format("{}", fmt::join(heard_, ", "));
-    stage_.require(std::ranges::is_sorted(heard_), "the value went back: the listener heard {}", heard);
+    context_.require(std::ranges::is_sorted(heard_), "the value went back: the listener heard {}", heard);
     return heard;
   }
 
   Gate gate;
-  std::unique_ptr<Follower> follower;
+  std::unique_ptr<NumberCache> cache;
 
  private:
   void stop() {
     gate.open();
-    follower.reset();
+    cache.reset();
   }
 
-  const Stage& stage_;
+  const Context& context_;
   mutable std::mutex mutex_;
   std::vector<int> heard_;
 };
 
-void publish(const Stage& stage, int number) { stage.observer().set(node, std::to_string(number)).check(); }
+void publish(const Context& context, int number) { context.observer().set(node, std::to_string(number)).check(); }
 
 }  // namespace
 
-std::string slow_listener(Stage& stage) {
-  const Client client = stage.connect();
-  Application application(stage, client, {.to_hear = 1});
-  stage.await("the listener is called", [&] { return application.gate.was_reached.load(); });
-  stage.note("the listener is told of 1, and blocks");
+std::string slow_listener(Context& context) {
+  const Client client = context.connect();
+  Application application(context, client, {.to_hear = 1});
+  context.await("the listener is called", [&] { return application.gate.was_reached.load(); });
+  context.note("the listener is told of 1, and blocks");
 
   constexpr int newest = 4;
   for (int number = 2; number <= newest; ++number) {
-    publish(stage, number);
+    publish(context, number);
     application.await_in_effect(number);
-    stage.note("{} is published, and readers of the cache have it", number);
+    context.note("{} is published, and readers of the cache have it", number);
   }
   application.gate.open();
-  stage.note("the listener returns");
+  context.note("the listener returns");
   return fmt::format("the listener heard {}, and so ended at the newest", application.finish_at(newest));
 }
 
-std::string stale_reply(Stage& stage) {
-  if (stage.settings.client.tls || stage.settings.client.sasl)
-    Stage::end(Verdict::skipped, "the proxy cannot end a session that uses TLS or SASL");
-  const Client client = stage.connect_by_proxy();
-  Application application(stage, client, {.to_parse = 2});
+std::string stale_reply(Context& context) {
+  if (context.settings.client.tls || context.settings.client.sasl)
+    Context::end(Verdict::skipped, "the proxy cannot end a session that uses TLS or SASL");
+  const Client client = context.connect_by_proxy();
+  Application application(context, client, {.to_parse = 2});
   application.await_heard(1);
   const Status before = client.status();
-  publish(stage, 2);
-  stage.await("the reply with 2 arrives", [&] { return application.gate.was_reached.load(); });
-  stage.note("1 is in effect; the reply with 2 has arrived, and is stuck in the parser");
+  publish(context, 2);
+  context.await("the reply with 2 arrives", [&] { return application.gate.was_reached.load(); });
+  context.note("1 is in effect; the reply with 2 has arrived, and is stuck in the parser");
 
-  stage.proxy().refuse();
-  stage.require(stage.proxy().expire_sessions() == 1, "the proxy found no session to expire");
-  stage.observer().remove(node).check();
-  stage.observer().create(node, "3").check();
-  stage.note("the session is expired; the node is deleted, and made again with 3 at version 0");
-  stage.proxy().heal();
-  stage.await("the client has a new session", [&] {
+  context.proxy().refuse();
+  context.require(context.proxy().expire_sessions() == 1, "the proxy found no session to expire");
+  context.observer().remove(node).check();
+  context.observer().create(node, "3").check();
+  context.note("the session is expired; the node is deleted, and made again with 3 at version 0");
+  context.proxy().heal();
+  context.await("the client has a new session", [&] {
     const Status status = client.status();
     return status.state == State::connected && status.generation > before.generation;
   });
-  stage.note("the client has a new session");
+  context.note("the client has a new session");
 
   // Give a faulty cache time to apply the new session's value before the old reply, which would then overwrite it.
-  stage.let_pass(stage.settings.session_timeout / 4);
+  context.sleep_for(context.settings.session_timeout / 4);
   application.gate.open();
-  stage.note("the old reply goes on");
+  context.note("the old reply goes on");
   application.await_heard(3);
-  stage.note("3 is in effect");
-  publish(stage, 4);
+  context.note("3 is in effect");
+  publish(context, 4);
   return fmt::format("the listener heard {}: the old reply did not replace the new session's",
                      application.finish_at(4));
 }
 
-std::string bad_config(Stage& stage) {
-  const Client client = stage.connect();
-  Application application(stage, client, {});
+std::string bad_config(Context& context) {
+  const Client client = context.connect();
+  Application application(context, client, {});
   application.await_heard(1);
-  stage.note("1 is in effect");
+  context.note("1 is in effect");
 
-  const Follower& follower = *application.follower;
-  const auto survive = [&](std::string_view mishap, const std::function<Error()>& cause) {
-    const std::string old_problem = follower.problem();
-    stage.require(cause() == Error::ok, "the node could not be changed");
-    stage.await("the problem is reported",
-                [&] { return follower.problem() != old_problem || follower.current() != 1; });
-    stage.require(follower.current() == 1, "{}, and the last good version is no longer in effect", mishap);
-    stage.note("{}: 1 stays in effect, and the status says \"{}\"", mishap, follower.problem());
+  const NumberCache& cache = *application.cache;
+  const auto survive = [&](std::string_view fault, const std::function<Error()>& cause) {
+    const std::string old_problem = cache.problem();
+    context.require(cause() == Error::ok, "the node could not be changed");
+    context.await("the problem is reported", [&] { return cache.problem() != old_problem || cache.current() != 1; });
+    context.require(cache.current() == 1, "{}, and the last good version is no longer in effect", fault);
+    context.note("{}: 1 stays in effect, and the status says \"{}\"", fault, cache.problem());
   };
-  survive("\"two\" is published", [&] { return stage.observer().set(node, "two").error; });
-  survive("the node is deleted", [&] { return stage.observer().remove(node).error; });
+  survive("\"two\" is published", [&] { return context.observer().set(node, "two").error; });
+  survive("the node is deleted", [&] { return context.observer().remove(node).error; });
 
-  stage.observer().create(node, "2").check();
+  context.observer().create(node, "2").check();
   application.await_in_effect(2);
-  stage.await("the problem is cleared", [&] { return follower.problem().empty(); });
-  stage.note("2 is published, and takes effect");
+  context.await("the problem is cleared", [&] { return cache.problem().empty(); });
+  context.note("2 is published, and takes effect");
   return fmt::format("the last good version stayed in use, and the listener heard {}", application.finish_at(2));
 }
 

@@ -53,7 +53,7 @@ class Console {
       fmt::print("{:8.3f}  {}{}\n", at.count(), printable(step.text), result);
       std::fflush(stdout);
     } catch (const Exception& error) {
-      complain(fmt::format("\"{}\" failed: {}", step.text, error.what()));
+      report_error(fmt::format("\"{}\" failed: {}", step.text, error.what()));
     }
     return true;
   }
@@ -105,7 +105,7 @@ class Console {
         if (!steps.empty() && steps.back().verb == Verb::repeat) throw Failure("\"repeat\" is only for a schedule");
         typed_ = {std::move(steps), 0, typed_.due};
       } catch (const Failure& failure) {
-        complain(failure.what());
+        report_error(failure.what());
       }
     }
   }
@@ -129,7 +129,7 @@ class Console {
     input_ += has_input_ ? std::string_view(bytes.data(), size) : "\n";
   }
 
-  void complain(std::string_view problem) {
+  void report_error(std::string_view problem) {
     has_failed_ = true;
     fmt::print(stderr, "rookery: {}\n", printable(problem));
   }

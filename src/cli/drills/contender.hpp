@@ -4,7 +4,7 @@
 #include <string>
 #include <utility>
 
-#include "cli/drills/stage.hpp"
+#include "cli/drills/context.hpp"
 
 namespace rookery::drills {
 
@@ -13,8 +13,8 @@ class Contender {
  public:
   Contender(const Acquire& acquire, Client own, const std::string& directory)
       : client(std::move(own)), grant_(std::async(std::launch::async, acquire, client, directory)) {}
-  Contender(const Stage& stage, Client own, const std::string& directory = "/lock")
-      : Contender(stage.settings.subjects.acquire, std::move(own), directory) {}
+  Contender(const Context& context, Client own, const std::string& directory = "/lock")
+      : Contender(context.settings.implementations.acquire, std::move(own), directory) {}
   Contender(const Contender&) = delete;
   ~Contender() { client.close(); }
 
@@ -25,15 +25,15 @@ class Contender {
     return true;
   }
 
-  const Grant& await_grant(const Stage& stage, std::string_view what = "a free lock is granted") const {
-    stage.await(what, [this] { return was_granted(); });
+  const Grant& await_grant(const Context& context, std::string_view what = "a free lock is granted") const {
+    context.await(what, [this] { return was_granted(); });
     return grant_.get();
   }
 
   /// Waits until this contender is watching the node of `holder`. Fails the drill if it gets the lock instead.
-  void await_turn_after(const Stage& stage, const Grant& holder) const {
-    stage.await("the rival watches the holder", [&] { return was_granted() || is_watching(client, holder.path); });
-    stage.require(!was_granted(), "the lock was granted to two at once");
+  void await_turn_after(const Context& context, const Grant& holder) const {
+    context.await("the rival watches the holder", [&] { return was_granted() || is_watching(client, holder.path); });
+    context.require(!was_granted(), "the lock was granted to two at once");
   }
 
   const Client client;

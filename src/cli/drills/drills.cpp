@@ -18,11 +18,11 @@ struct Drill {
   void (*run)(const Settings&, Report&);
 };
 
-template <std::string (*play)(Stage&)>
+template <std::string (*body)(Context&)>
 void on_one_server(const Settings& settings, Report& report) {
   std::optional<testing::Server> scratch;
-  Stage stage(settings.server ? *settings.server : scratch.emplace().address(), settings, report);
-  stage.perform([&] { return play(stage); });
+  Context context(settings.server ? *settings.server : scratch.emplace().address(), settings, report);
+  context.perform([&] { return body(context); });
 }
 
 constexpr std::array drills = std::to_array<Drill>({

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "cli/drills/subjects.hpp"
+#include "cli/drills/implementations.hpp"
 #include "rookery/options.hpp"
 
 namespace rookery::drills {
@@ -23,9 +23,9 @@ struct Settings {
   int writes = 1'000;             ///< The number of writes in the drill `resume`.
   int members = 3;                ///< The size of the ensemble in the drill `failover`.
   Millis session_timeout{2'000};  ///< The timeout of the sessions that a drill lets expire.
-  Millis patience{30'000};        ///< How long any one step may take.
+  Millis step_timeout{30'000};    ///< How long any one step may take.
   Options client;                 ///< Only the TLS and login options are used.
-  Subjects subjects;
+  Implementations implementations;
   /// When this flag is set, the drill cleans up and is reported as skipped.
   const std::atomic<bool>* interrupted = nullptr;
 };

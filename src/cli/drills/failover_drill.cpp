@@ -26,10 +26,10 @@ class Writer {
   int acknowledged() const { return acknowledged_; }
 
   /// Waits until 20 more writes have been acknowledged, or one has failed.
-  void await_progress(const Stage& stage, std::string_view what) const {
+  void await_progress(const Context& context, std::string_view what) const {
     const int goal = acknowledged_ + 20;
-    stage.await(what,
-                [&] { return acknowledged_ >= goal || result_.wait_for(Millis(0)) == std::future_status::ready; });
+    context.await(what,
+                  [&] { return acknowledged_ >= goal || result_.wait_for(Millis(0)) == std::future_status::ready; });
   }
 
   Result stop() {
@@ -56,59 +56,60 @@ class Writer {
 
 /// Returns a client that has every member in its connect string and is connected to member `id`. A client picks its
 /// server at random, so this retries until one picks that member.
-Client connect_to(const Stage& stage, testing::Ensemble& ensemble, int id) {
+Client connect_to(const Context& context, testing::Ensemble& ensemble, int id) {
   std::optional<Client> client;
-  stage.await("a client picks the leader", [&] {
-    client = stage.connect(ensemble.address());
+  context.await("a client picks the leader", [&] {
+    client = context.connect(ensemble.address());
     return client->status().server == ensemble.member(id).address();
   });
   return *client;
 }
 
-std::string lose_leader(Stage& stage, testing::Ensemble& ensemble, int leader, const std::vector<int>& survivors) {
-  const Contender holder(stage, stage.connect());
-  const Grant& lock = holder.await_grant(stage);
-  const Contender rival(stage, stage.connect(ensemble.member(survivors.back()).address()));
-  rival.await_turn_after(stage, lock);
-  const Client stray = connect_to(stage, ensemble, leader);
-  stray.create("/member", {}, CreateMode::ephemeral).check();
-  stage.note("member {} of {} leads, and has a client with an ephemeral node", leader, ensemble.size());
+std::string lose_leader(Context& context, testing::Ensemble& ensemble, int leader, const std::vector<int>& survivors) {
+  const Contender holder(context, context.connect());
+  const Grant& lock = holder.await_grant(context);
+  const Contender rival(context, context.connect(ensemble.member(survivors.back()).address()));
+  rival.await_turn_after(context, lock);
+  const Client leaders_client = connect_to(context, ensemble, leader);
+  leaders_client.create("/member", {}, CreateMode::ephemeral).check();
+  context.note("member {} of {} leads, and has a client with an ephemeral node", leader, ensemble.size());
 
   Writer writer(holder.client, "/count");
-  writer.await_progress(stage, "writes flow");
-  stage.note("on member {} a lock's holder keeps writing; on member {} a rival waits", survivors.front(),
-             survivors.back());
+  writer.await_progress(context, "writes flow");
+  context.note("on member {} a lock's holder keeps writing; on member {} a rival waits", survivors.front(),
+               survivors.back());
   const auto changes_of_state = [&] { return holder.client.status().changes + rival.client.status().changes; };
   const std::uint64_t changes_before = changes_of_state();
-  const Status stray_before = stray.status();
+  const Status status_before = leaders_client.status();
 
-  stage.note("the leader dies");
+  context.note("the leader dies");
   ensemble.member(leader).crash();
-  writer.await_progress(stage, "writes flow again");
+  writer.await_progress(context, "writes flow again");
   const auto [pause, error] = writer.stop();
-  stage.require(error == Error::ok, "a write through a survivor ended with {}", name_of(error));
-  stage.note("writes flow again, and member {} leads", ensemble.wait_for_leader(stage.settings.patience));
+  context.require(error == Error::ok, "a write through a survivor ended with {}", name_of(error));
+  context.note("writes flow again, and member {} leads", ensemble.wait_for_leader(context.settings.step_timeout));
 
-  stage.await("the leader's client has moved", [&] {
-    const Status status = stray.status();
-    return status.state == State::connected && status.server != stray_before.server;
+  context.await("the leader's client has moved", [&] {
+    const Status status = leaders_client.status();
+    return status.state == State::connected && status.server != status_before.server;
   });
-  stage.require(stray.status().session.id == stray_before.session.id && stray.exists("/member").value(),
-                "the leader's client lost its session");
-  stage.note("the old leader's client has moved, with its session and its node");
+  context.require(
+      leaders_client.status().session.id == status_before.session.id && leaders_client.exists("/member").value(),
+      "the leader's client lost its session");
+  context.note("the old leader's client has moved, with its session and its node");
 
   rival.client.sync().check();
   const int applied = rival.client.get("/count")->stat.version;
-  stage.require(applied == writer.acknowledged(), "{} writes were acknowledged, and {} took effect",
-                writer.acknowledged(), applied);
-  stage.note("each of the {} acknowledged writes took effect once", stage.figure("writes", applied));
-  stage.require(changes_of_state() == changes_before, "a connection to a survivor was dropped");
-  stage.require(lock.state() == recipes::LockState::held && !rival.was_granted(), "the lock did not live on");
+  context.require(applied == writer.acknowledged(), "{} writes were acknowledged, and {} took effect",
+                  writer.acknowledged(), applied);
+  context.note("each of the {} acknowledged writes took effect once", context.figure("writes", applied));
+  context.require(changes_of_state() == changes_before, "a connection to a survivor was dropped");
+  context.require(lock.state() == recipes::LockState::held && !rival.was_granted(), "the lock did not live on");
   lock.release();
-  rival.await_grant(stage, "the rival has the released lock");
-  stage.note("the holder releases the lock, and only now the rival has it");
+  rival.await_grant(context, "the rival has the released lock");
+  context.note("the holder releases the lock, and only now the rival has it");
   return fmt::format("writes paused for {} ms; the sessions, the lock and the survivors' connections lived on",
-                     stage.figure("pause_ms", pause.count()));
+                     context.figure("pause_ms", pause.count()));
 }
 
 }  // namespace
@@ -125,8 +126,8 @@ void failover(const Settings& settings, Report& report) {
   for (int id = 1; id <= ensemble.size(); ++id) {
     if (id != leader) survivors.push_back(id);
   }
-  Stage stage(ensemble.member(survivors.front()).address(), settings, report);
-  stage.perform([&] { return lose_leader(stage, ensemble, leader, survivors); });
+  Context context(ensemble.member(survivors.front()).address(), settings, report);
+  context.perform([&] { return lose_leader(context, ensemble, leader, survivors); });
 }
 
 }  // namespace rookery::drills

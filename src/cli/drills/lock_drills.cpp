@@ -5,8 +5,8 @@
 #include <map>
 
 #include "cli/drills/catalogue.hpp"
+#include "cli/drills/client_group.hpp"
 #include "cli/drills/contender.hpp"
-#include "cli/drills/crowd.hpp"
 
 namespace rookery::drills {
 namespace {
@@ -23,19 +23,19 @@ bool write_fenced(const Client& client, Zxid token) {
 }
 
 /// Holds all traffic in the proxy, and lets requests and replies through one at a time.
-class Turnstile {
+class MessageStepper {
  public:
-  explicit Turnstile(Stage& stage) : stage_(stage), proxy_(stage.proxy()) { proxy_.delay(forever); }
+  explicit MessageStepper(Context& context) : context_(context), proxy_(context.proxy()) { proxy_.delay(forever); }
 
   /// Lets `messages` messages through, and returns once the proxy is holding the next one.
   void pass(std::uint64_t messages) {
     for (std::uint64_t passed = 0;; ++passed) {
-      stage_.await("the waiter or the server speaks", [this] { return proxy_.counts().bytes_held > 0; });
+      context_.await("the waiter or the server speaks", [this] { return proxy_.counts().bytes_held > 0; });
       if (passed == messages) return;
       const Direction way = passed % 2 == 0 ? Direction::to_server : Direction::to_client;
       const std::uint64_t before = bytes_passed();
       proxy_.delay(Millis(0), way);
-      stage_.await("the message has passed", [&] { return bytes_passed() > before; });
+      context_.await("the message has passed", [&] { return bytes_passed() > before; });
       proxy_.delay(forever, way);
     }
   }
@@ -46,32 +46,32 @@ class Turnstile {
     return counts.bytes_to_server + counts.bytes_to_client;
   }
 
-  Stage& stage_;
+  Context& context_;
   testing::Proxy& proxy_;
 };
 
-void release_and_wake(Stage& stage, const Grant& lock, const Contender& waiter, const std::string& when) {
+void release_and_wake(Context& context, const Grant& lock, const Contender& waiter, const std::string& when) {
   lock.release();
-  stage.proxy().heal();
-  waiter.await_grant(stage, "the waiter wakes, whose predecessor went " + when);
-  stage.note("the predecessor goes {}: the waiter has the lock", when);
+  context.proxy().heal();
+  waiter.await_grant(context, "the waiter wakes, whose predecessor went " + when);
+  context.note("the predecessor goes {}: the waiter has the lock", when);
 }
 
 /// Releases the lock after the waiter has set its watch, and checks that the waiter gets the lock. Returns how many
 /// requests the waiter needed to join the queue and set the watch.
-std::uint64_t wake_a_sleeper(Stage& stage) {
-  const Contender holder(stage, stage.connect());
-  const Grant& lock = holder.await_grant(stage);
-  const Client client = stage.connect_by_proxy();
+std::uint64_t wake_a_sleeper(Context& context) {
+  const Contender holder(context, context.connect());
+  const Grant& lock = holder.await_grant(context);
+  const Client client = context.connect_by_proxy();
   std::uint64_t not_the_waiters = client.traffic().requests;
-  const Contender waiter(stage, client);
-  stage.await("the waiter watches its predecessor", [&] {
+  const Contender waiter(context, client);
+  context.await("the waiter watches its predecessor", [&] {
     ++not_the_waiters;
     return is_watching(client, lock.path);
   });
   const std::uint64_t requests = client.traffic().requests - not_the_waiters;
-  stage.note("a waiter takes {} requests to queue and set its watch", requests);
-  release_and_wake(stage, lock, waiter, "after the watch is set");
+  context.note("a waiter takes {} requests to queue and set its watch", requests);
+  release_and_wake(context, lock, waiter, "after the watch is set");
   return requests;
 }
 
@@ -81,36 +81,36 @@ struct Cost {
   std::int64_t requests = 0;
 };
 
-/// Puts every client of a Crowd in the queue of one lock.
-class Line {
+/// Puts every client of a ClientGroup in the queue of one lock.
+class WaiterQueue {
  public:
-  Line(Stage& stage, const Crowd& crowd, const Acquire& acquire, const std::string& directory)
-      : stage_(stage), crowd_(crowd) {
-    const Client& observer = stage.observer();
+  WaiterQueue(Context& context, const ClientGroup& group, const Acquire& acquire, const std::string& directory)
+      : context_(context), group_(group) {
+    const Client& observer = context.observer();
     observer.create(directory).check();
     std::map<SessionId, const Contender*> by_session;
-    for (const Client& client : crowd.clients()) {
+    for (const Client& client : group.clients()) {
       by_session[client.status().session.id] = &contenders_.emplace_back(acquire, client, directory);
     }
-    stage.await("all have queued",
-                [&] { return observer.get(directory)->stat.num_children == std::ssize(contenders_); });
+    context.await("all have queued",
+                  [&] { return observer.get(directory)->stat.num_children == std::ssize(contenders_); });
     for (const std::string& path : queue_in(observer, directory)) {
-      places_.push_back({path, by_session.at(observer.get(path)->stat.ephemeral_owner)});
+      entries_.push_back({path, by_session.at(observer.get(path)->stat.ephemeral_owner)});
     }
-    settle();
+    await_stable();
   }
-  Line(const Line&) = delete;
-  ~Line() { crowd_.close(); }
+  WaiterQueue(const WaiterQueue&) = delete;
+  ~WaiterQueue() { group_.close(); }
 
   Cost measure() {
     constexpr int releases = 5;
     Cost most;
-    for (int release = 0; release < releases && places_.size() > 1; ++release) {
-      const Traffic before = crowd_.traffic();
-      places_.front().contender->await_grant(stage_).release();
-      places_.pop_front();
-      const std::uint64_t probes = settle();
-      const Traffic after = crowd_.traffic();
+    for (int release = 0; release < releases && entries_.size() > 1; ++release) {
+      const Traffic before = group_.traffic();
+      entries_.front().contender->await_grant(context_).release();
+      entries_.pop_front();
+      const std::uint64_t probes = await_stable();
+      const Traffic after = group_.traffic();
       most.wakeups = std::max(most.wakeups, static_cast<std::int64_t>(after.events - before.events));
       most.requests = std::max(most.requests, static_cast<std::int64_t>(after.requests - before.requests - probes));
     }
@@ -118,85 +118,85 @@ class Line {
   }
 
  private:
-  struct Place {
+  struct Entry {
     std::string path;
     const Contender* contender;
   };
 
   /// Waits until the first contender has the lock and every other has set its watch. Returns the number of requests
   /// that this check made, so that the caller can leave them out of the cost.
-  std::uint64_t settle() const {
-    places_.front().contender->await_grant(stage_, "the first in line has the lock");
+  std::uint64_t await_stable() const {
+    entries_.front().contender->await_grant(context_, "the first in line has the lock");
     std::uint64_t probes = 0;
-    for (std::size_t i = 1; i < places_.size(); ++i) {
-      const Contender& waiter = *places_[i].contender;
-      const auto watches = [&](const Place& place) {
+    for (std::size_t i = 1; i < entries_.size(); ++i) {
+      const Contender& waiter = *entries_[i].contender;
+      const auto watches = [&](const Entry& entry) {
         ++probes;
-        return is_watching(waiter.client, place.path);
+        return is_watching(waiter.client, entry.path);
       };
-      stage_.await("every waiter has set its watch", [&] {
-        stage_.require(!waiter.was_granted(), "the lock was granted to two at once");
-        return watches(places_[i - 1]) || watches(places_.front());
+      context_.await("every waiter has set its watch", [&] {
+        context_.require(!waiter.was_granted(), "the lock was granted to two at once");
+        return watches(entries_[i - 1]) || watches(entries_.front());
       });
     }
     return probes;
   }
 
-  const Stage& stage_;
-  const Crowd& crowd_;
+  const Context& context_;
+  const ClientGroup& group_;
   std::deque<Contender> contenders_;
-  std::deque<Place> places_;
+  std::deque<Entry> entries_;
 };
 
 }  // namespace
 
-std::string fencing(Stage& stage) {
-  stage.observer().create("/ledger", "0").check();
-  const Contender first(stage, stage.connect_by_proxy(stage.settings.session_timeout));
-  const Grant& old_lock = first.await_grant(stage);
-  stage.require(write_fenced(first.client, old_lock.token), "the ledger refused its first holder");
-  stage.note("A has the lock, and writes to a ledger with its token {}",
-             stage.figure("old_token", to_int(old_lock.token)));
-  const Contender second(stage, stage.connect());
-  second.await_turn_after(stage, old_lock);
+std::string fencing(Context& context) {
+  context.observer().create("/ledger", "0").check();
+  const Contender first(context, context.connect_by_proxy(context.settings.session_timeout));
+  const Grant& old_lock = first.await_grant(context);
+  context.require(write_fenced(first.client, old_lock.token), "the ledger refused its first holder");
+  context.note("A has the lock, and writes to a ledger with its token {}",
+               context.figure("old_token", to_int(old_lock.token)));
+  const Contender second(context, context.connect());
+  second.await_turn_after(context, old_lock);
 
-  stage.proxy().black_hole();
-  stage.note("A freezes, just before its next write");
-  stage.await("B has the lock", [&] { return second.was_granted(); }, first.client.status().session_timeout);
-  const Grant& new_lock = second.await_grant(stage);
-  stage.require(write_fenced(second.client, new_lock.token), "the new holder's token {} is below the old one's",
-                to_int(new_lock.token));
-  stage.note("A's session has expired; B has the lock, and writes with its token {}",
-             stage.figure("new_token", to_int(new_lock.token)));
+  context.proxy().black_hole();
+  context.note("A freezes, just before its next write");
+  context.await("B has the lock", [&] { return second.was_granted(); }, first.client.status().session_timeout);
+  const Grant& new_lock = second.await_grant(context);
+  context.require(write_fenced(second.client, new_lock.token), "the new holder's token {} is below the old one's",
+                  to_int(new_lock.token));
+  context.note("A's session has expired; B has the lock, and writes with its token {}",
+               context.figure("new_token", to_int(new_lock.token)));
 
-  stage.proxy().refuse();
-  stage.proxy().heal();
-  stage.await("A is back", [&] {
+  context.proxy().refuse();
+  context.proxy().heal();
+  context.await("A is back", [&] {
     const Status status = first.client.status();
     return status.state == State::connected && status.generation > 1;
   });
-  stage.note("A thaws, and goes on with its write");
-  stage.require(!write_fenced(first.client, old_lock.token), "the late write was accepted, with the token {}",
-                to_int(old_lock.token));
-  stage.note("the ledger refuses the token {}", to_int(old_lock.token));
+  context.note("A thaws, and goes on with its write");
+  context.require(!write_fenced(first.client, old_lock.token), "the late write was accepted, with the token {}",
+                  to_int(old_lock.token));
+  context.note("the ledger refuses the token {}", to_int(old_lock.token));
   const Error guarded = first.client.multi({op::Check(old_lock.path), op::Set("/ledger", "0")}).error;
-  stage.require(guarded == Error::no_node, "a multi that checks the old lock ended with {}", name_of(guarded));
-  stage.note("the server refuses a multi that checks A's lock");
+  context.require(guarded == Error::no_node, "a multi that checks the old lock ended with {}", name_of(guarded));
+  context.note("the server refuses a multi that checks A's lock");
   return fmt::format("the late write was refused: its token {} is below {}", to_int(old_lock.token),
                      to_int(new_lock.token));
 }
 
-std::string lost_wakeup(Stage& stage) {
-  stage.observer().create("/lock").check();
-  const std::uint64_t requests = wake_a_sleeper(stage);
+std::string lost_wakeup(Context& context) {
+  context.observer().create("/lock").check();
+  const std::uint64_t requests = wake_a_sleeper(context);
   const auto race = [&](std::uint64_t messages_passed, const std::string& when) {
-    const Contender holder(stage, stage.connect());
-    const Grant& lock = holder.await_grant(stage);
-    const Client client = stage.connect_by_proxy();
-    Turnstile turnstile(stage);
-    const Contender waiter(stage, client);
-    turnstile.pass(messages_passed);
-    release_and_wake(stage, lock, waiter, when);
+    const Contender holder(context, context.connect());
+    const Grant& lock = holder.await_grant(context);
+    const Client client = context.connect_by_proxy();
+    MessageStepper stepper(context);
+    const Contender waiter(context, client);
+    stepper.pass(messages_passed);
+    release_and_wake(context, lock, waiter, when);
   };
   race(2 * requests - 1, "while the reply that confirms the watch is on its way");
   race(2 * requests - 2, "while the request that sets the watch is on its way");
@@ -204,27 +204,27 @@ std::string lost_wakeup(Stage& stage) {
     race(2 * request - 2, fmt::format("before the waiter's request {} arrives", request));
   }
   return fmt::format("the waiter got the lock in all {} orders",
-                     stage.figure("orders", static_cast<std::int64_t>(requests) + 2));
+                     context.figure("orders", static_cast<std::int64_t>(requests) + 2));
 }
 
-std::string herd(Stage& stage) {
-  std::size_t size = stage.settings.waiters + 1;
+std::string herd(Context& context) {
+  std::size_t size = context.settings.waiters + 1;
   const auto measure = [&](const Acquire& acquire, const std::string& name) {
-    const Crowd crowd(stage, size);
-    size = crowd.clients().size();
-    Line line(stage, crowd, acquire, "/" + name);
-    stage.note("{} waiters sleep behind the holder of the {} lock", size - 1, name);
-    const Cost cost = line.measure();
-    stage.note("a release wakes up to {} of them, and takes up to {} requests",
-               stage.figure(name + "_wakeups", cost.wakeups), stage.figure(name + "_requests", cost.requests));
+    const ClientGroup group(context, size);
+    size = group.clients().size();
+    WaiterQueue queue(context, group, acquire, "/" + name);
+    context.note("{} waiters sleep behind the holder of the {} lock", size - 1, name);
+    const Cost cost = queue.measure();
+    context.note("a release wakes up to {} of them, and takes up to {} requests",
+                 context.figure(name + "_wakeups", cost.wakeups), context.figure(name + "_requests", cost.requests));
     return cost;
   };
   // A release needs two requests: the delete, and the next waiter's listing of the queue. Two more allow for cleanup.
   constexpr std::int64_t most_requests = 4;
-  const Cost recipe = measure(stage.settings.subjects.acquire, "recipe");
-  const std::int64_t waiters = stage.figure("waiters", static_cast<std::int64_t>(size) - 1);
-  stage.require(recipe.wakeups == 1, "a release woke {} of {} waiters", recipe.wakeups, waiters);
-  stage.require(recipe.requests <= most_requests, "a release took {} requests", recipe.requests);
+  const Cost recipe = measure(context.settings.implementations.acquire, "recipe");
+  const std::int64_t waiters = context.figure("waiters", static_cast<std::int64_t>(size) - 1);
+  context.require(recipe.wakeups == 1, "a release woke {} of {} waiters", recipe.wakeups, waiters);
+  context.require(recipe.requests <= most_requests, "a release took {} requests", recipe.requests);
   const Cost naive = measure(acquire_naively, "naive");
   return fmt::format("a release woke {} of {} waiters and took {} requests; the naive lock's woke {} and took {}",
                      recipe.wakeups, waiters, recipe.requests, naive.wakeups, naive.requests);

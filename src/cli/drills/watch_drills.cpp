@@ -42,9 +42,9 @@ Words drain(const Client& client, const Watch& watch) {
   return heard;
 }
 
-std::vector<Change> read_up_to(const Stage& stage, const Stream& stream, Zxid goal) {
+std::vector<Change> read_up_to(const Context& context, const Stream& stream, Zxid goal) {
   std::vector<Change> changes;
-  stage.await("the stream has caught up", [&] {
+  context.await("the stream has caught up", [&] {
     for (auto batch = stream.next(Millis(0)); batch.error != Error::operation_timeout; batch = stream.next(Millis(0))) {
       std::ranges::move(batch->changes, std::back_inserter(changes));
     }
@@ -53,16 +53,16 @@ std::vector<Change> read_up_to(const Stage& stage, const Stream& stream, Zxid go
   return changes;
 }
 
-void cut_off(Stage& stage, const std::vector<Client>& clients) {
-  stage.proxy().refuse();
-  for (const Client& client : clients) stage.await(client, State::suspended);
-  stage.note("the network is cut");
+void cut_off(Context& context, const std::vector<Client>& clients) {
+  context.proxy().refuse();
+  for (const Client& client : clients) context.await(client, State::suspended);
+  context.note("the network is cut");
 }
 
-void let_back(Stage& stage, const std::vector<Client>& clients) {
-  stage.proxy().heal();
-  for (const Client& client : clients) stage.await(client, State::connected);
-  stage.note("the network is back");
+void let_back(Context& context, const std::vector<Client>& clients) {
+  context.proxy().heal();
+  for (const Client& client : clients) context.await(client, State::connected);
+  context.note("the network is back");
 }
 
 /// Sets `path` to each number from 1 to `count`.
@@ -85,7 +85,7 @@ void count_up(const Client& client, const std::string& path, int count) {
 
 }  // namespace
 
-std::string gap(Stage& stage) {
+std::string gap(Context& context) {
   struct Kind {
     std::string name;
     /// The last event that Rookery promises. ZooKeeper promises an event only for the child watch.
@@ -106,49 +106,49 @@ std::string gap(Stage& stage) {
   std::vector<Client> clients;
   std::vector<Watch> watches;
   for (const Kind& kind : kinds) {
-    const Client& client = clients.emplace_back(stage.connect_by_proxy());
+    const Client& client = clients.emplace_back(context.connect_by_proxy());
     kind.set(client, watches.emplace_back(client.make_watch()));
   }
   const bool has_history = clients.front().status().features.streams;
   const Stream stream = has_history ? clients.front().open_stream("/", prompt_stream).value() : Stream();
-  stage.note("each kind of watch is set");
+  context.note("each kind of watch is set");
 
-  cut_off(stage, clients);
-  stage.observer().create("/node").check();
-  const Outcome<Done> removed = stage.observer().remove("/node");
+  cut_off(context, clients);
+  context.observer().create("/node").check();
+  const Outcome<Done> removed = context.observer().remove("/node");
   removed.check();
-  stage.note("a node is created and deleted");
-  let_back(stage, clients);
+  context.note("a node is created and deleted");
+  let_back(context, clients);
 
-  Words deaf;
+  Words missed;
   Words wrong;
   for (std::size_t i = 0; i < kinds.size(); ++i) {
     const Words heard = drain(clients[i], watches[i]);
-    stage.figure(kinds[i].name + "_events", std::ssize(heard));
-    stage.note("the {} watch hears {}", kinds[i].name, listed(heard));
-    if (heard.empty()) deaf.emplace_back(kinds[i].name);
+    context.figure(kinds[i].name + "_events", std::ssize(heard));
+    context.note("the {} watch hears {}", kinds[i].name, listed(heard));
+    if (heard.empty()) missed.emplace_back(kinds[i].name);
     const bool is_bound = has_history || kinds[i].name == "child";
     if (is_bound && (heard.empty() || heard.back() != kinds[i].promised)) wrong.emplace_back(kinds[i].name);
   }
-  stage.require(wrong.empty(), "these watches did not hear what this server promises: {}", listed(wrong));
+  context.require(wrong.empty(), "these watches did not hear what this server promises: {}", listed(wrong));
   if (!has_history) {
-    if (deaf.empty()) return "every kind of watch heard of the node; this server has no streams";
-    return fmt::format("as ZooKeeper's rules allow, these watches LOST both events: {}", listed(deaf));
+    if (missed.empty()) return "every kind of watch heard of the node; this server has no streams";
+    return fmt::format("as ZooKeeper's rules allow, these watches LOST both events: {}", listed(missed));
   }
 
   Words streamed;
-  for (const Change& change : read_up_to(stage, stream, removed.zxid)) streamed.push_back(word_for(change.type));
-  stage.figure("stream_changes", std::ssize(streamed));
-  stage.note("the stream brings {}", listed(streamed));
-  stage.require(streamed == Words{"added", "removed"}, "the stream did not bring exactly the two changes");
+  for (const Change& change : read_up_to(context, stream, removed.zxid)) streamed.push_back(word_for(change.type));
+  context.figure("stream_changes", std::ssize(streamed));
+  context.note("the stream brings {}", listed(streamed));
+  context.require(streamed == Words{"added", "removed"}, "the stream did not bring exactly the two changes");
   return "every kind of watch heard of the node, and the stream brought both changes";
 }
 
-std::string resume(Stage& stage) {
-  const int writes = stage.settings.writes;
-  const Client& writer = stage.observer();
+std::string resume(Context& context) {
+  const int writes = context.settings.writes;
+  const Client& writer = context.observer();
   writer.create("/count").check();
-  const Client reader = stage.connect_by_proxy();
+  const Client reader = context.connect_by_proxy();
   const bool has_streams = reader.status().features.streams;
   const Stream stream = has_streams ? reader.open_stream("/count", prompt_stream).value() : Stream();
 
@@ -156,30 +156,30 @@ std::string resume(Stage& stage) {
   writer.set("/count", "0").check();
   const Watch watch = reader.make_watch();
   reader.add_watch("/count", WatchMode::persistent, watch).check();
-  stage.note("a reader has {}a persistent watch on a node", has_streams ? "a stream and " : "");
+  context.note("a reader has {}a persistent watch on a node", has_streams ? "a stream and " : "");
 
-  cut_off(stage, {reader});
+  cut_off(context, {reader});
   count_up(writer, "/count", writes);
-  stage.note("the node is set {} times", stage.figure("writes", writes));
-  let_back(stage, {reader});
-  const std::int64_t events = stage.figure("watch_events", std::ssize(drain(reader, watch)));
-  stage.note("the watch hears of {} of them", events);
+  context.note("the node is set {} times", context.figure("writes", writes));
+  let_back(context, {reader});
+  const std::int64_t events = context.figure("watch_events", std::ssize(drain(reader, watch)));
+  context.note("the watch hears of {} of them", events);
   if (!has_streams) {
-    Stage::end(Verdict::skipped,
-               fmt::format("this needs Rookery's streams; a persistent watch LOST {} of the {} writes", writes - events,
-                           writes));
+    Context::end(Verdict::skipped,
+                 fmt::format("this needs Rookery's streams; a persistent watch LOST {} of the {} writes",
+                             writes - events, writes));
   }
 
   const Zxid last = writer.set("/count", std::to_string(writes + 1))->mzxid;
-  const std::vector<Change> changes = read_up_to(stage, stream, last);
+  const std::vector<Change> changes = read_up_to(context, stream, last);
   for (std::size_t i = 0; i < changes.size(); ++i) {
-    stage.require(changes[i].data == std::to_string(i), "the stream brought write {} in the place of write {}",
-                  changes[i].data, i);
+    context.require(changes[i].data == std::to_string(i), "the stream brought write {} in the place of write {}",
+                    changes[i].data, i);
   }
-  stage.require(std::ssize(changes) == writes + 2, "the stream ended after {} of {} writes", changes.size(),
-                writes + 2);
-  stage.note("the stream brings {}, between the one before the cut and the one after",
-             stage.figure("streamed", std::ssize(changes) - 2));
+  context.require(std::ssize(changes) == writes + 2, "the stream ended after {} of {} writes", changes.size(),
+                  writes + 2);
+  context.note("the stream brings {}, between the one before the cut and the one after",
+               context.figure("streamed", std::ssize(changes) - 2));
   return fmt::format("all {} writes arrived, in order, once", writes);
 }
 

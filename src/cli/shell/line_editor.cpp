@@ -47,7 +47,7 @@ LineEditor::LineEditor(std::string history_file, Completer completer)
                          (std::filesystem::is_empty(history_file_, ignored) ||
                           ::history(history_, &event, H_LOAD, history_file_.c_str()) >= 0);
     if (!is_ours) {
-      complain(history_file_ + " cannot be used as a history file, so none is kept");
+      print_error(history_file_ + " cannot be used as a history file, so none is kept");
       history_file_.clear();
     }
   }
@@ -113,7 +113,7 @@ unsigned char LineEditor::complete_word() {
   const std::string start = common_start(candidates);
   if (candidates.size() > 1 && start.size() <= words.list.back().size()) {
     std::string all;
-    for (const Candidate& candidate : candidates) all += shown(candidate.word) + "  ";
+    for (const Candidate& candidate : candidates) all += for_terminal(candidate.word) + "  ";
     fmt::print(stderr, "\n{}\n", wrapped(all));
     return CC_REDISPLAY;
   }

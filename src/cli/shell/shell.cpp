@@ -50,7 +50,7 @@ class Shell {
   Shell& operator=(const Shell&) = delete;
   ~Shell() { close(); }
 
-  int converse() {
+  int run_interactively() {
     catch_interrupts();
     std::signal(SIGTERM, SIG_DFL);
     LineEditor editor(history_file(), [this](const auto& words) { return complete(commands(), words); });
@@ -60,22 +60,22 @@ class Shell {
       if (!line) break;
       was_interrupted = false;
       const std::size_t known = lines_.size();
-      status_of([&] { return run(*line); });
+      run_and_report([&] { return run(*line); });
       std::signal(SIGTERM, SIG_DFL);  // The command may have installed a handler for SIGTERM.
       if (lines_.size() > known) editor.remember(lines_.back());
     }
     return exit_status::ok;
   }
 
-  int follow_script() {
+  int run_script() {
     int first_failure = exit_status::ok;
     std::string line;
     for (int number = 1; !has_quit_ && std::getline(std::cin, line); ++number) {
       line = without_byte_order_mark(line);
-      const int status = status_of([&] { return run(line); });
+      const int status = run_and_report([&] { return run(line); });
       if (status == exit_status::ok) continue;
       const bool stops = !arguments_.keeps_going || was_interrupted;
-      complain(fmt::format("line {} failed{}", number, stops ? ", so the script stops" : ""));
+      print_error(fmt::format("line {} failed{}", number, stops ? ", so the script stops" : ""));
       if (stops) return status;
       if (first_failure == exit_status::ok) first_failure = status;
     }
@@ -96,25 +96,26 @@ class Shell {
 
   std::string prompt() const {
     const Status status = shell_client() ? shell_client()->status() : Status{.state = State::closed};
-    return fmt::format("rookery {}> ", status.state == State::connected ? shown(status.server) : name_of(status.state));
+    return fmt::format("rookery {}> ",
+                       status.state == State::connected ? for_terminal(status.server) : name_of(status.state));
   }
 
   int run(const std::string& line) {
-    if (line.find('\0') != std::string::npos) refuse_usage("the line holds a zero byte: a script must be UTF-8 text");
+    if (line.find('\0') != std::string::npos) fail_usage("the line holds a zero byte: a script must be UTF-8 text");
     // A script with CR line ends reads as one line. If it started with a comment, it would do nothing and succeed.
     if (line.find_first_not_of('\r', line.find('\r')) != std::string::npos)
-      refuse_usage("the line holds a carriage return: a script's lines must end in LF or CRLF");
+      fail_usage("the line holds a carriage return: a script's lines must end in LF or CRLF");
     Words words = split_words(line);
     if (words.list.empty()) return exit_status::ok;
     const std::string& name = words.list.front();
     if (name != "redo" && !may_hold_password(words.list)) lines_.push_back(line);
-    if (!words.problem.empty()) refuse_usage(words.problem);
+    if (!words.problem.empty()) fail_usage(words.problem);
     if (name == "history" && words.list.size() == 1) return list_lines();
 
     Command root = commands();
     // Keep only the named command. Setting up the parser for every command would take most of a script's time.
     std::erase_if(root.subcommands, [&](const Command& command) { return command.name != name; });
-    if (root.subcommands.empty()) refuse_usage(fmt::format("{}: no such command; help lists them", name));
+    if (root.subcommands.empty()) fail_usage(fmt::format("{}: no such command; help lists them", name));
     if (std::ranges::count(own_commands(), name, &Command::name) == 0) check_session();
     for (const Option& option : root.subcommands.front().options) {
       if (option.names == "--json") *std::get<bool*>(option.target) = arguments_.json;
@@ -126,17 +127,19 @@ class Shell {
   /// existed.
   void check_session() {
     const Status status = shell_client() ? shell_client()->status() : Status{.state = State::closed};
-    if (status.state == State::closed) throw Stop(exit_status::unreachable, "there is no session: connect starts one");
+    if (status.state == State::closed)
+      throw CommandError(exit_status::unreachable, "there is no session: connect starts one");
     if (generation_ != status.generation) {
       generation_ = status.generation;
-      throw Stop(exit_status::unreachable,
-                 "the session has expired, with its ephemeral nodes and watches; the next command runs in a new one");
+      throw CommandError(
+          exit_status::unreachable,
+          "the session has expired, with its ephemeral nodes and watches; the next command runs in a new one");
     }
   }
 
   int list_lines() const {
     for (std::size_t index = lines_.size() - std::min(lines_.size(), listed_lines); index < lines_.size(); ++index)
-      fmt::print("{} - {}\n", index, shown(lines_[index]));
+      fmt::print("{} - {}\n", index, for_terminal(lines_[index]));
     return exit_status::ok;
   }
 
@@ -155,7 +158,7 @@ class Shell {
   }
 
   int redo(std::size_t index) {
-    if (index >= lines_.size()) refuse_usage(fmt::format("there is no line {}: history lists them", index));
+    if (index >= lines_.size()) fail_usage(fmt::format("there is no line {}: history lists them", index));
     return run(std::string(lines_[index]));
   }
 
@@ -225,7 +228,7 @@ Command shell_command() {
       .run =
           [arguments] {
             Shell shell(*arguments);
-            return isatty(STDIN_FILENO) == 1 ? shell.converse() : shell.follow_script();
+            return isatty(STDIN_FILENO) == 1 ? shell.run_interactively() : shell.run_script();
           },
       .examples = {{"rookery shell --server zk1:2181", "With a history, and completion on Tab"},
                    {"rookery shell < setup.txt", "A script; the status is that of the line that failed"}},

@@ -35,16 +35,16 @@ Command& named(std::vector<Command>& commands, std::string_view name) {
 /// frees -s, -c and -d for their meanings in zkCli.
 std::vector<Command> commands_of_program() {
   Access access;
-  const std::vector<Option> reaching = with_access_options({}, access);
+  const std::vector<Option> connection_options = with_access_options({}, access);
   std::vector<Command> commands;
   for (Command& command : program().subcommands) {
     // These commands take over the process and its signals, so they cannot run inside the shell.
     if (command.name == "shell" || command.name == "lock" || command.name == "backup") continue;
-    const auto is_for_reaching = [&](const Option& own) {
-      return std::ranges::count(reaching, own.names, &Option::names);
+    const auto is_connection_option = [&](const Option& own) {
+      return std::ranges::count(connection_options, own.names, &Option::names);
     };
-    const std::size_t erased = std::erase_if(command.options, is_for_reaching);
-    if (erased == reaching.size()) commands.push_back(std::move(command));
+    const std::size_t erased = std::erase_if(command.options, is_connection_option);
+    if (erased == connection_options.size()) commands.push_back(std::move(command));
   }
   return commands;
 }
@@ -119,7 +119,7 @@ Command config_command(ShellWatches& watches) {
           [flags, &watches] {
             if (flags->with_watch) watches.set("/zookeeper/config", Kind::data);
             const Node config = reply_of(shell_client()->call(op::GetConfig()), "config");
-            fmt::print("{}\n", shown(config.data, "\n"));
+            fmt::print("{}\n", for_terminal(config.data, "\n"));
             if (flags->with_stat) print_stat(config.stat);
             return exit_status::ok;
           }};
@@ -134,7 +134,7 @@ Command addauth_command() {
           [login] {
             // Without a colon, a server would take the password for the user's name and write it to its audit log.
             if (login->scheme == "digest" && login->secret.find(':') == std::string::npos)
-              refuse_usage("a digest login is USER:PASSWORD");
+              fail_usage("a digest login is USER:PASSWORD");
             reply_of(shell_client()->add_auth(login->scheme, login->secret), "addauth");
             return exit_status::ok;
           }};
@@ -143,7 +143,7 @@ Command addauth_command() {
 Command whoami_command() {
   return {"whoami", "Print this connection's identities", {}, [] {
             for (const Identity& who : reply_of(shell_client()->call(op::WhoAmI()), "whoami"))
-              fmt::print("{}:{}\n", shown(who.scheme), shown(who.id));
+              fmt::print("{}:{}\n", for_terminal(who.scheme), for_terminal(who.id));
             return exit_status::ok;
           }};
 }
@@ -188,7 +188,7 @@ Command remove_watches_command(ShellWatches& watches) {
             for (const Kind kind : {Kind::children, Kind::data, Kind::persistent, Kind::recursive}) {
               if (all || arguments->kinds[static_cast<std::size_t>(kind)]) has_removed |= watches.remove(path, kind);
             }
-            if (!has_removed) throw Stop(exit_status::not_found, path + ": no such watch");
+            if (!has_removed) throw CommandError(exit_status::not_found, path + ": no such watch");
             return exit_status::ok;
           }};
 }
@@ -220,7 +220,7 @@ void ShellWatches::set(const std::string& path, Kind kind) {
       if (!is_printing || event.error == Error::closed) return;
       const auto type = static_cast<std::size_t>(event.payload.type);
       const std::string_view what = event && type < names.size() ? names[type] : name_of(event.error);
-      const std::string line = fmt::format("WATCHER: {} {}\n", what, shown(event ? event.payload.path : path));
+      const std::string line = fmt::format("WATCHER: {} {}\n", what, for_terminal(event ? event.payload.path : path));
       std::fputs(line.c_str(), stdout);
       std::fflush(stdout);
     });
@@ -231,7 +231,7 @@ void ShellWatches::set(const std::string& path, Kind kind) {
                                              : client.add_watch(path, mode, watch).error;
   if (error == Error::ok) return;
   if (is_new) watches_.erase(place);
-  throw Stop(error, path);
+  throw CommandError(error, path);
 }
 
 std::vector<Command> session_commands(ShellWatches& watches) {
@@ -249,7 +249,7 @@ std::vector<Command> session_commands(ShellWatches& watches) {
                               [](const Client& client, const std::string& path) {
                                 std::vector<std::string> paths = reply_of(client.call(op::GetEphemerals(path)), path);
                                 std::ranges::sort(paths);
-                                for (const std::string& one : paths) fmt::print("{}\n", shown(one));
+                                for (const std::string& one : paths) fmt::print("{}\n", for_terminal(one));
                               }),
                       config_command(watches),
                       addauth_command(),

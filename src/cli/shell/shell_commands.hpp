@@ -15,7 +15,7 @@ class ShellWatches {
  public:
   enum class Kind { children, data, persistent, recursive };
 
-  /// Sets a watch on the server. Throws Stop.
+  /// Sets a watch on the server. Throws CommandError.
   void set(const std::string& path, Kind kind);
   /// Removes a watch, and returns whether it existed.
   bool remove(const std::string& path, Kind kind) { return watches_.erase({path, kind}) > 0; }

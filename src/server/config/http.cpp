@@ -13,7 +13,7 @@ constexpr std::uint16_t default_port = 8080;
 /// Chooses the key store and trust store for HTTPS. `asking` is the property that turned HTTPS on. ZooKeeper always
 /// uses the members' stores (ssl.quorum.*). Rookery prefers the clients' stores (ssl.*), because a client's certificate
 /// can then serve as its login.
-void settle_https(const Property& asking, Draft& draft) {
+void finish_https(const Property& asking, Draft& draft) {
   using enum security::ClientAuth;
   Config& config = draft.config;
   const bool is_clients = !config.client_tls.key_store.location.empty();
@@ -21,7 +21,7 @@ void settle_https(const Property& asking, Draft& draft) {
   if (tls.key_store.location.empty()) {
     constexpr std::string_view lack = "HTTPS needs ssl.keyStore.location, or else ssl.quorum.keyStore.location";
     if (draft.forces_https || draft.needs_http_certificates) reject(asking, lack);
-    return draft.warn(about(asking, lack));
+    return draft.warn(message_about(asking, lack));
   }
   const bool has_trust = !tls.trust_store.location.empty();
   if (draft.needs_http_certificates) {
@@ -48,7 +48,7 @@ void set_command_path(const Property& property, Draft& draft) {
   if (path.size() > 1 && path.ends_with('/')) path.pop_back();
   if (!path.starts_with('/') || path == "/" || path.starts_with("/v1") || path == "/page")
     return draft.warn(
-        about(property, "expected a path that HTTP has no other use for; the commands stay at /commands"));
+        message_about(property, "expected a path that HTTP has no other use for; the commands stay at /commands"));
   draft.config.http.command_path = std::move(path);
 }
 
@@ -71,7 +71,7 @@ void set_remote_node_access(const Property& property, Draft& draft) {
   draft.config.http.allows_remote_node_access = as_switch(property);
 }
 
-void settle_http(Draft& draft) {
+void finish_http(Draft& draft) {
   Config& config = draft.config;
   if (!draft.serves_http) return config.http.port.reset();
   // Someone who asks for a free client port is probably running several servers, so HTTP picks a free port too.
@@ -79,7 +79,7 @@ void settle_http(Draft& draft) {
   if (!config.http.port) config.http.port = is_by_chance ? std::uint16_t{0} : default_port;
 
   if (const std::optional<Property>& asking = draft.forces_https ? draft.forces_https : draft.offers_https) {
-    settle_https(*asking, draft);
+    finish_https(*asking, draft);
   } else if (draft.needs_http_certificates) {
     reject(*draft.needs_http_certificates, "only HTTPS has certificates: set admin.forceHttps=true");
   }

@@ -13,6 +13,6 @@ void set_allowed_hosts(const Property& property, Draft& draft);
 void set_remote_node_access(const Property& property, Draft& draft);
 
 /// Completes and checks the HTTP settings. Call this after all keys have been applied. Throws Failure.
-void settle_http(Draft& draft);
+void finish_http(Draft& draft);
 
 }  // namespace rookery::config

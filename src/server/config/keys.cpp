@@ -22,7 +22,7 @@ struct Key {
 constexpr std::int64_t kibibyte = 1 << 10;
 constexpr std::int64_t mebibyte = 1 << 20;
 constexpr std::int64_t gibibyte = 1 << 30;
-constexpr std::int64_t vast = std::int64_t{1} << 50;
+constexpr std::int64_t pebibyte = std::int64_t{1} << 50;
 
 /// Keys that Rookery accepts and ignores. Each tunes the JVM or a mechanism that Rookery does not have, or matters only
 /// together with another key that already causes a warning or an error.
@@ -104,7 +104,7 @@ Action directory(std::filesystem::path Config::* field) {
   return [=](const Property& property, Draft& draft) {
     if (property.value.empty()) reject(property, "expected a directory");
     if (property.value.find_first_of("#\"'") != std::string::npos || property.value.starts_with('~')) {
-      draft.warn(about(property, "all of this is the directory's name: quotes, # and ~ mean nothing here"));
+      draft.warn(message_about(property, "all of this is the directory's name: quotes, # and ~ mean nothing here"));
     }
     draft.config.*field = property.value;
   };
@@ -121,7 +121,7 @@ Action in_store(security::KeyStore security::TlsSettings::* store, T security::K
 }
 
 Action warn(std::string_view remark) {
-  return [=](const Property& property, Draft& draft) { draft.warn(about(property, remark)); };
+  return [=](const Property& property, Draft& draft) { draft.warn(message_about(property, remark)); };
 }
 
 Action refuse(std::string_view reason) {
@@ -276,13 +276,13 @@ std::vector<Key> make_keys() {
 
       // Keys that ZooKeeper does not have.
       {"ensemble.secretFile", set_secret_file},
-      {"maxTreeBytes", number(&Settings::max_tree_bytes, 64 * kibibyte, vast)},
+      {"maxTreeBytes", number(&Settings::max_tree_bytes, 64 * kibibyte, pebibyte)},
       {"maxReplyBytes", number(&Draft::max_reply_bytes, 64 * kibibyte)},
-      {"maxBufferBytes", number(&Draft::max_buffer_bytes, mebibyte, vast)},
-      {"maxConnectionWatchBytes", number(&Settings::max_connection_watch_bytes, kibibyte, vast)},
-      {"maxWatchBytes", number(&Settings::max_watch_bytes, kibibyte, vast)},
+      {"maxBufferBytes", number(&Draft::max_buffer_bytes, mebibyte, pebibyte)},
+      {"maxConnectionWatchBytes", number(&Settings::max_connection_watch_bytes, kibibyte, pebibyte)},
+      {"maxWatchBytes", number(&Settings::max_watch_bytes, kibibyte, pebibyte)},
       {"history.maxAgeMs", number(&Settings::history_age, 0, std::int64_t{1} << 40)},
-      {"history.maxBytes", number(&Settings::history_bytes, 0, vast)},
+      {"history.maxBytes", number(&Settings::history_bytes, 0, pebibyte)},
       {"checkpointBytes", number(&Settings::checkpoint_bytes, kibibyte, gibibyte)},
 
       // These stop the start. Ignoring them would let in clients that the operator meant to keep out, or the reverse.

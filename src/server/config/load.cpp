@@ -50,13 +50,13 @@ void apply_dynamic_file(const Property& file, Draft& draft) {
   apply_all(lines, draft);
 }
 
-void settle_peer_security(const Draft& draft, const std::string& source) {
+void check_peer_security(const Draft& draft, const std::string& source) {
   if (draft.config.peers_use_tls && !draft.config.secret_file.empty()) {
     throw Failure(fmt::format("{}: sslQuorum and ensemble.secretFile are both set: keep one of them", source));
   }
 }
 
-void settle_timeouts(Draft& draft, const std::string& source) {
+void finish_timeouts(Draft& draft, const std::string& source) {
   member::Settings& settings = draft.config.settings;
   settings.min_session_timeout = draft.min_session_timeout.value_or(2 * draft.config.tick);
   settings.max_session_timeout = draft.max_session_timeout.value_or(20 * draft.config.tick);
@@ -69,9 +69,9 @@ void settle_timeouts(Draft& draft, const std::string& source) {
 
 /// Sets maxReplyBytes and maxBufferBytes. A reply must be able to hold the largest node that a request can store, and
 /// the buffers must be able to hold the largest request and the largest reply together.
-void settle_buffers(Draft& draft, const std::string& source) {
-  const auto settle = [&](std::size_t& setting, std::optional<std::size_t> given, std::size_t least,
-                          std::string_view key, std::string_view needs) {
+void finish_buffers(Draft& draft, const std::string& source) {
+  const auto set_at_least = [&](std::size_t& setting, std::optional<std::size_t> given, std::size_t least,
+                                std::string_view key, std::string_view needs) {
     setting = given.value_or(std::max(setting, least));
     if (setting < least) {
       throw Failure(fmt::format("{}: {}={}: expected at least {}, to hold {}", source, key, setting, least, needs));
@@ -79,15 +79,15 @@ void settle_buffers(Draft& draft, const std::string& source) {
   };
   constexpr std::size_t room_for_stat = 1024;
   member::Settings& settings = draft.config.settings;
-  settle(settings.max_reply_bytes, draft.max_reply_bytes, settings.max_request_bytes + room_for_stat, "maxReplyBytes",
-         "a node as large as jute.maxbuffer allows");
+  set_at_least(settings.max_reply_bytes, draft.max_reply_bytes, settings.max_request_bytes + room_for_stat,
+               "maxReplyBytes", "a node as large as jute.maxbuffer allows");
   if (draft.max_buffer_bytes && !draft.max_reply_bytes) {
     const std::size_t all = *draft.max_buffer_bytes;
     const std::size_t share = std::min(all / 3 * 2, all - std::min(all, settings.max_request_bytes));
     settings.max_reply_bytes = std::clamp(share, settings.max_request_bytes + room_for_stat, settings.max_reply_bytes);
   }
-  settle(settings.max_buffer_bytes, draft.max_buffer_bytes, settings.max_request_bytes + settings.max_reply_bytes,
-         "maxBufferBytes", "jute.maxbuffer and maxReplyBytes together");
+  set_at_least(settings.max_buffer_bytes, draft.max_buffer_bytes, settings.max_request_bytes + settings.max_reply_bytes,
+               "maxBufferBytes", "jute.maxbuffer and maxReplyBytes together");
 }
 
 void require_directories(const Config& config, const std::string& source) {
@@ -138,16 +138,16 @@ Config load(const std::optional<std::filesystem::path>& file, const std::vector<
   }
   // This check comes before myid is read. A private /tmp hides that file too, and the error would be misleading.
   if (use == Use::serve) refuse_private_tmp(draft.config, source);
-  settle_membership(draft);
+  finish_membership(draft);
   draft.config.has_plain_port = draft.client_port || (!file && !draft.config.secure_port);
   if (!draft.config.has_plain_port && !draft.config.secure_port) {
     throw Failure(fmt::format("{}: clientPort is not set: add a line such as clientPort=2181", source));
   }
-  settle_peer_security(draft, source);
-  settle_client_security(draft);
-  settle_http(draft);
-  settle_timeouts(draft, source);
-  settle_buffers(draft, source);
+  check_peer_security(draft, source);
+  finish_client_security(draft);
+  finish_http(draft);
+  finish_timeouts(draft, source);
+  finish_buffers(draft, source);
   if (!draft.config.creates_directories) require_directories(draft.config, source);
   return draft.config;
 }

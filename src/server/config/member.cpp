@@ -83,9 +83,9 @@ void take_client_address(const ServerLine& member, const Property& line, Draft& 
 /// Warns if peerType disagrees with this server's own server.N line. As in ZooKeeper, the line wins.
 void check_peer_type(const Listed& own, const Draft& draft) {
   if (!draft.peer_type || (lower_case(draft.peer_type->value) == "observer") == own.server.is_observer) return;
-  draft.warn(
-      about(*draft.peer_type, fmt::format("this is ignored, because {} at {} makes this server {}", own.line->key,
-                                          own.line->place(), own.server.is_observer ? "an observer" : "a voter")));
+  draft.warn(message_about(*draft.peer_type,
+                           fmt::format("this is ignored, because {} at {} makes this server {}", own.line->key,
+                                       own.line->place(), own.server.is_observer ? "an observer" : "a voter")));
 }
 
 }  // namespace
@@ -94,7 +94,7 @@ void reject_repeated_id(const Property& line, const Property& earlier) {
   reject(line, fmt::format("this id is repeated: {} has it too", earlier.place()));
 }
 
-void settle_membership(Draft& draft) {
+void finish_membership(Draft& draft) {
   member::Settings& settings = draft.config.settings;
   const std::map<MemberId, Listed> listed = parse_lines(draft.member_lines);
   const std::filesystem::path id_file = draft.config.data_dir / "myid";
@@ -106,8 +106,8 @@ void settle_membership(Draft& draft) {
   const auto own = is_standalone && !my_id ? listed.begin() : listed.find(my_id.value_or(0));
   if (own == listed.end()) {
     if (is_standalone) {
-      return draft.warn(
-          about(draft.member_lines.front(), fmt::format("this server's myid is {}, so this line is ignored", *my_id)));
+      return draft.warn(message_about(draft.member_lines.front(),
+                                      fmt::format("this server's myid is {}, so this line is ignored", *my_id)));
     }
     std::vector<MemberId> ids;
     ids.reserve(listed.size());

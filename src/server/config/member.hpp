@@ -9,6 +9,6 @@ namespace rookery::config {
 [[noreturn]] void reject_repeated_id(const Property& line, const Property& earlier);
 
 /// Sets this server's id, the list of servers, and the client address if its own line has one. Throws Failure.
-void settle_membership(Draft& draft);
+void finish_membership(Draft& draft);
 
 }  // namespace rookery::config

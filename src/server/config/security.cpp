@@ -19,7 +19,7 @@ void read_jaas(const Property& file, Draft& draft) {
 }
 
 /// Returns why nobody can log in with `scheme`, or an empty string if logins are possible.
-std::string_view obstacle_to(std::string_view scheme, const Config& config) {
+std::string_view why_no_login(std::string_view scheme, const Config& config) {
   if (scheme == "sasl") return config.sasl.is_on() ? "" : "nobody can log in without java.security.auth.login.config";
   if (scheme == "x509") {
     const bool asks = config.secure_port && config.client_tls.client_auth != security::ClientAuth::none;
@@ -30,7 +30,7 @@ std::string_view obstacle_to(std::string_view scheme, const Config& config) {
 
 void require_login(const Property& property, std::string_view schemes, Config& config) {
   for (const std::string_view scheme : split(schemes, ',')) {
-    if (const std::string_view obstacle = obstacle_to(scheme, config); !obstacle.empty()) reject(property, obstacle);
+    if (const std::string_view reason = why_no_login(scheme, config); !reason.empty()) reject(property, reason);
     config.settings.required_schemes.emplace_back(scheme);
   }
 }
@@ -39,13 +39,13 @@ void require_login(const Property& property, std::string_view schemes, Config& c
 /// stores from JVM flags, which are easily forgotten in a migration.
 void warn_of_impossible_logins(const Draft& draft) {
   if (draft.expects_sasl && !draft.config.sasl.is_on()) {
-    draft.warn(
-        about(*draft.expects_sasl,
-              "SASL is off, because java.security.auth.login.config is not set; name the JAAS file with that key"));
+    draft.warn(message_about(
+        *draft.expects_sasl,
+        "SASL is off, because java.security.auth.login.config is not set; name the JAAS file with that key"));
   }
-  const std::string_view obstacle = obstacle_to("x509", draft.config);
+  const std::string_view reason = why_no_login("x509", draft.config);
   const bool has_https = draft.forces_https || draft.offers_https;
-  if (draft.expects_x509 && !obstacle.empty() && !has_https) draft.warn(about(*draft.expects_x509, obstacle));
+  if (draft.expects_x509 && !reason.empty() && !has_https) draft.warn(message_about(*draft.expects_x509, reason));
 }
 
 }  // namespace
@@ -76,7 +76,8 @@ void set_x509_super_user(const Property& property, Draft& draft) {
 
 void set_skip_acl(const Property& property, Draft& draft) {
   draft.config.settings.skip_acl = as_switch(property, "yes", "no");
-  if (draft.config.settings.skip_acl) draft.warn(about(property, "every client may read and change every node"));
+  if (draft.config.settings.skip_acl)
+    draft.warn(message_about(property, "every client may read and change every node"));
 }
 
 void set_super_digest(const Property& property, Draft& draft) {
@@ -95,7 +96,8 @@ void add_auth_provider(const Property& property, Draft& draft) {
   };
   if (is("Digest") || is("IP")) return;
   if (!is("SASL") && !is("X509")) {
-    return draft.warn(about(property, "Rookery runs no Java class, so logins and ACLs with its scheme are refused"));
+    return draft.warn(
+        message_about(property, "Rookery runs no Java class, so logins and ACLs with its scheme are refused"));
   }
   allow_scheme(is("SASL") ? "sasl" : "x509", draft);
   (is("SASL") ? draft.expects_sasl : draft.expects_x509) = property;
@@ -106,7 +108,7 @@ void allow_scheme(const std::string& scheme, Draft& draft) {
   if (std::ranges::count(schemes, scheme) == 0) schemes.push_back(scheme);
 }
 
-void settle_client_security(Draft& draft) {
+void finish_client_security(Draft& draft) {
   Config& config = draft.config;
   if (draft.jaas_file) {
     read_jaas(*draft.jaas_file, draft);

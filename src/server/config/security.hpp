@@ -19,6 +19,6 @@ void allow_scheme(const std::string& scheme, Draft& draft);
 
 /// Reads the JAAS file, and checks that clients can log in with every scheme that the settings require. Call this after
 /// all keys have been applied. Throws Failure.
-void settle_client_security(Draft& draft);
+void finish_client_security(Draft& draft);
 
 }  // namespace rookery::config

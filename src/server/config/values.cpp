@@ -9,13 +9,13 @@
 
 namespace rookery::config {
 
-std::string about(const Property& property, std::string_view remark) {
+std::string message_about(const Property& property, std::string_view remark) {
   const std::string key = lower_case(property.key);
   const bool secret = key.ends_with("password") || key.ends_with("superdigest");
   return fmt::format("{}: {}={}: {}", property.place(), property.key, secret ? "(hidden)" : property.value, remark);
 }
 
-void reject(const Property& property, std::string_view reason) { throw Failure(about(property, reason)); }
+void reject(const Property& property, std::string_view reason) { throw Failure(message_about(property, reason)); }
 
 std::optional<std::int64_t> parse_number(std::string_view text, std::int64_t least, std::int64_t most) {
   if (text.starts_with('+')) text.remove_prefix(1);

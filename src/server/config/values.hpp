@@ -15,7 +15,7 @@
 namespace rookery::config {
 
 /// Formats a message such as "zoo.cfg:12: KEY=VALUE: REMARK". The value of a password or digest is hidden.
-std::string about(const Property& property, std::string_view remark);
+std::string message_about(const Property& property, std::string_view remark);
 
 [[noreturn]] void reject(const Property& property, std::string_view reason);
 

@@ -26,7 +26,7 @@ constexpr std::string_view events_type = "text/event-stream";
 
 /// Reads a stream from the member one batch at a time. Credit for the next batch is granted only when the caller asks
 /// for that batch.
-class Feed {
+class StreamReader {
  public:
   struct Batch {
     BatchKind kind{};
@@ -35,7 +35,7 @@ class Feed {
     std::string_view changes;
   };
 
-  explicit Feed(Client& client) : channel_(client.reader_to_watch()) {}
+  explicit StreamReader(Client& client) : channel_(client.reader_to_watch()) {}
 
   /// Opens the stream. Both this and `next` throw Exception if the member answers with an error.
   Task<client::StreamStart> open(const std::string& path, const StreamOptions& options, std::uint64_t ensemble = 0) {
@@ -91,14 +91,14 @@ Task<Response> gather(Client& client, const std::string& path, StreamOptions opt
   const Instant end = client.site.now() + wait;
   // The stream's progress batch ends the wait, and gives the position from which the client can continue.
   options.progress = std::max(wait, Millis(1));
-  Feed feed(client);
-  co_await feed.open(path, options);
+  StreamReader stream(client);
+  co_await stream.open(path, options);
 
   std::string list;
   std::int64_t count = 0;
   Zxid last{};
   for (;;) {
-    const Feed::Batch batch = co_await feed.next();
+    const StreamReader::Batch batch = co_await stream.next();
     for (wire::Reader changes(batch.changes); !changes.rest().empty(); ++count) {
       const auto change = changes.read<wire::Change>();
       if (change.zxid != last && (count >= limit || list.size() >= limits::http_changes_bytes))
@@ -127,7 +127,7 @@ std::uint64_t resume_after(std::string_view id, StreamOptions& options) {
   return ensemble;
 }
 
-std::string_view event_for(const Feed::Batch& batch) {
+std::string_view event_for(const StreamReader::Batch& batch) {
   switch (batch.kind) {
     case BatchKind::partial:
       return "partial";
@@ -143,9 +143,9 @@ std::string_view event_for(const Feed::Batch& batch) {
 }
 
 /// Writes batches to the client as server-sent events.
-class Events {
+class EventWriter {
  public:
-  Events(Client& client, std::uint64_t ensemble) : client_(client), ensemble_(ensemble) {}
+  EventWriter(Client& client, std::uint64_t ensemble) : client_(client), ensemble_(ensemble) {}
 
   /// Serialized JSON contains no line breaks, so a node's path or data cannot forge an event.
   void write(std::string_view event, std::optional<Zxid> position, std::string_view list = {}) {
@@ -155,7 +155,7 @@ class Events {
                  : fmt::format("event: {}\ndata: {{\"changes\":[{}]}}\n\n", event, list));
   }
 
-  void write(const Feed::Batch& batch, bool with_data) {
+  void write(const StreamReader::Batch& batch, bool with_data) {
     std::string list;
     for (wire::Reader changes(batch.changes); !changes.rest().empty();)
       append(list, changes.read<wire::Change>(), with_data);
@@ -199,15 +199,15 @@ Task<Response> stream_events(Client& client, const std::string& path) {
   const std::uint64_t ensemble = last_id.empty() ? 0 : resume_after(last_id, options);
 
   try {
-    Feed feed(client);
-    const client::StreamStart start = co_await feed.open(path, options, ensemble);
+    StreamReader stream(client);
+    const client::StreamStart start = co_await stream.open(path, options, ensemble);
     client.start_streaming(events_type);
     if (request.method == "HEAD") co_return Response{};
-    Events events(client, start.ensemble);
+    EventWriter events(client, start.ensemble);
     events.write("start", options.contents ? std::nullopt : std::optional(start.position));
     for (;;) {
       co_await client.drain();
-      const Feed::Batch batch = co_await feed.next();
+      const StreamReader::Batch batch = co_await stream.next();
       events.write(batch, options.with_data);
     }
   } catch (const Exception& end) {

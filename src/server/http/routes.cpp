@@ -102,7 +102,7 @@ void check_access(const Route& route, const Client& client) {
   }
 }
 
-Task<Response> follow(const Route& route, Client& client, std::string_view rest) {
+Task<Response> run_route(const Route& route, Client& client, std::string_view rest) {
   const std::string path(rest);
   check_parameters(route, client.request);
   check_conditions(client.request);
@@ -117,7 +117,7 @@ Task<Response> answer_api(Client& client, std::string_view path) {
   std::vector<std::string_view> allowed;
   for (const Route& route : routes) {
     const std::optional<std::string_view> rest = route.rest_of(path);
-    if (rest && route.method == method) co_return co_await follow(route, client, *rest);
+    if (rest && route.method == method) co_return co_await run_route(route, client, *rest);
     if (rest) allowed.push_back(route.method);
   }
   if (allowed.empty()) throw not_found();
@@ -144,7 +144,7 @@ Task<Response> answer_command(Client& client, std::string_view name) {
 }
 
 /// The routes that need no login.
-Response answer_anyone(const Site& site, std::string_view path) {
+Response answer_public(const Site& site, std::string_view path) {
   if (path == "/healthz") return {200, text_type, "ok\n"};
   if (path == "/readyz") {
     if (site.member->is_ready()) return {200, text_type, "ok\n"};
@@ -160,7 +160,7 @@ Response answer_anyone(const Site& site, std::string_view path) {
 }
 
 /// An EventSource gives up for good after a 503, but reconnects when a stream ends. So it gets an empty stream instead.
-Response refuse(const Request& request, const Refusal& refusal) {
+Response error_response(const Request& request, const Refusal& refusal) {
   return refusal.status() == 503 && is_from_event_source(request) ? ask_to_reconnect(refusal) : refusal.response();
 }
 
@@ -177,11 +177,11 @@ Task<Response> answer(Client& client) {
     if (path.starts_with(api)) co_return co_await answer_api(client, path.substr(api.size()));
     if (!client.request.is_read()) co_return wrong_method("GET");
     if (parent_of(path) == settings.command_path) co_return co_await answer_command(client, base_name(path));
-    co_return answer_anyone(client.site, path);
+    co_return answer_public(client.site, path);
   } catch (const Refusal& refusal) {
-    co_return refuse(client.request, refusal);
+    co_return error_response(client.request, refusal);
   } catch (const Exception& failure) {
-    co_return refuse(client.request, client.refusal_for(failure.error()));
+    co_return error_response(client.request, client.refusal_for(failure.error()));
   }
 }
 

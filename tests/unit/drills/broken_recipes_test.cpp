@@ -15,16 +15,18 @@ namespace {
 using ::testing::HasSubstr;
 
 /// Where the mistake makes the drill wait in vain.
-constexpr Millis short_patience{3'000};
+constexpr Millis short_timeout{3'000};
 
-std::string why_fails(std::string_view drill, Subjects subjects, Millis patience = Settings().patience) {
-  const Report report = run(drill, {.waiters = 8, .patience = patience, .subjects = std::move(subjects)});
+std::string why_fails(std::string_view drill, Implementations implementations,
+                      Millis step_timeout = Settings().step_timeout) {
+  const Report report =
+      run(drill, {.waiters = 8, .step_timeout = step_timeout, .implementations = std::move(implementations)});
   EXPECT_EQ(report.verdict, Verdict::failed) << as_text(report);
   EXPECT_THAT(report.caveats, ::testing::IsEmpty());
   return report.reason;
 }
 
-Subjects mutex_with(const std::function<void(Grant&)>& mistake) {
+Implementations mutex_with(const std::function<void(Grant&)>& mistake) {
   return {.acquire = [mistake](const Client& client, const std::string& directory) {
     Grant grant = acquire_mutex(client, directory);
     mistake(grant);
@@ -64,7 +66,7 @@ TEST(BrokenLock, ThatWatchesWithoutLookingFailsLostWakeup) {
     }
     return Grant{.path = own, .release = [client, own] { client.remove(own).check(); }};
   };
-  EXPECT_THAT(why_fails("lost-wakeup", {.acquire = acquire}, short_patience),
+  EXPECT_THAT(why_fails("lost-wakeup", {.acquire = acquire}, short_timeout),
               HasSubstr("whose predecessor went while the request that sets the watch is on its way"));
 }
 
@@ -73,7 +75,7 @@ TEST(BrokenLock, ThatWatchesTheHolderFailsHerd) {
 }
 
 TEST(BrokenEnsemble, ThatCannotSpareAMemberFailsFailover) {
-  const Report report = run("failover", {.members = 2, .patience = short_patience});
+  const Report report = run("failover", {.members = 2, .step_timeout = short_timeout});
   EXPECT_EQ(report.verdict, Verdict::failed);
   EXPECT_EQ(report.timeline.back().text, "the leader dies") << as_text(report);
 }
@@ -81,12 +83,12 @@ TEST(BrokenEnsemble, ThatCannotSpareAMemberFailsFailover) {
 enum class Mistake { drops_news_while_busy, lets_replies_race, trusts_versions, falls_back_to_a_default };
 
 /// Reads the node after each event, and is sound but for one mistake.
-class BrokenFollower final : public Follower {
+class BrokenCache final : public NumberCache {
  public:
-  BrokenFollower(Mistake mistake, Client client, std::string path, Hooks hooks)
+  BrokenCache(Mistake mistake, Client client, std::string path, Hooks hooks)
       : mistake_(mistake), client_(std::move(client)), path_(std::move(path)), hooks_(std::move(hooks)) {}
 
-  ~BrokenFollower() override {
+  ~BrokenCache() override {
     watch_.cancel();
     reader_.join();
   }
@@ -135,14 +137,14 @@ class BrokenFollower final : public Follower {
   std::thread reader_{[this] { read_on(); }};
 };
 
-Subjects cache_that(Mistake mistake) {
-  return {.follow = [mistake](const Client& client, const std::string& path, Follower::Hooks hooks) {
-    return std::make_unique<BrokenFollower>(mistake, client, path, std::move(hooks));
+Implementations cache_that(Mistake mistake) {
+  return {.make_cache = [mistake](const Client& client, const std::string& path, NumberCache::Hooks hooks) {
+    return std::make_unique<BrokenCache>(mistake, client, path, std::move(hooks));
   }};
 }
 
 TEST(BrokenCache, ThatDropsNewsWhileBusyFailsSlowListener) {
-  EXPECT_THAT(why_fails("slow-listener", cache_that(Mistake::drops_news_while_busy), short_patience),
+  EXPECT_THAT(why_fails("slow-listener", cache_that(Mistake::drops_news_while_busy), short_timeout),
               HasSubstr("waiting until the listener has heard 4"));
 }
 
@@ -152,7 +154,7 @@ TEST(BrokenCache, ThatLetsRepliesRaceFailsStaleReply) {
 }
 
 TEST(BrokenCache, ThatTrustsVersionsFailsStaleReply) {
-  EXPECT_THAT(why_fails("stale-reply", cache_that(Mistake::trusts_versions), short_patience),
+  EXPECT_THAT(why_fails("stale-reply", cache_that(Mistake::trusts_versions), short_timeout),
               HasSubstr("waiting until the listener has heard 3"));
 }
 

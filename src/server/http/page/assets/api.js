@@ -6,7 +6,7 @@ import { encodePath } from "./path.js";
 /** @typedef {{name: string, authorization: string}} Login */
 /** @typedef {Record<string, string | number | bigint | boolean | undefined>} Query */
 
-const PATIENCE = 30_000;
+const DEFAULT_TIMEOUT = 30_000;
 
 export class Failure extends Error {
   /** @param {string} code @param {string} message @param {number} status 0 if the server has not answered. */
@@ -24,7 +24,7 @@ export class Failure extends Error {
   }
 
   /** Whether the failure is likely to be temporary. Views keep showing their last data meanwhile. */
-  get passing() {
+  get temporary() {
     return this.status === 0 || this.status === 503;
   }
 }
@@ -80,10 +80,10 @@ function unreachable() {
 /**
  * Resolves with the whole body of a successful response, and throws a Failure otherwise.
  * @param {string} url @param {AbortSignal} signal
- * @param {{method?: string, login?: Login | null, patience?: number}} options
+ * @param {{method?: string, login?: Login | null, timeout?: number}} options
  */
 export async function send(url, signal, options = {}) {
-  const limit = deadline(options.patience ?? PATIENCE, signal);
+  const limit = deadline(options.timeout ?? DEFAULT_TIMEOUT, signal);
   try {
     return await (await open(url, limit.signal, options)).text().catch(unreachable);
   } finally {

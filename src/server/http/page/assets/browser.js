@@ -9,7 +9,7 @@ import { pathField } from "./widgets.js";
 
 // The view also refreshes at this interval in ms, because some changes send no signal: those to a listed child that
 // this login may not read, and those to a quota's usage.
-const UNPROMPTED = 10_000;
+const REFRESH_EVERY = 10_000;
 
 /** @param {HTMLElement} root @param {AbortSignal} signal */
 export function showBrowser(root, signal) {
@@ -21,7 +21,7 @@ export function showBrowser(root, signal) {
   root.append(html("div", { class: "browser" }, html("aside", {}, form, tree.element), panel.element));
 
   let paused = false;
-  const refreshers = [tree, panel].map((part) => repeat(UNPROMPTED, signal, async () => paused || part.refresh()));
+  const refreshers = [tree, panel].map((part) => repeat(REFRESH_EVERY, signal, async () => paused || part.refresh()));
   const refresh = () => refreshers.forEach((hurry) => hurry());
   followChanges(signal, refresh);
   pause.addEventListener("click", () => {

@@ -55,7 +55,7 @@ export class Folders {
     if (number <= folder.reads.settled) return folder;
     folder.reads.settled = number;
     if (page instanceof Failure) {
-      if (!page.passing || !folder.page) folder.page = page;
+      if (!page.temporary || !folder.page) folder.page = page;
     } else {
       folder.page = page;
       folder.since ??= BigInt(page.zxid);

@@ -3,7 +3,7 @@
 import { get } from "./api.js";
 import { html } from "./dom.js";
 import { count } from "./format.js";
-import { badge, card, frame, keepShowing, nodeLink, notice, silence, table } from "./widgets.js";
+import { badge, card, frame, keepShowing, nodeLink, notice, table, unanswered } from "./widgets.js";
 
 const SHOWN = 50;
 
@@ -17,11 +17,11 @@ export function showHotPaths(root, signal) {
   const body = frame(root, "Hot paths", "Watched paths by their notifications, which are changes times watchers.");
   keepShowing(body, signal, async () => {
     const { paths, silent } = await get("top", "", { limit: SHOWN }, signal);
-    if (!paths.length) return [silence(silent), notice("All is quiet", ["No watch has fired in the last minute."])];
+    if (!paths.length) return [unanswered(silent), notice("All is quiet", ["No watch has fired in the last minute."])];
     const flags = new Map(paths.flatMap((path) => path.flags).map((flag) => [flag.name, flag]));
     const most = Math.max(1, ...paths.map(({ notifications }) => notifications));
     return [
-      silence(silent),
+      unanswered(silent),
       card(
         "The last minute",
         "",

@@ -17,8 +17,8 @@ import {
   notice,
   pathField,
   sessionLink,
-  silence,
   table,
+  unanswered,
 } from "./widgets.js";
 
 const SHOWN = 200;
@@ -39,7 +39,7 @@ export function showLocks(root, signal) {
     const path = lock;
     const queue = await outcome(get("locks", path, { limit: SHOWN }, signal));
     if (!(queue instanceof Failure)) {
-      return [silence(queue.silent), queue.total > 0 ? queueCard(queue) : await waysOn(path, signal)];
+      return [unanswered(queue.silent), queue.total > 0 ? queueCard(queue) : await possibleLocks(path, signal)];
     }
     if (queue.code !== "NoNode") throw queue;
     return [notice("There is no such node", ["A lock’s directory may be removed while nobody holds it."])];
@@ -78,7 +78,7 @@ function queueCard({ contenders, total }) {
  * to locks.
  * @param {string} path @param {AbortSignal} signal
  */
-async function waysOn(path, signal) {
+async function possibleLocks(path, signal) {
   const { children, more } = await get("children", path, { limit: SHOWN, stat: true }, signal);
   const parents = children.filter(({ stat }) => stat?.num_children);
   if (!parents.length) return notice("Nobody holds this lock", ["No child of ", code(path), " is a contender."]);

@@ -19,7 +19,7 @@ export const monitor = new EventTarget();
 export function startMonitor() {
   const { signal } = new AbortController();
   repeat(INTERVAL, signal, async () => {
-    const text = await outcome(send("metrics", signal, { login: null, patience: 5000 }));
+    const text = await outcome(send("metrics", signal, { login: null, timeout: 5000 }));
     const reading = { time: Date.now(), series: text instanceof Failure ? [] : parseMetrics(text) };
     readings.push(reading);
     while (readings[0].time < reading.time - KEPT) readings.shift();

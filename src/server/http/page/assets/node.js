@@ -4,7 +4,7 @@ import { Failure, get, outcome } from "./api.js";
 import { html, render } from "./dom.js";
 import { bytes, count, counted, moment } from "./format.js";
 import { History } from "./history.js";
-import { singly } from "./pace.js";
+import { oneAtATime } from "./pace.js";
 import { namesOf } from "./path.js";
 import { address } from "./route.js";
 import { badge, card, code, explain, muted, notice, sessionLink, table } from "./widgets.js";
@@ -64,9 +64,9 @@ class Reader {
     this.#history = new History(path, this.life.signal);
   }
 
-  refresh = singly(() => this.#read());
+  refresh = oneAtATime(() => this.#read());
 
-  #readHistory = singly(async () => {
+  #readHistory = oneAtATime(async () => {
     this.#historyFailure = await outcome(this.#history.update(this.#now));
     this.#draw();
   });
@@ -75,7 +75,7 @@ class Reader {
     // Read the ACL first. Its response includes the stat, which shows whether the value, which may be large, has
     // changed.
     const node = await outcome(get("acl", this.#path, {}, this.life.signal));
-    if (node instanceof Failure && node.passing && this.#node) return;
+    if (node instanceof Failure && node.temporary && this.#node) return;
     if (!(node instanceof Failure) && !this.#hasValueOf(node.stat)) {
       this.#value = await outcome(get("nodes", this.#path, {}, this.life.signal));
     }
@@ -208,7 +208,7 @@ function historyCard({ changes, cut }, failure) {
   /** @param {string} text */
   const say = (text) => card("History", "", html("p", { class: "muted" }, text));
   if (failure === null) return say("Searching…");
-  if (failure instanceof Failure && !(failure.passing && changes.length))
+  if (failure instanceof Failure && !(failure.temporary && changes.length))
     return say(`${failure.code}: ${failure.message}`);
   if (!changes.length) return say("No change is kept for this path.");
   const labels = { added: "created", data_changed: "set", acl_changed: "ACL set", removed: "deleted" };

@@ -72,7 +72,7 @@ export function deadline(milliseconds, outer) {
  * number of calls during a run cause one more run.
  * @param {() => Promise<void>} task
  */
-export function singly(task) {
+export function oneAtATime(task) {
   let last = Promise.resolve();
   let waiting = false;
   return () => {

@@ -4,7 +4,7 @@ import { get } from "./api.js";
 import { closest, html } from "./dom.js";
 import { expireButton, handleExpiry } from "./expire.js";
 import { age, count, counted, duration } from "./format.js";
-import { card, client, code, frame, keepShowing, silence, table } from "./widgets.js";
+import { card, client, code, frame, keepShowing, table, unanswered } from "./widgets.js";
 
 const PAGE = 100;
 
@@ -19,7 +19,7 @@ export function showSessions(root, signal) {
     const { sessions, more, total, silent } = await get("sessions", "", { after: starts.at(-1), limit: PAGE }, signal);
     const isGone = wanted && !sessions.some(({ id }) => id === wanted);
     return [
-      silence(silent),
+      unanswered(silent),
       isGone && html("p", { class: "warning" }, `There is no session ${wanted}.`),
       card(
         "All members",

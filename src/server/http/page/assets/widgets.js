@@ -88,8 +88,11 @@ export function client(connection) {
   return [code(`${host}:${connection.port}`), muted(` on member ${connection.member}`)];
 }
 
-/** @param {number[]} silent */
-export function silence(silent) {
+/**
+ * Makes a warning about the members that did not answer, if there are any.
+ * @param {number[]} silent
+ */
+export function unanswered(silent) {
   return (
     silent.length > 0 &&
     html(
@@ -154,7 +157,7 @@ export function keepShowing(parent, signal, load) {
     const content = await outcome(load());
     if (!(content instanceof Failure)) return render(parent, content);
     denied = content.denied;
-    if (!content.passing || !parent.hasChildNodes()) render(parent, explain(content));
+    if (!content.temporary || !parent.hasChildNodes()) render(parent, explain(content));
   });
 }
 

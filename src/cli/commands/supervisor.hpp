@@ -18,15 +18,15 @@ namespace rookery::cli {
 
 /// When to stop the command. The times are on the BootClock, which keeps running while the machine is suspended, as the
 /// session's timeout on the server does.
-struct Lease {
+struct Deadlines {
   Instant terminate_at;  ///< When to send SIGTERM.
   Instant kill_at;       ///< When to send SIGKILL.
 };
 
 /// The owner's handle on the supervisor process.
-class Warden {
+class Supervisor {
  public:
-  struct Ending {
+  struct Result {
     /// The exit status as a shell reports it: 126 or 127 if the command could not start, and 128 + N if signal N ended
     /// it.
     int status = 0;
@@ -34,19 +34,19 @@ class Warden {
   };
 
   /// Forks the supervisor, so the process must not have started any other thread yet. Throws Failure.
-  explicit Warden(std::vector<std::string> command);
-  Warden(const Warden&) = delete;
-  Warden& operator=(const Warden&) = delete;
-  ~Warden();
+  explicit Supervisor(std::vector<std::string> command);
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor();
 
   /// Starts the command with the extra environment `variables`, each of the form NAME=VALUE. From now on, signals such
   /// as SIGTERM and SIGINT are forwarded to the command instead of ending this process.
-  void start(Lease lease, const std::vector<std::string>& variables) const;
-  void renew(Lease lease) const;
+  void start(Deadlines deadlines, const std::vector<std::string>& variables) const;
+  void renew(Deadlines deadlines) const;
 
   /// Waits until the command and all its descendants have ended, and returns nullopt on a timeout. Throws Failure if
   /// the supervisor was killed.
-  std::optional<Ending> wait(Millis patience) const;
+  std::optional<Result> wait(Millis timeout) const;
 
  private:
   pid_t process_ = 0;

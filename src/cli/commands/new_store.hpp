@@ -11,7 +11,7 @@
 namespace rookery::cli {
 
 /// Prints a warning on standard output, among the command's other lines.
-void say_warning(const std::string& message);
+void print_warning(const std::string& message);
 
 /// The store that `import` or `restore` is about to create.
 ///

@@ -1,4 +1,4 @@
-#include "cli/local_store.hpp"
+#include "cli/commands/local_store.hpp"
 
 #include <fmt/format.h>
 
@@ -23,7 +23,7 @@ std::string shell_word(std::string_view text) {
 }
 
 /// Whether the key affects an import. Other keys are left out of the printed command, because some of them are secrets.
-bool bears_on_import(std::string_view key) {
+bool affects_import(std::string_view key) {
   return key == "dataDir" || key == "dataLogDir" || key == "ensemble.secretFile" || key == "maxTreeBytes" ||
          key.starts_with("server.");
 }
@@ -81,7 +81,7 @@ std::string import_line(const offline::DataFolders& source, const std::optional<
   if (source.log_dir != source.data_dir && source.log_dir != config.log_dir)
     line += " --zookeeper-log-dir " + shell_word(source.log_dir.string());
   for (const config::Property& property : overrides) {
-    if (bears_on_import(property.key)) line += " --set " + shell_word(property.key + "=" + property.value);
+    if (affects_import(property.key)) line += " --set " + shell_word(property.key + "=" + property.value);
   }
   return line;
 }

@@ -34,27 +34,28 @@ Grant acquire_naively(const Client& client, const std::string& directory);
 std::vector<std::string> queue_in(const Client& client, const std::string& directory);
 
 /// A cache of one node whose data is a number.
-class Follower {
+class NumberCache {
  public:
   struct Hooks {
     std::function<int(std::string_view)> parse;  ///< Throws to reject a version.
     std::function<void(int)> listener;
   };
 
-  virtual ~Follower() = default;
+  virtual ~NumberCache() = default;
   virtual std::optional<int> current() const = 0;
   /// Why the server's current version is not in effect, or an empty string if it is.
   virtual std::string problem() const = 0;
 };
 
-using Follow = std::function<std::unique_ptr<Follower>(const Client&, const std::string& path, Follower::Hooks)>;
+using MakeCache =
+    std::function<std::unique_ptr<NumberCache>(const Client&, const std::string& path, NumberCache::Hooks)>;
 
 /// Caches the node with recipes::Config, and so also exercises the TreeCache that Config is built on.
-std::unique_ptr<Follower> follow_config(const Client& client, const std::string& path, Follower::Hooks hooks);
+std::unique_ptr<NumberCache> make_config_cache(const Client& client, const std::string& path, NumberCache::Hooks hooks);
 
-struct Subjects {
+struct Implementations {
   Acquire acquire = acquire_mutex;
-  Follow follow = follow_config;
+  MakeCache make_cache = make_config_cache;
 };
 
 }  // namespace rookery::drills

@@ -1,4 +1,4 @@
-#include "cli/local_ensemble.hpp"
+#include "cli/commands/local_ensemble.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -83,9 +83,9 @@ void prepare_folder(const Path& folder, MemberId id, const Roster& roster, std::
 }
 
 /// A member's process. The destructor stops the process and waits for it.
-class Child {
+class MemberProcess {
  public:
-  Child(const Path& folder, const std::vector<std::string>& flags) : log_(folder / "server.log") {
+  MemberProcess(const Path& folder, const std::vector<std::string>& flags) : log_(folder / "server.log") {
     std::vector<std::string> words = {std::filesystem::read_symlink("/proc/self/exe"), "serve", folder / "zoo.cfg",
                                       "--data-dir", folder};
     words.insert(words.end(), flags.begin(), flags.end());
@@ -94,13 +94,13 @@ class Child {
     const int log = ::open(log_.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, S_IRUSR | S_IWUSR);
     if (log < 0) throw Failure(fmt::format("cannot write {}", log_.string()));
     pid_ = ::fork();
-    if (pid_ == 0) become(pointers, log);
+    if (pid_ == 0) exec(pointers, log);
     ::close(log);
     if (pid_ < 0) throw Failure("cannot start a process");
   }
-  Child(const Child&) = delete;
-  Child& operator=(const Child&) = delete;
-  ~Child() {
+  MemberProcess(const MemberProcess&) = delete;
+  MemberProcess& operator=(const MemberProcess&) = delete;
+  ~MemberProcess() {
     if (has_ended_) return;
     for (const int number : {SIGTERM, SIGCONT}) ::kill(pid_, number);
     ::waitpid(pid_, nullptr, 0);
@@ -112,14 +112,14 @@ class Child {
     return has_ended_;
   }
 
-  std::string last_words() const {
+  std::string last_log_line() const {
     const std::string text = read_small_file(log_);
     const std::vector<std::string_view> lines = split_list(text, "\n");
     return fmt::format("{} ends: {}", log_.string(), lines.empty() ? "" : lines.back());
   }
 
  private:
-  [[noreturn]] static void become(const std::vector<char*>& words, int log) {
+  [[noreturn]] static void exec(const std::vector<char*>& words, int log) {
     sigset_t none;
     sigemptyset(&none);
     pthread_sigmask(SIG_SETMASK, &none, nullptr);
@@ -134,7 +134,7 @@ class Child {
   bool has_ended_ = false;
 };
 
-void introduce(const Path& root, const Roster& roster, const std::list<Child>& children) {
+void print_addresses(const Path& root, const Roster& roster, const std::list<MemberProcess>& children) {
   auto child = children.begin();
   for (const ServerLine& line : roster) {
     fmt::print(stderr, "Member {} is process {} on port {}, and logs to {}\n", line.id, child->pid(), line.client_port,
@@ -147,14 +147,14 @@ void introduce(const Path& root, const Roster& roster, const std::list<Child>& c
   std::fflush(stdout);
 }
 
-/// Reports members that exit, until one of the signals in `endings` arrives. A member is not restarted, because the
-/// user probably stopped it to see how the ensemble copes.
-void watch(const Path& root, std::list<Child>& children, const sigset_t& endings) {
+/// Reports members that exit, until one of the signals in `stop_signals` arrives. A member is not restarted, because
+/// the user probably stopped it to see how the ensemble copes.
+void report_exits(const Path& root, std::list<MemberProcess>& children, const sigset_t& stop_signals) {
   const timespec pause{.tv_nsec = 200'000'000};
   std::set<MemberId> ended;
-  while (sigtimedwait(&endings, nullptr, &pause) < 0) {
+  while (sigtimedwait(&stop_signals, nullptr, &pause) < 0) {
     MemberId id = 0;
-    for (Child& child : children) {
+    for (MemberProcess& child : children) {
       ++id;
       if (!child.has_ended() || ended.contains(id)) continue;
       ended.insert(id);
@@ -167,10 +167,10 @@ void watch(const Path& root, std::list<Child>& children, const sigset_t& endings
 }  // namespace
 
 void run_local_ensemble(std::size_t size, const config::Config& config, const std::vector<std::string>& flags) {
-  sigset_t endings;
-  sigemptyset(&endings);
-  for (const int number : {SIGTERM, SIGINT}) sigaddset(&endings, number);
-  pthread_sigmask(SIG_BLOCK, &endings, nullptr);
+  sigset_t stop_signals;
+  sigemptyset(&stop_signals);
+  for (const int number : {SIGTERM, SIGINT}) sigaddset(&stop_signals, number);
+  pthread_sigmask(SIG_BLOCK, &stop_signals, nullptr);
 
   const Roster roster = plan_roster(size, config);
   for (const ServerLine& line : roster) {
@@ -181,7 +181,7 @@ void run_local_ensemble(std::size_t size, const config::Config& config, const st
     }
   }
   const std::vector<std::uint16_t> http_ports = plan_http_ports(roster, config.http);
-  std::list<Child> children;
+  std::list<MemberProcess> children;
   for (const ServerLine& line : roster) {
     const std::string http = http_ports.empty() ? "" : fmt::format("admin.serverPort={}", http_ports[children.size()]);
     prepare_folder(folder_of(config.data_dir, line.id), line.id, roster, http + '\n');
@@ -198,16 +198,16 @@ void run_local_ensemble(std::size_t size, const config::Config& config, const st
   const auto enough = [&] { return std::chrono::steady_clock::now() < all_by ? size : size / 2 + 1; };
   const timespec pause{.tv_nsec = 20'000'000};
   while (static_cast<std::size_t>(std::ranges::count_if(roster, serves)) < enough()) {
-    if (sigtimedwait(&endings, nullptr, &pause) > 0) return;
-    const auto failed = std::ranges::find_if(children, &Child::has_ended);
-    if (failed != children.end()) throw Failure(fmt::format("a member did not start. {}", failed->last_words()));
+    if (sigtimedwait(&stop_signals, nullptr, &pause) > 0) return;
+    const auto failed = std::ranges::find_if(children, &MemberProcess::has_ended);
+    if (failed != children.end()) throw Failure(fmt::format("a member did not start. {}", failed->last_log_line()));
   }
   for (std::size_t index = 0; index < http_ports.size(); ++index) {
     fmt::print(stderr, "The web page of member {} is at http{}://{}/\n", roster[index].id,
                config.http.requires_tls ? "s" : "", host_and_port(config.http.address, http_ports[index]));
   }
-  introduce(config.data_dir, roster, children);
-  watch(config.data_dir, children, endings);
+  print_addresses(config.data_dir, roster, children);
+  report_exits(config.data_dir, children, stop_signals);
 }
 
 }  // namespace rookery::cli

@@ -3,18 +3,18 @@
 #include <cstddef>
 #include <vector>
 
-#include "cli/drills/stage.hpp"
+#include "cli/drills/context.hpp"
 
 namespace rookery::drills {
 
 /// Many connected clients that share one Runtime, and so two threads. Each client has its own session.
-class Crowd {
+class ClientGroup {
  public:
   /// Connects `wanted` clients, or as many as this process and the server allow. If that is fewer, the report gets a
   /// caveat.
-  Crowd(Stage& stage, std::size_t wanted);
-  Crowd(const Crowd&) = delete;
-  ~Crowd() { close(); }
+  ClientGroup(Context& context, std::size_t wanted);
+  ClientGroup(const ClientGroup&) = delete;
+  ~ClientGroup() { close(); }
 
   const std::vector<Client>& clients() const { return clients_; }
   Traffic traffic() const;
@@ -30,7 +30,7 @@ class Crowd {
   bool grow_to(std::size_t size, std::size_t at_once);
   bool admit(std::size_t count);
 
-  Stage& stage_;
+  Context& context_;
   Runtime runtime_;
   std::vector<Client> clients_;
 };

@@ -1,4 +1,4 @@
-#include "cli/drills/stage.hpp"
+#include "cli/drills/context.hpp"
 
 #include <random>
 #include <thread>
@@ -24,7 +24,7 @@ std::string random_name() {
 
 bool is_watching(const Client& client, const std::string& path) { return client.call(op::IsWatched(path)).value(); }
 
-Stage::Stage(std::string_view connect_string, const Settings& chosen, Report& report)
+Context::Context(std::string_view connect_string, const Settings& chosen, Report& report)
     : settings(chosen),
       report_(report),
       server_(client::parse_connect_string(connect_string).servers.front().text()),
@@ -43,9 +43,9 @@ Stage::Stage(std::string_view connect_string, const Settings& chosen, Report& re
   began_ = now();
 }
 
-void Stage::perform(const std::function<std::string()>& play) {
+void Context::perform(const std::function<std::string()>& body) {
   try {
-    report_.reason = play();
+    report_.reason = body();
     report_.verdict = Verdict::passed;
   } catch (const Ending& ending) {
     report_.reason = ending.reason;
@@ -66,7 +66,7 @@ void Stage::perform(const std::function<std::string()>& play) {
   if (error != Error::ok) caveat(fmt::format("{} could not be removed: {}", root_, name_of(error)));
 }
 
-Error Stage::remove_subtree(const std::string& path) const {
+Error Context::remove_subtree(const std::string& path) const {
   const Outcome<Children> children = observer_.get_children(path);
   Error error = children.error;
   for (const std::string& name : children.payload.names) {
@@ -76,12 +76,12 @@ Error Stage::remove_subtree(const std::string& path) const {
   return error == Error::no_node ? Error::ok : error;
 }
 
-std::uint16_t Stage::server_port() const { return client::parse_address(server_).port; }
+std::uint16_t Context::server_port() const { return client::parse_address(server_).port; }
 
-testing::Proxy& Stage::proxy() { return proxy_ ? *proxy_ : proxy_.emplace(server_); }
+testing::Proxy& Context::proxy() { return proxy_ ? *proxy_ : proxy_.emplace(server_); }
 
-Client Stage::dial(Options options, std::string_view server) const {
-  options.request_timeout = settings.patience;
+Client Context::dial(Options options, std::string_view server) const {
+  options.request_timeout = settings.step_timeout;
   options.tls = settings.client.tls;
   options.sasl = settings.client.sasl;
   options.credentials = settings.client.credentials;
@@ -91,37 +91,37 @@ Client Stage::dial(Options options, std::string_view server) const {
   return Client(fmt::format("{}{}", server.empty() ? server_ : server, root_), std::move(options));
 }
 
-Client Stage::connect(std::string_view server, Millis session_timeout) const {
+Client Context::connect(std::string_view server, Millis session_timeout) const {
   // With a short backoff the client reconnects promptly, so a cut lasts no longer than the drill intends.
   Client client = dial({.session_timeout = session_timeout, .max_backoff = Millis(100)}, server);
   await(client, State::connected);
   return client;
 }
 
-void Stage::await(std::string_view what, const std::function<bool()>& condition, Millis extra_patience) const {
-  const Millis patience = settings.patience + extra_patience;
-  for (const SteadyTime deadline = now() + patience;; std::this_thread::sleep_for(Millis(1))) {
+void Context::await(std::string_view what, const std::function<bool()>& condition, Millis extra_time) const {
+  const Millis step_timeout = settings.step_timeout + extra_time;
+  for (const SteadyTime deadline = now() + step_timeout;; std::this_thread::sleep_for(Millis(1))) {
     if (settings.interrupted != nullptr && *settings.interrupted) end(Verdict::skipped, "interrupted");
     // Read the clock before the condition, so that a stall of this thread cannot cause a false timeout.
     const bool is_late = now() > deadline;
     if (condition()) return;
-    require(!is_late, "gave up after {} ms of waiting until {}", patience.count(), what);
+    require(!is_late, "gave up after {} ms of waiting until {}", step_timeout.count(), what);
   }
 }
 
-void Stage::await(const Client& client, State state) const {
+void Context::await(const Client& client, State state) const {
   await(fmt::format("the client is {}", name_of(state)), [&] { return client.status().state == state; });
 }
 
-void Stage::let_pass(Millis time) const {
+void Context::sleep_for(Millis time) const {
   await("the time is up", [until = now() + time] { return now() >= until; }, time);
 }
 
-std::int64_t Stage::figure(std::string name, std::int64_t value) {
+std::int64_t Context::figure(std::string name, std::int64_t value) {
   report_.figures.emplace_back(std::move(name), value);
   return value;
 }
 
-void Stage::end(Verdict verdict, std::string reason) { throw Ending{verdict, std::move(reason)}; }
+void Context::end(Verdict verdict, std::string reason) { throw Ending{verdict, std::move(reason)}; }
 
 }  // namespace rookery::drills

@@ -1,4 +1,4 @@
-#include "cli/start_checks.hpp"
+#include "cli/commands/start_checks.hpp"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/log.hpp"
-#include "cli/local_store.hpp"
+#include "cli/commands/local_store.hpp"
 #include "server/rehearsal.hpp"
 
 namespace rookery::cli {
@@ -95,7 +95,7 @@ void remove_initialize_markers(const config::Config& config) {
   }
 }
 
-void note_start(const config::Config& config) {
+void ensure_baseline(const config::Config& config) {
   if (exists(baseline_file(config))) return;
   try {
     save_baseline(config, offline::take_baseline(folders_of(config), std::nullopt, log_warning));

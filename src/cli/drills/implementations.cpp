@@ -1,4 +1,4 @@
-#include "cli/drills/subjects.hpp"
+#include "cli/drills/implementations.hpp"
 
 #include <algorithm>
 
@@ -11,9 +11,9 @@ namespace {
 
 std::string_view number_of(std::string_view name) { return name.substr(name.rfind('-') + 1); }
 
-class ConfigFollower final : public Follower {
+class ConfigCache final : public NumberCache {
  public:
-  ConfigFollower(const Client& client, const std::string& path, Hooks hooks)
+  ConfigCache(const Client& client, const std::string& path, Hooks hooks)
       : config_(client, path, std::move(hooks.parse)),
         subscription_(config_.listen(
             [listener = std::move(hooks.listener)](const recipes::Versioned<int>& number) { listener(*number); })) {}
@@ -58,8 +58,9 @@ std::vector<std::string> queue_in(const Client& client, const std::string& direc
   return queue;
 }
 
-std::unique_ptr<Follower> follow_config(const Client& client, const std::string& path, Follower::Hooks hooks) {
-  return std::make_unique<ConfigFollower>(client, path, std::move(hooks));
+std::unique_ptr<NumberCache> make_config_cache(const Client& client, const std::string& path,
+                                               NumberCache::Hooks hooks) {
+  return std::make_unique<ConfigCache>(client, path, std::move(hooks));
 }
 
 }  // namespace rookery::drills

@@ -29,7 +29,7 @@ void limit_founding(config::Config& config);
 void remove_initialize_markers(const config::Config& config);
 
 /// Records a baseline of ZooKeeper's files if the store has none. Call this once the store is open.
-void note_start(const config::Config& config);
+void ensure_baseline(const config::Config& config);
 
 /// Replaces the store's baseline of ZooKeeper's files.
 void save_baseline(const config::Config& config, std::string_view baseline);

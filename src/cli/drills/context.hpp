@@ -25,13 +25,13 @@ bool is_watching(const Client& client, const std::string& path);
 
 /// The environment of one running drill: a private subtree that all its clients use as their chroot, a proxy for
 /// causing faults, and the report. Use it from one thread only.
-class Stage {
+class Context {
  public:
   /// Connects to the first server in `connect_string` and creates the subtree. Throws Failure.
-  Stage(std::string_view connect_string, const Settings& chosen, Report& report);
+  Context(std::string_view connect_string, const Settings& chosen, Report& report);
 
-  /// Runs `play` and records the verdict. Then removes the subtree, unless the server is a scratch server.
-  void perform(const std::function<std::string()>& play);
+  /// Runs `body` and records the verdict. Then removes the subtree, unless the server is a scratch server.
+  void perform(const std::function<std::string()>& body);
 
   const Settings& settings;
   /// A client that bypasses the proxy, so it can read and write while other clients are cut off.
@@ -46,10 +46,10 @@ class Stage {
 
   /// Polls `condition` until it is true, and fails the drill on a timeout. `what` completes the phrase "waiting until"
   /// in the failure message.
-  void await(std::string_view what, const std::function<bool()>& condition, Millis extra_patience = {}) const;
+  void await(std::string_view what, const std::function<bool()>& condition, Millis extra_time = {}) const;
   void await(const Client& client, State state) const;
   /// Sleeps for `time`. Use this only to make a fault last; to wait for something to happen, use `await`.
-  void let_pass(Millis time) const;
+  void sleep_for(Millis time) const;
 
   /// Adds a line to the report's timeline.
   template <class... Arguments>

@@ -1,18 +1,18 @@
-#include "cli/new_store.hpp"
+#include "cli/commands/new_store.hpp"
 
 #include <fmt/core.h>
 
 #include "base/log.hpp"
-#include "cli/local_store.hpp"
+#include "cli/commands/local_store.hpp"
+#include "cli/commands/start_checks.hpp"
 #include "cli/progress.hpp"
-#include "cli/start_checks.hpp"
 #include "offline/backup_file.hpp"
 #include "offline/recovery.hpp"
 #include "server/rehearsal.hpp"
 
 namespace rookery::cli {
 
-void say_warning(const std::string& message) { say("Warning: " + message); }
+void print_warning(const std::string& message) { print_line("Warning: " + message); }
 
 NewStore::NewStore(config::Config config, const std::optional<offline::DataFolders>& source)
     : config_(std::move(config)), is_import_(source.has_value()) {
@@ -24,11 +24,11 @@ NewStore::NewStore(config::Config config, const std::optional<offline::DataFolde
     server::rehearse_start(config_, server::BusyPorts::refuse);
   } catch (const Failure& busy) {
     // This is only a warning, because ZooKeeper or the server being replaced may still hold the ports until the switch.
-    say_warning(fmt::format("a start at this moment would fail: {}", busy.what()));
+    print_warning(fmt::format("a start at this moment would fail: {}", busy.what()));
   }
   log::set_level(log::Level::info);
   // The baseline is taken before ZooKeeper's files are read, so that it never includes a write that the import missed.
-  baseline_ = offline::take_baseline(folders_of(config_), source, say_warning);
+  baseline_ = offline::take_baseline(folders_of(config_), source, print_warning);
 }
 
 void NewStore::check_size(const state::Tree& tree) const {

@@ -1,4 +1,4 @@
-#include "cli/drills/crowd.hpp"
+#include "cli/drills/client_group.hpp"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -12,14 +12,14 @@ namespace rookery::drills {
 namespace {
 
 /// With fewer clients than this, a drill has nothing to measure.
-constexpr std::size_t smallest_crowd = 3;
+constexpr std::size_t min_clients = 3;
 /// Clients connect in groups of this size, which fits ZooKeeper's accept queue of 50. Otherwise the setup would itself
 /// be a reconnect storm.
-constexpr std::size_t wave = 40;
+constexpr std::size_t connect_batch = 40;
 /// File descriptors reserved for the drill's other clients and a scratch server's files.
 constexpr std::size_t spare_descriptors = 160;
 /// A server is considered full if it refuses clients, and accepts none, for this long.
-constexpr Millis refusal{1'000};
+constexpr Millis full_after{1'000};
 
 bool is_connected(const Client& client) { return client.status().state == State::connected; }
 bool is_on_first_try(const Client& client) { return !is_connected(client) && client.status().problem.empty(); }
@@ -34,55 +34,56 @@ bool leads_to(int descriptor, std::uint16_t port) {
 
 }  // namespace
 
-Crowd::Crowd(Stage& stage, std::size_t wanted) : stage_(stage) {
+ClientGroup::ClientGroup(Context& context, std::size_t wanted) : context_(context) {
   const std::size_t possible = fit_to_descriptors(wanted);
-  if (!grow_to(possible, wave)) {
+  if (!grow_to(possible, connect_batch)) {
     // ZooKeeper can exceed its limit when clients connect at the same time, and would not accept them all again after a
     // cut. So drop the last group, and connect the rest one by one.
-    clients_.erase(clients_.end() - std::min(clients_.size(), wave), clients_.end());
+    clients_.erase(clients_.end() - std::min(clients_.size(), connect_batch), clients_.end());
     if (!grow_to(possible, 1)) {
-      stage.caveat(fmt::format("the server took only {} of {} clients: raise its maxClientCnxns, or its ulimit -n",
-                               clients_.size(), wanted));
+      context.caveat(fmt::format("the server took only {} of {} clients: raise its maxClientCnxns, or its ulimit -n",
+                                 clients_.size(), wanted));
     }
   }
-  stage.require(clients_.size() >= smallest_crowd, "{} clients are too few to measure anything", clients_.size());
+  context.require(clients_.size() >= min_clients, "{} clients are too few to measure anything", clients_.size());
 }
 
-std::size_t Crowd::fit_to_descriptors(std::size_t wanted) {
+std::size_t ClientGroup::fit_to_descriptors(std::size_t wanted) {
   // A scratch server runs in this process, so each connection to it takes two descriptors.
-  const std::size_t each = stage_.settings.server ? 1 : 2;
+  const std::size_t each = context_.settings.server ? 1 : 2;
   const std::size_t limit = raise_descriptor_limit();
   const std::size_t room = (limit - std::min(limit, spare_descriptors)) / each;
   if (room >= wanted) return wanted;
-  stage_.caveat(fmt::format("a limit of {} open files has room for only {} of {} clients: raise ulimit -Hn to {}",
-                            limit, room, wanted, wanted * each + spare_descriptors));
+  context_.caveat(fmt::format("a limit of {} open files has room for only {} of {} clients: raise ulimit -Hn to {}",
+                              limit, room, wanted, wanted * each + spare_descriptors));
   return room;
 }
 
 /// Connects clients in groups of `at_once`. The last client connects alone, which proves that the server's limit allows
 /// them all.
-bool Crowd::grow_to(std::size_t size, std::size_t at_once) {
+bool ClientGroup::grow_to(std::size_t size, std::size_t at_once) {
   while (clients_.size() < size) {
     if (!admit(std::clamp<std::size_t>(size - clients_.size() - 1, 1, at_once))) return false;
   }
   return true;
 }
 
-bool Crowd::admit(std::size_t count) {
+bool ClientGroup::admit(std::size_t count) {
   std::vector<Client> waiting;
-  while (waiting.size() < count) waiting.push_back(stage_.dial({.session_timeout = long_session, .runtime = runtime_}));
+  while (waiting.size() < count)
+    waiting.push_back(context_.dial({.session_timeout = long_session, .runtime = runtime_}));
   SteadyTime last_admitted = now();
-  stage_.await("the clients have connected", [&] {
+  context_.await("the clients have connected", [&] {
     const auto admitted = std::ranges::partition(waiting, std::not_fn(is_connected));
     if (!admitted.empty()) last_admitted = now();
     clients_.insert(clients_.end(), admitted.begin(), admitted.end());
     waiting.erase(admitted.begin(), admitted.end());
-    return waiting.empty() || (now() - last_admitted > refusal && std::ranges::none_of(waiting, is_on_first_try));
+    return waiting.empty() || (now() - last_admitted > full_after && std::ranges::none_of(waiting, is_on_first_try));
   });
   return waiting.empty();
 }
 
-Traffic Crowd::traffic() const {
+Traffic ClientGroup::traffic() const {
   Traffic sum;
   for (const Client& client : clients_) {
     const Traffic one = client.traffic();
@@ -94,12 +95,12 @@ Traffic Crowd::traffic() const {
 
 /// This shuts the sockets down directly. A proxy would need two more descriptors for each client, and would be the
 /// bottleneck of the measurement.
-void Crowd::cut() const {
+void ClientGroup::cut() const {
   std::vector<int> descriptors;
   for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
     descriptors.push_back(std::stoi(entry.path().filename()));
   }
-  const auto cut_all = [&, port = stage_.server_port()] {
+  const auto cut_all = [&, port = context_.server_port()] {
     for (const int descriptor : descriptors) {
       if (leads_to(descriptor, port)) shutdown(descriptor, SHUT_RDWR);
     }
@@ -115,7 +116,7 @@ void Crowd::cut() const {
   });
 }
 
-void Crowd::close() const {
+void ClientGroup::close() const {
   for (const Client& client : clients_) client.submit_close([](const Outcome<Done>& /*closed*/) {}, run_inline);
 }
 
