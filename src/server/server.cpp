@@ -52,7 +52,7 @@ class Server::Loop final : public member::Host {
                     {[this](MemberId peer) { member_->on_peer_up(peer); },
                      [this](MemberId peer) { member_->on_peer_down(peer); },
                      [this](MemberId peer, std::string_view message) { on_peer_message(peer, message); }}),
-        http_port_(io_, config_, listener_, [this] { return subject(); }) {
+        http_port_(io_, config_, listener_, [this] { return view(); }) {
     config_.client_port = listener_.port();
     config_.secure_port = listener_.secure_port();
     if (config_.sasl.is_on()) sasl_.emplace(config_.sasl);
@@ -106,7 +106,7 @@ class Server::Loop final : public member::Host {
     asio::post(io_, [this] { take_turn(); });
   }
 
-  std::optional<std::string> answer_word(std::string_view word) override { return admin::answer_word(subject(), word); }
+  std::optional<std::string> answer_word(std::string_view word) override { return admin::answer_word(view(), word); }
 
   std::unique_ptr<SaslExchange> start_sasl() override { return sasl_ ? sasl_->start() : nullptr; }
 
@@ -123,7 +123,7 @@ class Server::Loop final : public member::Host {
   void save(Checkpoint checkpoint) override { saver_->push(std::move(checkpoint)); }
 
  private:
-  admin::Subject subject() {
+  admin::MemberView view() {
     return {*member_,
             config_,
             times_,

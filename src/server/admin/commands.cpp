@@ -15,41 +15,41 @@ namespace {
 
 using boost::json::object;
 
-object ruok(const Subject& /*subject*/, bool /*for_super_user*/) { return {}; }
+object ruok(const MemberView& /*view*/, bool /*for_super_user*/) { return {}; }
 
-object monitor(const Subject& subject, bool /*for_super_user*/) {
+object monitor(const MemberView& view, bool /*for_super_user*/) {
   object answer;
-  for (const Figure& figure : monitor_figures(subject)) {
+  for (const Figure& figure : monitor_figures(view)) {
     std::visit([&](auto value) { answer[figure.name] = value; }, figure.value);
   }
   return answer;
 }
 
-object server_stats(const Subject& subject, bool /*for_super_user*/) {
-  const member::Traffic& traffic = subject.member.traffic();
+object server_stats(const MemberView& view, bool /*for_super_user*/) {
+  const member::Traffic& traffic = view.member.traffic();
   // The zxid is a JSON number, as in ZooKeeper, although JavaScript rounds numbers above 2^53.
   const object figures{{"packets_sent", traffic.sent},
                        {"packets_received", traffic.received},
                        {"min_latency", in_ms(traffic.min_latency)},
                        {"avg_latency", average_ms(traffic)},
                        {"max_latency", in_ms(traffic.max_latency)},
-                       {"outstanding_requests", subject.member.commands_in_flight()},
-                       {"last_processed_zxid", to_int(subject.member.service().machine.last_zxid())},
-                       {"data_dir_size", subject.data_bytes()},
-                       {"log_dir_size", subject.log_bytes()},
-                       {"server_state", subject.mode()},
-                       {"num_alive_client_connections", subject.connections().size()},
-                       {"uptime", subject.uptime().count()}};
+                       {"outstanding_requests", view.member.commands_in_flight()},
+                       {"last_processed_zxid", to_int(view.member.service().machine.last_zxid())},
+                       {"data_dir_size", view.data_bytes()},
+                       {"log_dir_size", view.log_bytes()},
+                       {"server_state", view.mode()},
+                       {"num_alive_client_connections", view.connections().size()},
+                       {"uptime", view.uptime().count()}};
   return {{"version", zookeeper_version},
-          {"read_only", subject.member.is_read_only()},
+          {"read_only", view.member.is_read_only()},
           {"server_stats", figures},
-          {"node_count", subject.znode_count()}};
+          {"node_count", view.znode_count()}};
 }
 
-object stats(const Subject& subject, bool for_super_user) {
+object stats(const MemberView& view, bool for_super_user) {
   boost::json::array clients;
   if (for_super_user) {
-    for (const member::ClientSession* connection : subject.connections()) {
+    for (const member::ClientSession* connection : view.connections()) {
       clients.push_back(
           object{{"remote_socket_address", host_and_port(connection->peer.address, connection->peer.port)},
                  {"interest_ops", connection->caller.session != SessionId{} ? 1 : 0},
@@ -58,25 +58,24 @@ object stats(const Subject& subject, bool for_super_user) {
                  {"packets_sent", connection->traffic().sent}});
     }
   }
-  object answer = server_stats(subject, for_super_user);
+  object answer = server_stats(view, for_super_user);
   answer["connections"] = std::move(clients);
   answer["secure_connections"].emplace_array();
   return answer;
 }
 
-object leader(const Subject& subject, bool /*for_super_user*/) {
-  const Roster& roster = subject.member.service().machine.roster();
+object leader(const MemberView& view, bool /*for_super_user*/) {
+  const Roster& roster = view.member.service().machine.roster();
   if (roster.empty()) return {{"error", "server is not initialized"}};
-  const MemberId id = subject.member.replica().peers().leader();
+  const MemberId id = view.member.replica().peers().leader();
   const ServerLine* line = find_line(roster, id);
-  return {
-      {"is_leader", subject.mode() == "leader"}, {"leader_id", id}, {"leader_ip", line != nullptr ? line->host : ""}};
+  return {{"is_leader", view.mode() == "leader"}, {"leader_id", id}, {"leader_ip", line != nullptr ? line->host : ""}};
 }
 
 struct Command {
   std::string_view name;
   std::string_view alias;
-  object (*answer)(const Subject&, bool for_super_user);
+  object (*answer)(const MemberView&, bool for_super_user);
   bool needs_service = true;  ///< Whether the command answers with an error while the member is not serving.
 };
 
@@ -86,12 +85,12 @@ constexpr std::array commands{Command{"ruok", "ruok", ruok, false}, Command{"mon
 
 }  // namespace
 
-std::optional<std::string> answer_command(const Subject& subject, std::string_view name, bool for_super_user) {
+std::optional<std::string> answer_command(const MemberView& view, std::string_view name, bool for_super_user) {
   const auto* const command =
       std::ranges::find_if(commands, [&](const Command& known) { return known.name == name || known.alias == name; });
   if (command == commands.end()) return std::nullopt;
-  object answer = command->needs_service && !subject.is_running() ? object{{"error", not_serving}}
-                                                                  : command->answer(subject, for_super_user);
+  object answer = command->needs_service && !view.is_running() ? object{{"error", not_serving}}
+                                                               : command->answer(view, for_super_user);
   answer["command"] = command->name;
   answer.emplace("error", nullptr);
   return boost::json::serialize(answer);

@@ -51,16 +51,16 @@ class MetricsWriter {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-void add_requests(const Subject& subject, MetricsWriter& metrics) {
-  const member::Service& service = subject.member.service();
+void add_requests(const MemberView& view, MetricsWriter& metrics) {
+  const member::Service& service = view.member.service();
   const member::Totals& totals = service.totals;
   for (const auto& [kind, durations] : {std::pair("read", &totals.reads), std::pair("write", &totals.writes)}) {
     metrics.histogram("rookery_request_duration_seconds", "From the arrival of a request until its reply is made.",
                       *durations, {{"kind", kind}});
   }
   metrics.gauge("rookery_outstanding_requests", "Writes of this member that are on their way through the log.",
-                subject.member.commands_in_flight());
-  metrics.gauge("rookery_connections", "Client connections to this member.", subject.connections().size());
+                view.member.commands_in_flight());
+  metrics.gauge("rookery_connections", "Client connections to this member.", view.connections().size());
   metrics.counter("rookery_connections_dropped_total", "Connections closed for breaking a limit or the protocol.",
                   totals.dropped_connections);
   metrics.gauge("rookery_sessions", "Sessions of the whole ensemble.", service.machine.sessions().size());
@@ -91,31 +91,31 @@ void add_watches(const member::Service& service, MetricsWriter& metrics) {
                 to_int(service.machine.last_zxid()) - to_int(service.history.floor()));
 }
 
-void add_storage(const Subject& subject, MetricsWriter& metrics) {
-  const member::Service& service = subject.member.service();
+void add_storage(const MemberView& view, MetricsWriter& metrics) {
+  const member::Service& service = view.member.service();
   const state::Tree& tree = service.machine.tree();
   metrics.gauge("rookery_nodes", "Nodes in the tree.", tree.node_count());
   metrics.gauge("rookery_ephemeral_nodes", "Ephemeral nodes in the tree.", tree.ephemeral_count());
   metrics.gauge("rookery_tree_bytes", "Size of the tree, as counted against maxTreeBytes.", tree.bytes());
   metrics.gauge("rookery_tree_max_bytes", "maxTreeBytes.", service.settings.max_tree_bytes);
   metrics.histogram("rookery_log_sync_duration_seconds", "Writing a group of log entries and syncing it.",
-                    subject.times.log_syncs);
-  metrics.histogram("rookery_checkpoint_duration_seconds", "Saving a checkpoint.", subject.times.checkpoints);
-  for (const auto& [folder, bytes] : {std::pair("data", subject.data_bytes()), std::pair("log", subject.log_bytes())}) {
+                    view.times.log_syncs);
+  metrics.histogram("rookery_checkpoint_duration_seconds", "Saving a checkpoint.", view.times.checkpoints);
+  for (const auto& [folder, bytes] : {std::pair("data", view.data_bytes()), std::pair("log", view.log_bytes())}) {
     metrics.gauge("rookery_disk_bytes", "Size of this member's files.", bytes, {{"folder", folder}});
   }
 }
 
-void add_ensemble(const Subject& subject, MetricsWriter& metrics) {
-  const member::Service& service = subject.member.service();
-  const replica::Replica& replica = subject.member.replica();
+void add_ensemble(const MemberView& view, MetricsWriter& metrics) {
+  const member::Service& service = view.member.service();
+  const replica::Replica& replica = view.member.replica();
   const replica::Driver& driver = replica.driver();
   metrics.gauge("rookery_info", "The release, and this member's id.", 1,
                 {{"version", ROOKERY_VERSION}, {"id", std::to_string(service.settings.member)}});
   metrics.gauge("rookery_ensemble_info", "The random id of this member's ensemble, or 0 while it has no data.", 1,
                 {{"ensemble", fmt::format("{:x}", driver.log().membership().ensemble)}});
   metrics.gauge("rookery_leader", "1 if this member leads.",
-                driver.is_leader() && subject.member.condition().has_leader());
+                driver.is_leader() && view.member.condition().has_leader());
   metrics.gauge("rookery_term", "Rises with each election.", driver.term());
   metrics.gauge("rookery_voters", "Members that have a vote.", driver.log().membership().voters());
 
@@ -132,9 +132,9 @@ void add_ensemble(const Subject& subject, MetricsWriter& metrics) {
                 newest - own);
 }
 
-void add_health(const Subject& subject, MetricsWriter& metrics) {
+void add_health(const MemberView& view, MetricsWriter& metrics) {
   using replica::Ailment;
-  const replica::Condition& condition = subject.member.condition();
+  const replica::Condition& condition = view.member.condition();
   metrics.gauge("rookery_ready", "1 if this member serves, has caught up and has its vote.", condition.is_ready());
   for (const Ailment ailment : {Ailment::log, Ailment::checkpoint, Ailment::behind}) {
     metrics.gauge("rookery_sick", "1 while this member is sick for that cause.", condition.ailment == ailment,
@@ -143,12 +143,12 @@ void add_health(const Subject& subject, MetricsWriter& metrics) {
   metrics.gauge("rookery_stepped_aside", "1 while this member leaves its clients to the healthier ones.",
                 condition.readiness == replica::Readiness::stepped_aside);
   const std::chrono::duration<double> behind =
-      subject.member.replica().health().time_behind(subject.member.service().now.steady);
+      view.member.replica().health().time_behind(view.member.service().now.steady);
   metrics.gauge("rookery_replication_lag_seconds",
                 "For how long this member has known of a committed write without applying it.", behind.count());
 }
 
-void add_process(const Subject& subject, MetricsWriter& metrics) {
+void add_process(const MemberView& view, MetricsWriter& metrics) {
   const ProcessUsage process = process_usage();
   metrics.counter("rookery_loop_cpu_seconds_total", "Processor time of the thread that serves all requests.",
                   process.thread_cpu_seconds);
@@ -156,20 +156,20 @@ void add_process(const Subject& subject, MetricsWriter& metrics) {
   metrics.gauge("process_resident_memory_bytes", "Resident size.", process.resident_bytes);
   metrics.gauge("process_open_fds", "Open file descriptors.", process.open_descriptors);
   metrics.gauge("process_max_fds", "The limit on open file descriptors.", process.max_descriptors);
-  metrics.gauge("process_start_time_seconds", "When the server started, in Unix time.", subject.started.unix_ms / 1000);
+  metrics.gauge("process_start_time_seconds", "When the server started, in Unix time.", view.started.unix_ms / 1000);
 }
 
 }  // namespace
 
-std::string metrics_text(const Subject& subject) {
+std::string metrics_text(const MemberView& view) {
   MetricsWriter metrics;
-  add_requests(subject, metrics);
-  add_bounds(subject.member.service().bounds, metrics);
-  add_watches(subject.member.service(), metrics);
-  add_storage(subject, metrics);
-  add_ensemble(subject, metrics);
-  add_health(subject, metrics);
-  add_process(subject, metrics);
+  add_requests(view, metrics);
+  add_bounds(view.member.service().bounds, metrics);
+  add_watches(view.member.service(), metrics);
+  add_storage(view, metrics);
+  add_ensemble(view, metrics);
+  add_health(view, metrics);
+  add_process(view, metrics);
   return metrics.text();
 }
 

@@ -5,7 +5,7 @@
 #include <variant>
 #include <vector>
 
-#include "server/admin/subject.hpp"
+#include "server/admin/member_view.hpp"
 
 namespace rookery::admin {
 
@@ -15,6 +15,6 @@ struct Figure {
 };
 
 /// Returns the figures that `mntr` and /commands/monitor show, under ZooKeeper's names.
-std::vector<Figure> monitor_figures(const Subject& subject);
+std::vector<Figure> monitor_figures(const MemberView& view);
 
 }  // namespace rookery::admin

@@ -80,34 +80,34 @@ void describe(Text& text, const ClientSession& connection, bool in_full) {
   text.line(")");
 }
 
-void summary(const Subject& subject, Text& text, bool with_clients) {
-  const auto connections = subject.connections();
+void summary(const MemberView& view, Text& text, bool with_clients) {
+  const auto connections = view.connections();
   text.line("Zookeeper version: {}", zookeeper_version);
-  if (subject.member.is_read_only()) text.line("READ-ONLY mode; serving only read-only clients");
+  if (view.member.is_read_only()) text.line("READ-ONLY mode; serving only read-only clients");
   if (with_clients) {
     text.line("Clients:");
     for (const ClientSession* connection : connections) describe(text, *connection, false);
     text.line("");
   }
-  const member::Traffic& traffic = subject.member.traffic();
+  const member::Traffic& traffic = view.member.traffic();
   text.line("Latency min/avg/max: {}/{:.4f}/{}", in_ms(traffic.min_latency), average_ms(traffic),
             in_ms(traffic.max_latency));
   text.line("Received: {}", traffic.received);
   text.line("Sent: {}", traffic.sent);
   text.line("Connections: {}", connections.size());
-  text.line("Outstanding: {}", subject.member.commands_in_flight());
-  text.line("Zxid: {}", hex(subject.member.service().machine.last_zxid()));
-  text.line("Mode: {}", subject.mode());
-  text.line("Node count: {}", subject.znode_count());
+  text.line("Outstanding: {}", view.member.commands_in_flight());
+  text.line("Zxid: {}", hex(view.member.service().machine.last_zxid()));
+  text.line("Mode: {}", view.mode());
+  text.line("Node count: {}", view.znode_count());
 }
 
-void cons(const Subject& subject, Text& text) {
-  for (const ClientSession* connection : subject.connections()) describe(text, *connection, true);
+void cons(const MemberView& view, Text& text) {
+  for (const ClientSession* connection : view.connections()) describe(text, *connection, true);
   text.line("");
 }
 
-void mntr(const Subject& subject, Text& text) {
-  for (const Figure& figure : monitor_figures(subject)) {
+void mntr(const MemberView& view, Text& text) {
+  for (const Figure& figure : monitor_figures(view)) {
     if (const auto* fraction = std::get_if<double>(&figure.value)) {
       text.line("zk_{}\t{:.4f}", figure.name, *fraction);
     } else {
@@ -116,21 +116,21 @@ void mntr(const Subject& subject, Text& text) {
   }
 }
 
-void conf(const Subject& subject, Text& text) {
-  const config::Config& config = subject.config;
+void conf(const MemberView& view, Text& text) {
+  const config::Config& config = view.config;
   text.line("clientPort={}", config.has_plain_port ? config.client_port : -1);
   text.line("secureClientPort={}", config.secure_port ? *config.secure_port : -1);
   text.line("dataDir={}", printable(config.data_dir.string()));
-  text.line("dataDirSize={}", subject.data_bytes());
+  text.line("dataDirSize={}", view.data_bytes());
   text.line("dataLogDir={}", printable(config.log_dir.string()));
-  text.line("dataLogSize={}", subject.log_bytes());
+  text.line("dataLogSize={}", view.log_bytes());
   text.line("tickTime={}", config.tick.count());
   text.line("maxClientCnxns={}", config.max_connections_per_address);
   text.line("minSessionTimeout={}", config.settings.min_session_timeout.count());
   text.line("maxSessionTimeout={}", config.settings.max_session_timeout.count());
   text.line("clientPortListenBacklog={}", config.listen_backlog);
   text.line("serverId={}", config.settings.member);
-  const state::Machine& machine = subject.member.service().machine;
+  const state::Machine& machine = view.member.service().machine;
   const ServerLine* own = find_line(machine.roster(), config.settings.member);
   if (own == nullptr) return;
   text.line("electionAlg=3");
@@ -141,7 +141,7 @@ void conf(const Subject& subject, Text& text) {
   text.add(machine.tree().find(state::config_path)->data.bytes().value_or(""));
 }
 
-void envi(const Subject& /*subject*/, Text& text) {
+void envi(const MemberView& /*view*/, Text& text) {
   utsname system{};
   uname(&system);
   text.line("Environment:");
@@ -153,11 +153,11 @@ void envi(const Subject& /*subject*/, Text& text) {
   text.line("os.version={}", system.release);
 }
 
-void dump(const Subject& subject, Text& text) {
-  const member::Service& service = subject.member.service();
+void dump(const MemberView& view, Text& text) {
+  const member::Service& service = view.member.service();
   std::map<std::time_t, std::set<SessionId>> by_second;
   for (const auto& [id, session] : service.machine.sessions()) {
-    const Instant end = subject.member.replica().session_tracker().leases().end_of(id).value_or(service.now.steady);
+    const Instant end = view.member.replica().session_tracker().leases().end_of(id).value_or(service.now.steady);
     by_second[(service.now.unix_ms + in_ms(end - service.now.steady)) / 1000].insert(id);
   }
   text.line("SessionTracker dump:");
@@ -172,7 +172,7 @@ void dump(const Subject& subject, Text& text) {
     text.line("{}:", hex(session));
     for (const auto& [id, node] : nodes) text.line("\t{}", node->path());
   }
-  const auto connections = subject.connections();
+  const auto connections = view.connections();
   text.line("Connections dump:");
   text.line("Connections Sets (1)/({}):", connections.size());
   text.line("{} expire with their sessions:", connections.size());
@@ -183,19 +183,18 @@ void dump(const Subject& subject, Text& text) {
 }
 
 /// Visits the watches that wchs, wchc and wchp report. As in ZooKeeper, they leave out one-shot child watches.
-void for_each_listed(const Subject& subject, const std::function<void(SessionId, std::string_view)>& visit) {
-  subject.member.service().watches.for_each(
-      [&](const watch::Watcher& watcher, std::string_view path, watch::Kinds kinds) {
-        if (kinds != watch::kind::children) visit(watcher.caller.session, path);
-      });
+void for_each_listed(const MemberView& view, const std::function<void(SessionId, std::string_view)>& visit) {
+  view.member.service().watches.for_each([&](const watch::Watcher& watcher, std::string_view path, watch::Kinds kinds) {
+    if (kinds != watch::kind::children) visit(watcher.caller.session, path);
+  });
 }
 
-void wchs(const Subject& subject, Text& text) {
+void wchs(const MemberView& view, Text& text) {
   absl::flat_hash_set<SessionId> sessions;
   std::optional<std::string> last_path;
   std::size_t paths = 0;
   std::size_t watches = 0;
-  for_each_listed(subject, [&](SessionId session, std::string_view path) {
+  for_each_listed(view, [&](SessionId session, std::string_view path) {
     sessions.insert(session);
     if (last_path != path) ++paths;
     last_path = path;
@@ -205,9 +204,9 @@ void wchs(const Subject& subject, Text& text) {
   text.line("Total watches:{}", watches);
 }
 
-void list_watches(const Subject& subject, Text& text, bool by_path) {
+void list_watches(const MemberView& view, Text& text, bool by_path) {
   std::map<std::string, std::vector<std::string>> groups;
-  for_each_listed(subject, [&](SessionId session, std::string_view path) {
+  for_each_listed(view, [&](SessionId session, std::string_view path) {
     // The path of a watch is never validated, so it may contain control characters.
     groups[by_path ? printable(path) : hex(session)].push_back(by_path ? hex(session) : printable(path));
   });
@@ -218,47 +217,47 @@ void list_watches(const Subject& subject, Text& text, bool by_path) {
   text.line("");
 }
 
-void dirs(const Subject& subject, Text& text) {
-  text.line("datadir_size: {}", subject.data_bytes());
-  text.line("logdir_size: {}", subject.log_bytes());
+void dirs(const MemberView& view, Text& text) {
+  text.line("datadir_size: {}", view.data_bytes());
+  text.line("logdir_size: {}", view.log_bytes());
 }
 
-void crst(const Subject& subject, Text& text) {
-  subject.member.reset_connection_traffic();
+void crst(const MemberView& view, Text& text) {
+  view.member.reset_connection_traffic();
   text.line("Connection stats reset.");
 }
 
-void srst(const Subject& subject, Text& text) {
-  subject.member.reset_traffic();
+void srst(const MemberView& view, Text& text) {
+  view.member.reset_traffic();
   text.line("Server stats reset.");
 }
 
-void unsupported(const Subject& /*subject*/, Text& text) {
+void unsupported(const MemberView& /*view*/, Text& text) {
   text.line("This word debugs ZooKeeper's internals, which Rookery does not have.");
 }
 
 struct Word {
   std::string_view name;
   bool needs_service;  ///< Whether the word answers with `not_serving` while the member is not serving.
-  void (*answer)(const Subject&, Text&);
+  void (*answer)(const MemberView&, Text&);
 };
 
 constexpr std::array words{
-    Word{"ruok", false, [](const Subject& /*subject*/, Text& text) { text.add("imok"); }},
+    Word{"ruok", false, [](const MemberView& /*view*/, Text& text) { text.add("imok"); }},
     Word{"isro", false,
-         [](const Subject& subject, Text& text) {
-           text.add(subject.member.is_ready() ? "rw" : subject.member.is_read_only() ? "ro" : "null");
+         [](const MemberView& view, Text& text) {
+           text.add(view.member.is_ready() ? "rw" : view.member.is_read_only() ? "ro" : "null");
          }},
     Word{"envi", false, envi},
-    Word{"srvr", true, [](const Subject& subject, Text& text) { summary(subject, text, false); }},
-    Word{"stat", true, [](const Subject& subject, Text& text) { summary(subject, text, true); }},
+    Word{"srvr", true, [](const MemberView& view, Text& text) { summary(view, text, false); }},
+    Word{"stat", true, [](const MemberView& view, Text& text) { summary(view, text, true); }},
     Word{"cons", true, cons},
     Word{"mntr", true, mntr},
     Word{"conf", true, conf},
     Word{"dump", true, dump},
     Word{"wchs", true, wchs},
-    Word{"wchc", true, [](const Subject& subject, Text& text) { list_watches(subject, text, false); }},
-    Word{"wchp", true, [](const Subject& subject, Text& text) { list_watches(subject, text, true); }},
+    Word{"wchc", true, [](const MemberView& view, Text& text) { list_watches(view, text, false); }},
+    Word{"wchp", true, [](const MemberView& view, Text& text) { list_watches(view, text, true); }},
     Word{"dirs", true, dirs},
     Word{"crst", true, crst},
     Word{"srst", true, srst},
@@ -269,18 +268,18 @@ constexpr std::array words{
 
 }  // namespace
 
-std::optional<std::string> answer_word(const Subject& subject, std::string_view word) {
+std::optional<std::string> answer_word(const MemberView& view, std::string_view word) {
   const auto* const known = std::ranges::find(words, word, &Word::name);
   if (known == words.end()) return std::nullopt;
   const auto allows = [&](const std::string& allowed) { return allowed == word || allowed == "*"; };
   Text text;
-  const bool is_always_allowed = word == "srvr" || (word == "isro" && subject.config.settings.read_only_enabled);
-  if (!is_always_allowed && std::ranges::none_of(subject.config.allowed_words, allows)) {
+  const bool is_always_allowed = word == "srvr" || (word == "isro" && view.config.settings.read_only_enabled);
+  if (!is_always_allowed && std::ranges::none_of(view.config.allowed_words, allows)) {
     text.line("{} is not executed because it is not in the whitelist.", word);
-  } else if (known->needs_service && !subject.is_running()) {
+  } else if (known->needs_service && !view.is_running()) {
     text.line("{}", not_serving);
   } else {
-    known->answer(subject, text);
+    known->answer(view, text);
   }
   return text.take();
 }

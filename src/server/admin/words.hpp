@@ -4,12 +4,12 @@
 #include <string>
 #include <string_view>
 
-#include "server/admin/subject.hpp"
+#include "server/admin/member_view.hpp"
 
 namespace rookery::admin {
 
 /// Returns the answer to one of ZooKeeper's four-letter words, in the format that monitors parse. Returns nullopt if
 /// `word` is not one of them.
-std::optional<std::string> answer_word(const Subject& subject, std::string_view word);
+std::optional<std::string> answer_word(const MemberView& view, std::string_view word);
 
 }  // namespace rookery::admin

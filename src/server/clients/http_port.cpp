@@ -71,10 +71,8 @@ class HttpPort::Socket final : public Hook, net::Socket::Events, http::Transport
 
 class HttpPort::Sockets {
  public:
-  Sockets(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::Subject()> subject)
-      : site{config, current_time, std::move(subject), http::own_host_names(config)},
-        loop_(loop),
-        listener_(listener) {}
+  Sockets(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::MemberView()> view)
+      : site{config, current_time, std::move(view), http::own_host_names(config)}, loop_(loop), listener_(listener) {}
   Sockets(const Sockets&) = delete;
   Sockets& operator=(const Sockets&) = delete;
   ~Sockets() { close_all(); }
@@ -269,8 +267,8 @@ void HttpPort::Sockets::close_all() {
 }
 
 HttpPort::HttpPort(net::Loop& loop, const config::Config& config, Listener& listener,
-                   std::function<admin::Subject()> subject)
-    : sockets_(std::make_unique<Sockets>(loop, config, listener, std::move(subject))) {
+                   std::function<admin::MemberView()> view)
+    : sockets_(std::make_unique<Sockets>(loop, config, listener, std::move(view))) {
   if (config.http.port) sockets_->listen(*config.http.port);
 }
 

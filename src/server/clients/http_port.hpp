@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "net/net.hpp"
-#include "server/admin/subject.hpp"
+#include "server/admin/member_view.hpp"
 #include "server/clients/listener.hpp"
 
 namespace rookery::server {
@@ -13,7 +13,7 @@ namespace rookery::server {
 class HttpPort {
  public:
   /// Binds the port, if one is configured. If that fails it throws Failure, or only warns if the port is the default.
-  HttpPort(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::Subject()> subject);
+  HttpPort(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::MemberView()> view);
   ~HttpPort();
 
   /// Must be called before the loop runs, and again with the member's successor after `close_connections`.

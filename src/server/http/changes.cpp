@@ -218,7 +218,7 @@ Task<Response> stream_events(Client& client, const std::string& path) {
   if (!client.is_streaming) client.start_streaming(events_type);
   if (request.method != "HEAD")
     client.output.append(
-        fmt::format("event: compacted\ndata: {}\n", client.refusal_for(Error::compacted).response().body));
+        fmt::format("event: compacted\ndata: {}\n", client.http_error_for(Error::compacted).response().body));
   co_return Response{};
 }
 
@@ -228,7 +228,7 @@ bool is_from_event_source(const Request& request) {
           !request.header("Last-Event-ID").empty());
 }
 
-Response ask_to_reconnect(const Refusal& reason) {
+Response ask_to_reconnect(const HttpError& reason) {
   return {200, events_type, fmt::format(": {}\nretry: {}\n\n", reason.what(), events_retry.count())};
 }
 

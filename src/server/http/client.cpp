@@ -15,7 +15,7 @@ std::optional<Credentials> credentials_in(std::string_view authorization) {
   if (words.size() == 2 && equal_ignoring_case(words[0], "Bearer")) return Credentials{"token", std::string(words[1])};
   if (words.size() == 2 && equal_ignoring_case(words[0], "Basic"))
     return Credentials{"digest", from_base64("the Basic login", words[1])};
-  throw Refusal(401, name_of(Error::auth_failed), "Authorization must be Basic, or Bearer with the admin token");
+  throw HttpError(401, name_of(Error::auth_failed), "Authorization must be Basic, or Bearer with the admin token");
 }
 
 }  // namespace
@@ -23,7 +23,8 @@ std::optional<Credentials> credentials_in(std::string_view authorization) {
 Task<Done> Client::log_in() {
   const bool may_be_stale = request.flag("read_only");
   if (!site.member->is_serving() && !(may_be_stale && site.member->is_read_only()))
-    throw Refusal(503, "NoQuorum", fmt::format("this member does not serve ({})", describe(site.member->condition())));
+    throw HttpError(503, "NoQuorum",
+                    fmt::format("this member does not serve ({})", describe(site.member->condition())));
 
   if (const std::string_view authorization = request.header("Authorization"); authorization != authorization_) {
     login_ = credentials_in(authorization);

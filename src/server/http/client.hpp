@@ -17,7 +17,7 @@ class Client {
   Client(Site& shared, Peer other_end, std::function<void()> request_resume)
       : site(shared), peer(std::move(other_end)), waiter(std::move(request_resume)) {}
 
-  /// Must come before all that follows. Throws Refusal or Exception if the request may not use the member.
+  /// Must come before all that follows. Throws HttpError or Exception if the request may not use the member.
   Task<Done> log_in();
 
   Channel& reader() { return *reader_; }
@@ -44,7 +44,7 @@ class Client {
   /// Waits until the socket has taken all of `output`.
   Task<Done> drain();
 
-  Refusal refusal_for(Error error) const { return {error, !request.header("Authorization").empty()}; }
+  HttpError http_error_for(Error error) const { return {error, !request.header("Authorization").empty()}; }
 
   // For the connection.
   void end_request();

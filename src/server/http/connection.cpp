@@ -52,8 +52,8 @@ bool Connection::start_request() {
   std::optional<Request> request;
   try {
     request = reader_.read(input_);
-  } catch (const Refusal& refusal) {
-    finish_request(refusal.response());
+  } catch (const HttpError& error) {
+    finish_request(error.response());
     phase_ = Phase::lingering;
     deadline_ = client_.site.now() + lingering_time;
     return false;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Checks that reject a request regardless of ACLs. The `require` functions throw Refusal.
+// Checks that reject a request regardless of ACLs. The `require` functions throw HttpError.
 
 #include <string>
 #include <vector>

@@ -44,7 +44,7 @@ Response at(Zxid zxid, Response response) {
 template <class T>
 Response failure_of(const Client& client, const Outcome<T>& read) {
   if (read.error == Error::bad_arguments) throw Exception(read.error);  // It may never have reached the member.
-  return at(read.zxid, client.refusal_for(read.error).response());
+  return at(read.zxid, client.http_error_for(read.error).response());
 }
 
 std::string describe(std::string_view path, json::object fields, const Stat& stat, Zxid zxid) {
@@ -76,7 +76,7 @@ Task<Response> list_children_now(Client& client, const std::string& path) {
   // In this order, the tag and the zxid can only be older than the page, so whoever waits on them misses nothing.
   const Outcome<std::optional<Stat>> parent = co_await client.reader().call(op::Exists(path));
   if (!parent) co_return failure_of(client, parent);
-  if (!parent.payload) co_return at(parent.zxid, client.refusal_for(Error::no_node).response());
+  if (!parent.payload) co_return at(parent.zxid, client.http_error_for(Error::no_node).response());
   const Stat stat = *parent.payload;
   const std::string tag = children_tag(stat);
   if (has_tag && is_unchanged(request, tag)) co_return at(parent.zxid, not_modified(tag));
@@ -197,7 +197,8 @@ Task<Expected> expected_by_conditions(Client& client, const std::string& path, s
 
   co_await client.sync();
   if (!client.site.member->service().machine.all_know_made_at())
-    throw Refusal(400, name_of(Error::unimplemented), "If-Match with an ETag needs all members upgraded: use ?version");
+    throw HttpError(400, name_of(Error::unimplemented),
+                    "If-Match with an ETag needs all members upgraded: use ?version");
   const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(path));
   if (found && !found.payload) throw Exception(Error::bad_version);
   const Stat stat = found->value_or(Stat{});
@@ -274,8 +275,8 @@ Task<Response> create_node(Client& client, const std::string& path) {
   const Request& request = client.request;
   // No form of another site can send these, even in a browser too old to say where it is from.
   if (!request.has_type(json_type) && !request.has_type(bytes_type))
-    throw Refusal(415, name_of(Error::bad_arguments),
-                  fmt::format("Content-Type must be {} or {}", json_type, bytes_type));
+    throw HttpError(415, name_of(Error::bad_arguments),
+                    fmt::format("Content-Type must be {} or {}", json_type, bytes_type));
   if (!request.header("If-Match").empty()) throw bad_request("POST only creates, so it takes no If-Match");
   const op::Create create = take_creation(client, path, {"data", "encoding", "acl", "mode", "ttl"});
   const Outcome<Created> made = co_await client.write(create);

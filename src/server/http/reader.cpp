@@ -55,7 +55,7 @@ class Reader::Parser final : public beast::basic_parser<true> {
   void on_finish_impl(error_code& /*error*/) override {}
 
  public:
-  static Refusal too_many_headers() {
+  static HttpError too_many_headers() {
     return {431, name_of(Error::request_too_large),
             fmt::format("the headers are above {} bytes, or more than {}", limits::http_header_bytes,
                         limits::http_headers)};
@@ -84,8 +84,8 @@ std::optional<Request> Reader::read(Buffer& input) {
       throw Parser::too_many_headers();
     if (needs_more) return std::nullopt;
     if (error == beast::error::body_limit) {
-      throw Refusal(413, name_of(Error::request_too_large),
-                    fmt::format("the body is above {} bytes, twice jute.maxbuffer", max_body_bytes_));
+      throw HttpError(413, name_of(Error::request_too_large),
+                      fmt::format("the body is above {} bytes, twice jute.maxbuffer", max_body_bytes_));
     }
     if (error) throw bad_request(fmt::format("this is not HTTP/1.1: {}", error.message()));
   }

@@ -14,7 +14,7 @@ class Reader {
   explicit Reader(std::size_t max_body_bytes);
   ~Reader();
 
-  /// Consumes input up to the end of one request, and returns the request if it is complete. Throws Refusal for a
+  /// Consumes input up to the end of one request, and returns the request if it is complete. Throws HttpError for a
   /// malformed or oversized request, after which the connection must be closed.
   std::optional<Request> read(Buffer& input);
 

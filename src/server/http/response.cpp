@@ -77,11 +77,11 @@ Response&& Response::with(std::string_view name, std::string_view value) && {
   return std::move(*this);
 }
 
-Refusal::Refusal(Error error, bool has_login)
-    : Refusal(error == Error::no_auth && !has_login ? 401 : meaning_of(error).status, shown_name(error),
-              meaning_of(error).message) {}
+HttpError::HttpError(Error error, bool has_login)
+    : HttpError(error == Error::no_auth && !has_login ? 401 : meaning_of(error).status, shown_name(error),
+                meaning_of(error).message) {}
 
-Response Refusal::response() const {
+Response HttpError::response() const {
   Response response = json_response(serialize(json::error_of(name_, what())), status_);
   // The challenge is never Basic. A browser would prompt for the password, and then attach it to requests from any
   // page.

@@ -27,14 +27,14 @@ inline Response json_response(std::string text, int status = 200) {
 }
 
 /// A route throws this to answer with an HTTP error status and a JSON body.
-class Refusal : public std::runtime_error {
+class HttpError : public std::runtime_error {
  public:
   /// `name` is not copied, so it must be a constant.
-  Refusal(int status, std::string_view name, const std::string& message)
+  HttpError(int status, std::string_view name, const std::string& message)
       : std::runtime_error(message), status_(status), name_(name) {}
   /// Maps an error from the member to its status. `has_login` says whether the request carried credentials: without
   /// them, NoAuth gives 401 instead of 403.
-  Refusal(Error error, bool has_login);
+  HttpError(Error error, bool has_login);
 
   int status() const { return status_; }
   Response response() const;
@@ -44,8 +44,8 @@ class Refusal : public std::runtime_error {
   std::string_view name_;
 };
 
-inline Refusal bad_request(const std::string& message) { return {400, name_of(Error::bad_arguments), message}; }
-inline Refusal forbidden(const std::string& message) { return {403, "Forbidden", message}; }
+inline HttpError bad_request(const std::string& message) { return {400, name_of(Error::bad_arguments), message}; }
+inline HttpError forbidden(const std::string& message) { return {403, "Forbidden", message}; }
 
 /// Writes the status line and the headers. If there is no `length`, the body ends when the connection closes.
 void write_head(Buffer& out, const Response& response, std::optional<std::size_t> length, bool keeps_alive);

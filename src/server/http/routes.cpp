@@ -56,10 +56,10 @@ constexpr std::array routes = std::to_array<Route>({
     {"GET", "/top", list_hot_paths, "limit", true},
 });
 
-Refusal not_found() { return {404, "NotFound", "there is no such route; nodes are under /v1/nodes/"}; }
+HttpError not_found() { return {404, "NotFound", "there is no such route; nodes are under /v1/nodes/"}; }
 
 Response wrong_method(std::string_view allowed) {
-  return Refusal(405, "MethodNotAllowed", fmt::format("this route takes {}", allowed))
+  return HttpError(405, "MethodNotAllowed", fmt::format("this route takes {}", allowed))
       .response()
       .with("Allow", allowed);
 }
@@ -94,11 +94,11 @@ void check_access(const Route& route, const Client& client) {
   if (client.is_super_user()) return;
   const int status = client.request.header("Authorization").empty() ? 401 : 403;
   if (route.needs_super_user)
-    throw Refusal(status, name_of(Error::no_auth), "this needs the admin token or the super user");
+    throw HttpError(status, name_of(Error::no_auth), "this needs the admin token or the super user");
   if (is_remote(client.peer, client.request) && !client.site.config.http.allows_remote_node_access) {
-    throw Refusal(status, "RemoteAccessDenied",
-                  "from another machine or through a proxy, nodes need the admin token or the super user, unless "
-                  "admin.allowRemoteNodeAccess=true is in zoo.cfg");
+    throw HttpError(status, "RemoteAccessDenied",
+                    "from another machine or through a proxy, nodes need the admin token or the super user, unless "
+                    "admin.allowRemoteNodeAccess=true is in zoo.cfg");
   }
 }
 
@@ -138,8 +138,8 @@ Task<bool> proves_super_user(Client& client) {
 
 Task<Response> answer_command(Client& client, std::string_view name) {
   const bool is_super_user = co_await proves_super_user(client);
-  std::optional<std::string> text = admin::answer_command(client.site.subject(), name, is_super_user);
-  if (!text) throw Refusal(404, "NotFound", "the commands are ruok, monitor, stats, server_stats and leader");
+  std::optional<std::string> text = admin::answer_command(client.site.view(), name, is_super_user);
+  if (!text) throw HttpError(404, "NotFound", "the commands are ruok, monitor, stats, server_stats and leader");
   co_return json_response(std::move(*text));
 }
 
@@ -150,7 +150,7 @@ Response answer_public(const Site& site, std::string_view path) {
     if (site.member->is_ready()) return {200, text_type, "ok\n"};
     return {503, text_type, describe(site.member->condition()) + '\n'};
   }
-  if (path == "/metrics") return {200, metrics_type, admin::metrics_text(site.subject())};
+  if (path == "/metrics") return {200, metrics_type, admin::metrics_text(site.view())};
   const std::optional<Asset> asset = find_asset(path);
   if (!asset) throw not_found();
   return Response{200, asset->type, std::string(asset->body)}
@@ -160,8 +160,8 @@ Response answer_public(const Site& site, std::string_view path) {
 }
 
 /// An EventSource gives up for good after a 503, but reconnects when a stream ends. So it gets an empty stream instead.
-Response error_response(const Request& request, const Refusal& refusal) {
-  return refusal.status() == 503 && is_from_event_source(request) ? ask_to_reconnect(refusal) : refusal.response();
+Response error_response(const Request& request, const HttpError& error) {
+  return error.status() == 503 && is_from_event_source(request) ? ask_to_reconnect(error) : error.response();
 }
 
 }  // namespace
@@ -178,10 +178,10 @@ Task<Response> answer(Client& client) {
     if (!client.request.is_read()) co_return wrong_method("GET");
     if (parent_of(path) == settings.command_path) co_return co_await answer_command(client, base_name(path));
     co_return answer_public(client.site, path);
-  } catch (const Refusal& refusal) {
-    co_return error_response(client.request, refusal);
+  } catch (const HttpError& error) {
+    co_return error_response(client.request, error);
   } catch (const Exception& failure) {
-    co_return error_response(client.request, client.refusal_for(failure.error()));
+    co_return error_response(client.request, client.http_error_for(failure.error()));
   }
 }
 

@@ -8,7 +8,7 @@ namespace rookery::http {
 Task<Response> answer(Client& client);
 
 // The handlers of the routes under /v1. `path` is the part of the URL's path after the route's name, or "/". A handler
-// may throw Refusal or Exception.
+// may throw HttpError or Exception.
 
 // In nodes.cpp.
 Task<Response> read_node(Client& client, const std::string& path);
@@ -28,7 +28,7 @@ Task<Response> stream_events(Client& client, const std::string& path);
 bool is_from_event_source(const Request& request);
 /// Returns an event stream that has no events. It gives the reason in a comment, and tells the client when to
 /// reconnect.
-Response ask_to_reconnect(const Refusal& reason);
+Response ask_to_reconnect(const HttpError& reason);
 
 // In ensemble.cpp.
 Task<Response> show_status(Client& client, const std::string& path);

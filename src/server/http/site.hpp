@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "server/admin/subject.hpp"
+#include "server/admin/member_view.hpp"
 
 namespace rookery::http {
 
@@ -12,7 +12,7 @@ namespace rookery::http {
 struct Site {
   const config::Config& config;
   std::function<Instant()> now;
-  std::function<admin::Subject()> subject;
+  std::function<admin::MemberView()> view;
   std::vector<std::string> host_names;  ///< The names allowed in a Host header. IP addresses are always allowed.
   member::Member* member = nullptr;     ///< Null while the member is gone and its HTTP connections are being dropped.
 };

@@ -23,7 +23,7 @@ struct HostTimes {
 };
 
 /// What the four-letter words, the admin commands and the metrics can see of a running member.
-struct Subject {
+struct MemberView {
   member::Member& member;
   const config::Config& config;
   const HostTimes& times;

@@ -1,8 +1,8 @@
-#include "server/admin/subject.hpp"
+#include "server/admin/member_view.hpp"
 
 namespace rookery::admin {
 
-std::string_view Subject::mode() const {
+std::string_view MemberView::mode() const {
   const member::Service& service = member.service();
   const ServerLine* own = find_line(service.machine.roster(), service.settings.member);
   if (member.is_read_only()) return "read-only";
@@ -12,7 +12,7 @@ std::string_view Subject::mode() const {
   return own != nullptr && own->is_observer ? "observer" : "follower";
 }
 
-std::vector<const member::ClientSession*> Subject::connections() const {
+std::vector<const member::ClientSession*> MemberView::connections() const {
   std::vector<const member::ClientSession*> live;
   for (const auto& [age, connection] : member.clients()) {
     if (!connection->is_closed()) live.push_back(connection.get());
@@ -20,7 +20,7 @@ std::vector<const member::ClientSession*> Subject::connections() const {
   return live;
 }
 
-Millis Subject::uptime() const { return Millis(in_ms(member.service().now.steady - started.steady)); }
+Millis MemberView::uptime() const { return Millis(in_ms(member.service().now.steady - started.steady)); }
 
 double average_ms(const member::Traffic& traffic) {
   const std::chrono::duration<double, std::milli> total = traffic.total_latency;
