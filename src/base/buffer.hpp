@@ -9,8 +9,8 @@
 
 namespace rookery {
 
-/// A queue of bytes in one piece of memory: written at the back, consumed from the front.
-/// Only `reserve`, `extend`, `append` and `shrink` move the bytes.
+/// A queue of bytes in contiguous memory. Bytes are written at the back and consumed from the front. Only `reserve`,
+/// `extend`, `append` and `shrink` move the bytes, and so invalidate pointers and views into the buffer.
 class Buffer {
  public:
   Buffer() = default;
@@ -26,7 +26,8 @@ class Buffer {
   char* data() { return front_; }
   std::string_view view() const { return {front_, size()}; }
 
-  /// All the free space at the back, at least `bytes` of it. `commit` takes in what was written there.
+  /// Returns all the free space at the back, which is at least `bytes` long. After writing there, call `commit` with
+  /// the number of bytes written.
   std::span<char> reserve(std::size_t bytes) {
     if (static_cast<std::size_t>(end_ - back_) < bytes) [[unlikely]]
       make_room(bytes);
@@ -34,7 +35,7 @@ class Buffer {
   }
   void commit(std::size_t bytes) { back_ += bytes; }
 
-  /// Adds `bytes` for the caller to fill in.
+  /// Grows the contents by `bytes` uninitialised bytes, and returns where they start. The caller must fill them in.
   char* extend(std::size_t bytes) {
     char* start = reserve(bytes).data();
     commit(bytes);
@@ -49,7 +50,7 @@ class Buffer {
   void truncate(std::size_t new_size) { back_ = front_ + new_size; }
   void clear() { front_ = back_ = memory_.get(); }
 
-  /// Gives back the memory that the contents do not need.
+  /// Frees the memory that the contents do not need.
   void shrink() { move_to(size()); }
 
  private:

@@ -4,7 +4,8 @@
 
 namespace rookery {
 
-/// Something that the operator must put right. The message names the cause and, where there is one, the remedy.
+/// An error that the operator must fix, such as a bad setting. The message names the cause, and the remedy if there is
+/// one.
 class Failure : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
@@ -14,7 +15,8 @@ class Failure : public std::runtime_error {
 
 }  // namespace rookery
 
-/// Stops the process on a bug of ours, in release builds too. Bad input gets an error instead.
+/// Aborts the process if an invariant is broken, in release builds too. Use it only for our own bugs: bad input must
+/// get an error. The condition is always evaluated.
 #define ROOKERY_CHECK(condition)                                 \
   (__builtin_expect(static_cast<bool>(condition), true) ? void() \
                                                         : ::rookery::check_failed(#condition, __FILE__, __LINE__))

@@ -7,7 +7,8 @@ namespace rookery {
 /// Reads the BootClock.
 Instant current_time();
 
-/// What std::chrono::steady_clock reads at `time`, provided that the machine is not suspended in between.
+/// Converts `time` to std::chrono::steady_clock. The result is right unless the machine is suspended between now and
+/// `time`.
 SteadyTime on_steady_clock(Instant time);
 
 }  // namespace rookery

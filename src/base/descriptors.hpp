@@ -6,7 +6,7 @@
 
 namespace rookery {
 
-/// Raises the limit on open files from the usual 1,024 as far as it goes, and returns it.
+/// Raises the soft limit on open files (usually 1,024) to the hard limit, and returns the new limit.
 inline std::size_t raise_descriptor_limit() {
   rlimit limit{};
   getrlimit(RLIMIT_NOFILE, &limit);

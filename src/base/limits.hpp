@@ -1,6 +1,6 @@
 #pragma once
 
-// The bounds that no setting changes. docs/limits.md says what a client sees at each.
+// The limits that no setting changes. docs/limits.md says what a client sees when it reaches each of them.
 
 #include <cstddef>
 #include <cstdint>
@@ -12,67 +12,77 @@ namespace rookery::limits {
 inline constexpr std::size_t kib = 1024;
 inline constexpr std::size_t mib = 1024 * kib;
 
-// These decide the outcome of a write, so a change needs a new behaviour version.
+// The next three limits decide the outcome of a write. All members must agree on them, so changing one needs a new
+// behaviour version.
 
-/// Counted against maxTreeBytes for each node and ACL, beside its path and data.
+/// Each node and each ACL counts this much against maxTreeBytes, in addition to its path and data.
 inline constexpr std::size_t record_overhead_bytes = 160;
-/// The most that ten digits hold. A longer number would sort before a lock's holder.
+/// The largest number that fits the ten digits of a sequential node's name. An eleven-digit number would sort before
+/// the holder of a lock.
 inline constexpr std::int64_t sequence_number = 9'999'999'999;
-/// Each `auth` entry becomes one entry per identity, so an ACL can outgrow its request.
+/// The largest ACL that a node can have. An ACL can be larger than the request that sets it, because each `auth` entry
+/// is expanded to one entry for each of the caller's identities.
 inline constexpr std::size_t acl_bytes = 1 * mib;
 
-// A connection.
+// Limits on one client connection.
 
 inline constexpr Millis handshake_time{10'000};
 inline constexpr std::size_t handshake_bytes = 1 * kib;
-/// Of all its identities, which travel with each batch that holds one of its writes.
+/// The total size of a connection's identities. They are copied into every batch that holds one of its writes.
 inline constexpr std::size_t identity_bytes = 16 * kib;
-/// No request is taken while unsent and promised replies come to this much.
+/// The member stops taking a connection's requests while its unsent replies, plus the replies that it is still owed,
+/// add up to this much.
 inline constexpr std::size_t pause_bytes = 1 * mib;
-/// Events, and reads that cannot wait any longer, may add this much to that. Then the connection is closed.
+/// Watch events, and reads that cannot be put off any longer, may add this much to the output of a paused connection.
+/// Beyond that, the connection is closed.
 inline constexpr std::size_t backlog_bytes = 8 * mib;
-/// When buffers run short, requests and replies above this size wait their turn...
+/// When the member is short of buffer space, requests and replies above this size have to wait for space.
 inline constexpr std::size_t small_message_bytes = 16 * kib;
-/// ...and connections that have been holding buffers for this long are closed.
+/// When the member is short of buffer space, it may close connections that have held buffers for this long.
 inline constexpr Millis hoarding_time{1'000};
 
-/// A connection whose reads each take long gives way to the others after this much time.
+/// A connection that sends slow reads yields to the other connections after this much time.
 inline constexpr Millis turn_time{1};
-/// Sessions outlive their connections, so the limits on those do not bound them.
+/// The most sessions in an ensemble. Sessions outlive their connections, so the limits on connections do not bound
+/// them.
 inline constexpr std::size_t sessions = 500'000;
 
 // Watches and streams.
 
-/// Counted against the watch bounds, beside the path.
+/// Each watch or stream counts this much against maxWatchBytes and maxConnectionWatchBytes, in addition to its path.
 inline constexpr std::size_t watch_overhead_bytes = 96;
 inline constexpr std::size_t stream_overhead_bytes = 512;
-/// Streams and catch-up add nothing to a connection with this much unsent, so they do not delay its replies.
+/// Streams and the catch-up of restored watches stop adding to a connection's output while this much is unsent, so that
+/// they do not delay the connection's replies.
 inline constexpr std::size_t paced_output_bytes = 64 * kib;
-/// A `latest` window ends early at this size, or after this many changes in the history.
+/// A stream with `latest` delivery ends its window early when the window has gathered `window_bytes`, or has scanned
+/// `scan_records` changes in the history.
 inline constexpr std::size_t window_bytes = 2 * mib;
 inline constexpr std::size_t scan_records = 65'536;
-/// A page of children ends at this size.
+/// A page of a node's children ends when it reaches this size.
 inline constexpr std::size_t page_bytes = 512 * kib;
 
-// Questions about the whole ensemble.
+// Limits on inquiries, which are the requests that list the sessions, locks or watches of the whole ensemble.
 
-/// Sessions, contenders or watches in one reply.
+/// The default and the maximum number of sessions, lock contenders or watches in one reply.
 inline constexpr std::uint32_t usual_listed = 1'000;
 inline constexpr std::uint32_t most_listed = 4'096;
 inline constexpr std::uint32_t usual_hot_paths = 20;
 inline constexpr std::uint32_t most_hot_paths = 200;
-/// A member works on so many at once, and the others wait their turn.
+/// A member works on this many inquiries at once. Further inquiries wait.
 inline constexpr std::size_t inquiries = 16;
-/// For another member to answer, and for the log to take an order to expire a session.
+/// How long a member waits for another member to answer its part of an inquiry.
 inline constexpr Millis answer_time{2'000};
+/// How long an operator's request to expire a session waits for its command to be applied.
 inline constexpr Millis expiry_time{10'000};
 
 // The write path.
 
 inline constexpr std::size_t batch_bytes = 1 * mib;
-/// With only a few on their way, batches grow under load.
+/// A member has at most this many batches proposed and not yet applied. The number is small so that, under load,
+/// commands gather into larger batches.
 inline constexpr std::size_t batches_in_flight = 4;
-/// Writes wait in their sockets while this much is yet to be applied.
+/// A member stops taking writes from its connections while this many bytes of commands are waiting to be applied.
 inline constexpr std::size_t unapplied_bytes = 8 * mib;
 
 }  // namespace rookery::limits

@@ -9,10 +9,11 @@
 
 namespace rookery {
 
-/// `text` with its control characters spelt as \xNN, so that a client's words cannot forge a line of output.
+/// Returns `text` with its control characters escaped as \xNN, so that text from a client cannot forge a line of
+/// output.
 std::string printable(std::string_view text);
 
-/// Keeps clients from flooding the log with lines of one kind.
+/// Allows ten log lines a second, so that clients cannot flood the log. Use one for each kind of line.
 class LogLimit {
  public:
   bool allows(Instant now) {
@@ -29,7 +30,7 @@ class LogLimit {
   int lines_ = 0;
 };
 
-/// Lines on stderr, from any thread. A message is always one line.
+/// The log goes to stderr, and any thread may write to it. Each message is escaped so that it takes exactly one line.
 namespace log {
 
 enum class Level { debug, info, warning, error };

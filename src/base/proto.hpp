@@ -1,6 +1,6 @@
 #pragma once
 
-// Protobuf messages to and from our views and records.
+// Helpers that parse protobuf messages from string views, and serialize them into a Buffer or a RecordSet.
 
 #include <cstdint>
 #include <string_view>
@@ -15,7 +15,7 @@ template <class Message>
   return message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
 }
 
-/// For bytes that Rookery wrote and a checksum has guarded since.
+/// Parses bytes that Rookery itself wrote and that a checksum has protected since. A failure is a bug, so it aborts.
 template <class Message>
 Message parse_own(std::string_view bytes) {
   Message message;

@@ -7,7 +7,7 @@
 
 namespace rookery {
 
-/// A value, or the error that a client gets in its place.
+/// Either a value, or the error code that the client gets instead.
 template <class T>
 class [[nodiscard]] Result {
  public:

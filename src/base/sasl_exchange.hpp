@@ -5,20 +5,21 @@
 
 namespace rookery {
 
-/// One end of one SASL login.
+/// The client's side or the server's side of one SASL login.
 class SaslExchange {
  public:
   struct Step {
     enum class Status { more, done, failed };
 
     Status status = Status::failed;
-    std::string token;    ///< For the other end.
-    std::string name;     ///< On a server, once done: who the client is.
-    std::string problem;  ///< If it has failed. It holds no secret.
+    std::string token;    ///< The token to send to the other side.
+    std::string name;     ///< The client's authenticated name. Set only on the server, when the status is `done`.
+    std::string problem;  ///< Why the login failed. It contains no secret, so it can be logged.
   };
 
   virtual ~SaslExchange() = default;
-  /// Takes the other end's token; a client starts with an empty one. Only after `more` may there be another step.
+  /// Processes the other side's token. A client starts the login by passing an empty token. Call this again only if the
+  /// last step's status was `more`.
   virtual Step step(std::string_view token) = 0;
 };
 

@@ -22,7 +22,7 @@ using SteadyTime = std::chrono::steady_clock::time_point;
 /// The present time. Code without I/O is given this, and reads no clock itself.
 struct Now {
   Instant steady;            ///< For timeouts.
-  std::int64_t unix_ms = 0;  ///< For the times that clients see. It can jump.
+  std::int64_t unix_ms = 0;  ///< For the times that clients see, such as a node's mtime. This clock can jump.
 };
 
 }  // namespace rookery
