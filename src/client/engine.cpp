@@ -89,7 +89,7 @@ std::shared_ptr<WatchBox> Engine::make_watch(std::size_t max_events) {
 }
 
 std::shared_ptr<StreamBox> Engine::make_stream(std::string_view path, const StreamOptions& options) {
-  auto box = std::make_shared<StreamBox>(loop_, chroot_.to_server(path), options);
+  auto box = std::make_shared<StreamBox>(loop_, ++last_stream_id_, chroot_.to_server(path), options);
   box->wake_session = [weak = weak_from_this(), id = box->id] {
     const auto self = weak.lock();
     if (self) self->post([id](Session& session, Instant /*now*/) { session.review_stream(id); });

@@ -62,6 +62,7 @@ class Engine final : public Link::Listener, public std::enable_shared_from_this<
   SharedStatus shared_status_;
   std::atomic<std::size_t> pending_requests_ = 0;
   std::atomic<std::size_t> pending_bytes_ = 0;
+  std::atomic<std::uint64_t> last_stream_id_ = 0;
 
   /// Guards the next three fields.
   std::mutex mutex_;

@@ -18,8 +18,6 @@ Zxid Stream::server_zxid() const {
 namespace client {
 namespace {
 
-std::atomic<std::uint64_t> last_stream_id = 0;
-
 std::optional<BatchType> type_of(wire::BatchKind kind) {
   switch (kind) {
     case wire::BatchKind::changes:
@@ -39,8 +37,9 @@ bool has_position(BatchType type) { return type != BatchType::contents && type !
 
 }  // namespace
 
-StreamBox::StreamBox(std::shared_ptr<Loop> loop, std::string server_path, const StreamOptions& how)
-    : Mailbox(std::move(loop)), id(++last_stream_id), path(std::move(server_path)), options(how) {}
+StreamBox::StreamBox(std::shared_ptr<Loop> loop, std::uint64_t stream_id, std::string server_path,
+                     const StreamOptions& how)
+    : Mailbox(std::move(loop)), id(stream_id), path(std::move(server_path)), options(how) {}
 
 std::size_t StreamBox::unread_bytes() const {
   const std::lock_guard lock(mutex_);

@@ -20,7 +20,8 @@ namespace rookery::client {
 /// The mailbox of a stream. Credit limits its size: the server may send only `buffer_bytes` minus the unread batches.
 class StreamBox final : public Mailbox<Batch> {
  public:
-  StreamBox(std::shared_ptr<Loop> loop, std::string server_path, const StreamOptions& how);
+  /// `stream_id` must be unique among the streams of one client.
+  StreamBox(std::shared_ptr<Loop> loop, std::uint64_t stream_id, std::string server_path, const StreamOptions& how);
 
   const std::uint64_t id;
   const std::string path;

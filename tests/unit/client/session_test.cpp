@@ -83,7 +83,7 @@ class Protocol : public ::testing::Test {
   }
 
   std::shared_ptr<StreamBox> open_stream(const StreamOptions& options) {
-    auto box = std::make_shared<StreamBox>(threads->loop(), "/", options);
+    auto box = std::make_shared<StreamBox>(threads->loop(), 1, "/", options);
     submit(encode(op::OpenStream("/", options), box));
     answer(sent().at(0), 1);
     return box;
