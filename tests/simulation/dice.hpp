@@ -9,7 +9,8 @@ namespace rookery::test {
 
 using Duration = std::chrono::nanoseconds;
 
-/// The standard distributions differ between libraries, and a seed must replay on all of them.
+/// Seeded random choices. It does not use the standard distributions, because those differ between standard libraries,
+/// and a seed must give the same run everywhere.
 class Dice {
  public:
   explicit Dice(std::uint64_t seed) : engine_(seed) {}

@@ -22,15 +22,15 @@ Request change_members(const std::string& joining, const std::string& leaving) {
   return {wire::OpCode::change_members, change.SerializeAsString()};
 }
 
-Request hand_over(MemberId heir) {
+Request hand_over(MemberId successor) {
   wire::pb::HandOver order;
-  order.set_to(heir);
+  order.set_to(successor);
   return {wire::OpCode::hand_over, order.SerializeAsString()};
 }
 
 Request sync(std::string_view path) { return {wire::OpCode::sync, wire::encode(path)}; }
 
-/// Closes the clients' sockets, some of which outlive the nodes in the timeline.
+/// Crashing the members closes their connections, so that a WireClient may outlive the ensemble.
 Ensemble::~Ensemble() {
   for (Node& node : nodes) node.crash();
 }
@@ -85,7 +85,8 @@ std::string Ensemble::describe() {
 
 bool Ensemble::run_until(const std::function<bool()>& condition, Duration limit) {
   for (Node& node : nodes) {
-    if (node.is_running()) node.request_turn();  // For what has been put into its sockets.
+    if (node.is_running())
+      node.request_turn();  // The test may have written to the member's sockets since the last run.
   }
   for (const Instant end = timeline.now() + limit; !condition();) {
     if (!timeline.step(end)) return false;

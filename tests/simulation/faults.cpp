@@ -6,23 +6,25 @@ using namespace std::chrono_literals;
 
 Faults::Faults(Ensemble& ensemble, std::deque<Client>& clients)
     : ensemble_(ensemble), clients_(clients), dice_(ensemble.dice.roll()) {
+  // A kind that is listed twice is used by more seeds, and more often.
   while (kinds_.empty()) {
     for (const Fault kind :
-         {&Faults::crash, &Faults::crash, &Faults::cut_power, &Faults::wipe, &Faults::wipe, &Faults::pause,
-          &Faults::stall_disk, &Faults::slow_disk, &Faults::partition, &Faults::partition, &Faults::close_link,
-          &Faults::change_weather, &Faults::hand_over_lead, &Faults::change_roster, &Faults::change_roster,
-          &Faults::lose_client, &Faults::mute_client, &Faults::throttle, &Faults::set_wall_clock}) {
+         {&Faults::crash,          &Faults::crash,         &Faults::cut_power,     &Faults::wipe,
+          &Faults::wipe,           &Faults::pause,         &Faults::stall_disk,    &Faults::slow_disk,
+          &Faults::partition,      &Faults::partition,     &Faults::close_link,    &Faults::change_link_quality,
+          &Faults::hand_over_lead, &Faults::change_roster, &Faults::change_roster, &Faults::lose_client,
+          &Faults::mute_client,    &Faults::mute_client,   &Faults::throttle,      &Faults::set_wall_clock}) {
       if (dice_.percent(45)) kinds_.push_back(kind);
     }
   }
 }
 
-void Faults::strike() { (this->*dice_.pick(kinds_))(); }
+void Faults::inject() { (this->*dice_.pick(kinds_))(); }
 
 void Faults::heal() {
   is_healed_ = true;
   ensemble_.links.unblock_all();
-  ensemble_.links.weather = {};
+  ensemble_.links.quality = {};
   for (Node& node : ensemble_.nodes) {
     node.sync_time = 1ms;
     node.save_time = 5ms;
@@ -36,7 +38,7 @@ void Faults::heal() {
 
 Node& Faults::victim() {
   Node* leader = ensemble_.leader();
-  return leader != nullptr && dice_.percent(40) ? *leader : any_node();
+  return leader != nullptr && dice_.percent(40) ? *leader : ensemble_.any_node(dice_);
 }
 
 Duration Faults::a_while() { return dice_.between(0ms, dice_.one_of<Duration>({20ms, 500ms, 2s, 5s})); }
@@ -47,7 +49,8 @@ void Faults::later(Timeline::Action undo) {
   });
 }
 
-/// The operator keeps zoo.cfg up to date, but strikes out a member, or its vote, only once that has taken effect.
+/// The operator keeps zoo.cfg in line with the roster, but removes a member or a vote from the file only after Raft's
+/// membership has lost it.
 void Faults::boot(Node& node) {
   Roster servers = ensemble_.oracle.machine().roster();
   for (const auto& raft_member : ensemble_.oracle.membership().second.members) {
@@ -77,7 +80,7 @@ void Faults::cut_power() {
   }
 }
 
-/// The committed one, and those that may yet be.
+/// The committed membership, and the later ones in any member's log, which may yet be committed.
 std::vector<replica::Membership> Faults::possible_memberships() {
   std::vector possible{ensemble_.oracle.membership().second};
   for (Node& node : ensemble_.nodes) {
@@ -93,7 +96,8 @@ std::size_t Faults::lost_disks(const replica::Membership& membership) {
   });
 }
 
-/// Only while the voters that remain, and are to stay, outnumber the lost disks: any of those may yet get a vote.
+/// No ensemble survives the loss of too many disks. So a disk is wiped only if the intact voters that the roster keeps
+/// would still outnumber the lost disks. Lost disks without a vote count too, because they may yet be given one.
 void Faults::wipe() {
   Node& node = victim();
   const auto stays = [&](const replica::RaftMember& raft_member) {
@@ -162,25 +166,27 @@ void Faults::partition() {
 
 void Faults::close_link() {
   const MemberId one = victim().id();
-  const MemberId other = any_node().id();
+  const MemberId other = ensemble_.any_node(dice_).id();
   ensemble_.timeline.note("the link between members {} and {} closes", one, other);
   ensemble_.links.close(one, other);
 }
 
-void Faults::change_weather() {
+void Faults::change_link_quality() {
   const auto share = [this] { return dice_.one_of({0U, 0U, 3U, 25U}); };
-  const Links::Weather weather{dice_.one_of<Duration>({200us, 5ms, 40ms}), share(), share(), share()};
-  ensemble_.timeline.note("messages take {} us; {}% are lost, {}% doubled, {}% overtaken", weather.latency / 1us,
-                          weather.lost, weather.doubled, weather.overtaken);
-  ensemble_.links.weather = weather;
+  const Links::Quality quality{dice_.one_of<Duration>({200us, 5ms, 40ms}), share(), share(), share()};
+  ensemble_.timeline.note("messages take {} us; {}% are lost, {}% duplicated, {}% reordered", quality.latency / 1us,
+                          quality.lost, quality.duplicated, quality.reordered);
+  ensemble_.links.quality = quality;
 }
 
 void Faults::hand_over_lead() {
-  const MemberId heir = dice_.below(ensemble_.nodes.size() + 1);
-  if (any_client().administer(hand_over(heir))) ensemble_.timeline.note("the lead is to go to member {}", heir);
+  const MemberId successor = dice_.below(ensemble_.nodes.size() + 1);
+  const bool was_sent = any_client().send_if_connected(hand_over(successor));
+  if (was_sent) ensemble_.timeline.note("the lead is to go to member {}", successor);
 }
 
-/// Not while a disk is lost: it takes a moment to be missed, and until then a change can be let through that needs it.
+/// The roster is not changed while a disk is lost. The leader takes a moment to notice the loss, and until then it may
+/// accept a change that needs the lost disk for a majority.
 void Faults::change_roster() {
   if (std::ranges::any_of(possible_memberships(), [this](const auto& one) { return lost_disks(one) > 0; })) return;
   std::string joining;
@@ -193,16 +199,17 @@ void Faults::change_roster() {
       joining += line_of(member, dice_.percent(25)).text() + ',';
     }
   }
-  if (!any_client().administer(change_members(joining, leaving), [this] { --open_changes_; })) return;
+  const bool was_sent = any_client().send_if_connected(change_members(joining, leaving), [this] { --open_changes_; });
+  if (!was_sent) return;
   ensemble_.timeline.note("to join: {} to leave: {}", joining, leaving);
   ++open_changes_;
 }
 
 void Faults::lose_client() {
   Client& client = any_client();
-  client.vanish(a_while());
+  client.library().vanish(a_while());
 }
 
-void Faults::mute_client() { any_client().mute(); }
+void Faults::mute_client() { any_client().library().mute(); }
 
 }  // namespace rookery::test

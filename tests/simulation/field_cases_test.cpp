@@ -1,4 +1,4 @@
-// Faults that ZooKeeper, etcd or one of their kind has shipped.
+// Bugs that ZooKeeper, etcd or a similar system has shipped. A comment above a test names the bug's report.
 
 #include "member/state/state.pb.h"
 #include "simulation/scripted.hpp"
@@ -29,7 +29,7 @@ TEST_F(FieldCases, SyncOnADeposedLeaderNeverShowsTheOldValue) {
 
   other.post(sync());
   const std::int32_t read = other.post(get_data("/n"));
-  ensemble[1].clock_rate = 0.01;  // So that it goes on believing that it leads.
+  ensemble[1].clock_rate = 0.01;  // With so slow a clock, member 1 goes on believing that it leads.
   ensemble[1].resume();
   ensemble.run_for(1s);
   ASSERT_TRUE(ensemble[1].replica().driver().is_leader());
@@ -61,7 +61,7 @@ TEST_F(FieldCases, AnAttachThatCommitsLastClosesTheNewerConnectionAndTheNextAtte
   must(set_data("/e", "still ours"));
 }
 
-// ZOOKEEPER-4882. A failed write stops the server, and the later ones in its queue are never made.
+// ZOOKEEPER-4882. A failed log write stops the server, so the writes queued behind it are never made.
 TEST_F(FieldCases, ALogWriteThatFailsLeavesNoHole) {
   found(3);
   ASSERT_TRUE(connect(client, 1));
@@ -108,7 +108,7 @@ TEST_F(FieldCases, ALeaderThatIsFrozenPastAnElectionCostsNoSessionAndNoConnectio
 
 // Curator 727
 TEST_F(FieldCases, AMemberThatIsCutOffFallsSilentBeforeItsSessionsExpire) {
-  settings.min_session_timeout = settings.max_session_timeout = 1500ms;  // Less than it waits for an election.
+  settings.min_session_timeout = settings.max_session_timeout = 1500ms;  // Shorter than a member waits for an election.
   found(3);
   ASSERT_TRUE(connect(client, 3));
   must(create("/e", "", CreateMode::ephemeral));
@@ -118,7 +118,8 @@ TEST_F(FieldCases, AMemberThatIsCutOffFallsSilentBeforeItsSessionsExpire) {
     ASSERT_LT(pings, 500);
     client.post(ping());
     ensemble.run_for(10ms);
-    if (!std::exchange(client.inbox, {}).empty()) last_reply = ensemble.timeline.now();
+    if (!client.inbox.empty()) last_reply = ensemble.timeline.now();
+    client.inbox.clear();
   }
   EXPECT_GT(ensemble.timeline.now() - last_reply, 1s);
 }
@@ -147,7 +148,7 @@ TEST_F(FieldCases, ZxidsGoOnPastTwoToTheThirtySecond) {
     ensemble.oracle.ignore(node.id());
     const std::unique_ptr<SnapshotWriter> edited = node.write_snapshot();
     node.load_checkpoint([&](Table table, std::uint64_t id, std::string_view value) {
-      state::pb::StateRecord leap;  // Messages that follow each other merge.
+      state::pb::StateRecord leap;  // Protobuf merges concatenated messages, so appending this overrides the zxid.
       if (table == Table::state) leap.set_last_zxid(boundary - 5);
       if (table != Table::history_index) edited->write(table, id, std::string(value) + leap.SerializeAsString());
     });

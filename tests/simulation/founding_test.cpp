@@ -1,4 +1,4 @@
-// Data that was imported, restored or recovered on one member never makes a second ensemble that serves.
+// Importing, restoring or recovering data on one member must never leave two ensembles serving at the same time.
 
 #include "simulation/scripted.hpp"
 
@@ -13,7 +13,7 @@ class Founding : public Scripted {
  protected:
   enum class Source { restored, recovered };
 
-  /// Three stopped members that hold /n and a session in their checkpoints.
+  /// Leaves three stopped members, whose checkpoints hold the node /n and one session.
   void SetUp() override {
     settings.checkpoint_bytes = 1;
     found(3);
@@ -49,7 +49,7 @@ class Founding : public Scripted {
     ensemble[member].boot();
   }
 
-  /// Whether members of two ensembles serve at the same moment within that time.
+  /// Runs for `time`, and returns whether members of two ensembles ever serve at the same moment.
   bool splits(Duration time) {
     return ensemble.run_until(
         [this] {
@@ -88,14 +88,15 @@ TEST_F(Founding, ARestoredMemberWaitsForALinkAndNotForACatchUp) {
   ensemble[1].boot();
   ensemble.run_for(3 * timeout);
   EXPECT_EQ(readiness(1), Readiness::awaiting_members);
-  EXPECT_NE(ensemble[1].service().machine.find_session(client.session), nullptr) << "it expires sessions as it waits";
+  EXPECT_NE(ensemble[1].service().machine.find_session(client.session), nullptr)
+      << "the session has expired during the wait";
 
   ensemble[2].load_time = 1h;
   start_empty(2);
   EXPECT_TRUE(comes_true([this] { return ensemble[1].is_serving(); }, 500ms));
 }
 
-TEST_F(Founding, AnEmptyMemberGivesOnlyOneOfTwoRestoredOnesItsMajority) {
+TEST_F(Founding, AnEmptyMemberGivesOnlyOneOfTwoRestoredMembersItsMajority) {
   refound(1, Source::restored);
   refound(3, Source::restored);
   ensemble.links.block(1, 3, Links::Blockage::loses);
@@ -117,7 +118,7 @@ TEST_F(Founding, ARecoveredMemberGivesWayToAnEnsembleThatStartsWithIt) {
   EXPECT_FALSE(splits(10s));
 }
 
-TEST_F(Founding, ARecoveredMemberServesAloneAndBesideALeaderlessOne) {
+TEST_F(Founding, ARecoveredMemberServesAloneAndBesideAnOldMemberWithoutALeader) {
   refound(1, Source::recovered);
   ensemble[1].boot();
   ASSERT_TRUE(comes_true([this] { return ensemble[1].is_serving(); }, 500ms));

@@ -1,4 +1,4 @@
-// Promise P10, and what a member reports of itself.
+// Promise P10, which is about sick members, and the part of P6 that is about events.
 
 #include "simulation/scripted.hpp"
 
@@ -66,7 +66,7 @@ TEST_F(SickMembers, ARelapseDoublesTheStablePeriod) {
   }
 }
 
-TEST_F(SickMembers, OneThatHasSteppedAsideKeepsVotingAndReturnsWhenItIsNeeded) {
+TEST_F(SickMembers, AMemberThatHasSteppedAsideKeepsVotingAndReturnsWhenItIsNeeded) {
   settings.checkpoint_bytes = 10'000;
   found(3);
   ASSERT_TRUE(connect(client, 2));
@@ -82,7 +82,7 @@ TEST_F(SickMembers, OneThatHasSteppedAsideKeepsVotingAndReturnsWhenItIsNeeded) {
   EXPECT_TRUE(holds(3, "/n"));
 }
 
-TEST_F(SickMembers, OneThatIsFarBehindStepsAsideEvenWithoutAHealthyMajority) {
+TEST_F(SickMembers, AMemberThatIsFarBehindStepsAsideEvenWithoutAHealthyMajority) {
   settings.checkpoint_bytes = 1'000;
   found(3);
   ensemble[2].kill();
@@ -128,7 +128,7 @@ TEST_F(SickMembers, ASessionOutlivesAStallOfEveryDiskThoughItsClientHasToMove) {
   ASSERT_TRUE(connect(client, 2) && connect(other, 3));
   must(create("/e", "", CreateMode::ephemeral));
   for (Node& node : ensemble.nodes) node.stall_disk(3 * timeout);
-  // With its batches all on their way, member 3 cannot even get the attach into the leader's log.
+  // Once member 3 has its limit of batches in flight, it cannot even forward the client's attach to the leader.
   for (std::size_t batch = 0; batch < limits::batches_in_flight; ++batch) {
     other.post(set_data("/", "x"));
     ensemble.run_for(10ms);
@@ -163,7 +163,7 @@ TEST_F(SickMembers, APauseWithAWriteUnderWayIsNotTakenForAHungDisk) {
   EXPECT_TRUE(other.is_open());
 }
 
-TEST_F(SickMembers, OneThatHardlyRunsBetweenItsPausesIsStillFoundSick) {
+TEST_F(SickMembers, AMemberThatHardlyRunsBetweenItsPausesIsStillFoundSick) {
   found(3);
   ASSERT_TRUE(connect(client, 1));
   ensemble[3].stall_log(1h);
@@ -176,10 +176,11 @@ TEST_F(SickMembers, OneThatHardlyRunsBetweenItsPausesIsStillFoundSick) {
   EXPECT_EQ(condition(3).readiness, Readiness::stepped_aside);
 }
 
-TEST_F(SickMembers, EquallySlowCheckpointsDoNotMakeThemStepAsideInTurn) {
+TEST_F(SickMembers, EquallySlowCheckpointsDoNotMakeMembersStepAsideInTurn) {
   settings.checkpoint_bytes = 100'000;
   found(3);
-  for (const MemberId member : {2, 3}) {  // A restart gives each its own minute for checkpoints.
+  for (const MemberId member :
+       {2, 3}) {  // Restarts 20 s apart keep the members from saving checkpoints at the same time.
     ensemble.run_for(20s);
     ensemble[member].kill();
     ensemble[member].boot();
@@ -197,7 +198,7 @@ TEST_F(SickMembers, EquallySlowCheckpointsDoNotMakeThemStepAsideInTurn) {
     }
     return all_serve;
   };
-  all_serve_for(70s);  // The first to meet its slow disk cannot know of the others.
+  all_serve_for(70s);  // The first member to find its disk slow cannot yet know that all are, and may step aside.
   EXPECT_TRUE(all_serve_for(120s));
 }
 
@@ -232,7 +233,7 @@ TEST_F(SickMembers, ADeposedLeaderStopsServingOnceItHearsOfItsSuccessor) {
       250ms));
 }
 
-TEST_F(SickMembers, OneThatWakesFromALongPauseAnswersNothingFromItsOldState) {
+TEST_F(SickMembers, AMemberThatWakesFromALongPauseAnswersNothingFromItsOldState) {
   settings.min_session_timeout = 60s;
   found(3);
   ASSERT_TRUE(connect(client, 1) && connect(other, 3));
@@ -280,7 +281,7 @@ TEST_F(SickMembers, ClientsDoNotWaitOnAMemberThatHearsOthersServe) {
 TEST_F(SickMembers, ALeaderIsElectedOverLinksThatAreSlowerThanTheElectionTimeout) {
   settings.min_session_timeout = 20s;
   found(3);
-  ensemble.links.weather.latency = 1s;
+  ensemble.links.quality.latency = 1s;
   ensemble.run_for(5s);
   ensemble[1].kill();
   ASSERT_TRUE(comes_true([this] { return ensemble.leader() != nullptr && ensemble[3].is_serving(); }, 30s));
@@ -289,7 +290,7 @@ TEST_F(SickMembers, ALeaderIsElectedOverLinksThatAreSlowerThanTheElectionTimeout
   must(create("/n"));
 }
 
-TEST_F(SickMembers, OneThatWasCutOffServesAgainOnlyOnceItHasCaughtUp) {
+TEST_F(SickMembers, AMemberThatWasCutOffServesAgainOnlyOnceItHasCaughtUp) {
   found(3);
   ASSERT_TRUE(connect(client, 1));
   ensemble.links.isolate(3, Links::Blockage::loses);
@@ -301,7 +302,7 @@ TEST_F(SickMembers, OneThatWasCutOffServesAgainOnlyOnceItHasCaughtUp) {
   EXPECT_TRUE(holds(3, "/last"));
 }
 
-TEST_F(SickMembers, EachCanBeWipedTheMomentThatTheOneBeforeIsReady) {
+TEST_F(SickMembers, EachMemberCanBeWipedTheMomentThatTheOneBeforeIsReady) {
   found(3);
   ASSERT_TRUE(connect(client, 1));
   must(create("/n"));
@@ -315,7 +316,7 @@ TEST_F(SickMembers, EachCanBeWipedTheMomentThatTheOneBeforeIsReady) {
   for (const MemberId member : {1, 2, 3}) EXPECT_TRUE(holds(member, "/n"));
 }
 
-TEST_F(SickMembers, AWipedOneGetsReadyWhileAnotherIsDown) {
+TEST_F(SickMembers, AWipedMemberGetsReadyWhileAnotherIsDown) {
   found(5);
   ensemble[5].kill();
   ensemble[4].kill();
@@ -349,7 +350,7 @@ TEST_F(SickMembers, TheLogIsKeptForAReturningMemberOnlyWhileTheDiskHasRoom) {
   write_for(1s);
   ensemble[3].kill();
   write_for(10s, 100);
-  EXPECT_LT(entries_kept(), 50);  // Nothing more is kept for one that is merely down.
+  EXPECT_LT(entries_kept(), 50);  // The leader keeps no extra entries for a member that is down.
 
   ensemble[3].load_time = 20s;
   ensemble[3].boot();
@@ -401,7 +402,7 @@ TEST_P(EventsAsContact, AreNeverDelayedForAClientThatPingsInTime) {
 
 INSTANTIATE_TEST_SUITE_P(OnLeaderAndFollower, EventsAsContact, ::testing::Values(1, 2));
 
-TEST_F(SickMembers, AnEventThatAFollowerCouldNotReportIsAllowedFor) {
+TEST_F(SickMembers, ALeaseCoversAnEventThatAFollowerCouldNotReport) {
   found(3);
   ASSERT_TRUE(connect(client, 1) && connect(other, 2));
   ASSERT_EQ(call(other, create("/lock", "", CreateMode::ephemeral)).error, Error::ok);

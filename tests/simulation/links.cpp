@@ -9,7 +9,8 @@ using namespace std::chrono_literals;
 Links::Links(Ensemble& ensemble) : ensemble_(ensemble), timeline_(ensemble.timeline), dice_(ensemble.dice.roll()) {}
 
 void Links::dial(MemberId one, MemberId other) {
-  if (one == other || other > ensemble_.nodes.size() || std::exchange(way(one, other).is_dialling, true)) return;
+  if (one == other || other > ensemble_.nodes.size() || way(one, other).is_dialling) return;
+  way(one, other).is_dialling = true;
   timeline_.after(dice_.between(1ms, 100ms), [=, this] {
     way(one, other).is_dialling = false;
     if (way(one, other).link != 0 || !ensemble_[one].dials(other)) return;
@@ -31,16 +32,16 @@ void Links::connect(MemberId one, MemberId other) {
 void Links::send(MemberId from, MemberId to, std::string message) {
   if (to == 0 || to > most_nodes) return;
   Direction& direction = way(from, to);
-  if (direction.link == 0 || direction.blockage == Blockage::loses || dice_.percent(weather.lost)) return;
+  if (direction.link == 0 || direction.blockage == Blockage::loses || dice_.percent(quality.lost)) return;
   if (direction.blockage) return direction.delayed.push_back(std::move(message));
-  if (dice_.percent(weather.doubled)) carry(from, to, message);
+  if (dice_.percent(quality.duplicated)) carry(from, to, message);
   carry(from, to, std::move(message));
 }
 
 void Links::carry(MemberId from, MemberId to, std::string message) {
   Direction& direction = way(from, to);
-  Instant arrival = timeline_.now() + dice_.between(weather.latency / 2, weather.latency);
-  if (dice_.percent(weather.overtaken)) {
+  Instant arrival = timeline_.now() + dice_.between(quality.latency / 2, quality.latency);
+  if (dice_.percent(quality.reordered)) {
     arrival += dice_.between(0ms, dice_.one_of<Duration>({5ms, 5ms, 100ms, 2s}));
   } else {
     arrival = direction.last_arrival = std::max(arrival, direction.last_arrival);
@@ -59,10 +60,14 @@ void Links::close(MemberId one, MemberId other, Duration unnoticed) {
     Node& node = ensemble_[from];
     direction.delayed.clear();
     direction.seems_up &= node.is_running();
-    if (std::exchange(direction.link, 0) == 0) continue;
-    timeline_.after(unnoticed + dice_.between(0ms, weather.latency), [=, this, &node, &direction] {
+    if (direction.link == 0) continue;
+    direction.link = 0;
+    timeline_.after(unnoticed + dice_.between(0ms, quality.latency), [=, this, &node, &direction] {
       node.run([=, this, &node, &direction] {
-        if (direction.link == 0 && std::exchange(direction.seems_up, false)) node.member().on_peer_down(to);
+        if (direction.link == 0 && direction.seems_up) {
+          direction.seems_up = false;
+          node.member().on_peer_down(to);
+        }
         dial(from, to);
       });
     });
@@ -92,7 +97,7 @@ void Links::unblock(MemberId from, MemberId to) {
 }
 
 void Links::unblock_all() {
-  timeline_.note("the network is whole");
+  timeline_.note("all links are unblocked");
   for (const Node& from : ensemble_.nodes) {
     for (const Node& to : ensemble_.nodes) unblock(from.id(), to.id());
   }

@@ -14,41 +14,43 @@ class Ensemble;
 
 inline constexpr MemberId most_nodes = 7;
 
-/// The network between the members. Left alone it is TCP; but the members must be safe on a worse one too.
+/// The network between the members. By default it behaves as TCP does. It can also lose, duplicate and reorder
+/// messages, because the members must stay safe on such a network too.
 class Links {
  public:
-  struct Weather {
+  struct Quality {
     Duration latency = std::chrono::microseconds(200);
-    // Of a hundred messages:
+    // These three are percentages of the messages.
     unsigned lost = 0;
-    unsigned doubled = 0;
-    unsigned overtaken = 0;
+    unsigned duplicated = 0;
+    unsigned reordered = 0;
   };
   enum class Blockage { delays, loses };
 
   explicit Links(Ensemble& ensemble);
 
-  /// Links the two as soon as it can, and again whenever the link closes, for as long as one of them dials the other.
+  /// Links the two members as soon as both are reachable, and again after each close, while `one` lists `other` as a
+  /// peer.
   void dial(MemberId one, MemberId other);
   void send(MemberId from, MemberId to, std::string message);
-  /// As if every delayed message were large, so that a blocked link soon counts as congested.
+  /// Counts each delayed message as 1 MiB, so that the sender soon treats a blocked link as congested.
   std::size_t backlog(MemberId from, MemberId to) { return way(from, to).delayed.size() * limits::mib; }
-  /// Loses what is on its way. The members learn of it after `unnoticed`.
+  /// Closes the link and loses the messages in flight. The members are told after `unnoticed`.
   void close(MemberId one, MemberId other, Duration unnoticed = {});
   void close_all(MemberId member, Duration unnoticed = {});
 
-  /// One direction only. Neither member is told.
+  /// Blocks one direction of a link. Neither member is told.
   void block(MemberId from, MemberId to, Blockage blockage);
   void isolate(MemberId member, Blockage blockage = Blockage::delays);
   void unblock(MemberId from, MemberId to);
   void unblock_all();
 
-  Weather weather;
+  Quality quality;
 
  private:
   struct Direction {
-    std::uint64_t link = 0;  ///< Its number while it is open.
-    bool seems_up = false;   ///< To the sender.
+    std::uint64_t link = 0;  ///< The number of the open link, or 0.
+    bool seems_up = false;   ///< Whether the sender believes that the link is open.
     bool is_dialling = false;
     std::optional<Blockage> blockage;
     std::vector<std::string> delayed;

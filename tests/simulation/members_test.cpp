@@ -1,3 +1,5 @@
+// Founding an ensemble, changing its members, and bringing a member up to date.
+
 #include "simulation/scripted.hpp"
 #include "wire/extension.pb.h"
 
@@ -24,7 +26,7 @@ class Members : public Scripted {
   }
 };
 
-TEST_F(Members, FoundOnlyWithEveryVoterAndWithoutTheObservers) {
+TEST_F(Members, FoundAnEnsembleOnceEveryVoterIsUpAndDoNotWaitForObservers) {
   for (int member = 1; member <= 4; ++member) ensemble.add(roster_of(3, 1));
   ensemble[1].boot();
   ensemble[2].boot();
@@ -52,7 +54,7 @@ TEST_F(Members, OnEmptyDisksDoNotOutvoteTheOneWithTheData) {
   EXPECT_TRUE(holds(3, "/n"));
 }
 
-TEST_F(Members, OnEmptyDisksFoundNothingWhileOneThatTheirZooCfgLacksHasTheData) {
+TEST_F(Members, OnEmptyDisksFoundNoEnsembleWhileAnUnlistedMemberHasTheData) {
   found(3);
   ASSERT_TRUE(connect(client, 1));
   must(create("/n"));
@@ -60,15 +62,15 @@ TEST_F(Members, OnEmptyDisksFoundNothingWhileOneThatTheirZooCfgLacksHasTheData) 
   ensemble.run_for(1s);
   ASSERT_EQ(change({line_of(4)}).reason(), "");
   ASSERT_TRUE(settles());
-  for (const MemberId calls_on : {1, 3}) {
-    SCOPED_TRACE(calls_on);
+  for (const MemberId reached : {1, 3}) {
+    SCOPED_TRACE(reached);
     for (const MemberId member : {1, 2, 3}) {
       ensemble[member].kill();
       ensemble[member].replace_disk();
     }
     ensemble.links.unblock_all();
     for (const MemberId member : {1, 2, 3}) {
-      if (member != calls_on) ensemble.links.block(4, member, Links::Blockage::loses);
+      if (member != reached) ensemble.links.block(4, member, Links::Blockage::loses);
       ensemble[member].boot();
     }
     ensemble.run_for(20s);
@@ -96,7 +98,7 @@ TEST_F(Members, GrowFromASingleServerWithItsDataAndItsClients) {
   must(set_data("/e", "still ours"));
 }
 
-TEST_F(Members, ThatGrowKeepServingBesideAStrayWithAnEnsembleOfItsOwn) {
+TEST_F(Members, KeepServingWhenAJoiningMemberHasAnEnsembleOfItsOwn) {
   ensemble.add({}).boot();
   ASSERT_TRUE(settles());
   ASSERT_TRUE(connect(client, 1));
@@ -144,7 +146,7 @@ TEST_F(Members, RemoveTheirLeader) {
   EXPECT_TRUE(settles());
 }
 
-TEST_F(Members, IgnoreOneOfAnotherEnsemble) {
+TEST_F(Members, IgnoreAMemberOfAnotherEnsemble) {
   found(3);
   Node& stranger = ensemble[3];
   stranger.kill();
@@ -170,7 +172,7 @@ TEST_F(Members, IgnoreOneOfAnotherEnsemble) {
   EXPECT_FALSE(holds(3, "/ours") || holds(1, "/theirs"));
 }
 
-TEST_F(Members, WithoutAQuorumServeOnlyReadsAndOnlyToThoseWhoAsk) {
+TEST_F(Members, WithoutAQuorumServeOnlyReadsAndOnlyToReadOnlyClients) {
   settings.read_only_enabled = true;
   found(3);
   ASSERT_TRUE(connect(client, 3));
@@ -190,14 +192,14 @@ TEST_F(Members, WithoutAQuorumServeOnlyReadsAndOnlyToThoseWhoAsk) {
   EXPECT_FALSE(other.is_open());
 }
 
-TEST_F(Members, CatchUpFromOneSnapshotThoughTheLeaderTakesOthersMeanwhile) {
+TEST_F(Members, CatchUpFromOneSnapshotThoughTheLeaderSavesMoreCheckpointsMeanwhile) {
   settings.checkpoint_bytes = 500;
   found(3);
   ASSERT_TRUE(connect(client, 1));
   ensemble[3].kill();
   for (int node = 0; node < 300; ++node) must(create("/n", "", CreateMode::persistent_sequential));
 
-  ensemble.links.weather.latency = 40ms;
+  ensemble.links.quality.latency = 40ms;
   ensemble[3].boot();
   for (int write = 0; write < 100; ++write) must(set_data("/", std::string(600, 'x')));
   EXPECT_TRUE(ensemble[3].is_serving());

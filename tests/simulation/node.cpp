@@ -1,6 +1,7 @@
 #include "simulation/node.hpp"
 
 #include "simulation/ensemble.hpp"
+#include "simulation/transport.hpp"
 
 namespace rookery::test {
 
@@ -20,8 +21,8 @@ std::pair<LogIndex, replica::Membership> Node::membership() {
 void Node::boot() {
   if (is_running()) return;
   timeline_.note("member {} starts", id());
-  now();
-  FakeClock::now.steady = Instant(dice_.between(10s, 1h));  // It counts from the machine's own start.
+  now();  // The time that the machine was down must not be added to the new reading.
+  FakeClock::now.steady = Instant(dice_.between(10s, 1h));  // Each machine's clock counts from its own boot.
   start_member();
 }
 
@@ -31,9 +32,10 @@ void Node::start_member() {
 }
 
 void Node::stop_member() {
-  membership();
+  membership();  // Remembers it.
+  while (!transports.empty()) transports.back()->on_crash();
   crash();
-  ++life_;
+  ++incarnation_;
   is_syncing_ = false;
   unsynced_ = 0;
   turn_due_ = Instant::max();
@@ -62,7 +64,8 @@ void Node::pause() {
 }
 
 void Node::resume() {
-  if (!std::exchange(is_paused_, false)) return;
+  if (!is_paused_) return;
+  is_paused_ = false;
   timeline_.note("member {} is resumed", id());
   for (Timeline::Action& call : std::exchange(deferred_, {})) run(std::move(call));
 }
@@ -103,16 +106,17 @@ void Node::deliver(MemberId from, std::string_view message) {
 }
 
 Now Node::now() {
-  const Duration passed = timeline_.now() - std::exchange(clock_read_, timeline_.now());
+  const Duration passed = timeline_.now() - clock_read_;
+  clock_read_ = timeline_.now();
   FakeClock::now.steady += std::chrono::ceil<Duration>(passed * clock_rate);
   return {FakeClock::now.steady,
           FakeClock::now.unix_ms + (timeline_.now().time_since_epoch() + wall_clock_error) / 1ms};
 }
 
-/// Not at once, so that several calls can come between two turns.
+/// The turn comes a little later, so that several calls can reach the member between two turns.
 void Node::request_turn() {
   MemoryHost::request_turn();
-  restless_turns_ = 0;
+  turns_without_rest_ = 0;
   schedule_turn(timeline_.now() + dice_.between(1us, 200us));
 }
 
@@ -125,17 +129,16 @@ void Node::schedule_turn(Instant time) {
 }
 
 void Node::turn() {
-  now();
+  now();  // `take_turn` looks at the clock without reading it.
   serve_sockets();
   turn_due_ = Instant::max();
   take_turn();
   serve_sockets();
   ensemble_.oracle.observe(*this);
   const Duration idle = std::max(next_turn(), now().steady) - now().steady;
-  restless_turns_ = idle > 0s ? 0 : restless_turns_ + 1;
-  require(restless_turns_ < 200, "member {} asks for turn after turn", id());
+  turns_without_rest_ = idle > 0s ? 0 : turns_without_rest_ + 1;
+  require(turns_without_rest_ < 200, "member {} is in a busy loop", id());
   schedule_turn(timeline_.now() + std::chrono::ceil<Duration>(idle / clock_rate) + 1us);
-  if (ensemble_.after_turn) ensemble_.after_turn();
 }
 
 void Node::write_log(LogWrite write) {
@@ -145,7 +148,8 @@ void Node::write_log(LogWrite write) {
 }
 
 void Node::schedule_sync() {
-  if (unsynced_ == 0 || std::exchange(is_syncing_, true)) return;
+  if (unsynced_ == 0 || is_syncing_) return;
+  is_syncing_ = true;
   on_disk(log_stalled_until_, sync_time, [this, writes = std::exchange(unsynced_, 0)] {
     is_syncing_ = false;
     if (lies_about_syncs) {
@@ -164,11 +168,11 @@ void Node::save(Checkpoint checkpoint) {
 }
 
 void Node::on_disk(const Instant& stalled_until, Duration time, const Timeline::Action& finish) {
-  timeline_.after(dice_.between(time / 2, time), [this, life = life_, &stalled_until, finish] {
-    if (life != life_) return;
+  timeline_.after(dice_.between(time / 2, time), [this, incarnation = incarnation_, &stalled_until, finish] {
+    if (incarnation != incarnation_) return;
     if (timeline_.now() < stalled_until) return on_disk(stalled_until, 50ms, finish);
-    run([this, life, finish] {
-      if (life == life_) finish();
+    run([this, incarnation, finish] {
+      if (incarnation == incarnation_) finish();
     });
   });
 }

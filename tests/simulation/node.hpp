@@ -2,6 +2,8 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
+#include <vector>
 
 #include "simulation/timeline.hpp"
 #include "support/memory_host.hpp"
@@ -9,8 +11,9 @@
 namespace rookery::test {
 
 class Ensemble;
+class Transport;
 
-/// A machine of the ensemble: a member, with a clock of its own and a disk that takes time.
+/// A simulated machine. It runs one member, and has a clock of its own and a disk whose writes take time.
 class Node final : private FakeClock, public MemoryHost {
  public:
   Node(Ensemble& ensemble, member::Settings given);
@@ -22,33 +25,39 @@ class Node final : private FakeClock, public MemoryHost {
   bool is_awake() const { return is_running() && !is_paused_; }
   bool is_serving() { return is_awake() && member().is_serving(); }
   bool dials(MemberId peer) const { return is_running() && find_line(peers_, peer) != nullptr; }
-  /// The last that its log has held, and its index.
+  /// The latest membership in the member's log, and the index of its entry. It is remembered while the member is down.
   std::pair<LogIndex, replica::Membership> membership();
 
   void boot();
-  /// Of the writes under way, the oldest few may have reached the disk. The peers learn of it after `unnoticed`.
+  /// Kills the process. A random prefix of the unfinished log writes reaches the disk. The peers see their links close
+  /// after `unnoticed`.
   void kill(Duration unnoticed = {});
   void replace_disk();
-  /// As SIGSTOP does. Its clock goes on.
+  /// Stops the process as SIGSTOP does. The machine's clock runs on.
   void pause();
   void resume();
-  /// Nothing becomes durable for so long. With 0, a stall ends.
+  /// No write becomes durable for `time`. A time of 0 ends a stall.
   void stall_disk(Duration time);
-  /// The same for one of its two volumes.
+  /// These stall only the log's volume, or only the checkpoints' volume.
   void stall_log(Duration time);
   void stall_checkpoints(Duration time);
 
-  /// Calls into the member: now, or when it is resumed, unless it is killed first.
+  /// Runs `call`, which calls the member, and then lets the oracle see what the member has committed. If the process is
+  /// paused, the call waits until it is resumed. If the process is down or is killed first, the call is dropped.
   void run(Timeline::Action call);
   void deliver(MemberId from, std::string_view message);
 
+  // Each sync of the log, and each save of a checkpoint, takes between half of this time and all of it.
   Duration sync_time = std::chrono::milliseconds(1);
   Duration save_time = std::chrono::milliseconds(5);
-  Duration load_time{};  ///< Of a snapshot, during which the member is silent.
+  Duration load_time{};  ///< How long the member is silent while it loads a snapshot.
   Millis wall_clock_error{};
   double clock_rate = 1;
   bool lies_about_syncs = false;
-  bool keeps_disk_id = false;  ///< Even on a new disk.
+  bool keeps_disk_id = false;  ///< Whether an empty disk gets the id of the disk that it replaces.
+
+  /// The open connections of shipped clients. Each adds and removes itself.
+  std::vector<std::shared_ptr<Transport>> transports;
 
   Now now() override;
   void request_turn() override;
@@ -66,7 +75,8 @@ class Node final : private FakeClock, public MemoryHost {
   void schedule_turn(Instant time);
   void turn();
   void schedule_sync();
-  /// Runs `finish` once the disk has had its time, unless the member has been replaced.
+  /// Runs `finish` after about `time`, or after the stall if that is later. It is dropped if the member stops
+  /// meanwhile.
   void on_disk(const Instant& stalled_until, Duration time, const Timeline::Action& finish);
 
   Ensemble& ensemble_;
@@ -76,12 +86,12 @@ class Node final : private FakeClock, public MemoryHost {
   Roster peers_;
   std::pair<LogIndex, replica::Membership> membership_;
 
-  std::uint64_t life_ = 0;  ///< Counts the members that have run here.
+  std::uint64_t incarnation_ = 0;  ///< Rises each time that the member stops.
   bool is_paused_ = false;
-  std::deque<Timeline::Action> deferred_;  ///< What has come during the pause.
+  std::deque<Timeline::Action> deferred_;  ///< The calls that wait for the pause to end.
   Instant clock_read_;
   Instant turn_due_ = Instant::max();
-  std::size_t restless_turns_ = 0;
+  std::size_t turns_without_rest_ = 0;  ///< Successive turns that asked for another at once, with no new input.
 
   bool is_syncing_ = false;
   std::size_t unsynced_ = 0;  ///< Log writes for which no sync has begun.

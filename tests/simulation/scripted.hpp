@@ -5,14 +5,15 @@
 
 namespace rookery::test {
 
-/// An ensemble for tests that tell it what happens. The oracle checks it all along.
+/// The fixture of tests that script each fault and each request themselves. The oracle checks the members throughout.
+/// The clients are WireClients, which send only what the test tells them to.
 class Scripted : public ::testing::Test {
  protected:
   static constexpr Millis timeout{6'000};
 
   Scripted() { log::set_level(log::Level::error); }
 
-  /// The first member leads.
+  /// Starts a new ensemble and waits until it is settled. Member 1 is then the leader.
   void found(std::size_t voters, std::size_t observers = 0) {
     while (ensemble.nodes.size() < voters + observers) ensemble.add(roster_of(voters, observers), settings).boot();
     ASSERT_TRUE(settles());
@@ -41,7 +42,7 @@ class Scripted : public ::testing::Test {
     return who.is_attached();
   }
 
-  /// Without a reply, the error is connection_loss.
+  /// Runs until the reply comes, and takes it out of the inbox. If none comes, the error is connection_loss.
   Message reply_to(WireClient& who, std::int32_t xid) {
     const auto find = [&] { return std::ranges::find(who.inbox, xid, &Message::xid); };
     ensemble.run_until([&] { return find() != who.inbox.end() || !who.is_open(); });
@@ -51,13 +52,14 @@ class Scripted : public ::testing::Test {
     return reply;
   }
   Message call(WireClient& who, const Request& request) { return reply_to(who, who.post(request)); }
+  /// Sends the request through `client`, and expects it to succeed.
   Message must(const Request& request) {
     Message reply = call(client, request);
     EXPECT_EQ(reply.error, Error::ok);
     return reply;
   }
 
-  /// Runs for a while, in which `who` pings as a stock client does.
+  /// Runs for `time`, while `who` pings after each third of its timeout, as a stock client does.
   void keep_alive(WireClient& who, Duration time) {
     for (; time > Duration(); time -= timeout / 3) {
       who.post(request::ping());
@@ -65,6 +67,7 @@ class Scripted : public ::testing::Test {
     }
   }
 
+  /// Whether that member is running and has the node in its tree.
   bool holds(MemberId member, std::string_view path) {
     return ensemble[member].is_running() && ensemble[member].service().machine.tree().find(path) != nullptr;
   }

@@ -1,4 +1,4 @@
-// ROOKERY_SEEDS sets how many seeds to run, and ROOKERY_FIRST_SEED the first. A single seed tells its whole story.
+// ROOKERY_SEEDS sets how many seeds to run, and ROOKERY_FIRST_SEED the first. A run of one seed logs every step.
 
 #include "simulation/simulation.hpp"
 
@@ -25,24 +25,24 @@ constexpr std::uint64_t usual_seeds = 25;
 
 std::string replay;  ///< How to run the current seed again.
 
-/// A failed check inside a member ends the process.
+/// A failed ROOKERY_CHECK aborts the process, so a signal handler has to name the seed.
 void tell_replay(int /*signal*/) { [[maybe_unused]] const auto written = write(2, replay.data(), replay.size()); }
 
 class Simulation : public ::testing::Test {
  protected:
   Simulation() { log::set_level(log::Level::error); }
 
-  static std::string first_violation(Plant plant) {
+  static std::string first_violation(Defect defect) {
     for (std::uint64_t seed = 0; seed < 100; ++seed) {
-      if (const Report report = simulate(seed, plant); !report.violation.empty()) return report.violation;
+      if (const Report report = simulate(seed, defect); !report.violation.empty()) return report.violation;
     }
     return "";
   }
 
-  /// Whether some seed breaks a promise in the way that `pattern` describes, once that safeguard is taken out.
+  /// Whether some seed breaks a promise in the way that `pattern` describes, when the safeguard is waived.
   static bool finds(const std::string& pattern, Safeguard waived) {
     for (std::uint64_t seed = 0; seed < 1'000; ++seed) {
-      if (::testing::Value(simulate(seed, Plant::none, waived).violation, ContainsRegex(pattern))) return true;
+      if (::testing::Value(simulate(seed, Defect::none, waived).violation, ContainsRegex(pattern))) return true;
     }
     return false;
   }
@@ -60,14 +60,17 @@ TEST_F(Simulation, KeepsEveryPromiseUnderRandomFaults) {
     replay = fmt::format("To replay: ROOKERY_FIRST_SEED={} ROOKERY_SEEDS=1\n", seed);
     const Report report = simulate(seed);
     EXPECT_TRUE(report.violation.empty()) << replay << report.violation;
-    for (const auto figure : {&Report::writes, &Report::terms, &Report::snapshots, &Report::wipes, &Report::expiries})
+    for (const auto figure : {&Report::writes, &Report::terms, &Report::snapshots, &Report::wipes, &Report::expiries,
+                              &Report::expiries_told})
       total.*figure += report.*figure;
   }
   std::signal(SIGABRT, SIG_DFL);
-  fmt::print("{} seeds: {} writes, {} terms, {} snapshots installed, {} disks wiped, {} sessions expired\n", count,
-             total.writes, total.terms, total.snapshots, total.wipes, total.expiries);
+  fmt::print(
+      "{} seeds: {} writes, {} terms, {} snapshots installed, {} disks wiped, {} sessions expired, {} clients told "
+      "so\n",
+      count, total.writes, total.terms, total.snapshots, total.wipes, total.expiries, total.expiries_told);
   if (count < 100) return;
-  EXPECT_GT(std::min({total.terms, total.snapshots, total.wipes, total.expiries}), count / 10);
+  EXPECT_GT(std::min({total.terms, total.snapshots, total.wipes, total.expiries, total.expiries_told}), count / 10);
 }
 
 TEST_F(Simulation, ReplaysASeedExactly) {
@@ -75,14 +78,18 @@ TEST_F(Simulation, ReplaysASeedExactly) {
 }
 
 TEST_F(Simulation, CatchesDisksThatLieAboutSyncs) {
-  EXPECT_THAT(first_violation(Plant::disks_lie_about_syncs), HasSubstr("P2"));
+  EXPECT_THAT(first_violation(Defect::disks_lie_about_syncs), HasSubstr("P2"));
 }
 
 TEST_F(Simulation, CatchesWipedMembersThatPassForTheirFormerSelves) {
-  EXPECT_NE(first_violation(Plant::wiped_disks_keep_their_ids), "");
+  EXPECT_NE(first_violation(Defect::wiped_disks_keep_their_ids), "");
 }
 
-TEST_F(Simulation, CatchesAClockThatRaces) { EXPECT_THAT(first_violation(Plant::one_clock_races), HasSubstr("P6")); }
+TEST_F(Simulation, CatchesAClockThatRaces) { EXPECT_THAT(first_violation(Defect::one_clock_races), HasSubstr("P6")); }
+
+TEST_F(Simulation, CatchesAClientThatReportsAnExpiredSessionAsConnected) {
+  EXPECT_THAT(first_violation(Defect::client_clocks_crawl), HasSubstr("reports that it is connected"));
+}
 
 TEST_F(Simulation, CatchesAMemberThatIgnoresItsHungLog) {
   EXPECT_TRUE(finds("a hung log disk .* serves without a write", Safeguard::notice_sickness));

@@ -10,7 +10,8 @@
 
 namespace rookery::test {
 
-/// The true time, and all that is to happen. Actions of one instant run in the order in which they were added.
+/// The simulation's true time, and the queue of the actions that are scheduled. Actions that are due at the same
+/// instant run in the order in which they were added.
 class Timeline {
  public:
   using Action = std::function<void()>;
@@ -22,7 +23,7 @@ class Timeline {
   }
   void after(Duration time, Action action) { at(now_ + time, std::move(action)); }
 
-  /// Runs the next action. False, with the time moved to `end`, if none is due by then.
+  /// Runs the next action. If no action is due by `end`, it moves the time to `end` and returns false.
   bool step(Instant end) {
     if (events_.empty() || events_.front().time > end) {
       now_ = end;
@@ -36,7 +37,13 @@ class Timeline {
     return true;
   }
 
-  /// A line among the members' own, for whoever replays a seed.
+  /// Runs every action that is due within `time`.
+  void run_for(Duration time) {
+    for (const Instant end = now_ + time; step(end);) {
+    }
+  }
+
+  /// Adds a line with the true time to the members' log, for whoever replays a seed.
   template <class... Arguments>
   void note(fmt::format_string<const Arguments&...> format, const Arguments&... arguments) const {
     log::info("[{:.4f} s] {}", std::chrono::duration<double>(now_.time_since_epoch()).count(),

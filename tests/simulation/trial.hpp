@@ -6,31 +6,33 @@
 #include <string_view>
 
 #include "simulation/faults.hpp"
-#include "simulation/visitor.hpp"
+#include "simulation/steady_writer.hpp"
 
 namespace rookery::test {
 
-/// Gives a calm ensemble one trouble that lasts, and checks meanwhile that the healthy members make progress (P10).
+/// Gives a healthy ensemble one lasting fault, and checks that the healthy members make progress meanwhile (P10).
 ///
-/// The random faults only show that nothing wrong happens. An ensemble that does nothing at all would pass them.
+/// The random faults check safety only: an ensemble that did nothing at all while they last would pass.
 class Trial {
  public:
   Trial(Ensemble& ensemble, Faults& faults);
 
-  /// Throws a Violation that names the trouble. The caller heals the ensemble afterwards.
+  /// A Violation from here names the fault. The caller must heal the ensemble afterwards.
   void run();
 
  private:
-  /// A new client that must get a write through, and whose session must expire once it has fallen silent.
+  /// A new client that must complete one write in time. It then falls silent, and its session must expire in time.
   struct Probe {
     Probe(Ensemble& ensemble, Node& node, Instant now);
 
-    Visitor visitor;
+    SteadyWriter writer;
     Instant started;
-    Duration paused_before_silence{};
+    Instant last_sent;
+    Duration paused_before_silence{};         ///< What `paused_` was at `last_sent`.
+    std::optional<SessionId> silent_session;  ///< Set when the probe falls silent.
   };
 
-  // The troubles. Each returns once it has lasted long enough for every check.
+  // The faults. Each method returns when its fault has lasted long enough for every check.
   void hang_log();
   void slow_log();
   void hang_checkpoints();
@@ -43,13 +45,14 @@ class Trial {
   void slow_all_disks();
   void lose_leader_on_slow_disks();
 
-  /// Runs for that long under steady writes, sending probes to the healthy members, and then until all are through.
+  /// Starts a probe on a healthy member every 1.5 s for `time`, and then runs until every probe has finished.
   void observe(Duration time);
-  /// Starts `trouble` under a writer on each member. Each must keep its connection, and get further writes through.
-  void keep_all_clients(const std::function<void()>& trouble);
-  /// Moves the time on a little, and makes the checks that hold at every moment.
+  /// Connects a writer to each member, and calls `start_fault`. Each writer must keep its connection and go on writing.
+  void keep_all_clients(const std::function<void()>& start_fault);
+  /// Makes the checks that must hold at every moment, and moves the time on by 20 ms.
   void step();
-  bool is_through(Probe& probe);
+  /// Returns whether the probe has finished.
+  bool step_probe(Probe& probe);
   void check_staleness();
   Node& healthy_node();
   std::vector<Node*> members();
@@ -60,12 +63,14 @@ class Trial {
   Dice dice_;
   Node* victim_ = nullptr;
   std::function<void()> each_step_;
-  std::deque<Visitor> writers_;
+  std::deque<SteadyWriter> writers_;
   std::list<Probe> probes_;
-  Duration paused_{};            ///< For how long the victim has been paused, in all.
-  Duration failover_allowance_;  ///< What the trouble may add to the life of a dead session, beside the pauses.
+  Duration paused_{};  ///< The total length of the victim's pauses.
+  Duration paused_at_last_step_{};
+  Duration failover_allowance_;  ///< How much later a dead session may expire under this fault, pauses aside.
   Term first_term_;
-  std::optional<Instant> failed_over_;  ///< One trouble justifies one change of leader, so later ones excuse nothing.
+  /// When the first new leader appeared. One fault justifies one change of leader, so later changes excuse no delay.
+  std::optional<Instant> failed_over_;
 };
 
 }  // namespace rookery::test
