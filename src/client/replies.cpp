@@ -22,6 +22,7 @@ void decode_part(wire::Reader& body, const Chroot& chroot, wire::OpCode op, Part
       if (op == wire::OpCode::create2) body(part.stat);
       return;
     case wire::OpCode::set_data:
+    case wire::OpCode::set_acl:
       return body(part.stat);
     case wire::OpCode::get_data:
       return body(part.data, part.stat);
@@ -29,6 +30,7 @@ void decode_part(wire::Reader& body, const Chroot& chroot, wire::OpCode op, Part
       return body(part.names);
     case wire::OpCode::remove:
     case wire::OpCode::check:
+    case wire::OpCode::check_czxid:
       return;
     default:
       return body.fail();

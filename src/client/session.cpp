@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "client/extensions.hpp"
 #include "rookery/path.hpp"
+#include "wire/operations.hpp"
 #include "wire/stream.hpp"
 
 namespace rookery::client {

@@ -6,6 +6,7 @@
 #include "member/requests/audit.hpp"
 #include "member/requests/handshake.hpp"
 #include "member/requests/lookahead.hpp"
+#include "member/state/legacy.hpp"
 #include "member/state/reconfig.hpp"
 
 namespace rookery::member {
@@ -286,7 +287,7 @@ void Member::begin_entry() {
 void Member::execute(const state::Command& command, replica::Ticket ticket) {
   state::Machine& machine = service_.machine;
   reply_.clear();
-  const state::Outcome outcome = machine.execute(*batch_, command, reply_);
+  state::Outcome outcome = machine.execute(*batch_, command, reply_);
   ClientSession* const waiting = batch_is_ours_ ? proposals_.on_applied(ticket) : nullptr;
   if (service_.settings.audit && batch_is_ours_)
     audit(waiting, command, outcome.error, reply_.view(), machine.changes());
@@ -305,7 +306,9 @@ void Member::execute(const state::Command& command, replica::Ticket ticket) {
   if (is_serving() && outcome.effect == Effect::ended && command.op != wire::OpCode::close_session)
     ++service_.totals.expired_sessions;
   for (const state::Change& change : machine.changes()) publish(change, {machine.last_zxid(), batch_->unix_ms});
-  if (waiting != nullptr) pipeline_.complete(*waiting, ticket, outcome, reply_.view());
+  if (waiting == nullptr) return;
+  if (command.czxid_prefix) state::legacy::answer_as_multi(command.op, outcome, reply_);
+  pipeline_.complete(*waiting, ticket, outcome, reply_.view());
 }
 
 void Member::publish(const state::Change& change, state::Stamp stamp) {

@@ -1,3 +1,3 @@
 rookery_library(wire
-  SOURCES extension.proto inspect.proto multi.cpp
+  SOURCES extension.proto inspect.proto multi.cpp operations.cpp
   PUBLIC rookery::base)

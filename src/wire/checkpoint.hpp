@@ -10,7 +10,7 @@
 
 namespace rookery::wire {
 
-/// The int that starts the reply. Only `records` has more after it: one or more CheckpointRecord.
+/// The int that starts the reply. `records` is followed by one or more CheckpointRecord, and the others by nothing.
 enum class CheckpointPart : std::int32_t { not_yet = 0, records = 1, end = 2 };
 
 struct CheckpointRecord {

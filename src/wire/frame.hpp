@@ -1,6 +1,6 @@
 #pragma once
 
-// Every message, in both directions, is a length and that many bytes.
+// Every message, in both directions, is a frame: a four-byte length, followed by that many bytes.
 
 #include <cstdint>
 #include <string_view>
@@ -18,7 +18,7 @@ void write_frame(Buffer& out, const Ts&... values) {
   fill(out.extend(length_bytes + size), static_cast<std::int32_t>(size), values...);
 }
 
-/// For a frame that is written piece by piece. Returns where it starts, for `end_frame`.
+/// Begins a frame that is written piece by piece. Returns the frame's offset in `out`, which `end_frame` needs.
 inline std::size_t begin_frame(Buffer& out) {
   out.extend(length_bytes);
   return out.size() - length_bytes;
@@ -32,11 +32,11 @@ struct Frame {
   enum class Status { whole, incomplete, too_long };
 
   Status status = Status::incomplete;
-  std::size_t size = 0;  ///< With its length field; 0 until that has arrived.
+  std::size_t size = 0;  ///< Includes the length field. It is 0 until the length field has arrived.
   std::string_view body;
 };
 
-/// Looks at the frame that starts `bytes`. A negative length counts as too long.
+/// Looks at the first frame in `bytes`. A negative length counts as too long.
 inline Frame peek_frame(std::string_view bytes, std::size_t max_length) {
   if (bytes.size() < length_bytes) return {};
   const std::size_t length = load<std::uint32_t>(bytes.data());

@@ -1,9 +1,9 @@
 #pragma once
 
-// Jute, ZooKeeper's encoding: big-endian numbers, and strings and lists behind a length in which -1 means null.
+// Jute is ZooKeeper's encoding. Numbers are big-endian. A string or a list starts with its length, and -1 means null.
 //
-// A record lists its fields once, in `fields`, and that serves both directions. What is read is a view of the
-// bytes that it came from.
+// A record lists its fields once, in a function `fields`, which serves for both encoding and decoding. A decoded
+// string_view or List points into the bytes that it was read from.
 
 #include <endian.h>
 
@@ -21,7 +21,7 @@
 
 namespace rookery::wire {
 
-/// Bytes that may be null, which ZooKeeper tells apart from empty. A plain string reads null as empty.
+/// Bytes that may be null, which ZooKeeper tells apart from empty. A null that is read into a string becomes empty.
 using Bytes = std::optional<std::string_view>;
 
 template <class T>
@@ -57,7 +57,7 @@ void store(char* to, T value) {
   }
 }
 
-/// Calls `visit` with the fields of `record`. The public types know nothing of the wire, so theirs are here.
+/// Calls `visit` with the fields of `record`. The public types have no `fields`, so their fields are listed here.
 template <class Record, class Visit>
 void visit_fields(Record& record, Visit&& visit) {
   using Plain = std::remove_const_t<Record>;
@@ -78,8 +78,8 @@ inline constexpr std::size_t stat_bytes = 68;
 template <class T>
 class List;
 
-/// Reads values from bytes that may be anything. After a failure every read gives an empty value, so a caller
-/// checks `ok` once, at the end.
+/// Reads values from untrusted bytes. After a failure every read gives an empty value, so a caller needs to check `ok`
+/// only once, at the end.
 class Reader {
  public:
   explicit Reader(std::string_view bytes) : rest_(bytes) {}
@@ -133,7 +133,7 @@ class Reader {
     if (ok_) list = List<T>(start.substr(0, start.size() - rest_.size()));
   }
 
-  /// Grows with the items that are really there, never by the count that the sender claims.
+  /// The vector grows item by item. Reserving the count that the sender claims would let a sender exhaust our memory.
   template <class T>
   void take(std::vector<T>& items) {
     const auto count = read<std::int32_t>();
@@ -150,7 +150,8 @@ class Reader {
   bool ok_ = true;
 };
 
-/// A well-formed list, still encoded. Its items are decoded as they are visited, without allocating.
+/// A list that is known to be well formed, and is still encoded. Its items are decoded as they are visited, without
+/// allocating.
 template <class T>
 class List {
  public:
@@ -193,14 +194,14 @@ class List {
   std::string_view encoded_{"\0\0\0\0", sizeof(std::int32_t)};
 };
 
-/// Bytes that are already encoded, and go out as they are.
+/// Bytes that are already encoded. They are written as they are, without a length.
 struct Raw {
   std::string_view bytes;
 };
 
 namespace detail {
 
-/// Takes values apart into numbers and runs of bytes for `Sink`.
+/// Takes values apart into numbers and runs of bytes, and passes those to `Sink`.
 template <class Sink>
 struct Encoder : Sink {
   template <class... Ts>

@@ -1,11 +1,9 @@
 #pragma once
 
-// multi and multi_read: in both directions, parts that each start with a header, and then `end_of_multi`.
+// The framing of multi and multi_read. A request and its reply are both a series of parts, each of which starts with a
+// MultiHeader, followed by `end_of_multi`.
 
-#include <cstdint>
 #include <string_view>
-#include <variant>
-#include <vector>
 
 #include "wire/records.hpp"
 
@@ -14,29 +12,30 @@ namespace rookery::wire {
 struct MultiHeader {
   OpCode op = OpCode::error;
   bool done = false;
-  Error error = Error::system_error;  ///< Requests leave it at -1.
+  Error error = Error::system_error;  ///< Requests leave this field at -1.
 
   static void fields(auto& self, auto& visit) { visit(self.op, self.done, self.error); }
 };
 
 inline constexpr MultiHeader end_of_multi{.done = true};
 
-/// A result that is an error, `ok` included: that is what the parts before a failed one get.
+/// Writes a result of the type `error`. When a multi fails, all its results have that type, and the parts before the
+/// failed one get the code `ok`.
 inline void write_error_part(Buffer& out, Error error) { write(out, MultiHeader{OpCode::error, false, error}, error); }
 
-/// The error of the part at fault, given the results of a multi. It is `ok` if the multi has succeeded.
+/// Given the results of a multi, returns the error of the part that failed, or `ok` if the multi has succeeded.
 Error failure_of_multi(std::string_view results);
 
-/// A request on one node, alone or as a part of a multi. A create without a time to live has -1 there.
-struct Operation {
-  OpCode op{};
-  std::variant<CreateTtlRequest, VersionRequest, SetDataRequest, SetAclRequest, ReadRequest> request;
-};
-
-/// Fails `reader` if `op` is not a request on one node.
-Operation read_operation(Reader& reader, OpCode op);
-
-/// Fills `parts` from the body of `op`, which is multi or multi_read. False if it holds what `op` does not take.
-bool decode_multi(OpCode op, std::string_view body, std::vector<Operation>& parts);
+/// Calls `read_part(op, reader)` for each part of a request. That function must read the part's body, or else fail the
+/// reader. Returns false if the request is malformed.
+template <class ReadPart>
+bool for_each_part(std::string_view request, ReadPart&& read_part) {
+  Reader reader(request);
+  for (;;) {
+    const auto header = reader.read<MultiHeader>();
+    if (header.done || !reader.ok()) return reader.ok();
+    read_part(header.op, reader);
+  }
+}
 
 }  // namespace rookery::wire

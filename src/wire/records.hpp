@@ -12,55 +12,12 @@
 namespace rookery::wire {
 
 enum class OpCode : std::int32_t {
-  create = 1,
-  remove = 2,
-  exists = 3,
-  get_data = 4,
-  set_data = 5,
-  get_acl = 6,
-  set_acl = 7,
-  get_children = 8,
-  sync = 9,
-  ping = 11,
-  get_children2 = 12,
-  check = 13,
-  multi = 14,
-  create2 = 15,
-  reconfig = 16,
-  check_watches = 17,
-  remove_watches = 18,
-  create_container = 19,
-  create_ttl = 21,
-  multi_read = 22,
-  auth = 100,
-  set_watches = 101,
-  sasl = 102,
-  get_ephemerals = 103,
-  get_all_children_number = 104,
-  set_watches2 = 105,
-  add_watch = 106,
-  who_am_i = 107,
-  close_session = -11,
-  error = -1,  ///< Only as the type of a part of a multi.
-
-  // Rookery's own; their bodies are in extension.proto.
-  open_stream = 0x5200,
-  grant_credit = 0x5201,
-  close_stream = 0x5202,
-  list_page = 0x5203,
-  watch_predecessor = 0x5204,
-  list_members = 0x5205,
-  change_members = 0x5206,
-  hand_over = 0x5207,
-  read_checkpoint = 0x5208,  ///< Its body is a long, the number of the page; checkpoint.hpp has the reply.
-  // Their bodies are in inspect.proto.
-  list_sessions = 0x5209,
-  expire_session = 0x520a,
-  inspect_lock = 0x520b,
-  list_watches = 0x520c,
-  list_hot_paths = 0x520d,
+#define ROOKERY_OPERATION(kind, name, opcode, ...) name = (opcode),
+#include "wire/operations.def"
+  error = -1,  ///< Not a request: this is the type of a multi's result that carries an error code.
 };
 
+/// The xids that mark a message as something other than an ordinary request or its reply.
 namespace xid {
 inline constexpr std::int32_t event = -1;
 inline constexpr std::int32_t ping = -2;
@@ -71,7 +28,7 @@ inline constexpr std::int32_t stream = -0x5200;
 
 inline constexpr std::size_t password_bytes = 16;
 
-/// May be followed by a bool: the client accepts a read-only server.
+/// The record may be followed by a bool, which says whether the client accepts a read-only server.
 struct ConnectRequest {
   std::int32_t protocol = 0;
   Zxid last_zxid_seen{};
@@ -84,7 +41,8 @@ struct ConnectRequest {
   }
 };
 
-/// Followed by a bool, the server is read-only, only if the request had its bool. A timeout of 0 means "expired".
+/// If the request ended with a bool, so does the reply, and the bool says whether the server is read-only. A timeout of
+/// 0 means that the session has expired.
 struct ConnectReply {
   std::int32_t protocol = 0;
   std::int32_t timeout_ms = 0;
@@ -154,6 +112,14 @@ struct ReadRequest {
   static void fields(auto& self, auto& visit) { visit(self.path, self.watch); }
 };
 
+/// For check_czxid.
+struct CzxidRequest {
+  std::string_view path;
+  Zxid czxid{};
+
+  static void fields(auto& self, auto& visit) { visit(self.path, self.czxid); }
+};
+
 struct SetDataRequest {
   std::string_view path;
   Bytes data;
@@ -199,7 +165,7 @@ struct WatchesRequest {
 
 enum class AddWatchMode : std::int32_t { persistent = 0, recursive = 1 };
 
-/// Its reply has a body, an int 0.
+/// The body of the reply is an int 0.
 struct AddWatchRequest {
   std::string_view path;
   AddWatchMode mode = AddWatchMode::persistent;
@@ -247,7 +213,7 @@ struct AclReply {
   static void fields(auto& self, auto& visit) { visit(self.acl, self.stat); }
 };
 
-/// Follows a reply header with `xid::event` and the zxid of the change.
+/// The record follows a reply header that has `xid::event` and the zxid of the change.
 struct WatchEvent {
   static constexpr std::int32_t connected = 3;
 

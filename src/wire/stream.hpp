@@ -1,7 +1,7 @@
 #pragma once
 
-// What a stream sends. Batches are bulk, so they are in jute rather than protobuf: a server copies them straight
-// from its history.
+// The batches that a stream sends. They are encoded in jute and not in protobuf, so that a server can copy the changes
+// straight from its history.
 
 #include <cstdint>
 #include <string_view>
@@ -10,20 +10,22 @@
 
 namespace rookery::wire {
 
-/// Rookery answers get_data on this unlisted path with the names of its extensions, separated by spaces.
-inline constexpr std::string_view extensions_path = "/zookeeper/rookery";
-inline constexpr std::string_view extensions = "streams pages predecessor members inspect";
-
 enum class BatchKind : std::int32_t {
-  changes = 0,   ///< With it the reader has everything up to `position`. Without changes, a progress mark.
-  partial = 1,   ///< Ends inside a transaction: hold it, and put it in front of the next batch.
-  contents = 2,  ///< Additions, and changes to what was added so far. The position is not yet one to resume from.
-  loaded = 3,    ///< The last of the contents: applied in order, they give exactly the nodes at `position`.
-  signal = 4,    ///< Something changed up to `position`.
+  /// The reader now has every change up to `position`. A batch that has no changes is a progress mark.
+  changes = 0,
+  /// The batch ends inside a transaction. The reader must hold its changes back until the rest has arrived.
+  partial = 1,
+  /// The batch has some of the existing nodes, and changes to those already sent. The stream cannot be resumed yet.
+  contents = 2,
+  /// The last batch of the contents. Applied in order, those batches give exactly the nodes at `position`.
+  loaded = 3,
+  /// Something has changed at or before `position`.
+  signal = 4,
 };
 
-/// Follows a reply header with `xid::stream` and the server's last zxid, and is followed by changes up to the end of
-/// the frame. If that header has an error, the stream has ended. The whole frame counts against the credit.
+/// A batch is a reply header with `xid::stream` and the server's last zxid, then this record, and then changes up to
+/// the end of the frame. If the reply header has an error, the stream has ended. The whole frame counts against the
+/// stream's credit.
 struct BatchHeader {
   std::uint64_t stream = 0;
   BatchKind kind = BatchKind::changes;
@@ -33,11 +35,11 @@ struct BatchHeader {
 };
 
 struct Change {
-  Zxid zxid{};  ///< For a node of the contents, its mzxid.
+  Zxid zxid{};  ///< In the contents, this is the node's mzxid.
   ChangeType type{};
   std::string_view path;
-  Stat stat;   ///< After the change. A removal tells only the czxid.
-  Bytes data;  ///< Null unless asked for, and in a removal.
+  Stat stat;   ///< The node's Stat after the change. In a removal, only the czxid is set.
+  Bytes data;  ///< Null in a removal, and if the reader did not ask for data.
 
   static void fields(auto& self, auto& visit) { visit(self.zxid, self.type, self.path, self.stat, self.data); }
 };

@@ -1,9 +1,9 @@
 #include "base/check.hpp"
 #include "fuzz/targets.hpp"
+#include "member/state/proposal.hpp"
 #include "member/state/subnet.hpp"
 #include "rookery/path.hpp"
 #include "wire/frame.hpp"
-#include "wire/multi.hpp"
 #include "wire/stream.hpp"
 
 namespace rookery::fuzz {
@@ -44,16 +44,17 @@ void decoder(std::string_view input) {
   ROOKERY_CHECK(frame.status != Frame::Status::whole ||
                 frame.body == input.substr(length_bytes, frame.size - length_bytes));
 
-  check_records<ConnectRequest, ConnectReply, RequestHeader, ReplyHeader, CreateTtlRequest, VersionRequest, ReadRequest,
-                SetDataRequest, SetAclRequest, ReconfigRequest, AuthRequest, WatchesRequest, AddWatchRequest,
-                SetWatches2Request, CreateReply, DataReply, AclReply, WatchEvent, BatchHeader, Change, Acl,
-                std::vector<std::string>>(input);
+  check_records<ConnectRequest, ConnectReply, RequestHeader, ReplyHeader, CreateTtlRequest, VersionRequest,
+                CzxidRequest, ReadRequest, SetDataRequest, SetAclRequest, ReconfigRequest, AuthRequest, WatchesRequest,
+                AddWatchRequest, SetWatches2Request, CreateReply, DataReply, AclReply, WatchEvent, BatchHeader, Change,
+                Acl, std::vector<std::string>>(input);
   check_list<AclEntryView>(input);
   check_list<std::string_view>(input);
 
-  std::vector<Operation> parts;
-  for (const OpCode op : {OpCode::multi, OpCode::multi_read}) {
-    if (decode_multi(op, input, parts)) ROOKERY_CHECK((parts.size() + 1) * encoded_size(end_of_multi) <= input.size());
+  static const state::Machine machine;
+  if (state::make_proposal(machine, {}, OpCode::multi, input)) {
+    if (const auto guarded = state::as_guarded_write(input))
+      ROOKERY_CHECK(state::make_proposal(machine, {}, guarded->op, guarded->body));
   }
 
   if (is_valid_path(input) && input != "/") {

@@ -110,6 +110,15 @@ def test_if_match_never_writes_to_a_node_that_was_made_again(ensemble):
     ensemble.check_identical()
 
 
+def test_a_conditional_write_that_fails_is_audited_with_its_node(new_server):
+    server = new_server({"audit.enable": "true", **HTTP}).start()
+    http = Http(server)
+    tag = http.expect(201, "PUT", "/v1/nodes/a").headers["ETag"]
+    http.expect(201, "PUT", "/v1/nodes/a/child")
+    assert http.refusal("DELETE", "/v1/nodes/a", headers={"If-Match": tag}) == (409, "NotEmpty")
+    wait_for_log(server, 'operation=delete znode="/a" result=failure error=NotEmpty')
+
+
 def test_a_body_may_be_a_file_as_an_editor_saves_it(server):
     Http(server).expect(201, "PUT", "/v1/nodes/a", '\ufeff{"data": "x"}\r\n'.encode(),
                         {"Content-Type": "application/json"})

@@ -57,6 +57,7 @@ class Op(Named):
     open_stream = 0x5200
     grant_credit = 0x5201
     close_stream = 0x5202
+    check_czxid = 0x520e
 
 
 class Error(Named):
@@ -283,7 +284,7 @@ class Reader:
         bodies: dict[int, Callable[[Reader], Any]] = {
             Op.error: Reader.int32, Op.create: Reader.string, Op.delete: Reader.nothing,
             Op.get_data: with_stat(Reader.buffer), Op.set_data: Reader.stat, Op.get_children: Reader.names,
-            Op.check: Reader.nothing, Op.create2: with_stat(Reader.string)}
+            Op.check: Reader.nothing, Op.create2: with_stat(Reader.string), Op.check_czxid: Reader.nothing}
         parts: list[Part] = []
         while True:
             op, done, error = self.unpack(">i?i")
@@ -454,6 +455,11 @@ def close_session() -> Request:
 @operation
 def check(path: str, version: int = -1) -> Request:
     return Request(Op.check, string(path) + int32(version))
+
+
+@operation
+def check_czxid(path: str, czxid: int) -> Request:
+    return Request(Op.check_czxid, string(path) + int64(czxid))
 
 
 def parts_body(parts: Sequence[Request]) -> bytes:

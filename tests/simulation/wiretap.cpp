@@ -1,6 +1,7 @@
 #include "simulation/wiretap.hpp"
 
 #include "simulation/violation.hpp"
+#include "wire/operations.hpp"
 #include "wire/stream.hpp"
 
 namespace rookery::test {

@@ -43,12 +43,17 @@ class Inquiry {
   virtual Step advance(const ClientSession& asker, const Answers& answers) = 0;
 };
 
-// Each of these returns null if the body is malformed.
-std::unique_ptr<Inquiry> list_sessions(std::string_view body, const Service& service);
-std::unique_ptr<Inquiry> expire_session(std::string_view body, const Service& service, const replica::Replica& replica);
-std::unique_ptr<Inquiry> inspect_lock(std::string_view body, const Service& service);
-std::unique_ptr<Inquiry> list_watches(std::string_view body);
-std::unique_ptr<Inquiry> list_hot_paths(std::string_view body, const Service& service);
+struct InquiryContext {
+  const Service& service;
+  const replica::Replica& replica;
+};
+
+// The handlers of the ROOKERY_INQUIRY rows in wire/operations.def. The dispatch in inspector.cpp calls them.
+std::unique_ptr<Inquiry> list_sessions(const InquiryContext& context, const wire::pb::ListSessions& request);
+std::unique_ptr<Inquiry> expire_session(const InquiryContext& context, const wire::pb::ExpireSession& request);
+std::unique_ptr<Inquiry> inspect_lock(const InquiryContext& context, const wire::pb::InspectLock& request);
+std::unique_ptr<Inquiry> list_watches(const InquiryContext& context, const wire::pb::ListWatches& request);
+std::unique_ptr<Inquiry> list_hot_paths(const InquiryContext& context, const wire::pb::ListHotPaths& request);
 
 // These make this member's own answer to each kind of question.
 pb::Answer find_connections(const pb::Question::Connections& asked, const Service& service,

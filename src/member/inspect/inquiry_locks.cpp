@@ -5,7 +5,6 @@
 
 #include "base/proto.hpp"
 #include "member/inspect/inquiry.hpp"
-#include "member/requests/request.hpp"
 #include "rookery/inspect.hpp"
 #include "rookery/path.hpp"
 
@@ -170,9 +169,8 @@ class LockInquiry final : public Inquiry {
 
 }  // namespace
 
-std::unique_ptr<Inquiry> inspect_lock(std::string_view body, const Service& service) {
-  wire::pb::InspectLock asked;
-  return parse(asked, body) ? std::make_unique<LockInquiry>(std::move(asked), service) : nullptr;
+std::unique_ptr<Inquiry> inspect_lock(const InquiryContext& context, const wire::pb::InspectLock& request) {
+  return std::make_unique<LockInquiry>(request, context.service);
 }
 
 }  // namespace rookery::member

@@ -116,15 +116,12 @@ class ExpiryInquiry final : public Inquiry {
 
 }  // namespace
 
-std::unique_ptr<Inquiry> list_sessions(std::string_view body, const Service& service) {
-  wire::pb::ListSessions asked;
-  return parse(asked, body) ? std::make_unique<SessionsInquiry>(std::move(asked), service) : nullptr;
+std::unique_ptr<Inquiry> list_sessions(const InquiryContext& context, const wire::pb::ListSessions& request) {
+  return std::make_unique<SessionsInquiry>(request, context.service);
 }
 
-std::unique_ptr<Inquiry> expire_session(std::string_view body, const Service& service,
-                                        const replica::Replica& replica) {
-  wire::pb::ExpireSession asked;
-  return parse(asked, body) ? std::make_unique<ExpiryInquiry>(SessionId{asked.session()}, service, replica) : nullptr;
+std::unique_ptr<Inquiry> expire_session(const InquiryContext& context, const wire::pb::ExpireSession& request) {
+  return std::make_unique<ExpiryInquiry>(SessionId{request.session()}, context.service, context.replica);
 }
 
 void describe(const ClientSession& connection, MemberId member, wire::pb::Attachment& out) {

@@ -122,9 +122,8 @@ class TopInquiry final : public Inquiry {
 
 }  // namespace
 
-std::unique_ptr<Inquiry> list_hot_paths(std::string_view body, const Service& service) {
-  wire::pb::ListHotPaths asked;
-  return parse(asked, body) ? std::make_unique<TopInquiry>(asked.limit(), service) : nullptr;
+std::unique_ptr<Inquiry> list_hot_paths(const InquiryContext& context, const wire::pb::ListHotPaths& request) {
+  return std::make_unique<TopInquiry>(request.limit(), context.service);
 }
 
 pb::Answer find_busiest(const Service& service) {

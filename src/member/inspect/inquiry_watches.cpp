@@ -97,9 +97,8 @@ class WatchesInquiry final : public Inquiry {
 
 }  // namespace
 
-std::unique_ptr<Inquiry> list_watches(std::string_view body) {
-  wire::pb::ListWatches asked;
-  return parse(asked, body) ? std::make_unique<WatchesInquiry>(std::move(asked)) : nullptr;
+std::unique_ptr<Inquiry> list_watches(const InquiryContext& /*context*/, const wire::pb::ListWatches& request) {
+  return std::make_unique<WatchesInquiry>(request);
 }
 
 /// This visits every watch that covers the path in one step. That costs less than one change to the path would.

@@ -5,25 +5,25 @@
 
 #include "base/proto.hpp"
 #include "member/inspect/inquiry.hpp"
+#include "wire/body.hpp"
 
 namespace rookery::member {
 namespace {
 
 using wire::OpCode;
 
-std::unique_ptr<Inquiry> make_inquiry(OpCode op, std::string_view body, const Service& service,
-                                      const replica::Replica& replica) {
+/// Returns null if the body is malformed.
+std::unique_ptr<Inquiry> make_inquiry(const InquiryContext& context, OpCode op, std::string_view body) {
+  wire::Reader reader(body);
   switch (op) {
-    case OpCode::list_sessions:
-      return list_sessions(body, service);
-    case OpCode::expire_session:
-      return expire_session(body, service, replica);
-    case OpCode::inspect_lock:
-      return inspect_lock(body, service);
-    case OpCode::list_watches:
-      return list_watches(body);
+#define ROOKERY_INQUIRY(name, opcode, privilege, Body, handler, ...) \
+  case OpCode::name: {                                               \
+    const auto request = wire::read_body<Body>(reader);              \
+    return reader.ok() ? (handler)(context, request) : nullptr;      \
+  }
+#include "wire/operations.def"
     default:
-      return list_hot_paths(body, service);
+      wire::wrong_kind(op);
   }
 }
 
@@ -50,8 +50,6 @@ Millis answer_timeout_for(const ClientSession& asker) {
 }
 
 }  // namespace
-
-bool is_inquiry(OpCode op) { return op >= OpCode::list_sessions && op <= OpCode::list_hot_paths; }
 
 struct Inspector::Running {
   std::uint64_t asker = 0;  ///< The serial of the asker's connection, which may close at any time.
@@ -110,7 +108,7 @@ void Inspector::step() {
 
 void Inspector::start(const Pipeline::Deferred& request) {
   running_.push_back(
-      {request.client_serial, request.header, make_inquiry(request.header.op, request.body, service_, replica_)});
+      {request.client_serial, request.header, make_inquiry({service_, replica_}, request.header.op, request.body)});
 }
 
 bool Inspector::advance(Running& running, ClientSession& asker) {

@@ -7,8 +7,6 @@
 
 namespace rookery::member {
 
-bool is_inquiry(wire::OpCode op);
-
 /// Runs operators' inquiries, one step in each turn. It sends their questions to the other members, and answers the
 /// questions that other members send.
 class Inspector {

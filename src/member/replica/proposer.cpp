@@ -5,26 +5,21 @@
 #include "member/replica/replica.pb.h"
 
 namespace rookery::replica {
-namespace {
 
-/// A small setACL puts its node's whole data into the history, so a batch must not hold very many.
-constexpr std::size_t set_acl_weight = 32 * limits::kib;
-
-}  // namespace
-
-Ticket Proposer::propose(const state::Caller& caller, CallerSlot& slot, wire::OpCode op, std::string_view body,
-                         const Now& now, Zxid made_at) {
+Ticket Proposer::propose(const state::Caller& caller, CallerSlot& slot, const state::Proposal& proposal,
+                         const Now& now) {
+  ROOKERY_CHECK(machine_.allows(proposal.behaviour));
   if (slot.batch != id_.number) {
     slot = {id_.number, builder_.add_caller(caller)};
     open_weight_ += wire::encoded_size(caller.identities);
   }
-  if (op == wire::OpCode::set_acl) open_weight_ += set_acl_weight;
-  return add({slot.index, op, body, made_at}, now);
+  open_weight_ += proposal.extra_weight;
+  return add({slot.index, proposal.op, proposal.body, proposal.czxid_prefix}, proposal.behaviour, now);
 }
 
-Ticket Proposer::add(const state::Command& command, const Now& now) {
+Ticket Proposer::add(const state::Command& command, wire::BehaviourVersion behaviour, const Now& now) {
   const Ticket ticket{id_.number, open_commands_};
-  builder_.add(command);
+  builder_.add(command, behaviour);
   ++open_commands_;
   open_weight_ += wire::encoded_size(command);
   if (open_weight_ >= limits::batch_bytes) seal(now);
@@ -52,7 +47,7 @@ void Proposer::flush(const Now& now) {
   if (!registered_) return register_origin(now.steady);
   while (in_flight_ < limits::batches_in_flight && can_send()) {
     if (in_flight_ == unapplied_.size()) {
-      if (open_weight_ == 0) return;
+      if (open_weight_ == 0 && !must_register_behaviour()) return;
       seal(now);
     }
     send(unapplied_[in_flight_], now.steady);
@@ -65,7 +60,14 @@ void Proposer::register_origin(Instant now) {
   const std::uint64_t current = machine_.origin_of(id_.member).id;
   if (!can_send() || replacing_ == current) return;
   replacing_ = current;
-  send(std::make_shared<const std::string>(state::registration({id_.member, id_.origin, 0}, current)), now);
+  std::string payload = state::registration({id_.member, id_.origin, 0}, current, machine_.lacks_behaviours());
+  send(std::make_shared<const std::string>(std::move(payload)), now);
+}
+
+/// Another member's registration can make the state forget this member's behaviour version (see state/legacy.hpp).
+/// Every batch registers the version again, so an empty batch is needed only if no other is on its way.
+bool Proposer::must_register_behaviour() const {
+  return unapplied_.empty() && machine_.origin_of(id_.member).known_behaviour == 0;
 }
 
 void Proposer::send(std::shared_ptr<const std::string> payload, Instant now) {

@@ -8,7 +8,7 @@
 
 #include "member/replica/peers.hpp"
 #include "member/replica/ticket.hpp"
-#include "member/state/machine.hpp"
+#include "member/state/proposal.hpp"
 
 namespace rookery::replica {
 
@@ -29,10 +29,12 @@ class Proposer {
            const state::Machine& machine)
       : id_{self, origin, 1}, driver_(driver), peers_(peers), machine_(machine), builder_(rules) {}
 
-  Ticket propose(const state::Caller& caller, CallerSlot& slot, wire::OpCode op, std::string_view body, const Now& now,
-                 Zxid made_at = {});
+  /// Proposes a client's request, which must not need more than the active behaviour version.
+  Ticket propose(const state::Caller& caller, CallerSlot& slot, const state::Proposal& proposal, const Now& now);
   /// Proposes a command on the server's own authority.
-  Ticket propose(wire::OpCode op, std::string_view body, const Now& now) { return add({.op = op, .body = body}, now); }
+  Ticket propose(wire::OpCode op, std::string_view body, const Now& now) {
+    return add({.op = op, .body = body}, /*behaviour=*/1, now);
+  }
 
   /// Sends batches until limits::batches_in_flight are on their way. No timer holds a batch back.
   void flush(const Now& now);
@@ -45,8 +47,9 @@ class Proposer {
   bool has_room() const { return unapplied_bytes_ < limits::unapplied_bytes; }
 
  private:
-  Ticket add(const state::Command& command, const Now& now);
+  Ticket add(const state::Command& command, wire::BehaviourVersion behaviour, const Now& now);
   void register_origin(Instant now);
+  bool must_register_behaviour() const;
   bool can_send() const { return !driver_.is_leader() || driver_.can_submit(); }
   void seal(const Now& now);
   void send(std::shared_ptr<const std::string> payload, Instant now);

@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/proto.hpp"
 #include "member/replica/replica.pb.h"
+#include "member/state/legacy.hpp"
 
 namespace rookery::replica {
 namespace {
@@ -36,7 +37,8 @@ Replica::Replica(Options options, StoredLog log, Position checkpoint, const stat
               std::move(log), std::move(checkpoint), environment, *this, now.steady),
       snapshots_(environment, driver_, peers_),
       quorum_(driver_, peers_),
-      proposer_(options.self, state::marked_origin(environment.random_id()), options.rules, driver_, peers_, machine),
+      proposer_(options.self, state::legacy::marked_origin(environment.random_id()), options.rules, driver_, peers_,
+                machine),
       session_tracker_(driver_, peers_, quorum_, machine, environment.safeguards()),
       founding_(options.self, options.configured, options.may_found, environment, driver_, peers_, machine, now.steady),
       reconciler_(options.self, std::move(options.configured), environment, driver_, peers_, founding_, machine),

@@ -11,14 +11,17 @@
 
 namespace rookery::member {
 
-/// An action that is about no node. Without a connection it is the server's own.
-void audit(const ClientSession* connection, std::string_view operation, Error result = Error::ok);
+/// Logs an action that is not about a node. If `client` is null, the server itself has acted.
+void audit(const ClientSession* client, std::string_view operation, Error result = Error::ok);
 
-/// An order to end a session, which is zero if the order was refused unread.
-void audit_expiry(const ClientSession& connection, SessionId session, Error result);
+/// Logs a request that was refused without going through the log, if its row in the table has an audit name.
+void audit_refusal(const ClientSession& client, wire::OpCode op, std::string_view body, Error error);
 
-/// A command that this member proposed: a line for each change, or one for its failure.
-void audit(const ClientSession* connection, const state::Command& command, Error result, std::string_view reply,
+/// Logs an operator's request to end `session`.
+void audit_expiry(const ClientSession& client, SessionId session, Error result);
+
+/// Logs a command that this member proposed: one line for each change that it made, or one line for its failure.
+void audit(const ClientSession* client, const state::Command& command, Error result, std::string_view reply,
            std::span<const state::Change> changes);
 
 }  // namespace rookery::member

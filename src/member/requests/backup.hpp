@@ -17,7 +17,8 @@ struct BackupCursor {
 };
 
 /// Answers a request for the next page of a backup. The backup holds every write that was applied when the client asked
-/// for the first page. `applied` is the log index that has been applied by now.
+/// for the first page. `applied` is the log index that has been applied by now. The caller must have checked that the
+/// client is the super user.
 void answer_read_checkpoint(ClientSession& client, wire::RequestHeader header, std::string_view body, LogIndex applied,
                             Service& service, Host& host);
 

@@ -6,7 +6,7 @@ namespace rookery::member {
 namespace {
 
 /// The Java, C, Go and kazoo clients all know these two codes, and none of them retries after either. ZooKeeper never
-/// sends APIError, so it cannot be mistaken for another failure.
+/// sends APIError, so that code cannot be mistaken for another failure.
 Error stock_code_for(Bound bound) { return bound == Bound::acl_bytes ? Error::invalid_acl : Error::api_error; }
 
 /// The results of a failed multi, with `to` in place of `from`.
@@ -43,17 +43,17 @@ std::optional<Bound> bound_of(Error error) {
   }
 }
 
-std::optional<BoundReply> reply_at_bound(Service& service, const ClientSession& connection, wire::OpCode op,
-                                         Error error, std::string_view body) {
+std::optional<BoundReply> reply_at_bound(Service& service, const ClientSession& client, wire::OpCode op, Error error,
+                                         std::string_view body) {
   const bool has_results = op == wire::OpCode::multi && error == Error::ok;
   const Error exact = has_results ? wire::failure_of_multi(body) : error;
   const std::optional<Bound> bound = bound_of(exact);
   if (!bound) return std::nullopt;
-  service.bounds.note_refusal(*bound, connection.peer.address, service.now.steady);
+  service.bounds.note_refusal(*bound, client.peer.address, service.now.steady);
 
   const Error stock = stock_code_for(*bound);
   BoundReply reply = has_results ? BoundReply{Error::ok, with_error_replaced(body, exact, stock)} : BoundReply{stock};
-  if (connection.knows_extensions) reply.body += wire::encode(exact);
+  if (client.knows_extensions) reply.body += wire::encode(exact);
   return reply;
 }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-// Inside the member each bound has an Error of its own. Those codes must not reach a stock client: kazoo 2.8's
-// connection thread dies of any code that it does not know, and it does not even know QuotaExceeded.
+// Inside the member, each of Rookery's own bounds has its own Error. Those codes must not reach a stock client. For
+// example, the connection thread of kazoo 2.8 dies on any code that it does not know, and that includes QuotaExceeded.
 
 #include <optional>
 #include <string>
@@ -21,10 +21,10 @@ struct BoundReply {
   std::string body;
 };
 
-/// If the request, or a part of the multi, has failed at a bound: notes that, and returns the reply to send in place
-/// of `error` and `body`. It has a code that every client knows. For a client that knows Rookery's extensions, it
-/// ends with the exact code.
-std::optional<BoundReply> reply_at_bound(Service& service, const ClientSession& connection, wire::OpCode op,
-                                         Error error, std::string_view body = {});
+/// Returns null unless the request, or a part of the multi, has failed at a bound. Otherwise it counts the refusal, and
+/// returns the reply to send in place of `error` and `body`. That reply has a code that every client knows. If the
+/// client knows Rookery's extensions, the exact code is appended to the reply's body.
+std::optional<BoundReply> reply_at_bound(Service& service, const ClientSession& client, wire::OpCode op, Error error,
+                                         std::string_view body = {});
 
 }  // namespace rookery::member

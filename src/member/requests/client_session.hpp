@@ -131,7 +131,6 @@ class ClientSession : public watch::Watcher {
   SetWatches set_watches;
   std::optional<BackupCursor> backup;
   bool awaits_inquiry = false;  ///< The Inspector has the last request, and the next one waits for that answer.
-  Zxid made_at{};               ///< For HTTP: the czxid that the node of its next write must have.
 
   /// Only ClientSessions uses these, to share turns and buffers among the clients.
   struct Share {

@@ -5,8 +5,8 @@
 #include "base/address.hpp"
 #include "base/log.hpp"
 #include "base/proto.hpp"
-#include "member/requests/login.hpp"
 #include "member/state/reconfig.hpp"
+#include "wire/body.hpp"
 #include "wire/extension.pb.h"
 
 namespace rookery::member {
@@ -15,13 +15,14 @@ namespace {
 namespace pb = wire::pb;
 using wire::OpCode;
 
-/// The longest roster is far shorter.
-constexpr std::size_t most_change_bytes = 128 * limits::kib;
+/// Even a request that lists the maximum of 255 members is far shorter than this.
+constexpr std::size_t most_request_bytes = 128 * limits::kib;
 
+/// Says in words why the other members could not connect to a voter that `change` adds. Empty if they all could.
 std::string objection_to(const state::Reconfig& change, replica::PeerNetwork& network) {
   for (const ServerLine& server :
        parse_roster(change.new_members.empty() ? change.joining : change.new_members).value_or(Roster())) {
-    if (server.is_observer) continue;  // One that cannot be reached does no harm.
+    if (server.is_observer) continue;  // An observer that cannot be reached does not endanger the majority.
     if (is_every_interface(server.host))
       return fmt::format("nobody can dial {}: give the host by which the others reach member {}", server.host,
                          server.id);
@@ -30,45 +31,46 @@ std::string objection_to(const state::Reconfig& change, replica::PeerNetwork& ne
   return {};
 }
 
-Verdict as_command(state::Reconfig change, const Service& service, const replica::Replica& replica) {
+/// Every member must come to the same decision on the change. So the command lists the members that this member finds
+/// able to take part in a majority.
+EnsembleDecision propose(const EnsembleContext& context, state::Reconfig change) {
+  const Service& service = context.service;
+  const replica::Replica& replica = context.replica;
   if (replica.condition().can_sync_log()) change.reachable.push_back(service.settings.member);
   for (const auto& [id, peer] : replica.peers().all()) {
     if (replica.peers().reachable(id, service.now.steady) != nullptr && peer.condition.can_sync_log())
       change.reachable.push_back(id);
   }
-  return {Error::ok, change.encode(), true};
+  return {.body = change.encode(), .proposes_reconfig = true};
 }
 
-Verdict reconfig(std::string_view body, const Service& service, const replica::Replica& replica,
-                 replica::PeerNetwork& network) {
-  const auto request = wire::decode<wire::ReconfigRequest>(body);
-  if (!request) return {Error::marshalling_error};
+EnsembleDecision reconfig(const EnsembleContext& context, const wire::ReconfigRequest& request) {
+  const Service& service = context.service;
   if (!service.settings.reconfig_enabled) return {Error::reconfig_disabled};
   if (service.machine.roster().empty()) return {Error::unimplemented};
-  const state::Reconfig change{.joining = std::string(request->joining.value_or("")),
-                               .leaving = std::string(request->leaving.value_or("")),
-                               .new_members = std::string(request->new_members.value_or("")),
-                               .expected_version = request->config_id,
+  const state::Reconfig change{.joining = std::string(request.joining.value_or("")),
+                               .leaving = std::string(request.leaving.value_or("")),
+                               .new_members = std::string(request.new_members.value_or("")),
+                               .expected_version = request.config_id,
                                .needs_client_ports = true,
                                .least_voters = service.settings.standalone_enabled ? 2U : 1U};
-  if (const std::string objection = objection_to(change, network); !objection.empty()) {
+  if (const std::string objection = objection_to(change, context.network); !objection.empty()) {
     log::warning("reconfig is refused: {}", objection);
     return {Error::bad_arguments};
   }
-  return as_command(change, service, replica);
+  return propose(context, change);
 }
 
-Verdict change_members(std::string_view body, const Service& service, const replica::Replica& replica,
-                       replica::PeerNetwork& network) {
-  pb::ChangeMembers request;
-  if (!parse(request, body)) return {Error::marshalling_error};
+EnsembleDecision change_members(const EnsembleContext& context, const pb::ChangeMembers& request) {
   const state::Reconfig change{.joining = request.joining(), .leaving = request.leaving()};
-  const std::string objection = objection_to(change, network);
-  return objection.empty() ? as_command(change, service, replica)
-                           : Verdict{Error::ok, members_changed(Error::bad_arguments, objection)};
+  const std::string objection = objection_to(change, context.network);
+  if (!objection.empty()) return {.body = members_changed(Error::bad_arguments, objection)};
+  return propose(context, change);
 }
 
-Verdict list_members(const Service& service, const replica::Replica& replica) {
+EnsembleDecision list_members(const EnsembleContext& context, wire::NoBody /*request*/) {
+  const Service& service = context.service;
+  const replica::Replica& replica = context.replica;
   const MemberId self = service.settings.member;
   const Roster& roster = service.machine.roster();
   const replica::Peers& peers = replica.peers();
@@ -105,28 +107,26 @@ Verdict list_members(const Service& service, const replica::Replica& replica) {
   return {Error::ok, reply.SerializeAsString()};
 }
 
-Verdict hand_over(std::string_view body, replica::Replica& replica) {
-  pb::HandOver request;
-  if (!parse(request, body)) return {Error::marshalling_error};
-  replica.request_leadership_transfer(request.to());
+EnsembleDecision hand_over(const EnsembleContext& context, const pb::HandOver& request) {
+  context.replica.request_leadership_transfer(request.to());
   return {};
 }
 
 }  // namespace
 
-bool is_about_members(OpCode op) {
-  return op == OpCode::reconfig || op == OpCode::list_members || op == OpCode::change_members ||
-         op == OpCode::hand_over;
-}
-
-Verdict consider(OpCode op, std::string_view body, const state::Caller& caller, const Service& service,
-                 replica::Replica& replica, replica::PeerNetwork& network) {
-  if (body.size() > most_change_bytes) return {Error::bad_arguments};
-  if (op == OpCode::reconfig) return reconfig(body, service, replica, network);
-  // skipACL opens the nodes. It lets everyone change the members only together with reconfigEnabled, as in ZooKeeper.
-  if (!is_super_user(caller)) return {Error::no_auth};
-  if (op == OpCode::list_members) return list_members(service, replica);
-  return op == OpCode::hand_over ? hand_over(body, replica) : change_members(body, service, replica, network);
+EnsembleDecision decide_ensemble_request(const EnsembleContext& context, OpCode op, std::string_view body) {
+  if (body.size() > most_request_bytes) return {Error::bad_arguments};
+  wire::Reader reader(body);
+  switch (op) {
+#define ROOKERY_ENSEMBLE(name, opcode, privilege, Body, handler, ...)                              \
+  case OpCode::name: {                                                                             \
+    const auto request = wire::read_body<Body>(reader);                                            \
+    return reader.ok() ? (handler)(context, request) : EnsembleDecision{Error::marshalling_error}; \
+  }
+#include "wire/operations.def"
+    default:
+      wire::wrong_kind(op);
+  }
 }
 
 std::string members_changed(Error error, std::string_view reason) {

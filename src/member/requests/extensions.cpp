@@ -1,126 +1,118 @@
-// The requests that only Rookery has.
+#include "member/requests/extensions.hpp"
 
 #include <algorithm>
 
 #include "base/proto.hpp"
-#include "member/requests/reads.hpp"
-#include "member/requests/request.hpp"
-#include "wire/extension.pb.h"
 
-namespace rookery::member {
+namespace rookery::member::reads {
 namespace {
 
 namespace pb = wire::pb;
 
 constexpr Millis default_progress{1'000};
-/// So that marks cannot keep the server busy.
+/// Without this minimum, a stream's progress marks could keep the server busy.
 constexpr Millis shortest_progress{10};
 
-void describe(const state::Node& child, const pb::ListPage& asked, const state::Caller& reader, pb::Page::Child& out) {
+void describe(const state::Node& child, const pb::ListPage& request, const state::Caller& reader,
+              pb::Page::Child& out) {
   out.mutable_name()->assign(child.name());
-  if (!(asked.with_stat() || asked.with_data()) || !child.acl->permits(reader, permission::read)) return;
+  if (!(request.with_stat() || request.with_data()) || !child.acl->permits(reader, permission::read)) return;
   out.set_readable(true);
-  if (asked.with_stat()) out.set_stat(wire::encode(child.stat()));
-  if (const wire::Bytes data = child.data.bytes(); data && asked.with_data()) out.mutable_data()->assign(*data);
+  if (request.with_stat()) out.set_stat(wire::encode(child.stat()));
+  if (const wire::Bytes data = child.data.bytes(); data && request.with_data()) out.mutable_data()->assign(*data);
 }
 
 }  // namespace
 
-bool starts_ahead(const Service& service, std::string_view body) {
-  pb::OpenStream asked;
-  return parse(asked, body) && Zxid{asked.after()} > service.machine.last_zxid();
-}
-
-Error open_stream(const Request& request) {
-  pb::OpenStream asked;
-  if (!parse(asked, request.body)) return Error::marshalling_error;
-  // Another ensemble may have got as far, through other changes.
-  const std::uint64_t ensemble = request.service.machine.ensemble();
-  if (asked.has_after() && asked.ensemble() != 0 && asked.ensemble() != ensemble) return Error::compacted;
-  if (asked.has_after() && asked.or_oldest())
-    asked.set_after(std::max(asked.after(), to_int(request.service.history.floor())));
-  watch::StreamRequest stream{.id = asked.id(),
-                              .path = asked.path(),
-                              .scope = Scope{asked.scope()},
-                              .delivery = Delivery{asked.delivery()},
-                              .after = asked.has_after() ? std::optional(Zxid{asked.after()}) : std::nullopt,
-                              .contents = asked.contents(),
-                              .with_data = asked.with_data(),
-                              .window = Millis(asked.window_ms()),
-                              .progress = asked.progress_ms() == 0
-                                              ? default_progress
-                                              : std::max(Millis(asked.progress_ms()), shortest_progress),
-                              .max_changes_per_second = asked.max_changes_per_second(),
-                              .credit = asked.credit()};
-  auto position = request.service.streams.open(request.watcher, std::move(stream), request.service.now.steady);
+Error open_stream(const ReadContext& context, const pb::OpenStream& request) {
+  Service& service = context.service;
+  const std::uint64_t ensemble = service.machine.ensemble();
+  std::optional<Zxid> after;
+  if (request.has_after()) {
+    // Another ensemble may have reached the same zxid through different changes, so its positions mean nothing here.
+    if (request.ensemble() != 0 && request.ensemble() != ensemble) return Error::compacted;
+    after = request.or_oldest() ? std::max(Zxid{request.after()}, service.history.floor()) : Zxid{request.after()};
+  }
+  const Millis progress =
+      request.progress_ms() == 0 ? default_progress : std::max(Millis(request.progress_ms()), shortest_progress);
+  watch::StreamRequest stream{.id = request.id(),
+                              .path = request.path(),
+                              .scope = Scope{request.scope()},
+                              .delivery = Delivery{request.delivery()},
+                              .after = after,
+                              .contents = request.contents(),
+                              .with_data = request.with_data(),
+                              .window = Millis(request.window_ms()),
+                              .progress = progress,
+                              .max_changes_per_second = request.max_changes_per_second(),
+                              .credit = request.credit()};
+  auto position = service.streams.open(context.watcher, std::move(stream), service.now.steady);
   if (!position) return position.error();
   pb::StreamOpened reply;
   reply.set_position(to_int(*position));
   reply.set_ensemble(ensemble);
-  append(request.out, reply);
+  append(context.out, reply);
   return Error::ok;
 }
 
-Error grant_credit(const Request& request) {
-  pb::GrantCredit grant;
-  if (!parse(grant, request.body)) return Error::marshalling_error;
-  return request.service.streams.grant(request.watcher, grant.id(), grant.credit());
+Error grant_credit(const ReadContext& context, const pb::GrantCredit& request) {
+  return context.service.streams.grant(context.watcher, request.id(), request.credit());
 }
 
-Error close_stream(const Request& request) {
-  pb::CloseStream close;
-  if (!parse(close, request.body)) return Error::marshalling_error;
-  return request.service.streams.close(request.watcher, close.id());
+Error close_stream(const ReadContext& context, const pb::CloseStream& request) {
+  return context.service.streams.close(context.watcher, request.id());
 }
 
-Error list_page(const Request& request) {
-  pb::ListPage asked;
-  if (!parse(asked, request.body)) return Error::marshalling_error;
-  auto parent = request.open(asked.path());
+Error list_page(const ReadContext& context, const pb::ListPage& request) {
+  auto parent = context.find_permitted(request.path());
   if (!parent) return parent.error();
   if (!(*parent)->family) return Error::ok;
 
   const auto& children = (*parent)->family->children;
-  auto next = children.upper_bound(std::string_view(asked.after()));
-  const std::size_t enough = request.out.size() + limits::page_bytes;
-  // Messages that follow each other merge, so a page can be written one child at a time.
+  auto next = children.upper_bound(std::string_view(request.after()));
+  const std::size_t enough = context.out.size() + limits::page_bytes;
+  // Protobuf merges messages that follow each other, so the page can be written one child at a time.
   pb::Page page;
-  for (std::uint32_t count = 0; next != children.end() && request.out.size() < enough; ++next, ++count) {
-    if (count == asked.limit() && count > 0) break;
-    describe(**next, asked, request.watcher.caller, *page.add_children());
-    append(request.out, page);
+  for (std::uint32_t count = 0; next != children.end() && context.out.size() < enough; ++next, ++count) {
+    if (request.limit() != 0 && count == request.limit()) break;
+    describe(**next, request, context.watcher.caller, *page.add_children());
+    append(context.out, page);
     page.Clear();
   }
   page.set_more(next != children.end());
-  append(request.out, page);
+  append(context.out, page);
   return Error::ok;
 }
 
-std::string queue_of(std::string_view body) {
-  pb::WatchPredecessor asked;
-  return parse(asked, body) && is_valid_path(asked.path()) ? std::string(parent_of(asked.path())) : std::string();
-}
+std::size_t page_reply(const CostContext& /*context*/, const pb::ListPage& /*request*/) { return limits::page_bytes; }
 
-Error watch_predecessor(const Request& request) {
-  pb::WatchPredecessor asked;
-  if (!parse(asked, request.body)) return Error::marshalling_error;
-  const std::string_view own = state::sequence_of(base_name(asked.path()));
-  if (!is_valid_path(asked.path()) || own.empty()) return Error::bad_arguments;
-  auto parent = request.open(parent_of(asked.path()));
+Error watch_predecessor(const ReadContext& context, const pb::WatchPredecessor& request) {
+  const std::string_view own_number = state::sequence_of(base_name(request.path()));
+  if (!is_valid_path(request.path()) || own_number.empty()) return Error::bad_arguments;
+  auto parent = context.find_permitted(parent_of(request.path()));
   if (!parent) return parent.error();
-  if ((*parent)->child(base_name(asked.path())) == nullptr) return Error::no_node;
+  if ((*parent)->child(base_name(request.path())) == nullptr) return Error::no_node;
 
   const state::Queue& queue = (*parent)->family->queue();
-  const auto found = std::find_if(std::make_reverse_iterator(queue.lower_bound(own)), queue.rend(), [&](auto* sibling) {
-    return sibling->name().find(asked.contains()) != std::string_view::npos;
-  });
+  const auto has_wanted_name = [&](const state::Node* sibling) {
+    return sibling->name().find(request.contains()) != std::string_view::npos;
+  };
+  const auto found =
+      std::find_if(std::make_reverse_iterator(queue.lower_bound(own_number)), queue.rend(), has_wanted_name);
   if (found == queue.rend()) return Error::ok;
-  const state::Node* nearest = *found;
-  if (!nearest->acl->permits(request.watcher.caller, permission::read)) return Error::no_auth;
+  const state::Node* predecessor = *found;
+  if (!predecessor->acl->permits(context.watcher.caller, permission::read)) return Error::no_auth;
   pb::Predecessor reply;
-  reply.mutable_name()->assign(nearest->name());
-  append(request.out, reply);
-  return request.set_watch(nearest->path(), watch::kind::data);
+  reply.mutable_name()->assign(predecessor->name());
+  append(context.out, reply);
+  return context.set_watch(predecessor->path(), watch::kind::data);
 }
 
-}  // namespace rookery::member
+/// The reply is small, but the search may visit every sibling. So it is charged as a listing of the siblings would be,
+/// which limits how many searches can wait behind a write and then run without a break.
+std::size_t predecessor_search(const CostContext& context, const pb::WatchPredecessor& request) {
+  const state::Node* parent = is_valid_path(request.path()) ? context.tree.find(parent_of(request.path())) : nullptr;
+  return std::max(limits::small_message_bytes, parent != nullptr ? child_names_bytes(*parent) : 0);
+}
+
+}  // namespace rookery::member::reads

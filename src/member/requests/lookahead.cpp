@@ -3,18 +3,20 @@
 #include <absl/container/inlined_vector.h>
 
 #include "wire/frame.hpp"
+#include "wire/operations.hpp"
 
 namespace rookery::member {
 namespace {
 
-using wire::OpCode;
-
-/// A smaller tree stays in the processor's caches.
+/// A tree with fewer nodes stays in the processor's caches, so prefetching would gain nothing.
 constexpr std::size_t least_nodes = 50'000;
 
 using Paths = absl::InlinedVector<std::string_view, lookahead>;
 
-std::string_view path_in(std::string_view body) { return wire::Reader(body).read<std::string_view>(); }
+void add_path(Paths& paths, wire::Kind wanted, wire::OpCode op, std::string_view body) {
+  const wire::Operation& operation = wire::describe(op);
+  if (operation.kind == wanted && operation.starts_with_path) paths.push_back(wire::path_of(op, body));
+}
 
 }  // namespace
 
@@ -25,9 +27,8 @@ void prefetch_for_reads(const state::Tree& tree, std::string_view input) {
     const wire::Frame frame = wire::peek_frame(input, input.size());
     if (frame.status != wire::Frame::Status::whole) break;
     wire::Reader reader(frame.body);
-    const OpCode op = reader.read<wire::RequestHeader>().op;
-    if (op == OpCode::get_data || op == OpCode::exists || op == OpCode::get_children || op == OpCode::get_children2)
-      paths.push_back(path_in(reader.rest()));
+    const auto header = reader.read<wire::RequestHeader>();
+    add_path(paths, wire::Kind::read, header.op, reader.rest());
     input.remove_prefix(frame.size);
   }
   if (paths.size() > 1) tree.prefetch(paths);
@@ -38,9 +39,8 @@ void prefetch_for_writes(const state::Tree& tree, const state::Batch& batch) {
   Paths paths;
   wire::Reader commands(batch.unread());
   for (std::size_t seen = 0; seen < lookahead && !commands.rest().empty(); ++seen) {
-    const auto [caller, op, body, made_at] = commands.read<state::Command>();
-    if (op == OpCode::set_data || op == OpCode::remove || op == OpCode::create || op == OpCode::create2)
-      paths.push_back(path_in(body));
+    const auto command = commands.read<state::Command>();
+    add_path(paths, wire::Kind::write, command.op, command.body);
   }
   if (paths.size() > 1) tree.prefetch(paths);
 }

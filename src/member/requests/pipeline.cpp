@@ -1,6 +1,5 @@
 #include "member/requests/pipeline.hpp"
 
-#include "member/inspect/inspector.hpp"
 #include "member/requests/audit.hpp"
 #include "member/requests/bound_replies.hpp"
 #include "member/requests/ensemble_requests.hpp"
@@ -12,28 +11,11 @@ namespace rookery::member {
 namespace {
 
 using Phase = ClientSession::Phase;
+using wire::Kind;
 using wire::OpCode;
 
 /// The header of a sync that the member adds by itself. Such a sync gets no reply.
 constexpr wire::RequestHeader internal_sync{0, OpCode::error};
-
-bool is_write(OpCode op) {
-  switch (op) {
-    case OpCode::create:
-    case OpCode::create2:
-    case OpCode::create_container:
-    case OpCode::create_ttl:
-    case OpCode::remove:
-    case OpCode::set_data:
-    case OpCode::set_acl:
-    case OpCode::multi:
-    case OpCode::sync:
-    case OpCode::close_session:
-      return true;
-    default:
-      return false;
-  }
-}
 
 /// Whether this is the only member, and has applied every write that a former member could have acknowledged. Those
 /// writes all lie before the last change of the membership.
@@ -136,10 +118,29 @@ Pipeline::MustWait Pipeline::take_request(ClientSession& client, std::string_vie
     client.reply_with_zxid(header, {}, Error::session_closed_require_auth);
     return {};
   }
-  if (is_read(header.op)) return take_read(client, header, body, room);
-  if (is_write(header.op) && is_well_formed(header.op, body)) return take_write(client, header, header.op, body);
+
+  const wire::Operation& operation = wire::describe(header.op);
+  if (operation.privilege == wire::Privilege::super_user && !is_super_user(client.caller))
+    return refuse(client, header, body, Error::no_auth);
+  // ZooKeeper treats a part of a multi that is sent alone as an unknown request.
+  const Kind kind = operation.use == wire::Use::only_in_multi ? Kind::unknown : operation.kind;
+  if (kind == Kind::read) return take_read(client, header, body, room);
+  if (kind != Kind::write && kind != Kind::command) return take_exclusive(client, kind, header, body, room);
+
+  auto proposal = state::make_proposal(service_.machine, client.caller, header.op, body);
+  if (proposal) return take_write(client, header, *proposal);
   if (!client.queue.empty()) return Wait::replies;
-  return take_exclusive(client, header, body, room);
+  client.reply(header, proposal.error());
+  return {};
+}
+
+/// Answers with `error` once the client's earlier requests have been answered, and writes that to the audit log.
+Pipeline::MustWait Pipeline::refuse(ClientSession& client, wire::RequestHeader header, std::string_view body,
+                                    Error error) {
+  if (!client.queue.empty()) return Wait::replies;
+  if (service_.settings.audit) audit_refusal(client, header.op, body, error);
+  client.reply(header, error);
+  return {};
 }
 
 Pipeline::MustWait Pipeline::take_read(ClientSession& client, wire::RequestHeader header, std::string_view body,
@@ -148,7 +149,8 @@ Pipeline::MustWait Pipeline::take_read(ClientSession& client, wire::RequestHeade
   // exists.
   if (header.op == OpCode::open_stream && !client.is_local() && starts_ahead(service_, body)) {
     if (!client.queue.empty()) return Wait::replies;
-    const MustWait must_wait = take_write(client, internal_sync, OpCode::sync, wire::encode(std::string_view("/")));
+    const std::string root = wire::encode(std::string_view("/"));
+    const MustWait must_wait = take_write(client, internal_sync, {OpCode::sync, root});
     if (!must_wait) client.queue.push_read(header, body, 0, client.input.arrived());
     return must_wait;
   }
@@ -173,67 +175,100 @@ Pipeline::MustWait Pipeline::take_read(ClientSession& client, wire::RequestHeade
   answer_read(service_, client, header, body);
   client.note_reply(header);
   ++untimed_reads_;
-  is_turn_over_ = may_be_slow(header.op) && host_.now().steady - service_.now.steady > limits::turn_time;
+  is_turn_over_ = wire::describe(header.op).may_be_slow && host_.now().steady - service_.now.steady > limits::turn_time;
   return {};
 }
 
-/// Proposes `command` for the client, or answers at once if the log is not needed.
-Pipeline::MustWait Pipeline::take_write(ClientSession& client, wire::RequestHeader header, OpCode command,
-                                        std::string_view body) {
+/// Proposes a command for the client, or answers at once if the log is not needed.
+Pipeline::MustWait Pipeline::take_write(ClientSession& client, wire::RequestHeader header,
+                                        const state::Proposal& proposal) {
   // Queued reads with no write ahead of them are waiting for room. A write behind them would force them to run.
   if (client.queue.writes_in_flight() == 0 && !client.queue.empty()) return Wait::replies;
   if (client.is_local()) {
-    client.reply(header, command == OpCode::close_session ? Error::ok : Error::not_read_only);
+    client.reply(header, proposal.op == OpCode::close_session ? Error::ok : Error::not_read_only);
   } else if (header.op == OpCode::sync && proposals_.size() == 0 && has_applied_all_writes_of_others(replica_)) {
-    client.reply(header, Error::ok, wire::encode(wire::Reader(body).read<std::string_view>()));
+    client.reply(header, Error::ok, wire::encode(wire::Reader(proposal.body).read<std::string_view>()));
   } else {
     if (!replica_.proposer().has_room()) return Wait::log;
-    const replica::Ticket ticket = proposals_.propose_write(client, command, body);
-    client.queue.push_write(header, ticket, body.size(), client.input.arrived());
+    const replica::Ticket ticket = proposals_.propose_write(client, proposal);
+    client.queue.push_write(header, ticket, proposal.body.size(), client.input.arrived());
   }
-  if (command == OpCode::close_session) client.finish();
+  if (proposal.op == OpCode::close_session) client.finish();
   return {};
 }
 
 /// Takes one of the rare requests that run only once all earlier requests of the client have been answered.
-Pipeline::MustWait Pipeline::take_exclusive(ClientSession& client, wire::RequestHeader header, std::string_view body,
-                                            const Room& room) {
-  ROOKERY_CHECK(client.queue.empty());
-  if (is_about_members(header.op)) return take_about_members(client, header, body);
-  if (header.op == OpCode::set_watches || header.op == OpCode::set_watches2) {
-    // A catch-up takes several times the memory of its request, and thousands arrive together after a restart.
-    if (room.is_short && body.size() > limits::small_message_bytes) return Wait::buffers;
-    client.set_watches.begin(client, header, body, service_, catch_up_permits_);
-  } else if (is_write(header.op)) {
-    client.reply(header, Error::marshalling_error);
-  } else if (header.op == OpCode::auth) {
-    answer_auth(client, header, body, service_);
-  } else if (header.op == OpCode::sasl) {
-    answer_sasl(client, header, body, service_, host_);
-  } else if (is_inquiry(header.op)) {
-    defer(client, header, body);
-  } else if (header.op == OpCode::read_checkpoint) {
-    answer_read_checkpoint(client, header, body, replica_.driver().applied().index, service_, host_);
-  } else {
-    client.reply_with_zxid(header, Zxid{-1}, Error::unimplemented);
+Pipeline::MustWait Pipeline::take_exclusive(ClientSession& client, Kind kind, wire::RequestHeader header,
+                                            std::string_view body, const Room& room) {
+  if (!client.queue.empty()) return Wait::replies;
+  switch (kind) {
+    case Kind::ensemble:
+      return take_ensemble_request(client, header, body);
+    case Kind::control:
+      return take_control(client, header, body, room);
+    case Kind::inquiry:
+      defer(client, header, body);
+      return {};
+    case Kind::unknown:
+      client.reply_with_zxid(header, Zxid{-1}, Error::unimplemented);
+      return {};
+    case Kind::read:
+    case Kind::write:
+    case Kind::command:
+      break;
   }
+  wire::wrong_kind(header.op);
+}
+
+Pipeline::MustWait Pipeline::take_ensemble_request(ClientSession& client, wire::RequestHeader header,
+                                                   std::string_view body) {
+  const EnsembleDecision decision = decide_ensemble_request({service_, replica_, host_.network()}, header.op, body);
+  if (decision.error != Error::ok) return refuse(client, header, body, decision.error);
+  if (decision.proposes_reconfig) return take_write(client, header, {OpCode::reconfig, decision.body});
+  client.reply(header, Error::ok, decision.body);
   return {};
 }
 
-Pipeline::MustWait Pipeline::take_about_members(ClientSession& client, wire::RequestHeader header,
-                                                std::string_view body) {
-  const Verdict verdict = consider(header.op, body, client.caller, service_, replica_, host_.network());
-  if (verdict.is_command) return take_write(client, header, OpCode::reconfig, verdict.body);
-  if (service_.settings.audit && verdict.error != Error::ok) audit(&client, "reconfig", verdict.error);
-  client.reply(header, verdict.error, verdict.body);
+/// These handlers decode the body themselves, because ZooKeeper answers a malformed one differently for each request.
+Pipeline::MustWait Pipeline::take_control(ClientSession& client, wire::RequestHeader header, std::string_view body,
+                                          const Room& room) {
+  switch (header.op) {
+#define ROOKERY_CONTROL(name, opcode, privilege, Body, handler, ...) \
+  case OpCode::name:                                                 \
+    return this->handler(client, header, Body{body}, room);
+#include "wire/operations.def"
+    default:
+      wire::wrong_kind(header.op);
+  }
+}
+
+Pipeline::MustWait Pipeline::take_auth(ClientSession& client, wire::RequestHeader header, wire::Raw body,
+                                       const Room& /*room*/) {
+  answer_auth(client, header, body.bytes, service_);
+  return {};
+}
+
+Pipeline::MustWait Pipeline::take_sasl(ClientSession& client, wire::RequestHeader header, wire::Raw body,
+                                       const Room& /*room*/) {
+  answer_sasl(client, header, body.bytes, service_, host_);
+  return {};
+}
+
+Pipeline::MustWait Pipeline::take_set_watches(ClientSession& client, wire::RequestHeader header, wire::Raw body,
+                                              const Room& room) {
+  // A catch-up takes several times the memory of its request, and thousands arrive together after a restart.
+  if (room.is_short && body.bytes.size() > limits::small_message_bytes) return Wait::buffers;
+  client.set_watches.begin(client, header, body.bytes, service_, catch_up_permits_);
+  return {};
+}
+
+Pipeline::MustWait Pipeline::take_read_checkpoint(ClientSession& client, wire::RequestHeader header, wire::Raw body,
+                                                  const Room& /*room*/) {
+  answer_read_checkpoint(client, header, body.bytes, replica_.driver().applied().index, service_, host_);
   return {};
 }
 
 void Pipeline::defer(ClientSession& client, wire::RequestHeader header, std::string_view body) {
-  if (!is_super_user(client.caller)) {
-    if (service_.settings.audit && header.op == OpCode::expire_session) audit_expiry(client, {}, Error::no_auth);
-    return client.reply(header, Error::no_auth);
-  }
   client.awaits_inquiry = true;
   deferred_.push_back({client.serial, header, std::string(body)});
 }
@@ -249,15 +284,6 @@ void Pipeline::answer_deferred(ClientSession& client, wire::RequestHeader header
   client.awaits_inquiry = false;
   client.reply(header, error, body, service_.now.steady - client.input.arrived());
   service_.outbox.note(client, body.size());
-}
-
-bool Pipeline::is_well_formed(OpCode op, std::string_view body) {
-  if (op == OpCode::close_session) return true;
-  if (op == OpCode::multi) return wire::decode_multi(op, body, parts_);
-  if (op == OpCode::sync) return wire::decode<std::string_view>(body).has_value();
-  wire::Reader reader(body);
-  wire::read_operation(reader, op);
-  return reader.ok();
 }
 
 void Pipeline::complete(ClientSession& client, replica::Ticket ticket, const state::Outcome& outcome,
@@ -280,7 +306,7 @@ void Pipeline::answer_write(ClientSession& client, const RequestQueue::Request& 
   const Instant now = service_.now.steady;
   const std::chrono::nanoseconds latency = write.age(now);
   service_.totals.writes.add(latency);
-  if (is_about_members(write.header.op)) {
+  if (wire::describe(write.header.op).kind == Kind::ensemble) {
     // An operator who has this reply may stop the members that have left, so the reply waits until they have lost
     // their votes. It waits for at most a quarter of the timeout, so that the client does not give up.
     if (outcome.error == Error::ok)

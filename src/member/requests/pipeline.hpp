@@ -4,10 +4,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "member/requests/proposals.hpp"
-#include "wire/multi.hpp"
+#include "wire/operations.hpp"
 
 namespace rookery::member {
 
@@ -53,11 +52,19 @@ class Pipeline {
   MustWait take_first_frame(ClientSession& client, std::string_view frame);
   MustWait take_request(ClientSession& client, std::string_view frame, Room& room);
   MustWait take_read(ClientSession& client, wire::RequestHeader header, std::string_view body, Room& room);
-  MustWait take_write(ClientSession& client, wire::RequestHeader header, wire::OpCode command, std::string_view body);
-  MustWait take_exclusive(ClientSession& client, wire::RequestHeader header, std::string_view body, const Room& room);
-  MustWait take_about_members(ClientSession& client, wire::RequestHeader header, std::string_view body);
+  MustWait take_write(ClientSession& client, wire::RequestHeader header, const state::Proposal& proposal);
+  MustWait take_exclusive(ClientSession& client, wire::Kind kind, wire::RequestHeader header, std::string_view body,
+                          const Room& room);
+  MustWait take_ensemble_request(ClientSession& client, wire::RequestHeader header, std::string_view body);
+  MustWait take_control(ClientSession& client, wire::RequestHeader header, std::string_view body, const Room& room);
   void defer(ClientSession& client, wire::RequestHeader header, std::string_view body);
-  bool is_well_formed(wire::OpCode op, std::string_view body);
+  MustWait refuse(ClientSession& client, wire::RequestHeader header, std::string_view body, Error error);
+
+  // The handlers of the ROOKERY_CONTROL rows in wire/operations.def.
+  MustWait take_auth(ClientSession& client, wire::RequestHeader header, wire::Raw body, const Room& room);
+  MustWait take_sasl(ClientSession& client, wire::RequestHeader header, wire::Raw body, const Room& room);
+  MustWait take_set_watches(ClientSession& client, wire::RequestHeader header, wire::Raw body, const Room& room);
+  MustWait take_read_checkpoint(ClientSession& client, wire::RequestHeader header, wire::Raw body, const Room& room);
 
   void answer_write(ClientSession& client, const RequestQueue::Request& write, const state::Outcome& outcome,
                     std::string_view body);
@@ -68,7 +75,6 @@ class Pipeline {
   replica::Replica& replica_;
   Proposals& proposals_;
   std::deque<Deferred> deferred_;
-  std::vector<wire::Operation> parts_;  ///< Kept between requests, so that checking a multi allocates nothing.
   watch::CatchUp::Permits catch_up_permits_;
   std::uint64_t untimed_reads_ = 0;  ///< The reads of one burst are timed together, with one look at the clock.
   bool is_turn_over_ = false;        ///< The last request has used up its client's time.

@@ -15,9 +15,8 @@ class Proposals {
   Proposals(const Service& service, replica::Proposer& proposer) : service_(service), proposer_(proposer) {}
 
   /// Proposes a client's write, under that client's identities.
-  replica::Ticket propose_write(ClientSession& client, wire::OpCode op, std::string_view body) {
-    const Zxid made_at = std::exchange(client.made_at, {});
-    return add(proposer_.propose(client.caller, client.caller_slot, op, body, service_.now, made_at), &client);
+  replica::Ticket propose_write(ClientSession& client, const state::Proposal& proposal) {
+    return add(proposer_.propose(client.caller, client.caller_slot, proposal, service_.now), &client);
   }
 
   /// Proposes a command on the server's own authority. A client waits for it only if it opens or resumes a session.

@@ -4,280 +4,308 @@
 #include <array>
 
 #include "member/requests/bound_replies.hpp"
-#include "member/requests/request.hpp"
+#include "member/requests/extensions.hpp"
+#include "wire/body.hpp"
 #include "wire/multi.hpp"
+#include "wire/operations.hpp"
 
 namespace rookery::member {
+namespace reads {
 namespace {
 
 using state::Node;
 using wire::OpCode;
 
+// These two are expanded from the table, after the functions that its rows name. Both read the body from `body`, and
+// fail that reader if the body is malformed.
+Error run(const ReadContext& context, OpCode op, wire::Reader& body);
+std::size_t cost_of(const CostContext& context, OpCode op, wire::Reader& body);
+
+// Costs.
+
+/// Enough for a reply's header and a Stat.
 constexpr std::size_t small_reply_bytes = 128;
 
-std::size_t names_bytes(const Node& node) {
-  return node.family ? node.family->name_bytes + node.child_count() * sizeof(std::int32_t) : 0;
+template <class Body>
+std::size_t small_reply(const CostContext& /*context*/, const Body& /*request*/) {
+  return small_reply_bytes;
 }
 
-void write_names(Buffer& out, const Node& node) {
-  char* next = out.extend(sizeof(std::int32_t) + names_bytes(node));
-  next = wire::fill(next, static_cast<std::int32_t>(node.child_count()));
-  if (!node.family) return;
-  for (const Node* child : node.family->children) next = wire::fill(next, child->name());
+std::size_t data_reply(const CostContext& context, const wire::ReadRequest& request) {
+  const Node* node = context.tree.find(request.path);
+  return small_reply_bytes + (node != nullptr ? node->data.size() : 0);
 }
 
-/// The node that tells of our extensions is in no tree, so that no listing, copy or export picks it up.
-Stat extensions_stat() { return {.data_length = static_cast<std::int32_t>(wire::extensions.size())}; }
-
-Error exists(const Request& request) {
-  const auto read = wire::decode<wire::ReadRequest>(request.body);
-  if (!read) return Error::marshalling_error;
-  auto node = request.open(read->path);
-  if (node.error() == Error::no_auth) return node.error();
-  if (!node && read->path.find('\0') != std::string_view::npos) return Error::bad_arguments;
-  if (read->watch && request.set_watch(read->path, watch::kind::data) != Error::ok)
-    return request.service.allowance.refusal();
-  if (!node && read->path != wire::extensions_path) return Error::no_node;
-  wire::write(request.out, node ? (*node)->stat() : extensions_stat());
-  return Error::ok;
+std::size_t children_reply(const CostContext& context, const wire::ReadRequest& request) {
+  const Node* node = context.tree.find(request.path);
+  return small_reply_bytes + (node != nullptr ? child_names_bytes(*node) : 0);
 }
 
-Error get_data(const Request& request, wire::ReadRequest read) {
-  auto node = request.open(read.path);
-  if (!node) {
-    if (read.path != wire::extensions_path) return node.error();
-    request.watcher.knows_extensions = true;
-    wire::write(request.out, wire::DataReply{wire::extensions, extensions_stat()});
-    return Error::ok;
-  }
-  if (read.watch && request.set_watch(read.path, watch::kind::data) != Error::ok)
-    return request.service.allowance.refusal();
-  wire::write(request.out, wire::DataReply{(*node)->data.bytes(), (*node)->stat()});
-  return Error::ok;
+std::size_t acl_reply(const CostContext& context, std::string_view path) {
+  const Node* node = context.tree.find(path);
+  return small_reply_bytes + (node != nullptr ? node->acl->encoded.size() : 0);
 }
 
-template <bool with_stat>
-Error get_children(const Request& request, wire::ReadRequest read) {
-  auto node = request.open(read.path);
-  if (!node) return node.error();
-  if (names_bytes(**node) > request.service.settings.max_reply_bytes) return Error::reply_refused;
-  if (read.watch && request.set_watch(read.path, watch::kind::children) != Error::ok)
-    return request.service.allowance.refusal();
-  request.out.reserve(names_bytes(**node) + small_reply_bytes);
-  write_names(request.out, **node);
-  if (with_stat) wire::write(request.out, (*node)->stat());
-  return Error::ok;
+std::size_t ephemerals_reply(const CostContext& context, std::string_view /*prefix*/) {
+  return small_reply_bytes * (1 + context.tree.ephemerals_of(context.caller.session).size());
 }
 
-/// The size of the data, or of the names, that a read of `path` gives.
-std::size_t payload_bytes(const Service& service, OpCode op, std::string_view path) {
-  const Node* node = service.machine.tree().find(path);
-  if (node == nullptr) return 0;
-  if (op == OpCode::get_acl) return node->acl->encoded.size();
-  return op == OpCode::get_data ? node->data.size() : names_bytes(*node);
+std::size_t identities_reply(const CostContext& context, wire::NoBody /*request*/) {
+  return small_reply_bytes + wire::encoded_size(context.caller.identities);
 }
 
-std::size_t multi_read_bytes(const Service& service, const std::vector<wire::Operation>& parts) {
+/// The sum of the costs of a multi_read's parts, or null if the request is malformed.
+std::optional<std::size_t> cost_of_parts(const CostContext& context, std::string_view request) {
   std::size_t bytes = 0;
-  for (const wire::Operation& part : parts) {
-    bytes += small_reply_bytes + payload_bytes(service, part.op, std::get<wire::ReadRequest>(part.request).path);
-  }
-  return bytes;
+  const bool is_well_formed = wire::for_each_part(request, [&](OpCode op, wire::Reader& body) {
+    const wire::Operation& part = wire::describe(op);
+    if (part.kind != wire::Kind::read || part.use == wire::Use::alone) return body.fail();
+    bytes += cost_of(context, op, body);
+  });
+  return is_well_formed ? std::optional(bytes) : std::nullopt;
 }
 
-Error multi_read(const Request& request) {
-  std::vector<wire::Operation> parts;
-  if (!wire::decode_multi(OpCode::multi_read, request.body, parts)) return Error::marshalling_error;
-  const std::size_t bytes = multi_read_bytes(request.service, parts);
-  if (bytes > request.service.settings.max_reply_bytes) return Error::reply_refused;
-  request.out.reserve(bytes);
-  for (const wire::Operation& part : parts) {
-    const wire::ReadRequest read{std::get<wire::ReadRequest>(part.request).path, false};
-    const std::size_t start = request.out.size();
-    wire::write(request.out, wire::MultiHeader{part.op, false, Error::ok});
-    const Error error = part.op == OpCode::get_data ? get_data(request, read) : get_children<false>(request, read);
-    if (error == Error::ok) continue;
-    request.out.truncate(start);
-    wire::write_error_part(request.out, error);
-  }
-  wire::write(request.out, wire::end_of_multi);
+std::size_t multi_read_reply(const CostContext& context, wire::Raw request) {
+  return small_reply_bytes + cost_of_parts(context, request.bytes).value_or(0);
+}
+
+// Handlers.
+
+Error ping(const ReadContext& /*context*/, wire::NoBody /*request*/) { return Error::ok; }
+
+/// The node at wire::extensions_path is not in the tree, so that no listing, copy or export picks it up.
+std::string extensions_data(const ReadContext& context) {
+  return wire::extension_names(context.service.machine.active_behaviour());
+}
+
+Stat extensions_stat(std::string_view data) { return {.data_length = static_cast<std::int32_t>(data.size())}; }
+
+Error watch_if_asked(const ReadContext& context, const wire::ReadRequest& request, watch::Kinds kinds) {
+  return request.watch ? context.set_watch(request.path, kinds) : Error::ok;
+}
+
+Error exists(const ReadContext& context, const wire::ReadRequest& request) {
+  auto node = context.find_permitted(request.path);
+  if (node.error() == Error::no_auth) return node.error();
+  if (!node && request.path.find('\0') != std::string_view::npos) return Error::bad_arguments;
+  // Unlike the other reads, exists also sets its watch on a missing node.
+  if (const Error error = watch_if_asked(context, request, watch::kind::data); error != Error::ok) return error;
+  if (!node && request.path != wire::extensions_path) return Error::no_node;
+  wire::write(context.out, node ? (*node)->stat() : extensions_stat(extensions_data(context)));
   return Error::ok;
 }
 
-/// As ZooKeeper shows it. For credentials without a colon that is the password, so it must go into no log.
+Error get_extensions(const ReadContext& context) {
+  context.watcher.knows_extensions = true;
+  const std::string data = extensions_data(context);
+  wire::write(context.out, wire::DataReply{data, extensions_stat(data)});
+  return Error::ok;
+}
+
+Error get_data(const ReadContext& context, const wire::ReadRequest& request) {
+  auto node = context.find_permitted(request.path);
+  if (!node) return request.path == wire::extensions_path ? get_extensions(context) : node.error();
+  if (const Error error = watch_if_asked(context, request, watch::kind::data); error != Error::ok) return error;
+  wire::write(context.out, wire::DataReply{(*node)->data.bytes(), (*node)->stat()});
+  return Error::ok;
+}
+
+/// Appends the names of the node's children to the reply, and returns the node.
+Result<const Node*> list_children(const ReadContext& context, const wire::ReadRequest& request) {
+  auto found = context.find_permitted(request.path);
+  if (!found) return found;
+  const Node& node = **found;
+  const std::size_t names_bytes = child_names_bytes(node);
+  if (names_bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
+  if (const Error error = watch_if_asked(context, request, watch::kind::children); error != Error::ok) return error;
+
+  // The reserve includes a Stat, so that appending one does not copy a long list.
+  context.out.reserve(names_bytes + small_reply_bytes);
+  char* next = context.out.extend(sizeof(std::int32_t) + names_bytes);
+  next = wire::fill(next, static_cast<std::int32_t>(node.child_count()));
+  if (node.family) {
+    for (const Node* child : node.family->children) next = wire::fill(next, child->name());
+  }
+  return found;
+}
+
+Error get_children(const ReadContext& context, const wire::ReadRequest& request) {
+  return list_children(context, request).error();
+}
+
+Error get_children2(const ReadContext& context, const wire::ReadRequest& request) {
+  auto node = list_children(context, request);
+  if (node) wire::write(context.out, (*node)->stat());
+  return node.error();
+}
+
+/// Each part succeeds or fails on its own.
+Error multi_read(const ReadContext& context, wire::Raw request) {
+  const auto bytes = cost_of_parts({context.service.machine.tree(), context.watcher.caller}, request.bytes);
+  if (!bytes) return Error::marshalling_error;
+  if (*bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
+  context.out.reserve(*bytes);
+  const ReadContext part_context{.service = context.service, .watcher = context.watcher, .sets_watches = false};
+  wire::for_each_part(request.bytes, [&](OpCode op, wire::Reader& body) {
+    const std::size_t start = context.out.size();
+    wire::write(context.out, wire::MultiHeader{wire::describe(op).result_type, false, Error::ok});
+    const Error error = run(part_context, op, body);
+    if (error == Error::ok) return;
+    context.out.truncate(start);
+    wire::write_error_part(context.out, error);
+  });
+  wire::write(context.out, wire::end_of_multi);
+  return Error::ok;
+}
+
+/// The user of a digest id, as ZooKeeper shows it. If the credentials had no colon, the result is the password, so it
+/// must never be logged.
 std::string_view digest_user_as_given(std::string_view id) { return id.substr(0, id.find(':')); }
 
-Error get_acl(const Request& request, std::string_view path) {
-  auto node = request.open(path, permission::read | permission::admin);
+Error get_acl(const ReadContext& context, std::string_view path) {
+  auto node = context.find_permitted(path, permission::read | permission::admin);
   if (!node) return node.error();
   const state::SharedAcl& stored = *(*node)->acl;
   auto acl = wire::Reader(stored.encoded).read<Acl>();
-  if (!stored.permits(request.watcher.caller, permission::admin)) {
+  // As in ZooKeeper, only a client with ADMIN sees the hashes of passwords.
+  if (!stored.permits(context.watcher.caller, permission::admin)) {
     for (AclEntry& entry : acl) {
       if (entry.who.scheme == "digest") entry.who.id = std::string(digest_user_as_given(entry.who.id)) + ":x";
     }
   }
-  wire::write(request.out, acl, (*node)->stat());
+  wire::write(context.out, acl, (*node)->stat());
   return Error::ok;
 }
 
-Error get_all_children_number(const Request& request, std::string_view path) {
-  auto node = request.open(path);
+Error get_all_children_number(const ReadContext& context, std::string_view path) {
+  auto node = context.find_permitted(path);
   if (!node) return node.error();
-  wire::write(request.out, static_cast<std::int32_t>((*node)->family ? (*node)->family->descendants : 0));
+  wire::write(context.out, static_cast<std::int32_t>((*node)->family ? (*node)->family->descendants : 0));
   return Error::ok;
 }
 
-Error get_ephemerals(const Request& request, std::string_view prefix) {
-  const auto is_visible = [](char character) { return static_cast<unsigned char>(character) > ' '; };
-  if (std::ranges::all_of(prefix, [&](char character) { return !is_visible(character) || character == '/'; }) &&
-      std::ranges::count(prefix, '/') <= 1) {
-    prefix = "";
-  }
+/// ZooKeeper returns all ephemerals if the prefix is "" or "/" once Java's String.trim has removed its white space.
+bool selects_all_ephemerals(std::string_view prefix) {
+  const auto is_blank_or_slash = [](unsigned char character) { return character <= ' ' || character == '/'; };
+  return std::ranges::all_of(prefix, is_blank_or_slash) && std::ranges::count(prefix, '/') <= 1;
+}
+
+Error get_ephemerals(const ReadContext& context, std::string_view prefix) {
+  if (selects_all_ephemerals(prefix)) prefix = "";
   std::vector<std::string> paths;
   std::size_t bytes = 0;
-  for (const auto& [id, node] : request.service.machine.tree().ephemerals_of(request.watcher.caller.session)) {
+  for (const auto& [id, node] : context.service.machine.tree().ephemerals_of(context.watcher.caller.session)) {
     std::string path = node->path();
     if (!path.starts_with(prefix)) continue;
     bytes += wire::encoded_size(path);
-    if (bytes > request.service.settings.max_reply_bytes) return Error::reply_refused;
+    if (bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
     paths.push_back(std::move(path));
   }
-  wire::write(request.out, paths);
+  wire::write(context.out, paths);
   return Error::ok;
 }
 
-Error who_am_i(const Request& request) {
-  std::vector<Identity> shown = request.watcher.caller.identities;
+Error who_am_i(const ReadContext& context, wire::NoBody /*request*/) {
+  std::vector<Identity> shown = context.watcher.caller.identities;
   for (Identity& identity : shown) {
     if (identity.scheme == "digest") identity.id.resize(digest_user_as_given(identity.id).size());
   }
-  wire::write(request.out, shown);
+  wire::write(context.out, shown);
   return Error::ok;
 }
 
-Error add_watch(const Request& request, wire::AddWatchRequest add) {
-  if (add.mode != wire::AddWatchMode::persistent && add.mode != wire::AddWatchMode::recursive)
-    return Error::marshalling_error;
-  wire::write(request.out, Error::ok);
-  return request.set_watch(
-      add.path, add.mode == wire::AddWatchMode::persistent ? watch::kind::persistent : watch::kind::recursive);
+Error add_watch(const ReadContext& context, const wire::AddWatchRequest& request) {
+  const bool is_recursive = request.mode == wire::AddWatchMode::recursive;
+  if (!is_recursive && request.mode != wire::AddWatchMode::persistent) return Error::marshalling_error;
+  wire::write(context.out, Error::ok);
+  return context.set_watch(request.path, is_recursive ? watch::kind::recursive : watch::kind::persistent);
 }
 
-template <bool removes>
-Error check_watches(const Request& request, wire::WatchesRequest check) {
-  if (check.kind < wire::WatchKind::children || check.kind > wire::WatchKind::recursive)
-    return Error::marshalling_error;
+Result<watch::Kinds> kinds_of(wire::WatchKind kind) {
+  if (kind < wire::WatchKind::children || kind > wire::WatchKind::recursive) return Error::marshalling_error;
   using namespace watch::kind;
-  const watch::Kinds kinds =
-      std::array{children, data, any, persistent, recursive}[static_cast<std::size_t>(check.kind) - 1];
-  watch::Table& table = request.service.watches;
-  const bool found =
-      removes ? table.remove(request.watcher, check.path, kinds) : table.has(request.watcher, check.path, kinds);
-  // A change uses up a one-shot watch even when its event is withheld. On a node that the client cannot read, a true
-  // answer would tell the client when that node changed.
-  const bool is_hidden = (kinds & once) != 0 && request.open(check.path).error() == Error::no_auth;
-  return found || is_hidden ? Error::ok : Error::no_watcher;
+  return std::array{children, data, any, persistent, recursive}[static_cast<std::size_t>(kind) - 1];
 }
 
-/// Gives a handler its decoded body.
-template <class Body, Error (*handle)(const Request&, Body)>
-Error with(const Request& request) {
-  const auto body = wire::decode<Body>(request.body);
-  return body ? handle(request, *body) : Error::marshalling_error;
+/// The answer to check_watches or remove_watches when the client has no such watch. A change uses up a one-shot watch
+/// even if the client may not read the node and so gets no event. NoWatcher would then tell the client that the node
+/// has changed, so the client gets `ok`.
+Error answer_missing_watch(const ReadContext& context, std::string_view path, watch::Kinds kinds) {
+  const bool is_hidden = (kinds & watch::kind::once) != 0 && context.find_permitted(path).error() == Error::no_auth;
+  return is_hidden ? Error::ok : Error::no_watcher;
 }
 
-using Handler = Error (*)(const Request&);
+Error check_watches(const ReadContext& context, const wire::WatchesRequest& request) {
+  auto kinds = kinds_of(request.kind);
+  if (!kinds) return kinds.error();
+  const bool exists = context.service.watches.has(context.watcher, request.path, *kinds);
+  return exists ? Error::ok : answer_missing_watch(context, request.path, *kinds);
+}
 
-Handler handler_for(OpCode op) {
+Error remove_watches(const ReadContext& context, const wire::WatchesRequest& request) {
+  auto kinds = kinds_of(request.kind);
+  if (!kinds) return kinds.error();
+  const bool existed = context.service.watches.remove(context.watcher, request.path, *kinds);
+  return existed ? Error::ok : answer_missing_watch(context, request.path, *kinds);
+}
+
+// The dispatch.
+
+Error run(const ReadContext& context, OpCode op, wire::Reader& body) {
   switch (op) {
-    case OpCode::ping:
-      return [](const Request& /*request*/) { return Error::ok; };
-    case OpCode::exists:
-      return exists;
-    case OpCode::get_data:
-      return with<wire::ReadRequest, get_data>;
-    case OpCode::get_children:
-      return with<wire::ReadRequest, get_children<false>>;
-    case OpCode::get_children2:
-      return with<wire::ReadRequest, get_children<true>>;
-    case OpCode::multi_read:
-      return multi_read;
-    case OpCode::get_acl:
-      return with<std::string_view, get_acl>;
-    case OpCode::get_all_children_number:
-      return with<std::string_view, get_all_children_number>;
-    case OpCode::get_ephemerals:
-      return with<std::string_view, get_ephemerals>;
-    case OpCode::who_am_i:
-      return who_am_i;
-    case OpCode::add_watch:
-      return with<wire::AddWatchRequest, add_watch>;
-    case OpCode::check_watches:
-      return with<wire::WatchesRequest, check_watches<false>>;
-    case OpCode::remove_watches:
-      return with<wire::WatchesRequest, check_watches<true>>;
-
-    case OpCode::open_stream:
-      return open_stream;
-    case OpCode::grant_credit:
-      return grant_credit;
-    case OpCode::close_stream:
-      return close_stream;
-    case OpCode::list_page:
-      return list_page;
-    case OpCode::watch_predecessor:
-      return watch_predecessor;
+#define ROOKERY_READ(name, opcode, privilege, Body, handler, ...)              \
+  case OpCode::name: {                                                         \
+    const auto request = wire::read_body<Body>(body);                          \
+    return body.ok() ? (handler)(context, request) : Error::marshalling_error; \
+  }
+#include "wire/operations.def"
     default:
-      return nullptr;
+      wire::wrong_kind(op);
+  }
+}
+
+std::size_t cost_of(const CostContext& context, OpCode op, wire::Reader& body) {
+  switch (op) {
+#define ROOKERY_READ(name, opcode, privilege, Body, handler, cost, ...) \
+  case OpCode::name: {                                                  \
+    const auto request = wire::read_body<Body>(body);                   \
+    return body.ok() ? (cost)(context, request) : small_reply_bytes;    \
+  }
+#include "wire/operations.def"  // NOLINT(readability-duplicate-include)
+    default:
+      wire::wrong_kind(op);
   }
 }
 
 }  // namespace
+}  // namespace reads
 
-bool is_read(OpCode op) { return handler_for(op) != nullptr; }
+void answer_read(Service& service, ClientSession& client, wire::RequestHeader header, std::string_view body) {
+  Buffer& out = client.output.frame_buffer();
+  const std::size_t start = client.output.begin_frame();
+  const std::int32_t xid = header.op == wire::OpCode::ping ? wire::xid::ping : header.xid;
+  wire::write(out, wire::ReplyHeader{xid, service.machine.last_zxid()});
+  const std::size_t error_offset = out.size() - sizeof(Error);  // The error is the last field of the header.
 
-bool may_be_slow(OpCode op) {
-  return op == OpCode::get_ephemerals || op == OpCode::watch_predecessor || op == OpCode::multi_read;
-}
-
-void answer_read(Service& service, ClientSession& connection, wire::RequestHeader header, std::string_view body) {
-  Buffer& out = connection.output.frame_buffer();
-  const std::size_t start = connection.output.begin_frame();
-  wire::write(out,
-              wire::ReplyHeader{header.op == OpCode::ping ? wire::xid::ping : header.xid, service.machine.last_zxid()});
-  const std::size_t header_end = out.size();
-  if (const Error error = handler_for(header.op)({service, connection, body}); error != Error::ok) {
-    out.truncate(header_end - sizeof(Error));
-    const BoundReply reply = reply_at_bound(service, connection, header.op, error).value_or(BoundReply{error});
+  wire::Reader reader(body);
+  const Error error = reads::run({service, client}, header.op, reader);
+  if (error != Error::ok) {
+    out.truncate(error_offset);
+    const BoundReply reply = reply_at_bound(service, client, header.op, error).value_or(BoundReply{error});
     wire::write(out, reply.error, wire::Raw{reply.body});
   }
-  connection.output.end_frame(start);
+  client.output.end_frame(start);
 }
 
-std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, OpCode op, std::string_view body) {
-  switch (op) {
-    case OpCode::get_data:
-    case OpCode::get_children:
-    case OpCode::get_children2:
-    case OpCode::get_acl:
-      return small_reply_bytes + payload_bytes(service, op, wire::Reader(body).read<std::string_view>());
-    case OpCode::multi_read: {
-      std::vector<wire::Operation> parts;
-      return small_reply_bytes + (wire::decode_multi(op, body, parts) ? multi_read_bytes(service, parts) : 0);
-    }
-    case OpCode::get_ephemerals:
-      return small_reply_bytes * (1 + service.machine.tree().ephemerals_of(watcher.caller.session).size());
-    case OpCode::who_am_i:
-      return small_reply_bytes + wire::encoded_size(watcher.caller.identities);
-    case OpCode::list_page:
-      return limits::page_bytes;
-    case OpCode::watch_predecessor:
-      // It may look at every sibling, so no more of them may wait to run at one go than listings could.
-      return std::max(limits::small_message_bytes, payload_bytes(service, OpCode::get_children, queue_of(body)));
-    default:
-      return small_reply_bytes;
-  }
+std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, wire::OpCode op,
+                          std::string_view body) {
+  wire::Reader reader(body);
+  return reads::cost_of({service.machine.tree(), watcher.caller}, op, reader);
+}
+
+bool starts_ahead(const Service& service, std::string_view body) {
+  wire::pb::OpenStream request;
+  return parse(request, body) && Zxid{request.after()} > service.machine.last_zxid();
 }
 
 }  // namespace rookery::member

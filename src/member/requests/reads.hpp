@@ -1,5 +1,7 @@
 #pragma once
 
+// The requests that a member answers from its own state. Their rows in wire/operations.def are the ROOKERY_READ rows.
+
 #include <cstddef>
 #include <string_view>
 
@@ -9,20 +11,14 @@
 
 namespace rookery::member {
 
-/// Whether `answer_read` takes this opcode.
-bool is_read(wire::OpCode op);
+/// Appends the whole reply to the client's output, and sets the read's watch in the same step.
+void answer_read(Service& service, ClientSession& client, wire::RequestHeader header, std::string_view body);
 
-/// Answers a request that needs no log entry, and sets its watch in the same step.
-void answer_read(Service& service, ClientSession& connection, wire::RequestHeader header, std::string_view body);
-
-/// Whether the body of an open_stream asks for a zxid that this member has not reached.
-bool starts_ahead(const Service& service, std::string_view body);
-
-/// Whether it can take long and still have a small reply, so that the bound on replies does not pace it.
-bool may_be_slow(wire::OpCode op);
-
-/// About how large its reply would be now, or how much it would have to look through.
+/// Estimates how many bytes the reply would have now. For a search, it counts the bytes that would be looked through.
 std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, wire::OpCode op,
                           std::string_view body);
+
+/// Whether the body of an open_stream asks to start at a zxid that this member has not reached yet.
+bool starts_ahead(const Service& service, std::string_view body);
 
 }  // namespace rookery::member

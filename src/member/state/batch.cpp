@@ -2,22 +2,15 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-
+#include "member/state/legacy.hpp"
 #include "member/state/state.pb.h"
 
 namespace rookery::state {
 namespace {
 
-constexpr std::uint32_t first_behaviour = 1;
-constexpr std::uint32_t made_at_behaviour = 2;
-
-/// The first release's origins are random throughout, so one in 16 million of them seems marked.
-constexpr int random_origin_bits = 40;
-constexpr std::uint64_t origin_mark = 0xb3a702;
-
-void set_id(pb::Batch& batch, BatchId id) {
-  batch.set_behaviour(std::max(batch.behaviour(), first_behaviour));
+void set_header(pb::Batch& batch, BatchId id, wire::BehaviourVersion behaviour) {
+  batch.set_behaviour(behaviour);
+  batch.set_known_behaviour(wire::latest_behaviour);
   batch.set_member(id.member);
   batch.set_origin(id.origin);
   batch.set_number(id.number);
@@ -61,20 +54,15 @@ std::string command::found_body(std::uint64_t ensemble, const Roster& roster) {
   return body.SerializeAsString();
 }
 
-std::uint64_t marked_origin(std::uint64_t random) {
-  return origin_mark << random_origin_bits | random >> (64 - random_origin_bits);
-}
-
-bool knows_made_at(std::uint64_t origin) { return origin >> random_origin_bits == origin_mark; }
-
-std::string registration(BatchId id, std::uint64_t replaces) {
+std::string registration(BatchId id, std::uint64_t replaces, bool resets_behaviours) {
   pb::Batch batch;
-  set_id(batch, id);
+  set_header(batch, id, /*behaviour=*/1);
   batch.set_replaces(replaces);
+  batch.set_resets_behaviours(resets_behaviours);
   return batch.SerializeAsString();
 }
 
-/// Where a protobuf message has a field twice, the last value counts, so the batch need not be parsed.
+/// If a protobuf message has a field twice, the last value counts. So the time is appended, without parsing the batch.
 void set_time(std::string& payload, std::int64_t unix_ms) {
   pb::Batch time;
   time.set_unix_ms(unix_ms);
@@ -104,18 +92,17 @@ std::int32_t BatchBuilder::add_caller(const Caller& caller) {
   return batch_->callers_size() - 1;
 }
 
-void BatchBuilder::add_made_at(Zxid czxid) {
-  batch_->set_behaviour(made_at_behaviour);
+void BatchBuilder::add_czxid_prefix(Zxid czxid) {
   const std::string body = wire::encode(czxid);
-  wire::write(commands_, Command{.op = command::made_at, .body = body});
+  wire::write(commands_, Command{.op = legacy::czxid_prefix, .body = body});
 }
 
 std::string BatchBuilder::finish(BatchId id, std::int64_t unix_ms) {
-  set_id(*batch_, id);
+  set_header(*batch_, id, behaviour_);
   batch_->set_unix_ms(unix_ms);
   batch_->mutable_commands()->assign(commands_.view());
   std::string payload = batch_->SerializeAsString();
-  batch_->clear_behaviour();
+  behaviour_ = 1;
   batch_->clear_callers();
   commands_.clear();
   return payload;
@@ -124,12 +111,15 @@ std::string BatchBuilder::finish(BatchId id, std::int64_t unix_ms) {
 Batch::Batch(const LogEntry& entry) : term(entry.term) {
   pb::Batch batch;
   ROOKERY_CHECK(batch.ParseFromString(*entry.payload));
-  if (batch.behaviour() > behaviour_version) {
+  if (batch.behaviour() > wire::latest_behaviour) {
     throw Failure(fmt::format("the log needs behaviour version {}, and this release knows {}: run a newer Rookery",
-                              batch.behaviour(), behaviour_version));
+                              batch.behaviour(), wire::latest_behaviour));
   }
   id = {batch.member(), batch.origin(), batch.number()};
+  behaviour = batch.behaviour();
+  known_behaviour = batch.known_behaviour();
   replaces = batch.replaces();
+  resets_behaviours = batch.resets_behaviours();
   unix_ms = batch.unix_ms();
   const pb::Batch::Rules& stored = batch.rules();
   rules = {stored.extended_types(),
@@ -148,10 +138,10 @@ Batch::Batch(const LogEntry& entry) : term(entry.term) {
 
 Command Batch::next() {
   auto next = unread_.read<Command>();
-  if (next.op == command::made_at) {
+  if (next.op == legacy::czxid_prefix) {
     const auto czxid = wire::Reader(next.body).read<Zxid>();
     next = unread_.read<Command>();
-    next.made_at = czxid;
+    next.czxid_prefix = czxid;
   }
   ROOKERY_CHECK(unread_.ok());
   return next;

@@ -1,8 +1,9 @@
 #pragma once
 
-// The log's entries. Each is a batch of commands, with everything that a replica would otherwise have to take from
-// its surroundings to apply them: the time, the callers' identities and the settings that change an outcome.
+// The entries of the log. Each entry is a batch of commands. So that all members get the same result, a batch also
+// holds everything else that the result depends on: the time, the callers' identities, and some of the settings.
 
+#include <algorithm>
 #include <cstdint>
 #include <memory>
 #include <optional>
@@ -14,7 +15,7 @@
 #include "base/roster.hpp"
 #include "base/time.hpp"
 #include "member/state/acl.hpp"
-#include "wire/records.hpp"
+#include "wire/operations.hpp"
 
 namespace rookery::state {
 
@@ -22,10 +23,7 @@ namespace pb {
 class Batch;
 }
 
-/// The newest rules of applying that this release knows. A batch names the oldest that can apply it: 2 if a command
-/// has `made_at`, and else 1.
-inline constexpr std::uint32_t behaviour_version = 2;
-
+/// The settings that can change the outcome of a write. The member that proposes a batch supplies its own.
 struct Rules {
   bool extended_types = false;
   bool enforce_quota = false;
@@ -33,15 +31,14 @@ struct Rules {
   std::uint64_t max_tree_bytes = 0;
 };
 
-/// Commands beside the clients' own writes. A client that sends one of these numbers is cut off.
+/// The commands that only a server proposes. They are not in the table of operations, so no client can send them.
 namespace command {
 inline constexpr wire::OpCode open_session{-0x5201};
 inline constexpr wire::OpCode attach_session{-0x5202};
 inline constexpr wire::OpCode expire_session{-0x5203};
 inline constexpr wire::OpCode reap{-0x5204};
 inline constexpr wire::OpCode found{-0x5205};
-/// Holds the next command's `made_at`. Only BatchBuilder and Batch see it.
-inline constexpr wire::OpCode made_at{-0x5206};
+// legacy.hpp uses -0x5206.
 
 std::string open_session_body(std::string_view password, Millis timeout);
 std::string attach_session_body(SessionId session, std::string_view password, Millis timeout);
@@ -56,24 +53,21 @@ struct Command {
   std::int32_t caller = no_caller;  ///< An index into the batch's callers.
   wire::OpCode op{};
   std::string_view body;
-  Zxid made_at{};  ///< Unless 0, the write fails with bad_version if its node has another czxid.
+  std::optional<Zxid> czxid_prefix;  ///< The log stores this as a command of its own. See legacy.hpp.
 
   static void fields(auto& self, auto& visit) { visit(self.caller, self.op, self.body); }
 };
 
-/// A member picks a random origin at each start and numbers its batches under it, so each is applied exactly once.
+/// A member picks a random origin at each start, and numbers its batches under that origin.
 struct BatchId {
   MemberId member = 0;
   std::uint64_t origin = 0;
-  std::uint64_t number = 0;  ///< 0 registers the origin.
+  std::uint64_t number = 0;  ///< The batch with number 0 is the registration of the origin.
 };
 
-/// An origin's id also says whether its member can apply `made_at`, since that is all that every release keeps of it.
-std::uint64_t marked_origin(std::uint64_t random);
-bool knows_made_at(std::uint64_t origin);
-
-/// The entry that makes `id.origin` the member's origin, if `replaces` is that when it is applied.
-std::string registration(BatchId id, std::uint64_t replaces);
+/// The entry that makes `id.origin` the member's origin. It takes effect only if the member's origin is still
+/// `replaces` when the entry is applied. legacy.hpp explains `resets_behaviours`.
+std::string registration(BatchId id, std::uint64_t replaces, bool resets_behaviours = false);
 
 /// Replaces the time in the payload of a batch.
 void set_time(std::string& payload, std::int64_t unix_ms);
@@ -83,40 +77,51 @@ class BatchBuilder {
   explicit BatchBuilder(const Rules& rules);
   ~BatchBuilder();
 
+  /// Returns the index by which the commands of this batch refer to the caller.
   std::int32_t add_caller(const Caller& caller);
-  void add(const Command& command) {
-    if (command.made_at != Zxid{}) add_made_at(command.made_at);
+  /// `behaviour` is the lowest version that can apply the command.
+  void add(const Command& command, wire::BehaviourVersion behaviour = 1) {
+    behaviour_ = std::max(behaviour_, behaviour);
+    if (command.czxid_prefix) add_czxid_prefix(*command.czxid_prefix);
     wire::write(commands_, command);
   }
 
-  /// Returns the payload of the entry, and starts the next.
+  /// Returns the payload of the entry, and starts the next batch.
   std::string finish(BatchId id, std::int64_t unix_ms);
 
  private:
-  void add_made_at(Zxid czxid);
+  void add_czxid_prefix(Zxid czxid);
 
   std::unique_ptr<pb::Batch> batch_;
   Buffer commands_;
+  wire::BehaviourVersion behaviour_ = 1;
 };
 
-/// A committed batch, read command by command.
+/// A committed batch, which is read one command at a time.
 class Batch {
  public:
-  /// Throws Failure if a newer release wrote it.
+  /// Throws Failure if the batch needs a behaviour version that this release does not know.
   explicit Batch(const LogEntry& entry);
   Batch(const Batch&) = delete;
   Batch& operator=(const Batch&) = delete;
 
   bool at_end() const { return unread_.rest().empty(); }
+  /// The encoded commands that `next` has not returned yet.
   std::string_view unread() const { return unread_.rest(); }
   Command next();
+  /// A command without a caller is the server's own, and no ACL restricts it.
   const Caller& caller_of(const Command& command) const;
 
+  // state.proto describes these fields.
   BatchId id;
+  wire::BehaviourVersion behaviour = 1;
+  wire::BehaviourVersion known_behaviour = 0;
   std::uint64_t replaces = 0;
-  Term term = 0;
+  bool resets_behaviours = false;
   std::int64_t unix_ms = 0;
   Rules rules;
+
+  Term term = 0;  ///< The Raft term of the log entry.
 
  private:
   std::vector<Caller> callers_;

@@ -59,11 +59,12 @@ void CheckpointWriter::save_counters() {
   record.set_ensemble(machine_.ensemble_);
   record.set_roster(text_of(machine_.roster_));
   record.set_roster_version(to_int(machine_.roster_version_));
-  for (const auto& [member, origin] : machine_.origins_) {
+  for (const auto& [member, origin] : machine_.origins_.all()) {
     pb::StateRecord::Origin& stored = *record.add_origins();
     stored.set_member(member);
     stored.set_id(origin.id);
     stored.set_last_number(origin.last_number);
+    stored.set_known_behaviour(origin.known_behaviour);
   }
   put_record(records_, Table::state, 0, record);
 }
@@ -140,7 +141,8 @@ void CheckpointLoader::load_counters(std::string_view value) {
   machine_.ensemble_ = record.ensemble();
   machine_.roster_ = parse_roster(record.roster()).value_or(Roster());
   machine_.roster_version_ = Zxid{record.roster_version()};
-  for (const auto& origin : record.origins()) machine_.origins_[origin.member()] = {origin.id(), origin.last_number()};
+  for (const auto& origin : record.origins())
+    machine_.origins_.restore(origin.member(), {origin.id(), origin.last_number(), origin.known_behaviour()});
 }
 
 void CheckpointLoader::load_node(std::uint64_t id, std::string_view value) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <absl/container/btree_map.h>
 #include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
@@ -8,54 +7,51 @@
 #include <cstdint>
 #include <span>
 #include <string>
-#include <vector>
 
 #include "base/buffer.hpp"
 #include "base/time.hpp"
 #include "member/state/batch.hpp"
 #include "member/state/change.hpp"
+#include "member/state/origins.hpp"
 #include "member/state/tree.hpp"
-#include "wire/multi.hpp"
+#include "wire/body.hpp"
 
 namespace rookery::state {
 
 struct Session {
   std::string password;
   Millis timeout{};
-  std::uint64_t attach = 0;  ///< Counts its connections. Only the last may write.
+  std::uint64_t attach = 0;  ///< The number of the session's latest connection. Only that connection may write.
 
   bool has_password(std::string_view given) const;
 };
 
-struct Origin {
-  std::uint64_t id = 0;
-  std::uint64_t last_number = 0;
-};
-
+/// The result of a command, apart from the body of its reply and its changes to the tree.
 struct Outcome {
   enum class Effect : std::uint8_t {
     none,
     attached,      ///< `session` was opened or resumed.
     ended,         ///< `session` was closed or has expired.
-    new_timeline,  ///< The data was restored or recovered: all sessions have ended, and the zxid has leapt.
+    new_timeline,  ///< The data was restored or recovered: all sessions have ended, and the zxid has jumped.
   };
 
   Error error = Error::ok;
   Effect effect = Effect::none;
   SessionId session{};
-  std::string_view reason;  ///< For a refused reconfig.
+  std::string_view reason;  ///< Says in words why a reconfig was refused.
 };
 
 /// The replicated state. The same entries, in the same order, give every member the same state and the same replies.
 class Machine {
  public:
-  /// Whether the batch is the next of its origin; if so, all its commands must be executed, in order.
-  bool admit(const Batch& batch);
+  /// Returns whether the batch is the next one of its origin. If it is, the caller must execute all its commands in
+  /// order. If it is not, the caller must drop it.
+  bool admit(const Batch& batch) { return origins_.admit(batch); }
 
-  /// Adds the body of the reply, if there is one, to `reply`.
+  /// Appends the body of the reply, if there is one, to `reply`.
   Outcome execute(const Batch& batch, const Command& command, Buffer& reply);
 
-  /// What the last command did to the tree, all under `last_zxid`.
+  /// The changes that the last command made to the tree. They all have the zxid `last_zxid`.
   std::span<const Change> changes() const { return changes_.list; }
 
   void before_freeing(Tree::NodeVisit visit) { tree_.before_freeing(std::move(visit)); }
@@ -65,11 +61,14 @@ class Machine {
   const absl::flat_hash_map<SessionId, Session>& sessions() const { return sessions_; }
   const absl::btree_set<SessionId>& session_ids() const { return session_ids_; }
   const Session* find_session(SessionId id) const;
-  Origin origin_of(MemberId member) const;
-  /// False while a member, reachable or not, last ran a release that would stop at a command with `made_at`.
-  bool all_know_made_at() const;
+  Origin origin_of(MemberId member) const { return origins_.of(member); }
+  /// No member may propose a command that needs a higher behaviour version than this.
+  wire::BehaviourVersion active_behaviour() const { return origins_.active_behaviour(roster_); }
+  /// Whether `needed` is at most the active version. Nearly all commands need only version 1, so that case is quick.
+  bool allows(wire::BehaviourVersion needed) const { return needed == 1 || needed <= active_behaviour(); }
+  bool lacks_behaviours() const { return origins_.lacks_behaviours(roster_); }
 
-  /// The ensemble that the roster is from; 0 before the first.
+  /// The id of the ensemble that this state belongs to. It is 0 until an ensemble has been founded.
   std::uint64_t ensemble() const { return ensemble_; }
   const Roster& roster() const { return roster_; }
   Zxid roster_version() const { return roster_version_; }
@@ -78,22 +77,33 @@ class Machine {
   friend class CheckpointLoader;
   friend class CheckpointWriter;
 
+  // A client's requests.
+  Outcome execute_request(const Batch& batch, const Command& command, Buffer& reply);
+  Outcome write(const Batch& batch, const Command& command, Buffer& reply);
+  Outcome reconfig(const Batch& batch, const Command& command, Buffer& reply);
+
+  // The handlers of the ROOKERY_COMMAND rows in wire/operations.def.
+  Outcome sync(const Batch& batch, const Caller& caller, std::string_view path, Buffer& reply);
+  Outcome multi(const Batch& batch, const Caller& caller, wire::Raw request, Buffer& reply);
+  Outcome close_session(const Batch& batch, const Caller& caller, wire::NoBody request, Buffer& reply);
+
+  // The server's own commands.
   Outcome open_session(const Batch& batch, std::string_view body);
   Outcome attach_session(std::string_view body);
   Outcome expire_session(const Batch& batch, std::string_view body);
-  Outcome end_session(const Batch& batch, SessionId id);
   void reap(const Batch& batch, std::string_view body);
   Outcome found(const Batch& batch, std::string_view body);
-  Outcome reconfig(const Batch& batch, const Caller& caller, std::string_view body, Buffer& reply);
+
+  Outcome end_session(const Batch& batch, SessionId id);
   void set_roster(Roster roster, Stamp stamp);
-  Outcome run_request(const Batch& batch, const Command& command, Buffer& reply);
+  /// Uses up the next zxid.
   Stamp next_stamp(const Batch& batch);
 
   Tree tree_;
   absl::flat_hash_map<SessionId, Session> sessions_;
-  absl::btree_set<SessionId> session_ids_;           ///< In order, so that they can be listed a page at a time.
-  absl::flat_hash_set<SessionId> changed_sessions_;  ///< Since the last checkpoint.
-  absl::btree_map<MemberId, Origin> origins_;
+  absl::btree_set<SessionId> session_ids_;           ///< Sorted, so that sessions can be listed a page at a time.
+  absl::flat_hash_set<SessionId> changed_sessions_;  ///< Those that have changed since the last checkpoint.
+  Origins origins_;
   Zxid last_zxid_{};
   std::uint64_t last_session_serial_ = 0;
   std::uint64_t ensemble_ = 0;
@@ -101,7 +111,6 @@ class Machine {
   Zxid roster_version_{};
 
   Changes changes_;
-  std::vector<wire::Operation> parts_;
 };
 
 }  // namespace rookery::state

@@ -1,19 +1,15 @@
 #pragma once
 
-// Runs a client's write, or a multi of writes, as one transaction with one zxid.
+// Runs a multi as one transaction with one zxid.
 
-#include <vector>
+#include <string_view>
 
 #include "base/buffer.hpp"
 #include "member/state/writes.hpp"
-#include "wire/multi.hpp"
 
 namespace rookery::state {
 
-/// Calls the handler of the operation, and returns the handler's result.
-Error run_write(const WriteContext& context, const wire::Operation& operation, Buffer& reply);
-
-/// Applies all of the parts or none of them. Either way, the reply has a result for each part.
-void run_multi(const WriteContext& context, const std::vector<wire::Operation>& parts, Buffer& reply);
+/// Applies all parts of the well-formed `request`, or none of them. Either way, the reply has a result for each part.
+void run_multi(const WriteContext& context, std::string_view request, Buffer& reply);
 
 }  // namespace rookery::state

@@ -92,7 +92,7 @@ void Tree::rewrite_data(Node& node, wire::Bytes data) {
 }
 
 void Tree::set_acl(Node& node, SharedAcl& acl, std::int32_t aversion, Zxid zxid) {
-  ROOKERY_CHECK(!is_undoable_);
+  ROOKERY_CHECK(undo_log_.empty());
   dirty_.before_change(node);
   acls_.retain(acl);
   acls_.release(*std::exchange(node.acl, &acl));

@@ -100,8 +100,9 @@ class Tree {
   void set_data(Node& node, wire::Bytes data, std::int32_t version, Stamp stamp);
   /// Replaces the data and leaves the version, mzxid and mtime alone, as ZooKeeper does with a quota's usage.
   void rewrite_data(Node& node, wire::Bytes data);
-  // These two cannot be rolled back, and must not be called between `begin` and `commit`.
+  /// This cannot be rolled back. After `begin` it must be the only change, and `commit` must follow.
   void set_acl(Node& node, SharedAcl& acl, std::int32_t aversion, Zxid zxid);
+  /// This cannot be rolled back, and must not be called between `begin` and `commit`.
   void set_child_counters(Node& node, ChildCounters counters);
 
   /// Starts to record changes in the undo log, so that `rollback` can take them back.

@@ -1,12 +1,19 @@
+// The handlers of the writes all have the same shape: a context, the decoded request and the reply buffer.
+//
+// A handler makes ZooKeeper's checks in ZooKeeper's order, because the order decides which error a client gets. If a
+// check fails, the handler returns the error and has changed neither the nodes nor the reply. Otherwise the checks
+// yield a mutation. The handler gives that mutation to the applier, and appends the body of the reply.
+
 #include "member/state/writes.hpp"
 
 #include <fmt/core.h>
 
 #include "base/limits.hpp"
 #include "rookery/path.hpp"
-#include "wire/stream.hpp"
+#include "wire/body.hpp"
 
-namespace rookery::state::writes {
+namespace rookery::state {
+namespace writes {
 namespace {
 
 using wire::OpCode;
@@ -149,7 +156,7 @@ Error create_node(const WriteContext& context, OpCode op, const wire::CreateRequ
   return Error::ok;
 }
 
-}  // namespace
+// The handlers.
 
 Error create(const WriteContext& context, const wire::CreateRequest& request, Buffer& reply) {
   return create_node(context, OpCode::create, request, no_ttl, reply);
@@ -180,6 +187,13 @@ Error check(const WriteContext& context, const wire::VersionRequest& request, Bu
   return matches(request.version, (*node)->version) ? Error::ok : Error::bad_version;
 }
 
+/// Unlike a version, a czxid also tells a node from one that was deleted and created again at the same path.
+Error check_czxid(const WriteContext& context, const wire::CzxidRequest& request, Buffer& /*reply*/) {
+  auto node = find_permitted(context, request.path, permission::read);
+  if (!node) return is_valid_path(request.path) ? node.error() : Error::bad_arguments;
+  return (*node)->czxid == request.czxid ? Error::ok : Error::bad_version;
+}
+
 Error set_data(const WriteContext& context, const wire::SetDataRequest& request, Buffer& reply) {
   auto mutation = check_set_data(context, request);
   if (!mutation) return mutation.error();
@@ -194,4 +208,49 @@ Error set_acl(const WriteContext& context, const wire::SetAclRequest& request, B
   return Error::ok;
 }
 
-}  // namespace rookery::state::writes
+// Some bodies that are well formed alone are malformed as a part of a multi.
+
+template <class Body>
+bool is_valid_part(const Body& /*request*/) {
+  return true;
+}
+
+/// ZooKeeper's decoder of multis rejects a create that has a null ACL, an unknown mode, or a mode with a time to live.
+bool is_valid_part(const wire::CreateRequest& request) {
+  return request.mode >= CreateMode::persistent && request.mode <= CreateMode::container && !request.acl.is_null();
+}
+
+}  // namespace
+}  // namespace writes
+
+Error run_write(const WriteContext& context, wire::OpCode op, wire::Reader& body, Buffer& reply) {
+  switch (op) {
+#define ROOKERY_WRITE(name, opcode, privilege, Body, handler, since, ...) \
+  case wire::OpCode::name: {                                              \
+    using namespace writes;                                               \
+    const auto request = wire::read_body<Body>(body);                     \
+    ROOKERY_CHECK(body.ok() && context.behaviour >= (since));             \
+    return writes::handler(context, request, reply);                      \
+  }
+#include "wire/operations.def"
+    default:
+      wire::wrong_kind(op);
+  }
+}
+
+void skip_write(wire::OpCode op, wire::Reader& body, bool is_in_multi) {
+  switch (op) {
+#define ROOKERY_WRITE(name, opcode, privilege, Body, ...)    \
+  case wire::OpCode::name: {                                 \
+    using namespace writes;                                  \
+    const auto request = wire::read_body<Body>(body);        \
+    if (is_in_multi && !is_valid_part(request)) body.fail(); \
+    return;                                                  \
+  }
+#include "wire/operations.def"  // NOLINT(readability-duplicate-include)
+    default:
+      wire::wrong_kind(op);
+  }
+}
+
+}  // namespace rookery::state

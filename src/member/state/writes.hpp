@@ -1,16 +1,11 @@
 #pragma once
 
-// The handlers of clients' writes to the tree. They all have the same shape: a context, the decoded request and the
-// reply buffer.
-//
-// A handler makes ZooKeeper's checks in ZooKeeper's order, because the order decides which error a client gets. If a
-// check fails, the handler returns the error and has changed neither the nodes nor the reply. Otherwise the checks
-// yield a mutation. The handler gives that mutation to the applier, and appends the body of the reply.
+// Clients' writes to the tree. Their rows in wire/operations.def are the ROOKERY_WRITE rows.
 
 #include "base/buffer.hpp"
 #include "member/state/applier.hpp"
 #include "member/state/batch.hpp"
-#include "wire/records.hpp"
+#include "wire/operations.hpp"
 
 namespace rookery::state {
 
@@ -18,21 +13,19 @@ namespace rookery::state {
 struct WriteContext {
   const Tree& tree;
   AclTable& acls;  ///< The tree's ACLs. An ACL that a refused write has added is freed before the next command.
+  /// The version of the batch, which is the only one that a handler may depend on. Every member that applies the batch
+  /// knows this version, and a replay of the log finds it unchanged.
+  wire::BehaviourVersion behaviour;
   const Rules& rules;
   const Caller& caller;
   Applier& applier;
 };
 
-namespace writes {
+/// Reads the well-formed body of the write `op` from `body`, and runs the write's handler. If the write fails, neither
+/// the nodes nor the reply have changed. Otherwise the body of the reply has been appended to `reply`.
+Error run_write(const WriteContext& context, wire::OpCode op, wire::Reader& body, Buffer& reply);
 
-Error create(const WriteContext& context, const wire::CreateRequest& request, Buffer& reply);
-Error create2(const WriteContext& context, const wire::CreateRequest& request, Buffer& reply);
-Error create_container(const WriteContext& context, const wire::CreateRequest& request, Buffer& reply);
-Error create_ttl(const WriteContext& context, const wire::CreateTtlRequest& request, Buffer& reply);
-Error remove(const WriteContext& context, const wire::VersionRequest& request, Buffer& reply);
-Error check(const WriteContext& context, const wire::VersionRequest& request, Buffer& reply);
-Error set_data(const WriteContext& context, const wire::SetDataRequest& request, Buffer& reply);
-Error set_acl(const WriteContext& context, const wire::SetAclRequest& request, Buffer& reply);
+/// Reads past the body of the write `op`, and fails `body` if it is malformed.
+void skip_write(wire::OpCode op, wire::Reader& body, bool is_in_multi);
 
-}  // namespace writes
 }  // namespace rookery::state

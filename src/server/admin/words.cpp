@@ -38,28 +38,7 @@ std::string hex(SessionId session) { return fmt::format("{:#x}", static_cast<std
 std::string hex(Zxid zxid) { return fmt::format("{:#x}", static_cast<std::uint64_t>(zxid)); }
 
 std::string_view short_name(OpCode op) {
-  static const std::map<OpCode, std::string_view> names{{state::command::open_session, "SESS"},
-                                                        {OpCode::create, "CREA"},
-                                                        {OpCode::create2, "CREA"},
-                                                        {OpCode::create_container, "CREA"},
-                                                        {OpCode::create_ttl, "CREA"},
-                                                        {OpCode::remove, "DELE"},
-                                                        {OpCode::exists, "EXIS"},
-                                                        {OpCode::get_data, "GETD"},
-                                                        {OpCode::set_data, "SETD"},
-                                                        {OpCode::get_acl, "GETA"},
-                                                        {OpCode::set_acl, "SETA"},
-                                                        {OpCode::get_children, "GETC"},
-                                                        {OpCode::get_children2, "GETC"},
-                                                        {OpCode::sync, "SYNC"},
-                                                        {OpCode::ping, "PING"},
-                                                        {OpCode::multi, "MULT"},
-                                                        {OpCode::multi_read, "MLTR"},
-                                                        {OpCode::set_watches, "SETW"},
-                                                        {OpCode::add_watch, "ADDW"},
-                                                        {OpCode::close_session, "CLOS"}};
-  const auto found = names.find(op);
-  return found == names.end() ? "NA" : found->second;
+  return op == state::command::open_session ? "SESS" : wire::describe(op).abbreviation;
 }
 
 void describe(Text& text, const ClientSession& connection, bool in_full) {

@@ -39,23 +39,23 @@ class Channel final : member::Link {
 
   template <class Op>
   Task<Outcome<typename Op::Reply>> call(const Op& operation) {
+    return call_encoded<typename Op::Reply>(encode(operation, client::Chroot()));
+  }
+
+  template <class Reply>
+  Task<Outcome<Reply>> call_encoded(client::Request request) {
     const client::Chroot root;
-    client::Request request = encode(operation, root);
     if (request.refusal != Error::ok) co_return {request.refusal};
     Task<Frame> replying = exchange(request.frame, request.is_write);
     std::string().swap(request.frame);  // The member has its own copy by now.
     const Frame reply = co_await replying;
     const client::Answer answer{.error = reply.header.error, .zxid = reply.header.zxid, .body = reply.body};
-    co_return client::decode_reply<typename Op::Reply>(request, answer, root);
+    co_return client::decode_reply<Reply>(request, answer, root);
   }
 
   /// Sends a request and waits for its reply.
   Task<Frame> exchange(std::string_view request, bool is_write = false);
   void post(std::string_view request);
-  /// Has the next write fail unless its node has that czxid; with 0 it may have any.
-  void expect_made_at(Zxid czxid) {
-    if (session_ != nullptr) session_->made_at = czxid;
-  }
   /// Waits for the next batch of a stream, and passes over replies.
   Task<Frame> next_batch();
   /// Whether a watch has fired since the last call.

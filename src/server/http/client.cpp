@@ -1,6 +1,7 @@
 #include "server/http/client.hpp"
 
 #include "server/http/guards.hpp"
+#include "wire/multi.hpp"
 
 namespace rookery::http {
 namespace {
@@ -51,8 +52,18 @@ Task<Done> Client::open_writer() {
   co_return Done{};
 }
 
+client::Request Client::guarded_write(wire::CzxidRequest condition, client::Request write) {
+  if (write.refusal != Error::ok) return write;
+  wire::Reader alone(std::string_view(write.frame).substr(wire::length_bytes));
+  const wire::OpCode op = alone.read<wire::RequestHeader>().op;
+  write.frame = client::request_frame(wire::OpCode::multi, wire::MultiHeader{wire::OpCode::check_czxid}, condition,
+                                      wire::MultiHeader{op}, wire::Raw{alone.rest()}, wire::end_of_multi);
+  return write;
+}
+
 Task<Done> Client::sync() {
-  // Without a session it fails, but only once it has come through the log, which is all that it is for.
+  // The reader has no session, so the sync fails with session_expired. But it fails only after it has gone through the
+  // log, and that is all that a sync is for.
   const Outcome<Done> outcome = co_await reader_->call(op::Sync());
   if (outcome.error != Error::session_expired) outcome.check();
   co_return Done{};
@@ -76,10 +87,12 @@ Task<Done> Client::drain() {
 }
 
 void Client::end_request() {
-  const Request ended = std::exchange(request, {});  // Assigning alone would keep the memory of its body.
+  // Assigning an empty request would not free the memory of the old one's body.
+  const Request ended = std::exchange(request, {});
   gathered_bytes = 0;
   alarm_ = Instant::max();
-  if (std::exchange(has_watched_, false)) reader_.reset();
+  if (has_watched_) reader_.reset();
+  has_watched_ = false;
   if (writer_ && writer_until_ == Instant::max()) writer_until_ = site.now() + writer_time;
 }
 

@@ -10,45 +10,64 @@
 
 namespace rookery::http {
 
-/// What a route acts through: the member, as one HTTP connection's present request may use it. Channels last from one
-/// request to the next while the login stays the same.
+/// A route's access to the member, on behalf of the current request of one HTTP connection. The channels to the member
+/// are kept from one request to the next, as long as the login stays the same.
 class Client {
  public:
   Client(Site& shared, Peer other_end, std::function<void()> request_resume)
       : site(shared), peer(std::move(other_end)), waiter(std::move(request_resume)) {}
 
-  /// Must come before all that follows. Throws HttpError or Exception if the request may not use the member.
+  /// Each request must call this before the other functions. Throws HttpError or Exception if the request may not use
+  /// the member.
   Task<Done> log_in();
 
   Channel& reader() { return *reader_; }
-  /// For a stream or a watch, which then ends with the request.
+  /// The same channel, for opening a stream or setting a watch. It is closed when the request ends, which ends those.
   Channel& reader_to_watch() {
     has_watched_ = true;
     return *reader_;
   }
   bool is_super_user() const { return reader_->is_open() && reader_->is_super_user(); }
 
+  /// Waits until this member has applied every write that was acknowledged before.
   Task<Done> sync();
+
   template <class Op>
-  Task<Outcome<typename Op::Reply>> write(const Op& operation, Zxid made_at = {}) {
+  Task<Outcome<typename Op::Reply>> write(const Op& operation) {
     co_await open_writer();
-    writer_->expect_made_at(made_at);
     co_return co_await writer_->call(operation);
   }
 
-  /// Waits for one of the reader's watches, but not beyond `time`.
+  /// For a Set, a SetAcl or a Remove. If `czxid` is given, the write fails with `bad_version` unless its node has it.
+  template <class Op>
+  Task<Outcome<typename Op::Reply>> write_if(std::optional<Zxid> czxid, const Op& operation) {
+    if (!czxid) co_return co_await write(operation);
+    co_await open_writer();
+    Task<Outcome<std::vector<PartResult>>> writing = writer_->call_encoded<std::vector<PartResult>>(
+        guarded_write({operation.path, *czxid}, encode(operation, client::Chroot())));
+    const Outcome<std::vector<PartResult>> results = co_await writing;
+    Outcome<typename Op::Reply> outcome{.error = results.error, .zxid = results.zxid};
+    if constexpr (std::is_same_v<typename Op::Reply, Stat>) {
+      if (results) outcome.payload = results.payload.back().stat;
+    }
+    co_return outcome;
+  }
+
+  /// Waits until one of the reader's watches fires, but not beyond `time`.
   Task<Done> await_event(Instant time);
 
-  /// Sends the head of an answer whose body follows in `output`, and ends with the connection.
+  /// Sends the head of a response that has no length. Its body is written to `output`, and ends with the connection.
   void start_streaming(std::string_view type);
   /// Waits until the socket has taken all of `output`.
   Task<Done> drain();
 
   HttpError http_error_for(Error error) const { return {error, !request.header("Authorization").empty()}; }
 
-  // For the connection.
+  // The functions that the HTTP connection calls.
   void end_request();
+  /// Closes the writer if it has been idle for long enough, and frees empty buffers.
   void tidy();
+  /// When the connection must next resume the request or call `tidy`, even if nothing arrives.
   Instant due() const { return std::min(alarm_, writer_until_); }
   std::size_t held_bytes() const;
 
@@ -58,18 +77,20 @@ class Client {
   Request request;
   Buffer output;
   bool is_streaming = false;
-  std::size_t gathered_bytes = 0;  ///< What the route holds while it sleeps.
+  std::size_t gathered_bytes = 0;  ///< The memory that the route holds while it is suspended.
 
  private:
   Task<Done> open_writer();
+  /// Makes a multi of a check_czxid and then `write`.
+  static client::Request guarded_write(wire::CzxidRequest condition, client::Request write);
 
   std::string authorization_;
   std::optional<Credentials> login_;
   std::unique_ptr<Channel> reader_;
   std::unique_ptr<Channel> writer_;
   bool has_watched_ = false;
-  Instant writer_until_ = Instant::max();
-  Instant alarm_ = Instant::max();
+  Instant writer_until_ = Instant::max();  ///< When the idle writer is closed. It is `max` while a request uses it.
+  Instant alarm_ = Instant::max();         ///< When `await_event` gives up.
 };
 
 }  // namespace rookery::http

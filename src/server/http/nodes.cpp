@@ -18,14 +18,15 @@ namespace {
 
 constexpr std::int64_t default_children = 1'000;
 
-// A zxid never repeats, so each of these also tells a node from an earlier one at its path.
+// The ETags. Each holds a zxid, which never repeats, so a node that is deleted and created again gets a new ETag.
 std::string data_tag(const Stat& stat) { return fmt::format("\"{}\"", to_int(stat.mzxid)); }
 std::string children_tag(const Stat& stat) { return fmt::format("\"{}\"", to_int(stat.pzxid)); }
 std::string acl_tag(const Stat& stat) { return fmt::format("\"{}.{}\"", to_int(stat.czxid), stat.aversion); }
 
+/// Whether the value of an If-Match or If-None-Match header lists `tag`.
 bool lists(std::string_view condition, std::string_view tag) {
   return std::ranges::any_of(split(condition, ','), [&](std::string_view listed) {
-    // A proxy that compresses makes tags weak.
+    // A proxy that compresses a response puts "W/" before its ETag.
     return listed == "*" || listed.substr(listed.starts_with("W/") ? 2 : 0) == tag;
   });
 }
@@ -43,7 +44,8 @@ Response at(Zxid zxid, Response response) {
 
 template <class T>
 Response failure_of(const Client& client, const Outcome<T>& read) {
-  if (read.error == Error::bad_arguments) throw Exception(read.error);  // It may never have reached the member.
+  // A malformed path is refused before the member sees the request, so there is no zxid to report.
+  if (read.error == Error::bad_arguments) throw Exception(read.error);
   return at(read.zxid, client.http_error_for(read.error).response());
 }
 
@@ -73,7 +75,8 @@ Task<Response> list_children_now(Client& client, const std::string& path) {
       request.flag("stat"), request.flag("data")};
   const bool has_tag = !options.with_stat && !options.with_data;
 
-  // In this order, the tag and the zxid can only be older than the page, so whoever waits on them misses nothing.
+  // The parent is read before the page. So the ETag and the zxid are never newer than the page, and a client that
+  // waits for changes after them misses none.
   const Outcome<std::optional<Stat>> parent = co_await client.reader().call(op::Exists(path));
   if (!parent) co_return failure_of(client, parent);
   if (!parent.payload) co_return at(parent.zxid, client.http_error_for(Error::no_node).response());
@@ -97,12 +100,13 @@ std::string watch_data(std::string_view path) {
   return client::request_frame(wire::OpCode::exists, wire::ReadRequest{path, true});
 }
 
-/// A one-shot watch on children would come with all their names.
+/// This uses a persistent watch, because the only way to set a one-shot watch on children is to list all of them.
 std::string watch_children(std::string_view path) {
   return client::request_frame(wire::OpCode::add_watch, wire::AddWatchRequest{path, wire::AddWatchMode::persistent});
 }
 
-/// Holds a 304 back for as long as the request will wait. Every answer is a fresh read, under the ACL of that moment.
+/// Repeats `read` until its answer is not 304, or the request's `wait` is over. Between reads it alternately sets a
+/// watch and waits for that watch, so no change is missed. Every answer is a fresh read, under the ACL of that moment.
 Task<Response> long_poll(Client& client, const std::string& path, Task<Response> (*read)(Client&, const std::string&),
                          std::string (*watch)(std::string_view)) {
   const Millis wait(client.request.number("wait", 0, limits::http_wait_ms).value_or(0));
@@ -163,7 +167,7 @@ op::Create creation_in(const Request& request, const std::string& path, std::ini
   return create;
 }
 
-/// The body is let go, since a write may wait long.
+/// Also frees the request's body, because the write may have to wait for a long time.
 op::Create take_creation(Client& client, const std::string& path, std::initializer_list<std::string_view> known) {
   op::Create create = creation_in(client.request, path, known);
   std::string().swap(client.request.body);
@@ -178,10 +182,11 @@ Response written(std::string_view path, const Stat& stat, std::string_view tag, 
 
 Response created(const Created& node) { return written(node.path, node.stat, data_tag(node.stat), 201); }
 
-/// What a write must find. A version alone would not tell a node from one that was made again in its place.
+/// The state in which a conditional write must find its node. A version alone would not tell the node from one that was
+/// deleted and created again.
 struct Expected {
   std::int32_t version = any_version;
-  Zxid czxid{};
+  std::optional<Zxid> czxid;
 };
 
 Task<Expected> expected_by_conditions(Client& client, const std::string& path, std::string (*tag_of)(const Stat&),
@@ -196,9 +201,6 @@ Task<Expected> expected_by_conditions(Client& client, const std::string& path, s
   if (condition.empty() || condition == "*") co_return Expected{given};
 
   co_await client.sync();
-  if (!client.site.member->service().machine.all_know_made_at())
-    throw HttpError(400, name_of(Error::unimplemented),
-                    "If-Match with an ETag needs all members upgraded: use ?version");
   const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(path));
   if (found && !found.payload) throw Exception(Error::bad_version);
   const Stat stat = found->value_or(Stat{});
@@ -207,13 +209,18 @@ Task<Expected> expected_by_conditions(Client& client, const std::string& path, s
   co_return Expected{stat.*version, stat.czxid};
 }
 
-/// To If-Match, a missing node is a condition that has failed.
+/// Throws unless a set, a delete or a change of an ACL has succeeded.
 void check_write(const Request& request, Error error) {
+  if (error == Error::unimplemented)
+    throw HttpError(400, name_of(Error::unimplemented),
+                    "If-Match with an ETag needs all members upgraded: use ?version");
+  // With If-Match, a missing node means that the condition has failed.
   if (error == Error::no_node && !request.header("If-Match").empty()) throw Exception(Error::bad_version);
   if (error != Error::ok) throw Exception(error);
 }
 
-/// Whichever fits. A look first spares the log a write that fails, unless another client gets in between.
+/// Sets the node's data, or creates the node if it is missing. Reading first avoids a failed write in the log. If
+/// another client creates or deletes the node in between, the other kind of write is tried.
 Task<Response> set_or_create(Client& client, const op::Create& create) {
   constexpr int most_attempts = 4;
   const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(create.path));
@@ -257,7 +264,7 @@ Task<Response> put_node(Client& client, const std::string& path) {
   const bool must_exist = !request.header("If-Match").empty() || request.text("version");
   const std::string_view unless = request.header("If-None-Match");
   if (!must_exist && unless.empty() && !create.acl) co_return co_await set_or_create(client, create);
-  // Data that comes with an ACL must never land under another.
+  // A request with an ACL can only create a node, so that its data never lands in a node that has another ACL.
   if (!must_exist && (unless.empty() || unless == "*")) {
     const Outcome<Created> made = co_await client.write(create);
     if (made.error == Error::node_exists && !unless.empty()) throw Exception(Error::bad_version);
@@ -266,14 +273,14 @@ Task<Response> put_node(Client& client, const std::string& path) {
   if (create.acl) throw bad_request("acl is only for a new node; /v1/acl sets that of one that exists");
   const Expected expected = co_await expected_by_conditions(client, path, data_tag, &Stat::version);
   const op::Set operation(path, std::move(create.data), expected.version);
-  const Outcome<Stat> set = co_await client.write(operation, expected.czxid);
+  const Outcome<Stat> set = co_await client.write_if(expected.czxid, operation);
   check_write(request, set.error);
   co_return written(path, set.payload, data_tag(set.payload));
 }
 
 Task<Response> create_node(Client& client, const std::string& path) {
   const Request& request = client.request;
-  // No form of another site can send these, even in a browser too old to say where it is from.
+  // A form on another site cannot send these two types. That protects even a browser too old to send an Origin header.
   if (!request.has_type(json_type) && !request.has_type(bytes_type))
     throw HttpError(415, name_of(Error::bad_arguments),
                     fmt::format("Content-Type must be {} or {}", json_type, bytes_type));
@@ -285,7 +292,8 @@ Task<Response> create_node(Client& client, const std::string& path) {
 
 Task<Response> delete_node(Client& client, const std::string& path) {
   const Expected expected = co_await expected_by_conditions(client, path, data_tag, &Stat::version);
-  const Outcome<Done> removed = co_await client.write(op::Remove(path, expected.version), expected.czxid);
+  const op::Remove operation(path, expected.version);
+  const Outcome<Done> removed = co_await client.write_if(expected.czxid, operation);
   check_write(client.request, removed.error);
   co_return Response{204};
 }
@@ -295,7 +303,7 @@ Task<Response> put_acl(Client& client, const std::string& path) {
   client.gathered_bytes = 2 * client.request.body.size();
   const Expected expected = co_await expected_by_conditions(client, path, acl_tag, &Stat::aversion);
   operation.aversion = expected.version;
-  const Outcome<Stat> set = co_await client.write(operation, expected.czxid);
+  const Outcome<Stat> set = co_await client.write_if(expected.czxid, operation);
   check_write(client.request, set.error);
   co_return written(path, set.payload, acl_tag(set.payload));
 }

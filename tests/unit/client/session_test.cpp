@@ -4,6 +4,7 @@
 #include "client/session.hpp"
 
 #include "fixture.hpp"
+#include "wire/operations.hpp"
 #include "wire/stream.hpp"
 
 namespace rookery::client {
@@ -63,7 +64,7 @@ class Protocol : public ::testing::Test {
     session.connected(now);
     session.output(now).clear();
     arrive(wire::ConnectReply{0, static_cast<std::int32_t>(timeout.count()), SessionId{7}, "0123456789abcdef"});
-    answer(sent().at(0), zxid, wire::DataReply{wire::extensions});
+    answer(sent().at(0), zxid, wire::DataReply{wire::extension_names()});
   }
 
   std::shared_ptr<TestCall> submit(Request request) {

@@ -6,6 +6,7 @@
 
 #include "member/state/checkpoint.hpp"
 #include "support/served.hpp"
+#include "wire/multi.hpp"
 
 namespace rookery::test {
 namespace {
@@ -53,17 +54,16 @@ class Replica {
   }
 
   /// The next batch, with one command: of `session`, or else of the server.
-  std::string batch_of(const Request& request, Zxid made_at = {}) const {
+  std::string batch_of(const Request& request) const {
     state::BatchBuilder builder(rules);
     const bool is_own = request.op < wire::OpCode::close_session;
-    builder.add(
-        {is_own ? state::Command::no_caller : builder.add_caller({session, 1}), request.op, request.body, made_at});
+    builder.add({is_own ? state::Command::no_caller : builder.add_caller({session, 1}), request.op, request.body});
     const state::Origin origin = machine.origin_of(1);
     return builder.finish({1, origin.id, origin.last_number + 1}, to_int(machine.last_zxid()));
   }
 
-  Error run(const Request& request, Zxid made_at = {}) {
-    EXPECT_TRUE(apply(batch_of(request, made_at)));
+  Error run(const Request& request) {
+    EXPECT_TRUE(apply(batch_of(request)));
     if (outcome.effect == state::Outcome::Effect::attached) session = outcome.session;
     return outcome.error;
   }
@@ -250,40 +250,6 @@ TEST_F(Applying, ALaterAttachVoidsTheWritesAndTheExpiryOfAnEarlierOne) {
   EXPECT_EQ(replica.machine.sessions().size(), 1);
   replica.run({expire_session, expire_session_body(replica.session, 2, 1)});
   EXPECT_EQ(replica.run(create("/n")), Error::session_expired);
-}
-
-TEST_F(Applying, AWriteForOneNodeMissesAnotherThatIsMadeInItsPlace) {
-  for (const Request& write : {set_data("/n", "x", 0), set_acl("/n", open_acl()), remove("/n", 0)}) {
-    replica.run(remove("/n"));
-    replica.run(create("/n"));
-    const Zxid first = replica.machine.last_zxid();
-    replica.run(multi({remove("/n"), create("/n")}));
-    const Zxid second = replica.machine.last_zxid();
-    EXPECT_EQ(replica.run(write, first), Error::bad_version);
-    EXPECT_TRUE(replica.machine.changes().empty());
-    EXPECT_EQ(replica.run(write, second), Error::ok);
-  }
-}
-
-TEST(Batches, OnlyThoseWithMadeAtAreBeyondTheFirstRelease) {
-  state::BatchBuilder builder(rules);
-  for (const std::int64_t made_at : {0, 5, 0}) {
-    builder.add({builder.add_caller({}), wire::OpCode::remove, "", Zxid{made_at}});
-    // Field 1, the behaviour version, comes first.
-    EXPECT_EQ(builder.finish({1, 7, 1}, 0).substr(0, 2), made_at == 0 ? "\x08\x01" : "\x08\x02");
-  }
-}
-
-TEST_F(Applying, MadeAtWaitsUntilEveryMemberHasStartedAReleaseThatKnowsIt) {
-  const Roster roster = parse_roster("server.1=a:1:2\nserver.2=b:1:2").value_or(Roster());
-  replica.run({state::command::found, state::command::found_body(1, roster)});
-  constexpr std::uint64_t old_origin = 0x0123'4567'89ab'cdef;
-  const std::uint64_t new_origin = state::marked_origin(old_origin);
-  EXPECT_TRUE(replica.apply(state::registration({1, new_origin, 0}, replica.machine.origin_of(1).id)));
-  EXPECT_TRUE(replica.apply(state::registration({2, old_origin, 0}, 0)));
-  EXPECT_FALSE(replica.machine.all_know_made_at());
-  EXPECT_TRUE(replica.apply(state::registration({2, new_origin, 0}, old_origin)));
-  EXPECT_TRUE(replica.machine.all_know_made_at());
 }
 
 TEST_F(Applying, AFullTreeRefusesGrowthAndStillDeletes) {

@@ -2,7 +2,7 @@
 
 #include "wire/frame.hpp"
 #include "wire/multi.hpp"
-#include "wire/stream.hpp"
+#include "wire/operations.hpp"
 
 namespace rookery::wire {
 namespace {
@@ -44,15 +44,25 @@ TEST(Frame, TellsWholeFromIncompleteAndTooLong) {
   EXPECT_EQ(peek_frame("\xff\xff\xff\xff"sv, 8).status, Frame::Status::too_long);
 }
 
-TEST(Multi, TakesOnlyItsOwnKindOfPart) {
-  const std::string reads = encode(MultiHeader{OpCode::get_data}, ReadRequest{"/a"}, end_of_multi);
-  const std::string writes = encode(MultiHeader{OpCode::remove}, VersionRequest{"/a"}, end_of_multi);
-  std::vector<Operation> parts;
-  EXPECT_TRUE(decode_multi(OpCode::multi_read, reads, parts));
-  EXPECT_TRUE(decode_multi(OpCode::multi, writes, parts));
-  EXPECT_EQ(parts.size(), 1U);
-  EXPECT_FALSE(decode_multi(OpCode::multi, reads, parts));
-  EXPECT_FALSE(decode_multi(OpCode::multi_read, writes, parts));
+TEST(Multi, EveryTruncationOfARequestFails) {
+  const std::string whole = encode(MultiHeader{OpCode::remove}, VersionRequest{"/a"}, end_of_multi);
+  std::vector<std::string_view> paths;
+  const auto read_part = [&](OpCode /*op*/, Reader& body) { paths.push_back(body.read<VersionRequest>().path); };
+  EXPECT_TRUE(for_each_part(whole, read_part));
+  EXPECT_EQ(paths, std::vector{"/a"sv});
+  for (std::size_t size = 0; size < whole.size(); ++size) {
+    EXPECT_FALSE(for_each_part(std::string_view(whole).substr(0, size), read_part)) << size;
+  }
+}
+
+TEST(Operations, ANumberThatIsNotInTheTableIsUnknown) {
+  for (const std::int32_t number : {0, -1, 10, 20, -0x5201, -0x5206})
+    EXPECT_EQ(describe(OpCode{number}).kind, Kind::unknown) << number;
+}
+
+TEST(Operations, AnExtensionIsAdvertisedOnlyOnceItsVersionIsActive) {
+  EXPECT_EQ(extension_names(2), "streams pages predecessor members inspect");
+  EXPECT_EQ(extension_names(3), "streams pages predecessor members inspect czxid");
 }
 
 }  // namespace
