@@ -108,6 +108,17 @@ struct Check {
   std::int32_t version;
 };
 
+/// A part of a Multi. It makes the multi fail with `bad_version` unless the node has the expected czxid, or with
+/// `no_node` if the node is missing. Unlike Check, it notices a node that was deleted and created again.
+///
+/// This is an extension of Rookery's. Without `Features::czxid`, a multi that has this part fails with `unsupported`.
+struct CheckCzxid {
+  CheckCzxid(std::string node, Zxid expected) : path(std::move(node)), czxid(expected) {}
+
+  std::string path;
+  Zxid czxid;
+};
+
 /// A read that can set a one-shot watch in the same step. A read that fails sets none.
 template <class Result>
 struct Read {
@@ -153,7 +164,7 @@ struct SetAcl {
 /// the payload still has a result for every part.
 struct Multi {
   using Reply = std::vector<PartResult>;
-  using Part = std::variant<Create, Remove, Set, Check>;
+  using Part = std::variant<Create, Remove, Set, Check, CheckCzxid>;
   explicit Multi(std::vector<Part> all) : parts(std::move(all)) {}
 
   std::vector<Part> parts;

@@ -34,6 +34,8 @@ struct Features {
   /// as servers before 3.6 do.
   bool persistent_watches = true;
   bool inspect = false;
+  /// op::CheckCzxid. A server offers it only if every member of its ensemble runs a release that has it.
+  bool czxid = false;
 };
 
 struct Status {

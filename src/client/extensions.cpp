@@ -29,7 +29,8 @@ Features parse_features(std::string_view names) {
           .pages = has(" pages "),
           .predecessor = has(" predecessor "),
           .members = has(" members "),
-          .inspect = has(" inspect ")};
+          .inspect = has(" inspect "),
+          .czxid = has(" czxid ")};
 }
 
 std::string open_stream_frame(std::uint64_t id, std::string_view path, const StreamOptions& options,

@@ -50,19 +50,26 @@ template <class Multi, class EncodePart>
 Request encode_multi(const Multi& multi, OpCode op, EncodePart encode_part) {
   std::string parts;
   bool is_valid = true;
+  bool Features::* needs = nullptr;
   for (const auto& part : multi.parts) {
     const Request alone = std::visit(encode_part, part);
     is_valid = is_valid && alone.refusal == Error::ok && !alone.watch;
+    if (alone.needs != nullptr) needs = alone.needs;
     wire::Reader reader(std::string_view(alone.frame).substr(wire::length_bytes));
     const OpCode part_op = reader.read<wire::RequestHeader>().op;
     parts += wire::encode(wire::MultiHeader{part_op == OpCode::get_children2 ? OpCode::get_children : part_op});
     parts += reader.rest();
   }
-  return checked(is_valid, {.frame = request_frame(op, wire::Raw{parts}, wire::end_of_multi)});
+  return checked(is_valid, {.frame = request_frame(op, wire::Raw{parts}, wire::end_of_multi), .needs = needs});
 }
 
 Request encode(const op::Check& check, const Chroot& chroot) {
   return request_on(check.path, OpCode::check, wire::VersionRequest{chroot.to_server(check.path), check.version});
+}
+
+Request encode(const op::CheckCzxid& check, const Chroot& chroot) {
+  const std::string path = chroot.to_server(check.path);
+  return needing(&Features::czxid, request_on(check.path, OpCode::check_czxid, wire::CzxidRequest{path, check.czxid}));
 }
 
 wire::Bytes unless_empty(std::string_view text) { return text.empty() ? wire::Bytes() : text; }

@@ -33,14 +33,25 @@ Co<Stat> make(Job& job, const op::Set& change) {
   co_return {created.error == Error::node_exists ? Error::bad_version : created.error, created.payload.stat};
 }
 
-/// A write can check only the node's version, which restarts at zero if the node is created again. So this first reads
-/// the node, and compares the zxids too.
+/// Makes the change only if the node has `czxid`. A server without that check gets the plain write.
+Co<Stat> set_if_same_node(Job& job, const op::Set& change, Zxid czxid) {
+  const op::Multi guarded({op::CheckCzxid(change.path, czxid), change});
+  const auto results = co_await job.call(guarded);
+  if (results) co_return {Error::ok, results.payload.back().stat};
+  if (results.error != Error::unsupported) co_return {results.error};
+  const auto written = co_await job.call(change);
+  co_return {written.error, written.payload};
+}
+
+/// A version does not identify a node, because it restarts at zero if the node is deleted and created again. So this
+/// first reads the node and compares its zxids. Where the server can, the write then checks the czxid once more, which
+/// covers the time between the read and the write.
 Co<Stat> replace(Job& job, const op::Set& change, const Stat& read) {
   const op::Exists look(change.path);
   const auto found = co_await read_latest(job, look);
   if (!found) co_return {found.error};
   if (!found.payload || !has_same_data(*found.payload, read)) co_return {Error::bad_version};
-  const auto written = co_await job.call(change);
+  const auto written = co_await set_if_same_node(job, change, read.czxid);
   co_return {written.error == Error::no_node ? Error::bad_version : written.error, written.payload};
 }
 

@@ -90,5 +90,22 @@ TEST_P(Configs, PublishOnlyOverTheVersionRead) {
   wait_for_value(config, 4);
 }
 
+TEST_P(Configs, PublishMissesANodeThatIsCreatedAgainWhileItsWriteIsOnTheWay) {
+  const Client client = proxied(lasting);
+  make({{"/limit", "1"}});
+  const Config<int> config(client, "/limit", parse_limit, options);
+  const Stat read = config.wait(patience)->stat;
+  if (!client.status().features.czxid) GTEST_SKIP() << "without the czxid check, publish cannot close this gap";
+
+  // publish sends a sync, a read and then the write, each after the reply to the one before.
+  proxy.delay(Millis(150), rookery::testing::Direction::to_server);
+  const std::uint64_t sent = client.traffic().requests;
+  config.submit_publish("9", read, journal.note<Stat>("publish"));
+  wait_until([&] { return client.traffic().requests >= sent + 3; });
+  other.multi({op::Remove("/limit"), op::Create("/limit", "2")}).check();
+  journal.wait_for(1);
+  EXPECT_EQ(other.get("/limit")->data, "2");
+}
+
 }  // namespace
 }  // namespace rookery::test

@@ -180,6 +180,7 @@ TEST_F(Operations, AListingOverTheReplyLimitIsADistinctErrorAndCanBePaged) {
 
   if (is_zookeeper()) {
     EXPECT_EQ(client.list_page("/").error, Error::unsupported);
+    EXPECT_EQ(client.multi({op::CheckCzxid("/", Zxid{})}).error, Error::unsupported);
   } else {
     std::vector<std::string> paged;
     for (Page page{.more = true}; page.more;) {
@@ -189,6 +190,15 @@ TEST_F(Operations, AListingOverTheReplyLimitIsADistinctErrorAndCanBePaged) {
     EXPECT_EQ(paged, names);
   }
   EXPECT_EQ(proxy.counts().accepted, 1U);
+}
+
+TEST_F(Operations, CheckCzxidTellsANodeFromOneThatWasCreatedAgain) {
+  const Zxid first = other.create("/a")->stat.czxid;
+  const Zxid second = other.multi({op::Remove("/a"), op::Create("/a")}).zxid;
+  const auto set_if = [&](Zxid czxid) { return other.multi({op::CheckCzxid("/a", czxid), op::Set("/a", "x", 0)}); };
+  EXPECT_EQ(set_if(first).error, is_zookeeper() ? Error::unsupported : Error::bad_version);
+  EXPECT_EQ(set_if(second).error, is_zookeeper() ? Error::unsupported : Error::ok);
+  EXPECT_EQ(other.get("/a")->data, is_zookeeper() ? "" : "x");
 }
 
 TEST_F(Operations, ExtensionsAreUnsupportedWhereTheServerLacksThem) {
