@@ -239,7 +239,9 @@ void Driver::after_step(Instant now) {
 }
 
 void Driver::on_log_written(std::size_t writes, Instant now) {
-  if (log_.blocks_sends()) wait_for_slow_votes(now);  // Comes first, because it times a write that has just finished.
+  // This comes first, because it times the write that has just finished. A member that has only learnt of a new term
+  // must not wait: a candidate with a worse log raises the term again and again, and could keep it waiting for ever.
+  if (log_.blocks_sends() && log_.vote().voted_for != 0) wait_for_slow_votes(now);
   log_.on_written(writes);
   if (!log_.blocks_sends()) {
     for (auto& [to, message] : blocked_messages_) transport_.send(to, *message);

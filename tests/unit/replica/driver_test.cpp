@@ -177,5 +177,23 @@ TEST(Driver, GoesOnFromTheLogAfterASnapshotThatIsNoLongerTheLatest) {
   EXPECT_EQ(cluster.snapshots_installed(), 1U);
 }
 
+TEST(Driver, ACandidateThatCannotWinDoesNotKeepTheBestLogFromCampaigning) {
+  for (unsigned seed = 1; seed <= 50; ++seed) {
+    Cluster cluster({}, seed);
+    cluster.establish(make_membership(3));
+    // The target of a transfer skips the pre-vote. Unheard, it stays a candidate and raises its term at each timeout.
+    cluster.cut(3, 1);
+    cluster.cut(3, 2);
+    cluster.transfer_leadership(1, 3);
+    cluster.run_until([&] { return cluster[3].term() > cluster[2].term(); }, "the term does not rise");
+    cluster.run_until([&] { return cluster[1].can_submit(); }, "the transfer is not given up");
+    cluster.commit(1);
+
+    cluster.crash(1);
+    cluster.heal();
+    EXPECT_LT(time_to_succeed(cluster, 1), 4'100ms) << "seed " << seed;
+  }
+}
+
 }  // namespace
 }  // namespace rookery::replica
