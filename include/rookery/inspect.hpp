@@ -93,11 +93,12 @@ struct HotPaths {
   };
 
   struct Path {
-    /// The watched path. A change of a child counts under its parent, if the watches are there.
+    /// The watched path. If a child's change fires watches on its parent, they count under the parent's path.
     std::string path;
     std::uint64_t notifications = 0;  ///< Notifications in the last minute, summed over its changes.
     std::uint64_t changes = 0;        ///< The changes in the last minute that notified anyone.
-    std::uint64_t watchers = 0;       ///< The current watchers, or the average for each change if that is higher.
+    /// The current number of watchers, or the average number that a change notified, whichever is higher.
+    std::uint64_t watchers = 0;
     std::uint64_t children = 0;
     std::vector<Flag> flags;
   };
@@ -128,8 +129,8 @@ std::string_view name_of(Health health);
 Health health_of(const Members& list);
 /// Returns "standalone", "leader", "follower", "observer", "joining" or "leaving".
 std::string_view role_of(const Members::Member& member, const Members& list);
-/// How many transactions the member is behind the most advanced one. Empty if the member has not been heard from since
-/// the last start.
+/// How many transactions the member is behind the most advanced one. Empty if the member that was asked has not
+/// heard from it since starting.
 std::optional<std::int64_t> lag_of(const Members::Member& member, const Members& list);
 
 /// Formats a session id in hexadecimal, such as "0x100a3f2c4e80001".

@@ -21,7 +21,7 @@ class Proxy {
   struct Counts {
     std::uint64_t accepted = 0;  ///< Connections accepted so far, without refused ones.
     std::uint64_t open = 0;
-    std::uint64_t bytes_to_server = 0;  ///< Bytes forwarded so far, as is the next field.
+    std::uint64_t bytes_to_server = 0;  ///< This field and the next count the bytes forwarded so far.
     std::uint64_t bytes_to_client = 0;
     std::uint64_t bytes_held = 0;  ///< Bytes that `black_hole` or `delay` is holding now.
   };

@@ -15,7 +15,7 @@
 
 namespace rookery::client {
 
-/// A mailbox of any item type, as the engine sees it when it ends all mailboxes on close.
+/// The base class of every Mailbox<T>. It lets the engine end all mailboxes on close, whatever their item types.
 class Endable {
  public:
   virtual ~Endable() = default;

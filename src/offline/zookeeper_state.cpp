@@ -15,7 +15,8 @@ namespace mutation = state::mutation;
 using state::Node;
 using state::NodeKind;
 
-/// `intern_acl` never stores an ACL without entries, so that ACL is free to be the placeholder.
+/// Whether `acl` is the placeholder that `unknown_acl` returns. The placeholder is the empty ACL, which no real node
+/// has, because `intern_acl` never stores an ACL without entries.
 bool is_unknown(const state::SharedAcl& acl) { return acl.list().empty(); }
 
 bool is_below_ephemeral(const Node& node) { return node.parent != nullptr && node.parent->kind == NodeKind::ephemeral; }
@@ -41,7 +42,7 @@ void refuse_inconsistency(const state::Tree& tree) {
 
 /// The config node lists ZooKeeper's servers, and clients would connect to them. The new ensemble lists its own later.
 void clear_config(state::Tree& tree, state::Changes& changes) {
-  // This is no transaction, so the node keeps its mzxid, mtime and version.
+  // This change is not a transaction, so the node keeps its mzxid, mtime and version.
   Node& config = *tree.find(state::config_path);
   state::Applier(tree, {config.mzxid, config.mtime}, changes)
       .apply(mutation::SetData{&config, state::config_path, "", config.version});
@@ -54,7 +55,7 @@ std::size_t drop_orphaned_ephemerals(ZooKeeperState& zookeeper, state::Changes& 
     for (const auto& [id, node] : nodes) orphans.push_back(node);
   }
   for (Node* orphan : orphans) {
-    // This is no transaction, so the parent keeps its pzxid.
+    // This removal is not a transaction, so the parent keeps its pzxid.
     state::Applier(*zookeeper.tree, {orphan->parent->pzxid()}, changes).apply(mutation::Remove{orphan});
     changes.clear();
   }

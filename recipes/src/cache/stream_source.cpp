@@ -199,7 +199,7 @@ class StreamSource final : public Source {
 
   SourceContext& context_;
   Generation generation_ = 0;
-  std::optional<Zxid> target_;    ///< The zxid at which the cache has caught up. Empty while paused.
+  std::optional<Zxid> target_;    ///< The zxid that the cache must reach to be synchronised. Empty while paused.
   std::optional<Zxid> position_;  ///< The zxid that the draft has reached. Empty if the cache must be rebuilt.
 
   Timer jitter_;

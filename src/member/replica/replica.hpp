@@ -19,7 +19,7 @@ namespace rookery::replica {
 /// runs their timers:
 ///
 /// - Driver runs Raft, and Proposer gets this member's commands into the log.
-/// - SnapshotTransfers brings up to date the followers that the log no longer reaches.
+/// - SnapshotTransfers sends a snapshot to each follower that needs entries which the log no longer has.
 /// - Peers is the table of the other members, and StatusExchange keeps it current.
 /// - Quorum says whether this member is in contact with a majority, and Health whether it should serve.
 /// - SessionTracker keeps sessions alive, and expires them.
@@ -55,8 +55,8 @@ class Replica final : private Driver::Transport {
   /// Asks the leader to transfer leadership to `transferee`, or to any voter if that is 0.
   void request_leadership_transfer(MemberId transferee);
 
-  /// Sends an operator's question, or its answer, to another member. The replica does not look inside the message.
-  /// Releases before 0.2.0 ignore such messages.
+  /// Sends another member an inspection request, such as for `rookery sessions`, or the reply to one. The replica does
+  /// not look inside the message. Releases before 0.2.0 ignore such messages.
   void send_inquiry(MemberId to, std::string message);
   void on_inquiry(std::function<void(MemberId from, std::string_view message)> handler) {
     inquiry_handler_ = std::move(handler);

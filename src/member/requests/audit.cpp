@@ -87,7 +87,7 @@ void audit(const ClientSession* client, const state::Command& command, Error res
   }
   if (command.op == OpCode::multi && result == Error::ok) result = wire::failure_of_multi(reply);
   if (result == Error::ok) return;
-  // HTTP sends a conditional write as a multi. Its failure is logged as that of the write, which names the node.
+  // HTTP sends a conditional write as a multi. If it fails, log the write inside it, so that the line names the node.
   const auto guarded = command.op == OpCode::multi ? state::as_guarded_write(command.body) : std::nullopt;
   if (guarded) return write_failure(client, guarded->op, guarded->body, result);
   write_failure(client, command.op, command.body, result);

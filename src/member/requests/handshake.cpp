@@ -44,8 +44,8 @@ void take_handshake(ClientSession& client, std::string_view frame, const Service
   client.on_handshake({timeout, request.last_zxid_seen, !reader.rest().empty()});
   const bool is_new = request.session == SessionId{};
 
-  // A serving member of an ensemble may only be a little behind. It will have caught up once the handshake's command
-  // has come through the log, so `finish_handshake` checks again.
+  // A serving member of an ensemble does not refuse the client yet, because the member might be just a little behind.
+  // It will have caught up once the handshake's command has come through the log, so `finish_handshake` checks again.
   if (is_ahead(client, service) && (replica.is_alone() || !replica.is_serving()))
     return close_as_ahead(client, service);
 

@@ -44,8 +44,8 @@ struct Outcome {
 /// The replicated state. The same entries, in the same order, give every member the same state and the same replies.
 class Machine {
  public:
-  /// Returns whether the batch is the next one of its origin. If it is, the caller must execute all its commands in
-  /// order. If it is not, the caller must drop it.
+  /// Returns whether the batch is the next in sequence from the member that proposed it (see Origins). If it is, the
+  /// caller must execute all its commands in order. If it is not, the caller must drop it.
   bool admit(const Batch& batch) { return origins_.admit(batch); }
 
   /// Appends the body of the reply, if there is one, to `reply`.

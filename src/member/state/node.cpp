@@ -77,7 +77,7 @@ std::string Node::path() const {
 }
 
 void Node::set_child_counters(ChildCounters counters) {
-  if (counters == child_counters()) return;  // A leaf stays without a family.
+  if (counters == child_counters()) return;  // Avoids allocating a Family for a node that never had a child.
   ensure_family().created = counters.created;
   family->pzxid = counters.pzxid;
 }
