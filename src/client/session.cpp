@@ -323,12 +323,13 @@ void Session::on_internal_reply(const SentRequest& sent, const Answer& answer, I
 void Session::on_user_reply(Call& call, Answer answer, bool was_skipped) {
   const Request& request = call.request;
   if (request.watch) note_watch(call, answer, !was_skipped && !call.is_finished());
-  // The server has offered the feature, but a member of its ensemble has since gone back to an older release.
-  if (answer.error == Error::unimplemented && request.needs == &Features::czxid) answer.error = Error::unsupported;
   if (answer.error == Error::unsupported && request.needs != nullptr) {
     status_.features.*request.needs = false;
     shared_status_.publish(status_, state_since_);
   }
+  // The server has offered the feature, but some member of its ensemble cannot apply it at present. That can pass
+  // within moments during an upgrade, so the feature stays on for the next call.
+  if (answer.error == Error::unimplemented && request.needs == &Features::czxid) answer.error = Error::unsupported;
   if (answer.error == Error::ok && request.is_auth && std::ranges::count(auth_frames_, request.frame) == 0) {
     auth_frames_.push_back(request.frame);
   }

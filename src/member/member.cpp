@@ -102,22 +102,19 @@ void Member::on_received(ClientSession& client, Buffer input) {
   clients_.receive(client, std::move(input), client_share_.admits_input(service_.now.steady));
 }
 
-void Member::on_sent(ClientSession& client, std::size_t bytes) {
-  client.output.on_sent(bytes);
-  flush_soon(client);
-}
-
-void Member::on_drained(ClientSession& client, Buffer output) {
-  client.output.on_drained(std::move(output));
-  flush_soon(client);
-}
-
-/// A transport on the core thread reports from inside `Link::send`, in the middle of a flush. So a report only records
+/// A transport on the core thread calls this from inside `Link::send`, in the middle of a flush. So this only records
 /// the progress, and a flush acts on it.
-void Member::flush_soon(ClientSession& client) {
+void Member::on_sent(ClientSession& client, Buffer rest) {
+  client.output.on_sent(std::move(rest));
   if (clients_.is_sending_to(client)) return;
   service_.outbox.note(client);
   host_.request_turn();
+}
+
+void Member::on_writable(ClientSession& client) {
+  enter();
+  client.output.on_writable();
+  service_.outbox.note(client);
 }
 
 void Member::on_disconnected(ClientSession& client) {

@@ -25,10 +25,10 @@ class Member {
   void on_certified(ClientSession& client, std::string subject) { client.login.certified_subject = std::move(subject); }
   /// Returns the buffer that `Link::receive` has lent.
   void on_received(ClientSession& client, Buffer input);
-  /// The socket has taken `bytes` more of the buffer from `Link::send`, but not all of it.
-  void on_sent(ClientSession& client, std::size_t bytes);
-  /// The socket has taken the rest of that buffer, which is returned for reuse.
-  void on_drained(ClientSession& client, Buffer output);
+  /// Returns the buffer from `Link::send`, with the bytes that the socket did not take.
+  void on_sent(ClientSession& client, Buffer rest);
+  /// The socket has room again.
+  void on_writable(ClientSession& client);
   void on_disconnected(ClientSession& client);
 
   /// Counts a connection that the host has refused or closed by itself.
@@ -66,7 +66,6 @@ class Member {
 
  private:
   void enter();
-  void flush_soon(ClientSession& client);
   void read_clock();
   std::int64_t ensemble_unix_ms() const;
   bool can_apply() const { return batch_ || (replica_.driver().has_entries_to_apply() && !checkpointer_.is_behind()); }

@@ -63,11 +63,7 @@ void Transport::receive(member::LentInput input) {
 void Transport::send(Buffer output) {
   ROOKERY_CHECK(is_link_open_ && !output.empty());
   is_inside_send_ = true;
-  to_transport([this, handed = std::make_shared<Buffer>(std::move(output))] {
-    ROOKERY_CHECK(output_ == nullptr);
-    output_ = handed;
-    write_socket();
-  });
+  to_transport([this, handed = std::make_shared<Buffer>(std::move(output))] { write_socket(handed); });
   is_inside_send_ = false;
 }
 
@@ -89,16 +85,15 @@ void Transport::read_socket() {
   }
 }
 
-void Transport::write_socket() {
-  const std::size_t taken = dice_.percent(partial_write_percent_) ? 1 + dice_.below(output_->size()) : output_->size();
-  to_client([bytes = std::string(output_->view().substr(0, taken))](Client& client) { client.on_received(bytes); });
-  output_->consume(taken);
-  if (output_->empty()) {
-    return to_member([this, output = std::move(output_)] { node_.member().on_drained(*session_, std::move(*output)); });
-  }
-  to_member([this, taken] { node_.member().on_sent(*session_, taken); });
+void Transport::write_socket(const std::shared_ptr<Buffer>& output) {
+  const std::size_t taken = dice_.percent(partial_write_percent_) ? 1 + dice_.below(output->size()) : output->size();
+  to_client([bytes = std::string(output->view().substr(0, taken))](Client& client) { client.on_received(bytes); });
+  output->consume(taken);
+  const bool is_full = !output->empty();
+  to_member([this, output] { node_.member().on_sent(*session_, std::move(*output)); });
+  if (!is_full) return;
   timeline_.after(dice_.between(1us, 1ms), [this, self = shared_from_this()] {
-    if (is_socket_open_) write_socket();
+    if (is_socket_open_) to_member([this] { node_.member().on_writable(*session_); });
   });
 }
 
@@ -106,7 +101,6 @@ void Transport::close_socket() {
   if (!is_socket_open_) return;
   is_socket_open_ = false;
   input_ = nullptr;
-  output_ = nullptr;
   to_client([](Client& client) { client.on_closed(); });
 }
 
@@ -120,7 +114,7 @@ void Transport::to_transport(Timeline::Action action) {
 }
 
 void Transport::to_member(Timeline::Action call) {
-  // `on_sent` and `on_drained` are the only calls that Link allows from inside the member's own call.
+  // `on_sent` is the only call that Link allows from inside the member's own call.
   if (is_on_core_thread_ && is_inside_send_) return call();
   last_arrival_at_member_ = pick_arrival(last_arrival_at_member_);
   Timeline::Action call_if_open = [this, self = shared_from_this(), call = std::move(call)] {

@@ -56,7 +56,7 @@ class Transport final : private member::Link, public std::enable_shared_from_thi
 
   // The transport's own work.
   void read_socket();
-  void write_socket();
+  void write_socket(const std::shared_ptr<Buffer>& output);
   void close_socket();
 
   /// Runs `action` after a hand-off, unless the socket has closed by then.
@@ -84,11 +84,10 @@ class Transport final : private member::Link, public std::enable_shared_from_thi
   bool is_link_open_ = true;
   bool is_inside_send_ = false;
 
-  // The transport's side. The member's two buffers are null while the member has them, or while they are handed off.
+  // The transport's side. The input is null while the member has it, and during a hand-off.
   bool is_socket_open_ = true;
   Buffer unread_;  ///< What the client has written and the transport has not read.
   std::shared_ptr<member::LentInput> input_;
-  std::shared_ptr<Buffer> output_;
 };
 
 }  // namespace rookery::test

@@ -53,31 +53,20 @@ void WireClient::receive(member::LentInput input) {
 }
 
 void WireClient::send(Buffer output) {
-  ROOKERY_CHECK(is_open() && output_.empty() && !output.empty());
-  output_ = std::move(output);
-  write_output();
-}
-
-/// Takes as much of the member's output as there is room for, and returns whether that was anything.
-bool WireClient::write_output() {
-  const std::size_t taken = std::min(output_.size(), room);
-  if (taken == 0) return false;
+  ROOKERY_CHECK(is_open() && !is_blocked_ && !output.empty());
+  const std::size_t taken = std::min(output.size(), room);
   if (room != unlimited) room -= taken;
   bytes_received += taken;
-  received_.append(output_.view().substr(0, taken));
-  output_.consume(taken);
+  received_.append(output.view().substr(0, taken));
+  output.consume(taken);
   for (;;) {
     const wire::Frame frame = wire::peek_frame(received_.view(), unlimited);
     if (frame.status != wire::Frame::Status::whole) break;
     take_frame(frame.body);
     received_.consume(frame.size);
   }
-  if (output_.empty()) {
-    host_->member().on_drained(*connection_, std::move(output_));
-  } else {
-    host_->member().on_sent(*connection_, taken);
-  }
-  return true;
+  is_blocked_ = !output.empty();
+  host_->member().on_sent(*connection_, std::move(output));
 }
 
 /// Moves one chunk into the member's input buffer, and returns whether there was one to move.
@@ -112,14 +101,18 @@ void WireClient::take_frame(std::string_view body) {
 void WireClient::close() {
   ROOKERY_CHECK(is_open());
   input_.reset();
-  output_ = Buffer();
+  is_blocked_ = false;
   std::erase(std::exchange(host_, nullptr)->clients_, this);
 }
 
 bool WireClient::serve() {
-  const bool has_written = write_output();
+  const bool is_writable = is_blocked_ && room > 0;
+  if (is_writable) {
+    is_blocked_ = false;
+    host_->member().on_writable(*connection_);
+  }
   const bool has_read = read_input();
-  return has_written || has_read;
+  return is_writable || has_read;
 }
 
 }  // namespace rookery::test

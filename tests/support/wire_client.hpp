@@ -75,7 +75,6 @@ class WireClient final : private member::Link {
   void send(Buffer output) override;
   void close() override;
 
-  bool write_output();
   bool read_input();
   bool serve();
   void take_frame(std::string_view body);
@@ -83,8 +82,8 @@ class WireClient final : private member::Link {
   MemoryHost* host_ = nullptr;
   member::ClientSession* connection_ = nullptr;
   bool is_greeted_ = false;
-  std::optional<member::LentInput> input_;  ///< The member's buffers, while this end of the link has them.
-  Buffer output_;
+  bool is_blocked_ = false;
+  std::optional<member::LentInput> input_;
   Buffer unsent_;
   Buffer received_;
   std::int32_t last_xid_ = 0;

@@ -35,10 +35,13 @@ Co<Stat> make(Job& job, const op::Set& change) {
 
 /// Makes the change only if the node has `czxid`. A server without that check gets the plain write.
 Co<Stat> set_if_same_node(Job& job, const op::Set& change, Zxid czxid) {
-  const op::Multi guarded({op::CheckCzxid(change.path, czxid), change});
-  const auto results = co_await job.call(guarded);
-  if (results) co_return {Error::ok, results.payload.back().stat};
-  if (results.error != Error::unsupported) co_return {results.error};
+  // The multi is larger than the plain write, so it could exceed the size limit even where it would not be used.
+  if (job.client().status().features.czxid) {
+    const op::Multi guarded({op::CheckCzxid(change.path, czxid), change});
+    const auto results = co_await job.call(guarded);
+    if (results) co_return {Error::ok, results.payload.back().stat};
+    if (results.error != Error::unsupported) co_return {results.error};
+  }
   const auto written = co_await job.call(change);
   co_return {written.error, written.payload};
 }

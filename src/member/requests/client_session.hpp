@@ -110,7 +110,7 @@ class ClientSession : public watch::Watcher {
   /// Lends the input buffer to the transport, unless the transport has it already.
   void ask_for_input();
   std::size_t max_frame_length() const;
-  /// Hands the queued output to the transport, if the lease allows that and the transport has no earlier buffer.
+  /// Hands the queued output to the transport, if the lease allows that and the socket can take more.
   void send_output();
   /// Closes the link of a closed session, and frees the session's buffers.
   void release();

@@ -42,13 +42,13 @@ struct LentInput {
 };
 
 /// The calls from a session to its transport. The transport answers through `Member`, in order and after any delay.
-/// Only `on_sent` and `on_drained` may be called from inside one of these functions.
+/// Only `on_sent` may be called from inside one of these functions.
 class Link {
  public:
   /// Asks for one call of `Member::on_received`. Without a lent buffer the transport does not read its socket.
   virtual void receive(LentInput input) = 0;
-  /// Asks for `Member::on_drained` once the socket has taken all of `output`, and for `on_sent` at any progress before
-  /// that. The member sends no other buffer meanwhile.
+  /// Writes as much of `output` as the socket takes without waiting, and returns the rest through `Member::on_sent`.
+  /// If there is a rest, `Member::on_writable` follows. The member sends nothing more until those calls have come.
   virtual void send(Buffer output) = 0;
   /// Closes the socket and drops what is unsent. The transport must not name the session to the member again.
   virtual void close() = 0;

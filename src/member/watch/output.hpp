@@ -14,8 +14,9 @@ namespace rookery::watch {
 
 /// The replies and events that one client has not been sent yet, in order.
 ///
-/// New frames collect in a buffer, which is handed to the transport as a whole. The transport has at most one buffer at
-/// a time. It reports its progress in bytes, and returns the buffer once the socket has taken all of it.
+/// New frames collect in a buffer, which is handed to the transport as a whole. The transport writes what the socket
+/// takes at once, and returns the buffer with the rest. So bytes never wait in the transport, and the session decides
+/// anew before each write whether they may still leave.
 class Output {
  public:
   template <class... Values>
@@ -52,7 +53,7 @@ class Output {
   /// The bytes that were added without regard to room, such as events. These grow when a client reads too slowly.
   std::size_t backlog() const { return size() - admitted_; }
 
-  bool can_hand_over() const { return has_queued() && lent_capacity_ == 0; }
+  bool can_hand_over() const { return has_queued() && lent_capacity_ == 0 && !is_socket_full_; }
   Buffer hand_over() {
     ROOKERY_CHECK(can_hand_over());
     in_transport_ = queued_.size();
@@ -60,21 +61,23 @@ class Output {
     return std::move(queued_);
   }
 
-  void on_sent(std::size_t bytes) {
-    ROOKERY_CHECK(bytes <= in_transport_);
-    in_transport_ -= bytes;
-    admitted_ -= std::min(bytes, admitted_);
-    has_progressed_ = has_progressed_ || bytes > 0;
+  /// Takes the buffer back. What the socket did not take goes in front of the frames that were added meanwhile.
+  void on_sent(Buffer rest) {
+    ROOKERY_CHECK(lent_capacity_ != 0 && rest.size() <= in_transport_);
+    const std::size_t sent = in_transport_ - rest.size();
+    admitted_ -= std::min(sent, admitted_);
+    has_progressed_ = has_progressed_ || sent > 0;
+    is_socket_full_ = !rest.empty();
+    in_transport_ = 0;
+    lent_capacity_ = 0;
+
+    if (rest.empty() && has_queued()) return;
+    if (rest.empty()) rest.clear();
+    rest.append(queued_.view());
+    queued_ = std::move(rest);
   }
 
-  /// The socket has taken the rest of the buffer. Its memory is used again if no other has been allocated meanwhile.
-  void on_drained(Buffer buffer) {
-    ROOKERY_CHECK(lent_capacity_ != 0);
-    on_sent(in_transport_);
-    lent_capacity_ = 0;
-    buffer.clear();
-    if (queued_.capacity() == 0) queued_ = std::move(buffer);
-  }
+  void on_writable() { is_socket_full_ = false; }
 
   /// Whether the socket has taken any bytes since the last call.
   bool take_progress() { return std::exchange(has_progressed_, false); }
@@ -93,6 +96,7 @@ class Output {
   std::size_t lent_capacity_ = 0;  ///< Zero unless the transport has a buffer.
   std::size_t admitted_ = 0;       ///< How many of the unsent bytes do not count as backlog.
   bool has_progressed_ = false;
+  bool is_socket_full_ = false;
 };
 
 }  // namespace rookery::watch

@@ -39,8 +39,8 @@ class Listener::Connection final : member::Link, Transport::Reports {
 
   void on_certified(std::string subject) override { member_.on_certified(session_, std::move(subject)); }
   void on_received(Buffer input) override { member_.on_received(session_, std::move(input)); }
-  void on_sent(std::size_t bytes) override { member_.on_sent(session_, bytes); }
-  void on_drained(Buffer output) override { member_.on_drained(session_, std::move(output)); }
+  void on_sent(Buffer rest) override { member_.on_sent(session_, std::move(rest)); }
+  void on_writable() override { member_.on_writable(session_); }
   void on_disconnected() override { member_.on_disconnected(session_); }
 
   Listener& listener_;

@@ -64,25 +64,14 @@ bool Transport::decrypt(std::string_view bytes) {
 }
 
 void Transport::send(Buffer output) {
-  ROOKERY_CHECK(output_.empty() && !output.empty());
-  output_ = std::move(output);
-  write();
+  output.consume(tls_ ? tls_->send(output.view()) : socket_.write(output.view()));
+  reports_.on_sent(std::move(output));
 }
 
 void Transport::on_writable() {
-  // TLS may have a message of its own waiting, even if the session has no output.
+  // TLS may hold the end of a record, or a message of its own, even if the session has no output.
   if (tls_) tls_->flush();
-  if (!output_.empty()) write();
-}
-
-void Transport::write() {
-  const std::size_t sent = tls_ ? tls_->send(output_.view()) : socket_.write(output_.view());
-  output_.consume(sent);
-  if (output_.empty()) {
-    reports_.on_drained(std::move(output_));
-  } else if (sent > 0) {
-    reports_.on_sent(sent);
-  }
+  reports_.on_writable();
 }
 
 void Transport::on_lost(const std::string& /*reason*/) { reports_.on_disconnected(); }
@@ -92,7 +81,6 @@ void Transport::close() {
   socket_.close();
   is_closed_ = true;
   input_.reset();
-  output_ = Buffer();
 }
 
 }  // namespace rookery::server

@@ -14,7 +14,7 @@
 namespace rookery::server {
 
 /// A client's socket, with its TLS and its framing. It runs on the thread of the socket's loop, and knows nothing of
-/// the member: it only fills the input buffers that it is lent, and drains the output buffers that it is given.
+/// the member: it only fills the input buffers that it is lent, and writes the output buffers that it is given.
 ///
 /// It must not be destroyed from inside one of its own reports. Call `close` there, and destroy it later.
 class Transport final : public member::Link, net::Socket::Events {
@@ -24,8 +24,8 @@ class Transport final : public member::Link, net::Socket::Events {
    public:
     virtual void on_certified(std::string subject) = 0;
     virtual void on_received(Buffer input) = 0;
-    virtual void on_sent(std::size_t bytes) = 0;
-    virtual void on_drained(Buffer output) = 0;
+    virtual void on_sent(Buffer rest) = 0;
+    virtual void on_writable() = 0;
     virtual void on_disconnected() = 0;
 
    protected:
@@ -60,14 +60,12 @@ class Transport final : public member::Link, net::Socket::Events {
 
   std::string_view read_on(std::size_t size);
   bool decrypt(std::string_view bytes);
-  void write();
 
   net::Socket socket_;
   Shared& shared_;
   Reports& reports_;
   std::unique_ptr<security::TlsStream> tls_;
   std::optional<member::LentInput> input_;  ///< A read is under way exactly while this is set.
-  Buffer output_;
   bool is_closed_ = false;
   std::array<char, 2 * limits::kib> first_bytes_{};  ///< Each read starts here. Most lone requests fit.
 };

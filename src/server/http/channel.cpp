@@ -112,7 +112,8 @@ void Channel::receive(member::LentInput input) {
 
 void Channel::send(Buffer output) {
   inbox_.append(output.view());
-  site_.member->on_drained(*session_, std::move(output));
+  output.clear();
+  site_.member->on_sent(*session_, std::move(output));
   waiter_.wake();
 }
 
