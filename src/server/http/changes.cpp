@@ -38,14 +38,15 @@ class StreamReader {
   explicit StreamReader(Client& client) : channel_(client.reader_to_watch()) {}
 
   /// Opens the stream. Both this and `next` throw Exception if the member answers with an error.
-  Task<client::StreamStart> open(const std::string& path, const StreamOptions& options, std::uint64_t ensemble = 0) {
+  Coroutine<client::StreamStart> open(const std::string& path, const StreamOptions& options,
+                                      std::uint64_t ensemble = 0) {
     const std::string request = client::open_stream_frame(id, path, options, credit, ensemble);
     const Channel::Frame reply = co_await channel_.exchange(request);
     if (reply.header.error != Error::ok) throw Exception(reply.header.error);
     co_return client::parse_stream_opened(reply.body).value_or(client::StreamStart{});
   }
 
-  Task<Batch> next() {
+  Coroutine<Batch> next() {
     if (used_ > 0) channel_.post(client::grant_credit_frame(id, used_));
     const Channel::Frame frame = co_await channel_.next_batch();
     if (frame.header.error != Error::ok) throw Exception(frame.header.error);
@@ -86,7 +87,7 @@ Response changes_up_to(Zxid position, std::string_view list, bool more) {
 /// Collects changes into one response. If `wait` is 0, the response has the changes up to now. Otherwise it is sent as
 /// soon as there is a change, or when `wait` has passed. A response that reaches its size limit ends between two
 /// transactions.
-Task<Response> gather(Client& client, const std::string& path, StreamOptions options, Millis wait) {
+Coroutine<Response> gather(Client& client, const std::string& path, StreamOptions options, Millis wait) {
   const std::int64_t limit = client.request.number("limit", 1, limits::http_items).value_or(default_changes);
   const Instant end = client.site.now() + wait;
   // The stream's progress batch ends the wait, and gives the position from which the client can continue.
@@ -174,19 +175,19 @@ class EventWriter {
 
 }  // namespace
 
-Task<Response> read_history(Client& client, const std::string& path) {
+Coroutine<Response> read_history(Client& client, const std::string& path) {
   StreamOptions options = options_in(client.request, Scope::node);
   options.or_oldest = !options.after;
   options.after = options.after.value_or(Zxid{});
   return gather(client, path, options, Millis(0));
 }
 
-Task<Response> await_changes(Client& client, const std::string& path) {
+Coroutine<Response> await_changes(Client& client, const std::string& path) {
   const Millis wait(client.request.number("wait", 0, limits::http_wait_ms).value_or(default_wait_ms));
   return gather(client, path, options_in(client.request, Scope::subtree), wait);
 }
 
-Task<Response> stream_events(Client& client, const std::string& path) {
+Coroutine<Response> stream_events(Client& client, const std::string& path) {
   const Request& request = client.request;
   StreamOptions options = options_in(request, Scope::subtree);
   options.delivery = Delivery{request.choice("delivery", {"every", "latest", "signal"}).value_or(0)};

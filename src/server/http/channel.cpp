@@ -29,7 +29,7 @@ Channel::~Channel() {
   if (session_ != nullptr) site_.member->on_disconnected(*session_);
 }
 
-Task<Done> Channel::open(const std::optional<Credentials>& login) {
+Coroutine<Done> Channel::open(const std::optional<Credentials>& login) {
   Buffer handshake;
   wire::write_frame(handshake, wire::ConnectRequest{.timeout_ms = session_timeout_ms}, kind_ == Kind::stale_reads);
   co_await exchange(handshake.view());  // A refusal closes the channel, so the answer tells nothing more.
@@ -45,7 +45,7 @@ Task<Done> Channel::open(const std::optional<Credentials>& login) {
   co_return Done{};
 }
 
-Task<Channel::Frame> Channel::exchange(std::string_view request, bool is_write) {
+Coroutine<Channel::Frame> Channel::exchange(std::string_view request, bool is_write) {
   if (request.size() - wire::length_bytes > site_.config.settings.max_request_bytes)
     throw Exception(Error::request_too_large);
   if (session_ == nullptr) throw Exception(Error::connection_loss);
@@ -67,7 +67,7 @@ void Channel::deliver() {
   site_.member->on_received(*session_, std::move(unsent_));
 }
 
-Task<Channel::Frame> Channel::next_batch() {
+Coroutine<Channel::Frame> Channel::next_batch() {
   for (;;) {
     while (const auto frame = take_frame(Error::connection_loss)) {
       if (frame->header.xid == wire::xid::stream) co_return *frame;

@@ -7,7 +7,7 @@
 #include "client/replies.hpp"
 #include "client/requests.hpp"
 #include "server/http/site.hpp"
-#include "server/http/task.hpp"
+#include "server/http/waiter.hpp"
 
 namespace rookery::http {
 
@@ -35,18 +35,18 @@ class Channel final : member::Link {
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  Task<Done> open(const std::optional<Credentials>& login);
+  Coroutine<Done> open(const std::optional<Credentials>& login);
 
   template <class Op>
-  Task<Outcome<typename Op::Reply>> call(const Op& operation) {
+  Coroutine<Outcome<typename Op::Reply>> call(const Op& operation) {
     return call_encoded<typename Op::Reply>(encode(operation, client::Chroot()));
   }
 
   template <class Reply>
-  Task<Outcome<Reply>> call_encoded(client::Request request) {
+  Coroutine<Outcome<Reply>> call_encoded(client::Request request) {
     const client::Chroot root;
     if (request.refusal != Error::ok) co_return {request.refusal};
-    Task<Frame> replying = exchange(request.frame, request.is_write);
+    Coroutine<Frame> replying = exchange(request.frame, request.is_write);
     std::string().swap(request.frame);  // The member has its own copy by now.
     const Frame reply = co_await replying;
     const client::Answer answer{.error = reply.header.error, .zxid = reply.header.zxid, .body = reply.body};
@@ -54,10 +54,10 @@ class Channel final : member::Link {
   }
 
   /// Sends a request and waits for its reply.
-  Task<Frame> exchange(std::string_view request, bool is_write = false);
+  Coroutine<Frame> exchange(std::string_view request, bool is_write = false);
   void post(std::string_view request);
   /// Waits for the next batch of a stream, and passes over replies.
-  Task<Frame> next_batch();
+  Coroutine<Frame> next_batch();
   /// Whether a watch has fired since the last call.
   bool take_event();
 

@@ -21,7 +21,7 @@ std::optional<Credentials> credentials_in(std::string_view authorization) {
 
 }  // namespace
 
-Task<Done> Client::log_in() {
+Coroutine<Done> Client::log_in() {
   const bool may_be_stale = request.flag("read_only");
   if (!site.member->is_serving() && !(may_be_stale && site.member->is_read_only()))
     throw HttpError(503, "NoQuorum",
@@ -43,7 +43,7 @@ Task<Done> Client::log_in() {
   co_return Done{};
 }
 
-Task<Done> Client::open_writer() {
+Coroutine<Done> Client::open_writer() {
   writer_until_ = Instant::max();
   if (!writer_ || !writer_->is_open()) {
     writer_ = std::make_unique<Channel>(site, peer, waiter, Channel::Kind::writes);
@@ -61,7 +61,7 @@ client::Request Client::guarded_write(wire::CzxidRequest condition, client::Requ
   return write;
 }
 
-Task<Done> Client::sync() {
+Coroutine<Done> Client::sync() {
   // The reader has no session, so the sync fails with session_expired. But it fails only after it has gone through the
   // log, and that is all that a sync is for.
   const Outcome<Done> outcome = co_await reader_->call(op::Sync());
@@ -69,7 +69,7 @@ Task<Done> Client::sync() {
   co_return Done{};
 }
 
-Task<Done> Client::await_event(Instant time) {
+Coroutine<Done> Client::await_event(Instant time) {
   alarm_ = time;
   while (!reader_->take_event() && site.now() < time) co_await waiter.sleep();
   alarm_ = Instant::max();
@@ -81,7 +81,7 @@ void Client::start_streaming(std::string_view type) {
   write_head(output, Response{.type = type}.with("X-Accel-Buffering", "no"), std::nullopt, false);
 }
 
-Task<Done> Client::drain() {
+Coroutine<Done> Client::drain() {
   while (!output.empty()) co_await waiter.sleep();
   co_return Done{};
 }

@@ -19,7 +19,7 @@ class Client {
 
   /// Each request must call this before the other functions. Throws HttpError or Exception if the request may not use
   /// the member.
-  Task<Done> log_in();
+  Coroutine<Done> log_in();
 
   Channel& reader() { return *reader_; }
   /// The same channel, for opening a stream or setting a watch. It is closed when the request ends, which ends those.
@@ -30,20 +30,20 @@ class Client {
   bool is_super_user() const { return reader_->is_open() && reader_->is_super_user(); }
 
   /// Waits until this member has applied every write that was acknowledged before.
-  Task<Done> sync();
+  Coroutine<Done> sync();
 
   template <class Op>
-  Task<Outcome<typename Op::Reply>> write(const Op& operation) {
+  Coroutine<Outcome<typename Op::Reply>> write(const Op& operation) {
     co_await open_writer();
     co_return co_await writer_->call(operation);
   }
 
   /// For a Set, a SetAcl or a Remove. If `czxid` is given, the write fails with `bad_version` unless its node has it.
   template <class Op>
-  Task<Outcome<typename Op::Reply>> write_if(std::optional<Zxid> czxid, const Op& operation) {
+  Coroutine<Outcome<typename Op::Reply>> write_if(std::optional<Zxid> czxid, const Op& operation) {
     if (!czxid) co_return co_await write(operation);
     co_await open_writer();
-    Task<Outcome<std::vector<PartResult>>> writing = writer_->call_encoded<std::vector<PartResult>>(
+    Coroutine<Outcome<std::vector<PartResult>>> writing = writer_->call_encoded<std::vector<PartResult>>(
         guarded_write({operation.path, *czxid}, encode(operation, client::Chroot())));
     const Outcome<std::vector<PartResult>> results = co_await writing;
     Outcome<typename Op::Reply> outcome{.error = results.error, .zxid = results.zxid};
@@ -54,12 +54,12 @@ class Client {
   }
 
   /// Waits until one of the reader's watches fires, but not beyond `time`.
-  Task<Done> await_event(Instant time);
+  Coroutine<Done> await_event(Instant time);
 
   /// Sends the head of a response that has no length. Its body is written to `output`, and ends with the connection.
   void start_streaming(std::string_view type);
   /// Waits until the socket has taken all of `output`.
-  Task<Done> drain();
+  Coroutine<Done> drain();
 
   HttpError http_error_for(Error error) const { return {error, !request.header("Authorization").empty()}; }
 
@@ -80,7 +80,7 @@ class Client {
   std::size_t gathered_bytes = 0;  ///< The memory that the route holds while it is suspended.
 
  private:
-  Task<Done> open_writer();
+  Coroutine<Done> open_writer();
   /// Makes a multi of a check_czxid and then `write`.
   static client::Request guarded_write(wire::CzxidRequest condition, client::Request write);
 

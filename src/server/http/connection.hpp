@@ -63,7 +63,7 @@ class Connection {
   /// The connection is closed unless the client starts a request, finishes one, or reads some output by this time.
   Instant deadline_;
   Client client_;
-  std::optional<Task<Response>> answering_;
+  std::optional<Coroutine<Response>> answering_;
 };
 
 }  // namespace rookery::http

@@ -10,7 +10,7 @@ namespace rookery::http {
 namespace {
 
 template <class Op>
-Task<Response> ask(Client& client, Op question) {
+Coroutine<Response> ask(Client& client, Op question) {
   const Outcome<typename Op::Reply> answer = co_await client.reader().call(question);
   co_return json_response(serialize(json::value_of(answer.value())));
 }
@@ -27,30 +27,30 @@ SessionId session_in(std::string_view text) {
 
 }  // namespace
 
-Task<Response> show_status(Client& client, const std::string& /*path*/) { return ask(client, op::ListMembers()); }
+Coroutine<Response> show_status(Client& client, const std::string& /*path*/) { return ask(client, op::ListMembers()); }
 
-Task<Response> list_sessions(Client& client, const std::string& /*path*/) {
+Coroutine<Response> list_sessions(Client& client, const std::string& /*path*/) {
   const std::optional<std::string_view> after = client.request.text("after");
   return ask(client, op::ListSessions(after ? session_in(*after) : SessionId{}, limit_in(client.request)));
 }
 
-Task<Response> expire_session(Client& client, const std::string& path) {
+Coroutine<Response> expire_session(Client& client, const std::string& path) {
   const op::ExpireSession expiry(session_in(std::string_view(path).substr(1)));
   const Outcome<Done> outcome = co_await client.reader().call(expiry);
   outcome.check();
   co_return Response{204};
 }
 
-Task<Response> inspect_lock(Client& client, const std::string& path) {
+Coroutine<Response> inspect_lock(Client& client, const std::string& path) {
   return ask(client, op::InspectLock(path, limit_in(client.request)));
 }
 
-Task<Response> list_watches(Client& client, const std::string& path) {
+Coroutine<Response> list_watches(Client& client, const std::string& path) {
   const Request& request = client.request;
   return ask(client, op::ListWatches(path, std::string(request.text("after").value_or("")), limit_in(request)));
 }
 
-Task<Response> list_hot_paths(Client& client, const std::string& /*path*/) {
+Coroutine<Response> list_hot_paths(Client& client, const std::string& /*path*/) {
   return ask(client, op::ListHotPaths(limit_in(client.request)));
 }
 

@@ -56,7 +56,7 @@ std::string describe(std::string_view path, json::object fields, const Stat& sta
   return serialize(fields);
 }
 
-Task<Response> read_node_now(Client& client, const std::string& path) {
+Coroutine<Response> read_node_now(Client& client, const std::string& path) {
   Outcome<Node> read = co_await client.reader().call(op::Get(path));
   if (!read) co_return failure_of(client, read);
   const std::string tag = data_tag(read->stat);
@@ -68,7 +68,7 @@ Task<Response> read_node_now(Client& client, const std::string& path) {
   co_return at(read.zxid, json_response(describe(path, std::move(fields), read->stat, read.zxid)).with("ETag", tag));
 }
 
-Task<Response> list_children_now(Client& client, const std::string& path) {
+Coroutine<Response> list_children_now(Client& client, const std::string& path) {
   const Request& request = client.request;
   const PageOptions options{
       static_cast<std::uint32_t>(request.number("limit", 1, limits::http_items).value_or(default_children)),
@@ -107,8 +107,9 @@ std::string watch_children(std::string_view path) {
 
 /// Repeats `read` until its answer is not 304, or the request's `wait` is over. Between reads it alternately sets a
 /// watch and waits for that watch, so no change is missed. Every answer is a fresh read, under the ACL of that moment.
-Task<Response> long_poll(Client& client, const std::string& path, Task<Response> (*read)(Client&, const std::string&),
-                         std::string (*watch)(std::string_view)) {
+Coroutine<Response> long_poll(Client& client, const std::string& path,
+                              Coroutine<Response> (*read)(Client&, const std::string&),
+                              std::string (*watch)(std::string_view)) {
   const Millis wait(client.request.number("wait", 0, limits::http_wait_ms).value_or(0));
   const Instant end = client.site.now() + wait;
   for (bool is_watching = false;; is_watching = !is_watching) {
@@ -189,8 +190,8 @@ struct Expected {
   std::optional<Zxid> czxid;
 };
 
-Task<Expected> expected_by_conditions(Client& client, const std::string& path, std::string (*tag_of)(const Stat&),
-                                      std::int32_t Stat::* version) {
+Coroutine<Expected> expected_by_conditions(Client& client, const std::string& path, std::string (*tag_of)(const Stat&),
+                                           std::int32_t Stat::* version) {
   const Request& request = client.request;
   if (!request.header("If-None-Match").empty())
     throw bad_request("the only If-None-Match of a write is *, alone, to create a node with PUT");
@@ -221,7 +222,7 @@ void check_write(const Request& request, Error error) {
 
 /// Sets the node's data, or creates the node if it is missing. Reading first avoids a failed write in the log. If
 /// another client creates or deletes the node in between, the other kind of write is tried.
-Task<Response> set_or_create(Client& client, const op::Create& create) {
+Coroutine<Response> set_or_create(Client& client, const op::Create& create) {
   constexpr int most_attempts = 4;
   const Outcome<std::optional<Stat>> found = co_await client.reader().call(op::Exists(create.path));
   bool exists = !found || found.payload.has_value();
@@ -240,15 +241,15 @@ Task<Response> set_or_create(Client& client, const op::Create& create) {
 
 }  // namespace
 
-Task<Response> read_node(Client& client, const std::string& path) {
+Coroutine<Response> read_node(Client& client, const std::string& path) {
   return long_poll(client, path, read_node_now, watch_data);
 }
 
-Task<Response> list_children(Client& client, const std::string& path) {
+Coroutine<Response> list_children(Client& client, const std::string& path) {
   return long_poll(client, path, list_children_now, watch_children);
 }
 
-Task<Response> read_acl(Client& client, const std::string& path) {
+Coroutine<Response> read_acl(Client& client, const std::string& path) {
   const Outcome<NodeAcl> read = co_await client.reader().call(op::GetAcl(path));
   if (!read) co_return failure_of(client, read);
   const std::string tag = acl_tag(read->stat);
@@ -258,7 +259,7 @@ Task<Response> read_acl(Client& client, const std::string& path) {
   co_return at(read.zxid, json_response(describe(path, std::move(fields), read->stat, read.zxid)).with("ETag", tag));
 }
 
-Task<Response> put_node(Client& client, const std::string& path) {
+Coroutine<Response> put_node(Client& client, const std::string& path) {
   const Request& request = client.request;
   op::Create create = take_creation(client, path, {"data", "encoding", "acl"});
   const bool must_exist = !request.header("If-Match").empty() || request.text("version");
@@ -278,7 +279,7 @@ Task<Response> put_node(Client& client, const std::string& path) {
   co_return written(path, set.payload, data_tag(set.payload));
 }
 
-Task<Response> create_node(Client& client, const std::string& path) {
+Coroutine<Response> create_node(Client& client, const std::string& path) {
   const Request& request = client.request;
   // A form on another site cannot send these two types. That protects even a browser too old to send an Origin header.
   if (!request.has_type(json_type) && !request.has_type(bytes_type))
@@ -290,7 +291,7 @@ Task<Response> create_node(Client& client, const std::string& path) {
   co_return created(made.value());
 }
 
-Task<Response> delete_node(Client& client, const std::string& path) {
+Coroutine<Response> delete_node(Client& client, const std::string& path) {
   const Expected expected = co_await expected_by_conditions(client, path, data_tag, &Stat::version);
   const op::Remove operation(path, expected.version);
   const Outcome<Done> removed = co_await client.write_if(expected.czxid, operation);
@@ -298,7 +299,7 @@ Task<Response> delete_node(Client& client, const std::string& path) {
   co_return Response{204};
 }
 
-Task<Response> put_acl(Client& client, const std::string& path) {
+Coroutine<Response> put_acl(Client& client, const std::string& path) {
   op::SetAcl operation(path, acl_in(fields_of(client.request, {"acl"}).if_contains("acl")));
   client.gathered_bytes = 2 * client.request.body.size();
   const Expected expected = co_await expected_by_conditions(client, path, acl_tag, &Stat::aversion);
@@ -308,7 +309,7 @@ Task<Response> put_acl(Client& client, const std::string& path) {
   co_return written(path, set.payload, acl_tag(set.payload));
 }
 
-Task<Response> who_am_i(Client& client, const std::string& /*path*/) {
+Coroutine<Response> who_am_i(Client& client, const std::string& /*path*/) {
   const op::WhoAmI question;
   const Outcome<std::vector<Identity>> known = co_await client.reader().call(question);
   json::object fields;

@@ -24,7 +24,7 @@ constexpr std::string_view page_policy =
 struct Route {
   std::string_view method;
   std::string_view name;  ///< The part after /v1. If it ends in a slash, a node's path follows.
-  Task<Response> (*answer)(Client&, const std::string&);
+  Coroutine<Response> (*answer)(Client&, const std::string&);
   std::string_view parameters;  ///< The allowed query parameters, separated by spaces.
   bool needs_super_user = false;
 
@@ -102,7 +102,7 @@ void check_access(const Route& route, const Client& client) {
   }
 }
 
-Task<Response> run_route(const Route& route, Client& client, std::string_view rest) {
+Coroutine<Response> run_route(const Route& route, Client& client, std::string_view rest) {
   const std::string path(rest);
   check_parameters(route, client.request);
   check_conditions(client.request);
@@ -112,7 +112,7 @@ Task<Response> run_route(const Route& route, Client& client, std::string_view re
   co_return co_await route.answer(client, path);
 }
 
-Task<Response> answer_api(Client& client, std::string_view path) {
+Coroutine<Response> answer_api(Client& client, std::string_view path) {
   const std::string_view method = client.request.is_read() ? "GET" : std::string_view(client.request.method);
   std::vector<std::string_view> allowed;
   for (const Route& route : routes) {
@@ -126,7 +126,7 @@ Task<Response> answer_api(Client& client, std::string_view path) {
 
 /// Whether the request logs in as the super user. This is for routes that are open to everyone, so a failed login is
 /// treated as no login and not as an error.
-Task<bool> proves_super_user(Client& client) {
+Coroutine<bool> proves_super_user(Client& client) {
   if (client.request.header("Authorization").empty() && client.peer.certified_subject.empty()) co_return false;
   try {
     co_await client.log_in();
@@ -136,7 +136,7 @@ Task<bool> proves_super_user(Client& client) {
   }
 }
 
-Task<Response> answer_command(Client& client, std::string_view name) {
+Coroutine<Response> answer_command(Client& client, std::string_view name) {
   const bool is_super_user = co_await proves_super_user(client);
   std::optional<std::string> text = admin::answer_command(client.site.view(), name, is_super_user);
   if (!text) throw HttpError(404, "NotFound", "the commands are ruok, monitor, stats, server_stats and leader");
@@ -166,7 +166,7 @@ Response error_response(const Request& request, const HttpError& error) {
 
 }  // namespace
 
-Task<Response> answer(Client& client) {
+Coroutine<Response> answer(Client& client) {
   try {
     const config::HttpSettings& settings = client.site.config.http;
     if (settings.requires_tls && !client.peer.is_encrypted) throw forbidden("this port serves only HTTPS");

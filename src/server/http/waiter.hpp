@@ -9,8 +9,7 @@
 namespace rookery::http {
 
 /// What a route or one of its steps returns. A request that has nothing to wait for is answered without suspending.
-template <class T>
-using Task = rookery::detail::Coroutine<T>;
+using rookery::detail::Coroutine;
 
 /// Suspends a connection's current request until something happens that may let it continue. A wake-up does not say
 /// what happened, so the request calls `sleep` in a loop and checks its own condition.
