@@ -62,7 +62,7 @@ class Level {
  private:
   Listing listing_;
   bool has_ended_ = false;
-  /// The prefetched listings of those among the first `looked_at_` children that may have children.
+  /// The prefetched listings. Each of the first `looked_at_` children has one, if `may_have_children` is true for it.
   std::list<Listing> opened_;
   std::size_t looked_at_ = 0;
 };

@@ -46,8 +46,8 @@ Client::Owner::~Owner() {
     engine->close([](const Outcome<Done>& /*closed*/) {}, run_inline);
     return;
   }
-  // Receive the result of the close on the callback thread, if this is not that thread. All earlier callbacks have then
-  // finished, so the caller can safely destroy the objects that they use.
+  // Unless this destructor runs on the callback thread, it waits for the close's callback to run on that thread. All
+  // earlier callbacks have then finished, so the caller can safely destroy the objects that they use.
   const bool can_wait_for_callbacks = !engine->loop()->on_callback_thread();
   block_on<Done>([&](Callback<Done> callback, const Executor& at_once) {
     engine->close(std::move(callback), can_wait_for_callbacks ? Executor() : at_once);

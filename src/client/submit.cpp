@@ -79,8 +79,9 @@ class TypedCall final : public UserCall {
  private:
   void complete(const Answer& answer) override {
     Outcome<Reply> outcome = decode_reply(request, answer, engine_->chroot(), std::move(reply));
-    // Everything that the user owns moves into the task, because a cancelled call stays in the pipeline until its reply
-    // arrives. The reservation is released first, so that the callback can submit another request.
+    // A cancelled call stays in the pipeline until its reply arrives, and must not keep the user's callback or executor
+    // alive for that long. So they are moved out of the call here. The reservation is released first, so that the
+    // callback can submit another request.
     engine_->loop()->deliver(std::exchange(executor_, {}),
                              [reservation = std::move(reservation_), callback = std::move(callback_),
                               outcome = std::move(outcome)]() mutable {

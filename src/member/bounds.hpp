@@ -40,7 +40,8 @@ std::string_view name_of(Bound bound);
 class Bounds {
  public:
   void note(Bound bound, Instant now);
-  /// Also logs the refusal. Each bound has its own limit on lines, so that a flood at one cannot hide another.
+  /// Also logs the refusal. Each bound has its own rate limit for log lines, so that many refusals at one bound cannot
+  /// hide those at another.
   void note_refusal(Bound bound, std::string_view client_address, Instant now);
   std::uint64_t count(Bound bound) const { return tallies_[static_cast<std::size_t>(bound)].count; }
 

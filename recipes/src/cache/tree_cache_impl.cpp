@@ -74,8 +74,8 @@ CacheStatus TreeCacheImpl::status() const {
   const std::uint64_t session_changes = session_changes_;
   lock.unlock();
 
-  // After the process was paused, the client knows from its clock that the session is in doubt before the worker is
-  // told.
+  // After a pause of the process, the worker may not have been told yet that the session is in doubt. The client knows
+  // that at once from its clock, so it is asked directly.
   if (const Status session = client.status();
       status.state == CacheState::synchronised && session.changes != session_changes) {
     status.state = CacheState::stale;

@@ -57,9 +57,9 @@ int export_data(const Arguments& arguments) {
                               arguments.backup ? "take a newer backup" : "this member was behind, so export another"));
   }
 
-  // ZooKeeper's zxids must continue above any that Rookery has used. Rookery's zxid is a plain counter, so it may be
-  // near the end of what ZooKeeper reads as an epoch, and may have advanced since a backup. So a whole epoch is
-  // skipped.
+  // ZooKeeper's zxids must continue above any that Rookery has used. Rookery's zxid is a plain 64-bit counter, whose
+  // upper 32 bits ZooKeeper reads as the epoch. The lower bits may be about to overflow, and Rookery may have used more
+  // zxids since a backup was taken. So the next epoch may be in use already, and the snapshot starts the one after it.
   const offline::Path path =
       offline::snapshot_path(target, offline::start_of_epoch(offline::epoch_of(machine.last_zxid()) + 2));
   create_directories(path.parent_path());

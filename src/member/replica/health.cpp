@@ -12,7 +12,7 @@ using namespace std::chrono_literals;
 
 /// The share of a time limit from which a member counts as strained.
 constexpr double strain_threshold = 0.5;
-/// A checkpoint that would exceed `checkpoint_time_limit` at this speed gets the time that it needs at this speed.
+/// A checkpoint's time limit is its size divided by this speed, or `checkpoint_time_limit` if that is longer.
 constexpr std::size_t min_checkpoint_bytes_per_second = 10 * limits::mib;
 static_assert(min_checkpoint_bytes_per_second * (checkpoint_time_limit / 1s) == 50 * limits::mib,
               "health.hpp and docs/ensemble.md give this size.");
@@ -49,8 +49,8 @@ void Health::on_checkpoint_started(std::size_t bytes, Instant now) {
 }
 
 void Health::on_resumed(Instant now) {
-  // A process that is paused again and again must still be diagnosed. So a pause starts the time for reporting writes
-  // only if there has been a diagnosis since that time was last started.
+  // A process that is paused again and again must still be diagnosed. Each pause would put `diagnose` off by
+  // `time_to_report_writes`, so a further pause does that only if a diagnosis has been made in between.
   if (!resumed_at_) resumed_at_ = now;
   others_serve_since_.reset();
 }

@@ -113,7 +113,7 @@ bool ClientSession::clear_output() {
 
   const Instant now = service_.now.steady;
   const bool is_stale = now - confirmed_at_ > replica::reply_window(timeout());
-  // A session that has ended has no lease to outlast, and neither has a local one.
+  // The check is skipped for a session that has ended and for a local (read-only) one, because neither has a lease.
   if (is_stale && service_.machine.find_session(caller.session) != nullptr) {
     replica::SessionTracker& tracker = replica_.session_tracker();
     if (has_uncleared_reply_) {
@@ -141,7 +141,7 @@ void ClientSession::send_output() {
   traffic_.sent += frames;
   service_.traffic.sent += frames;
   if (output.can_hand_over() && clear_output()) link_->send(output.hand_over());
-  // An event that an ACL has withheld takes a number, but leaves nothing to send.
+  // An event that an ACL has withheld still advances `last_event`, but leaves nothing to send.
   if (!output.has_queued()) cleared_event_ = last_event;
 }
 

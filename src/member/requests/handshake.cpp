@@ -67,7 +67,7 @@ void take_handshake(ClientSession& client, std::string_view frame, const Service
                           proposals);
   }
 
-  // Slow disks can hold the command up for long, and the session must not expire meanwhile.
+  // On slow disks the attach_session command can take long to commit, and the session must not expire meanwhile.
   const state::Session* session = service.machine.find_session(request.session);
   if (session != nullptr && session->has_password(request.password))
     replica.session_tracker().touch(request.session, service.now.steady);

@@ -31,8 +31,8 @@ bool is_valid(const wire::AclEntryView& entry, std::span<const std::string> extr
   return is_anyone(entry) || std::ranges::find(extra_schemes, entry.scheme) != extra_schemes.end();
 }
 
-/// Whether the scheme `auth` in an ACL stands for this identity. It covers neither the client's address nor the mark of
-/// the super user.
+/// Whether the scheme `auth` in an ACL stands for this identity. `auth` stands for every identity except the client's
+/// address (`ip`) and the identity that marks the super user (`super`).
 bool is_login(const Identity& identity) { return identity.scheme != "ip" && identity.scheme != "super"; }
 
 }  // namespace

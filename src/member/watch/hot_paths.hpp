@@ -24,7 +24,7 @@ class HotPaths {
   /// A longer path is cut to this length before its notifications are counted.
   static constexpr std::size_t path_bytes = 1'024;
   /// A path is popular on a member if it has at least this many watchers there. A path with 1,000 watchers in the whole
-  /// ensemble is then popular on at least one member, if there are no more than 15.
+  /// ensemble is then popular on at least one member, if the ensemble has at most 15 members.
   static constexpr std::size_t popular_watchers = 64;
 
   struct Counts {

@@ -12,7 +12,7 @@
 namespace rookery::watch {
 
 /// Looks up the last change of each watched path in the tree and in the index of removals. Its work does not depend
-/// on how often those paths changed, or on what else did.
+/// on how often those paths changed, or on changes to other paths.
 ///
 /// Changes are found in the order of their paths but must be sent in the order of their zxids, so the lookup has to
 /// hold them all until it ends. If they exceed 512 KiB, it narrows its range of zxids and keeps only the older half.

@@ -32,7 +32,8 @@ class Streams {
   Error close(const Watcher& watcher, std::uint64_t id);
   void close_all(const Watcher& watcher);
 
-  /// Must be called for each change before it is appended to the history, because a woken stream starts at the head.
+  /// Must be called for each change before it is appended to the history, because a woken stream starts to read at the
+  /// history's current end.
   void wake(std::string_view path, Zxid zxid) {
     if (!by_path_.empty()) wake_parked(path, zxid);
   }

@@ -25,7 +25,7 @@ class Listener {
   Listener(net::Loop& loop, const config::Config& config);
   ~Listener();
 
-  /// May be called again with the member's successor, after `close_connections`.
+  /// May be called again after `close_connections`, with the new Member that is made when a snapshot is installed.
   void start(member::Member& member);
   /// Closes all connections without telling the member, which is about to be destroyed.
   void close_connections();
@@ -65,7 +65,7 @@ class Listener {
   std::unique_ptr<Transport::Shared> shared_ = std::make_unique<Transport::Shared>();
   ConnectionCounts counts_;
   absl::flat_hash_map<Connection*, std::unique_ptr<Connection>> open_;
-  std::vector<std::unique_ptr<Connection>> closed_;  ///< These are destroyed once their calls have returned.
+  std::vector<std::unique_ptr<Connection>> closed_;  ///< Destroyed later, since they may still be on the call stack.
 };
 
 }  // namespace rookery::server

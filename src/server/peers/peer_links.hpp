@@ -19,9 +19,9 @@ namespace rookery::server {
 
 /// The links to the other members, over TCP.
 ///
-/// A connection comes either from the PeerPort or from the PeerDialler of a listed member. PeerConnection runs its
-/// handshake, which makes at most one connection with each member the link. This class owns all of those, and keeps the
-/// table of links.
+/// A connection comes either from the PeerPort or from the PeerDialler of a listed member. PeerConnection runs the
+/// handshake. Of the connections with one member, the handshake picks at most one to be the link. This class owns the
+/// port, the diallers and the connections, and keeps the table of links.
 ///
 /// The caller must send something on each link about every 100 ms, because a link that is silent for 5 s is closed.
 class PeerLinks final : public replica::PeerNetwork, private PeerConnection::Owner {
@@ -42,7 +42,7 @@ class PeerLinks final : public replica::PeerNetwork, private PeerConnection::Own
   ~PeerLinks();
 
   /// Existing links stay open, even with members that are no longer listed. If `peers` does not list this member, the
-  /// port stays where it is.
+  /// peer port keeps its current address.
   void set_peers(const Roster& peers) override;
   std::string objection_to(const ServerLine& peer) override;
   Millis discovery_time() override;

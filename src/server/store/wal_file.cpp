@@ -12,8 +12,9 @@ using rocksdb::IODebugContext;
 using rocksdb::IOOptions;
 using rocksdb::IOStatus;
 
-/// Zeros are written only while the average sync is smaller than this. Larger syncs gain little, and writing every byte
-/// twice would slow down a disk that is short of bandwidth.
+/// The WAL file is extended with zeros ahead of its appends (wal_file.hpp says why) only while the average sync covers
+/// fewer bytes than this. Larger syncs gain little, and writing every byte twice would slow down a disk that is short
+/// of bandwidth.
 constexpr std::uint64_t small_sync_bytes = 64 << 10;
 constexpr std::size_t zero_step_bytes = 512 << 10;
 
