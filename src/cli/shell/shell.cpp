@@ -188,7 +188,7 @@ class Shell {
         {"close", "End the session", {}, plain([this] { close(); })},
         {"redo",
          "Run an earlier line again; history without a path lists them",
-         {required({"NUMBER", "", number.get(), "The line's"})},
+         {required({"NUMBER", "", number.get(), "The number of the line in the history"})},
          [this, number] { return redo(*number); }},
         {"version", "Print this program's version", {}, plain([] { fmt::print("rookery {}\n", ROOKERY_VERSION); })},
         {"help",
@@ -232,7 +232,9 @@ Command shell_command() {
           },
       .examples = {{"rookery shell --server zk1:2181", "With a history, and completion on Tab"},
                    {"rookery shell < setup.txt", "A script; the status is that of the line that failed"}},
-      .details = "The history is kept in ~/.rookery_history, or in the file that ROOKERY_HISTORY names; empty is none.",
+      .details =
+          "The history is kept in ~/.rookery_history, or in the file that ROOKERY_HISTORY names. "
+          "If that variable is empty, no history is kept.",
   };
 }
 

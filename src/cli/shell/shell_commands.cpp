@@ -179,7 +179,8 @@ Command remove_watches_command(ShellWatches& watches) {
               {"-p,--persistent", "", &persistent, "That of addWatch -m PERSISTENT"},
               {"-r,--recursive", "", &recursive, "That of addWatch"},
               {"-a,--all", "", &arguments->all, "Of any kind, which is the default"},
-              {"-l,--locally", "", &arguments->locally, "Also without a connection, which is always so"},
+              {"-l,--locally", "", &arguments->locally,
+               "Accepted as in zkCli. Watches are removed even without a connection"},
           },
           [arguments, &watches] {
             const std::string path = node_path(arguments->path);
@@ -245,7 +246,7 @@ std::vector<Command> session_commands(ShellWatches& watches) {
                               [](const Client& client, const std::string& path) {
                                 fmt::print("{}\n", reply_of(client.call(op::CountDescendants(path)), path));
                               }),
-                      on_path("getEphemerals", "List this session's ephemeral nodes whose paths start so",
+                      on_path("getEphemerals", "List this session's ephemeral nodes whose paths start with PATH",
                               [](const Client& client, const std::string& path) {
                                 std::vector<std::string> paths = reply_of(client.call(op::GetEphemerals(path)), path);
                                 std::ranges::sort(paths);
