@@ -59,7 +59,7 @@ enum class Error : std::int32_t {
   queue_full = -0x5304,         ///< Too many requests are pending; this one was not sent.
   request_too_large = -0x5305,  ///< The request exceeds `max_request_bytes`, and was not sent.
   reply_too_large = -0x5306,    ///< The reply was over the client's limit, and was skipped.
-  events_dropped = -0x5307,     ///< A watch's queue overflowed here. Read the watched nodes again.
+  events_dropped = -0x5307,     ///< Stands in for events lost from a full watch queue. Read the nodes again.
 
   // The recipes report the following errors.
   sequence_exhausted = -0x5400,  ///< A directory has no sequence numbers left. A Rookery server reports this too.

@@ -260,7 +260,7 @@ class AsioLoop final : public Loop, public std::enable_shared_from_this<AsioLoop
 
   std::mutex callbacks_mutex_;
   std::condition_variable callbacks_due_;
-  std::vector<Task> callbacks_;  ///< Bounded by `max_pending_requests` and by the limits of the feeds.
+  std::vector<Task> callbacks_;  ///< Bounded by `max_pending_requests` and by each `Feed`'s queue limit.
   bool io_ended_ = false;
 };
 

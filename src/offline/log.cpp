@@ -32,16 +32,18 @@ std::optional<std::string_view> intact_payload(std::string_view rest) {
   return payload;
 }
 
-/// Tells an entry that a crash cut off from a damaged one. `written` runs from the start of an entry that is not intact
-/// to the padding at the end of the file. Returns true if those bytes can be the beginning of a single entry.
+/// Decides whether a broken entry was cut short by a crash, or is damaged. `written` runs from the start of an entry
+/// that is not intact to the padding at the end of the file. Returns true if those bytes can be the beginning of a
+/// single entry.
 bool is_torn(std::string_view written) {
   if (written.size() <= entry_header_bytes) return true;
   const auto sum = wire::load<std::uint64_t>(written.data());
   const auto length = wire::load<std::int32_t>(written.data() + sizeof sum);
   const std::string_view payload = written.substr(entry_header_bytes);
   if (!std::in_range<std::uint32_t>(sum) || std::cmp_greater(payload.size(), length)) return false;
-  // The length reaches into the padding, but a damaged length can do that too. If only the length is damaged, the
-  // checksum matches a shorter payload. If more is damaged, an intact entry follows somewhere.
+  // By its length field, the entry extends into the padding. A crash causes that, but so can a damaged length field. If
+  // only the length is damaged, the checksum matches a shorter payload. If more is damaged, an intact entry follows
+  // somewhere.
   std::uint32_t so_far = adler_sum({});
   for (std::size_t at = 0; at < payload.size(); ++at) {
     if (payload[at] == end_of_entry && (so_far == sum || intact_payload(payload.substr(at + 1)))) return false;

@@ -37,8 +37,9 @@ bool leads_to(int descriptor, std::uint16_t port) {
 ClientGroup::ClientGroup(Context& context, std::size_t wanted) : context_(context) {
   const std::size_t possible = fit_to_descriptors(wanted);
   if (!grow_to(possible, connect_batch)) {
-    // ZooKeeper can exceed its limit when clients connect at the same time, and would not accept them all again after a
-    // cut. So drop the last group, and connect the rest one by one.
+    // When clients connect at the same time, ZooKeeper can admit more than its connection limit allows. It would not
+    // admit them all again after the drill cuts their connections. So drop the last group, and connect the rest one by
+    // one.
     clients_.erase(clients_.end() - std::min(clients_.size(), connect_batch), clients_.end());
     if (!grow_to(possible, 1)) {
       context.caveat(fmt::format("the server took only {} of {} clients: raise its maxClientCnxns, or its ulimit -n",
@@ -59,8 +60,8 @@ std::size_t ClientGroup::fit_to_descriptors(std::size_t wanted) {
   return room;
 }
 
-/// Connects clients in groups of `at_once`. The last client connects alone, which proves that the server's limit allows
-/// them all.
+/// Connects clients in groups of `at_once`. A group can slip past ZooKeeper's connection limit, so the last client
+/// connects alone. If that client is admitted, all the clients fit within the limit.
 bool ClientGroup::grow_to(std::size_t size, std::size_t at_once) {
   while (clients_.size() < size) {
     if (!admit(std::clamp<std::size_t>(size - clients_.size() - 1, 1, at_once))) return false;

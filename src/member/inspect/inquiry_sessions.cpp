@@ -23,7 +23,8 @@ void add_details(const ClientSession& connection, const Service& service, Sessio
   }
 }
 
-/// The sessions themselves are replicated state. The other members are asked only which of them they have connected.
+/// The sessions themselves are replicated state. So each other member is asked only about its connections for those
+/// sessions.
 class SessionsInquiry final : public Inquiry {
  public:
   SessionsInquiry(wire::pb::ListSessions asked, const Service& service) : asked_(std::move(asked)), service_(service) {}
@@ -88,7 +89,8 @@ class ExpiryInquiry final : public Inquiry {
     if (session == nullptr) {
       if (has_synced_) return refuse(asker, Error::unknown_session);
       has_synced_ = true;
-      // The session may exist, and this member be behind. No session has attach 0, so this command acts as a sync.
+      // This member may be too far behind to know the session, so it syncs and then looks again. The command below acts
+      // as that sync: it goes through the log but expires nothing, because no session has the attach number 0.
       return Expiry{state::command::expire_session_body(id_, 0, 0)};
     }
     if (!is_ordered_) {

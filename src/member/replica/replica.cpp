@@ -123,8 +123,8 @@ bool Replica::notice_pause() {
 /// The order is required:
 ///
 /// 1. The driver learns the state of the links before it checks its timeouts, which depend on that state.
-/// 2. The steps that can change the term, the leader or the membership come before the condition is worked out.
-/// 3. The decision to transfer leadership and the status both use the new condition.
+/// 2. The steps that can change the term, the leader or the membership come before `update_condition`.
+/// 3. The decision to transfer leadership and the status both use the updated Condition (this member's health).
 void Replica::tick() {
   const Instant now = now_.steady;
   driver_.set_slow_link_allowance(quorum_.slow_link_allowance());
@@ -195,7 +195,8 @@ std::uint64_t Replica::log_bytes_kept_for(const Peers::Peer* peer, std::size_t c
       peer != nullptr && peer->last_progress && now_.steady - *peer->last_progress < catch_up_timeout;
   if (!makes_progress || !environment_.safeguards().keep(Safeguard::keep_log_for_returning_member)) return min_bytes;
   const std::uint64_t useful = std::max<std::uint64_t>(max_kept_bytes, max_kept_tree_sizes * machine_.tree().bytes());
-  // No more is kept than is still free, so the kept log takes at most half of the room that the volume would have.
+  // The kept log may be no larger than the volume's remaining free space. So it takes at most half of the space that
+  // would be free without it.
   return std::max(min_bytes, std::min(useful, environment_.free_log_bytes()));
 }
 

@@ -38,8 +38,9 @@ bool SessionTracker::confirm(SessionId session, Instant now) {
   return false;
 }
 
-/// A follower does not delay the event by a round trip to the leader. It reports the event afterwards, and the leader
-/// allows for reports that it may have missed: see `last_unreported_event`.
+/// A follower sends a watch event to its client without first asking the leader to extend the session's lease. It
+/// reports the event to the leader afterwards. If such a report may have been lost, the leader delays the expiry: see
+/// `last_unreported_event`.
 bool SessionTracker::cover_event(SessionId session, Instant confirmed, Millis timeout, Instant now) {
   if (!safeguards_.keep(Safeguard::count_events_as_contact)) return true;
   if (now - confirmed > event_window(timeout)) return false;
@@ -107,7 +108,8 @@ void SessionTracker::on_confirm(const pb::Sessions& confirm, Instant now) {
     unconfirmed_.erase(SessionId{id});
     confirmed_(SessionId{id}, as_of);
   }
-  // The report that the leader has answered listed every unacknowledged event from before its stamp.
+  // This confirmation answers a report that listed every unacknowledged event sent before `as_of`. So the leader now
+  // knows of those events.
   absl::erase_if(unreported_events_, [as_of](const auto& event) { return event.second < as_of; });
   if (unreported_events_.empty()) {
     unreported_since_.reset();
@@ -153,7 +155,8 @@ void SessionTracker::on_touch(MemberId from, const pb::Sessions& touch, Instant 
   }
   for (const std::int64_t id : touch.notified()) leases_.renew_for_event(SessionId{id}, now);
   if (!quorum_.leads_with_majority(now)) return;
-  // The leader can promise nothing as of a time after its own lease, so it backdates the confirmation by the excess.
+  // A leader may confirm sessions only as of a time within its own lease. If that lease has already ended, the
+  // confirmation is backdated by the time since it ended.
   confirm.set_stamp(stamp_of(time_of(touch.stamp()) - quorum_.time_past_lease(now)));
   peers_.send(from, envelope);
 }

@@ -14,7 +14,8 @@ Error check_request(const ClientSession& client, std::string_view body) {
   if (client.is_local()) return Error::not_read_only;
   const auto page = wire::decode<std::uint64_t>(body);
   if (!page) return Error::marshalling_error;
-  // A client that has reconnected must not get the rest of another checkpoint.
+  // Pages must be read in order, from 0 on each connection. Otherwise a client that has reconnected could continue its
+  // backup with the pages of a different checkpoint.
   return *page == (client.backup ? client.backup->next_page : 0) ? Error::ok : Error::bad_arguments;
 }
 
@@ -37,7 +38,8 @@ Error read_page(ClientSession& client, std::string_view body, LogIndex applied, 
 
   if (!backup.reader) backup.reader = host.read_snapshot();
   RecordSet records = backup.reader->read(limits::page_bytes);
-  // A backup has no history, so it needs no index of it. Those records come last.
+  // A backup has no history, so the records of the history's index are dropped. They come last in a checkpoint, so a
+  // page that is left empty marks the end.
   std::erase_if(records.records(),
                 [](const RecordSet::Record& record) { return record.table == Table::history_index; });
   ++backup.next_page;

@@ -8,7 +8,8 @@ namespace {
 
 using Phase = ClientSession::Phase;
 
-/// When a large reply does not fit, the clients that hold the buffers get this long to read theirs.
+/// When a large reply does not fit in the free buffer space, the member closes clients that have held buffers for this
+/// long. Until then, those clients have time to read their replies.
 constexpr Millis time_to_read{5'000};
 /// A member without a quorum keeps its clients waiting for at most this long after its last contact with a leader.
 /// ZooKeeper's usual `syncLimit` comes to the same time.
@@ -190,7 +191,8 @@ void ClientSessions::send(ClientSession& client) {
   sending_to_ = nullptr;
 
   const bool has_progressed = client.output.take_progress();
-  // While the member takes no input from the client, it cannot see the client's pings. Reading counts in their place.
+  // While the member takes no input from the client, it cannot see the client's pings. So when the client reads its
+  // output, that counts as a sign of life instead.
   if (has_progressed && client.share.wait != Wait::input) client.note_sign_of_life();
 
   if (client.phase() == Phase::finishing && client.output.empty() && client.queue.empty()) return client.close();

@@ -31,8 +31,9 @@ std::string objection_to(const state::Reconfig& change, replica::PeerNetwork& ne
   return {};
 }
 
-/// Every member must come to the same decision on the change. So the command lists the members that this member finds
-/// able to take part in a majority.
+/// Whether the change is accepted depends on which members can take part in a majority, and every member must decide
+/// alike when it applies the command. So the command carries this member's view: the members that are reachable and can
+/// sync their logs.
 EnsembleDecision propose(const EnsembleContext& context, state::Reconfig change) {
   const Service& service = context.service;
   const replica::Replica& replica = context.replica;

@@ -11,7 +11,7 @@ using Kind = LastChanges::Change::Kind;
 constexpr Zxid inferred{-1};
 
 constexpr std::size_t slice_bytes = 256 * limits::kib;
-/// A lookup may keep this much between slices without a permit.
+/// A lookup may keep this many bytes from one slice of work to the next. To keep more, it needs one of the `Permits`.
 constexpr std::size_t small_lookup_bytes = 4 * limits::kib;
 
 }  // namespace
@@ -75,8 +75,9 @@ bool CatchUp::send_missed() {
   if (cursor_ && !history_.holds(*cursor_)) cursor_.reset();
   if (cursor_) return send_from_scan();
 
-  // A gap is always followed by a lookup, even if trimming has opened a new gap meanwhile. A full history is trimmed
-  // all the time, so the catch-up of a large subtree might otherwise go from gap to gap for ever.
+  // A gap is a range of missed zxids that the history no longer holds. After a gap's events are sent, a lookup always
+  // runs next, even if trimming the history has opened a new gap meanwhile. A full history is trimmed all the time, so
+  // the catch-up of a large subtree might otherwise go from gap to gap for ever.
   if (!is_looking_up_) {
     if (!gap_ && sent_up_to_ < history_.floor()) gap_ = Gap{.range = {sent_up_to_, history_.floor()}};
     if (gap_ && !send_from_tree()) return false;

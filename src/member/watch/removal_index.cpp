@@ -9,7 +9,8 @@ namespace rookery::watch {
 namespace {
 
 constexpr std::size_t largest_page_bytes = 16 * limits::kib;
-/// Fences stay in memory, so they are cut to this length. A search for a longer path may read more pages than it needs.
+/// A page's fence is the first path on that page. Fences stay in memory, so they are cut to this length. A search for a
+/// longer path may read more pages than it needs.
 constexpr std::size_t fence_bytes = 512;
 /// Probing the filters of this many runs is one unit of work.
 constexpr std::size_t probes_per_work = 8;

@@ -28,7 +28,8 @@ ChangeType merged(ChangeType earlier, ChangeType later) {
 }
 
 /// Whether a quick look at the tree and the index of removals shows that nothing in scope has changed since
-/// `request.after`. If so, the stream can start at the head. If not, it has to probe the filter of each block.
+/// `request.after`. If so, the stream can start at the head (the newest end) of the history. If not, it has to probe
+/// the Bloom filter of each history block since then.
 bool is_known_unchanged(const StreamRequest& request, const state::Tree& tree, const History& history) {
   const Zxid after = *request.after;
   if (!history.is_indexed_back_to(after)) return false;
@@ -215,8 +216,9 @@ bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) 
     const bool starts_transaction = record->zxid != last_selected_;
     const std::size_t factor = starts_transaction ? 1 : 2;
     if (selection.bytes() >= factor * enough_bytes || scan.work() >= factor * limits::scan_records) return false;
-    // The reader buffers partial batches until a batch ends between transactions. So the batch that completes a split
-    // transaction ends with it. Otherwise a series of large transactions would be buffered without limit.
+    // The reader buffers partial batches until a batch ends between transactions. So a batch that completes a split
+    // transaction must not start the next transaction. Otherwise a series of large transactions would be buffered
+    // without limit.
     if (is_mid_transaction_ && starts_transaction) return false;
     const bool is_full = selection.count() >= most_changes || std::cmp_greater_equal(selection.bytes(), credit_);
     if (!is_window && starts_transaction && is_full) return false;

@@ -24,7 +24,8 @@ Result<Zxid> Streams::open(Watcher& watcher, StreamRequest request, Instant now)
   if (request.after && (*request.after < history_.floor() || *request.after > machine_.last_zxid()))
     return Error::compacted;
   if (request.contents && request.scope == Scope::children) {
-    // The parent is outside this scope, so nothing else would tell the reader why the contents are empty.
+    // A stream of children never reports their parent. So if the reader may not read the parent, only this error can
+    // tell it why it gets no contents.
     const state::Node* parent = machine_.tree().find(request.path);
     if (parent != nullptr && !parent->acl->permits(watcher.caller, permission::read)) return Error::no_auth;
   }
@@ -163,7 +164,8 @@ void Streams::run_one(Entry& entry, Instant now, std::size_t& work) {
   Watcher& watcher = entry.watcher();
   const std::size_t unsent = watcher.output.size();
   if (unsent >= limits::paced_output_bytes) {
-    // A stream that has caught up must stay parked, so it skips this progress mark.
+    // A stream that has caught up must stay in its parked queue, or it would miss the next change. So it skips the
+    // progress mark that is due, instead of moving to the blocked queue.
     if (entry.is_caught_up()) return set_timer(entry, now + entry.request().progress);
     set_timer(entry, std::nullopt);
     entry.unlink();

@@ -45,7 +45,8 @@ class PeerChannel : private net::Socket::Events {
   /// The channel has closed itself. `reason` is for the log, and calls the other end "it".
   virtual void on_ended(Ending ending, const std::string& reason) = 0;
 
-  /// The limit starts at 1 KiB, so that a connection costs little memory until it has become a link.
+  /// The limit starts at 1 KiB, so that a connection costs little memory until the two members have finished their
+  /// handshake.
   void set_max_frame_bytes(std::size_t bytes) { max_frame_bytes_ = bytes; }
   /// Whether the other end has shown a certificate for that host name or IP address.
   bool certifies(const std::string& host) const { return session_ && session_->certifies(host); }
