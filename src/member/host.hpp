@@ -6,7 +6,6 @@
 #include <cstddef>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +16,14 @@
 
 namespace rookery::member {
 
+/// The answer to a four-letter word. It may be long, so it is written in slices, between which the state may change.
+class WordAnswer {
+ public:
+  virtual ~WordAnswer() = default;
+  /// Does a fraction of a millisecond of work, and appends what that yields to `text`. Returns true at the end.
+  virtual bool write_slice(std::string& text) = 0;
+};
+
 class Host : public replica::Environment {
  public:
   using VisitRecord = std::function<void(Table, std::uint64_t id, std::string_view value)>;
@@ -25,8 +32,8 @@ class Host : public replica::Environment {
 
   /// Asks for a call of `Member::turn` after the input that has already arrived has been delivered.
   virtual void request_turn() = 0;
-  /// Returns the answer to `word`, or nothing if it is not a four-letter word.
-  virtual std::optional<std::string> answer_word(std::string_view word) = 0;
+  /// Returns the answer to `word`, or null if it is not a four-letter word.
+  virtual std::unique_ptr<WordAnswer> answer_word(std::string_view word) = 0;
   /// Returns the server's end of a new SASL login, or null if SASL is not configured.
   virtual std::unique_ptr<SaslExchange> start_sasl() { return nullptr; }
 

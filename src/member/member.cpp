@@ -154,6 +154,12 @@ void Member::on_checkpoint_saved() {
   checkpointer_.on_saved();
 }
 
+void Member::on_job_done(const std::function<void()>& done) {
+  enter();
+  done();
+  clients_.on_job_done();
+}
+
 void Member::reset_connection_traffic() {
   for (const auto& [serial, client] : clients_.all()) client->reset_traffic();
 }

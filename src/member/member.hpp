@@ -42,6 +42,8 @@ class Member {
 
   void on_log_written(std::size_t writes);
   void on_checkpoint_saved();
+  /// Runs the `done` of a job that was given to `Host::run_in_background`.
+  void on_job_done(const std::function<void()>& done);
 
   /// Does a bounded share of all pending work. Returns the time of the next turn, unless one is requested earlier.
   Instant turn();

@@ -106,7 +106,9 @@ class Server::Loop final : public member::Host {
     asio::post(io_, [this] { take_turn(); });
   }
 
-  std::optional<std::string> answer_word(std::string_view word) override { return admin::answer_word(view(), word); }
+  std::unique_ptr<member::WordAnswer> answer_word(std::string_view word) override {
+    return admin::answer_word(view(), word);
+  }
 
   std::unique_ptr<SaslExchange> start_sasl() override { return sasl_ ? sasl_->start() : nullptr; }
 
@@ -122,7 +124,16 @@ class Server::Loop final : public member::Host {
   void write_log(LogWrite write) override { log_writer_->push(std::move(write)); }
   void save(Checkpoint checkpoint) override { saver_->push(std::move(checkpoint)); }
 
+  void run_in_background(replica::Resource resource, std::function<void()> job, std::function<void()> done) override {
+    background_[static_cast<std::size_t>(resource)]->push({std::move(job), std::move(done)});
+  }
+
  private:
+  struct BackgroundJob {
+    std::function<void()> job;
+    std::function<void()> done;
+  };
+
   admin::MemberView view() {
     return {*member_,
             config_,
@@ -147,6 +158,9 @@ class Server::Loop final : public member::Host {
           },
           [this] { member_->on_checkpoint_saved(); });
     });
+    for (std::optional<Worker<BackgroundJob>>& worker : background_)
+      worker.emplace(
+          [this, generation = generation_](std::vector<BackgroundJob>& jobs) { return run(generation, jobs); });
     http_port_.start(member_.emplace(config_.settings, *this));
   }
 
@@ -158,6 +172,7 @@ class Server::Loop final : public member::Host {
     member_.reset();
     log_writer_.reset();
     saver_.reset();
+    for (std::optional<Worker<BackgroundJob>>& worker : background_) worker.reset();
     snapshot->commit();
     start_member();
     if (listening_) listener_.start(*member_);
@@ -173,6 +188,22 @@ class Server::Loop final : public member::Host {
         times.add(took);
         if (generation == generation_) done();
       });
+      return true;
+    } catch (...) {
+      asio::post(io_, [failure = std::current_exception()] { std::rethrow_exception(failure); });
+      return false;
+    }
+  }
+
+  bool run(std::uint64_t generation, std::vector<BackgroundJob>& jobs) {
+    try {
+      for (BackgroundJob& next : jobs) {
+        std::exchange(next.job, nullptr)();
+        if (!next.done) continue;
+        asio::post(io_, [this, generation, done = std::move(next.done)] {
+          if (generation == generation_) member_->on_job_done(done);
+        });
+      }
       return true;
     } catch (...) {
       asio::post(io_, [failure = std::current_exception()] { std::rethrow_exception(failure); });
@@ -244,6 +275,7 @@ class Server::Loop final : public member::Host {
   std::uint64_t generation_ = 0;
   std::optional<Worker<LogWrite>> log_writer_;
   std::optional<Worker<Checkpoint>> saver_;
+  std::array<std::optional<Worker<BackgroundJob>>, 3> background_;  ///< Indexed by replica::Resource.
   std::optional<member::Member> member_;
 };
 

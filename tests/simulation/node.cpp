@@ -167,6 +167,16 @@ void Node::save(Checkpoint checkpoint) {
   on_disk(checkpoints_stalled_until_, save_time, [this] { finish_save(); });
 }
 
+/// A job on a volume waits for the end of that volume's stall, as a write does.
+void Node::run_in_background(replica::Resource resource, std::function<void()> job, std::function<void()> done) {
+  static constexpr Instant never_stalled;
+  MemoryHost::run_in_background(resource, std::move(job), std::move(done));
+  const Instant& stalled_until = resource == replica::Resource::log_volume    ? log_stalled_until_
+                                 : resource == replica::Resource::data_volume ? checkpoints_stalled_until_
+                                                                              : never_stalled;
+  on_disk(stalled_until, 200us, [this, resource] { finish_job(resource); });
+}
+
 void Node::on_disk(const Instant& stalled_until, Duration time, const Timeline::Action& finish) {
   timeline_.after(dice_.between(time / 2, time), [this, incarnation = incarnation_, &stalled_until, finish] {
     if (incarnation != incarnation_) return;

@@ -63,6 +63,7 @@ class Node final : private FakeClock, public MemoryHost {
   void request_turn() override;
   void write_log(LogWrite write) override;
   void save(Checkpoint checkpoint) override;
+  void run_in_background(replica::Resource resource, std::function<void()> job, std::function<void()> done) override;
   replica::DiskId disk_id() override;
   void set_peers(const Roster& peers) override;
   Millis discovery_time() override { return Millis(200); }

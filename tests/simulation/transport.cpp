@@ -60,7 +60,7 @@ void Transport::receive(member::LentInput input) {
   });
 }
 
-void Transport::send(Buffer output) {
+void Transport::send(Buffer output, Instant /*deadline*/) {
   ROOKERY_CHECK(is_link_open_ && !output.empty());
   is_inside_send_ = true;
   to_transport([this, handed = std::make_shared<Buffer>(std::move(output))] { write_socket(handed); });
@@ -77,7 +77,7 @@ void Transport::close() {
 
 void Transport::read_socket() {
   while (input_ != nullptr && !unread_.empty()) {
-    const std::string_view piece = unread_.view().substr(0, most_bytes_per_read_);
+    const std::string_view piece = unread_.view().substr(0, std::min(most_bytes_per_read_, input_->room()));
     input_->bytes.append(piece);
     unread_.consume(piece.size());
     if (input_->must_return())

@@ -51,7 +51,7 @@ class Transport final : private member::Link, public std::enable_shared_from_thi
  private:
   // The member's calls.
   void receive(member::LentInput input) override;
-  void send(Buffer output) override;
+  void send(Buffer output, Instant deadline) override;
   void close() override;
 
   // The transport's own work.

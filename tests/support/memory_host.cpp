@@ -14,6 +14,7 @@ void MemoryHost::start() {
 void MemoryHost::crash() {
   while (!clients_.empty()) clients_.back()->close();
   member_.reset();
+  jobs_.clear();
   disk_.crash();
   next_turn_ = Instant::max();
 }
@@ -58,11 +59,24 @@ bool MemoryHost::finish_save() {
   return true;
 }
 
+bool MemoryHost::finish_job(replica::Resource resource) {
+  std::deque<Job>& jobs = jobs_[resource];
+  if (jobs.empty()) return false;
+  Job job = std::move(jobs.front());
+  jobs.pop_front();
+  std::exchange(job.run, nullptr)();
+  if (job.done) member().on_job_done(job.done);
+  return true;
+}
+
 bool MemoryHost::step() {
   bool moved = serve_sockets();
   moved |= take_turn();
   moved |= !holds_log && finish_log_writes();
   moved |= !holds_checkpoints && finish_save();
+  using enum replica::Resource;
+  for (const replica::Resource resource : {log_volume, data_volume, processor})
+    moved |= !holds_jobs && finish_job(resource);
   return moved;
 }
 

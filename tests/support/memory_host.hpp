@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <functional>
+#include <map>
 #include <optional>
 #include <random>
 #include <vector>
@@ -56,6 +59,7 @@ class MemoryHost : public member::Host, public replica::PeerNetwork {
   bool take_turn();
   bool finish_log_writes(std::size_t most = std::numeric_limits<std::size_t>::max());
   bool finish_save();
+  bool finish_job(replica::Resource resource);
   /// Each of those once, but for the writes that are held.
   bool step();
 
@@ -68,7 +72,10 @@ class MemoryHost : public member::Host, public replica::PeerNetwork {
   Now now() override { return clock_.now; }
   std::string random_bytes(std::size_t count) override;
   void request_turn() override { next_turn_ = Instant::min(); }
-  std::optional<std::string> answer_word(std::string_view /*word*/) override { return std::nullopt; }
+  std::unique_ptr<member::WordAnswer> answer_word(std::string_view /*word*/) override { return nullptr; }
+  void run_in_background(replica::Resource resource, std::function<void()> job, std::function<void()> done) override {
+    jobs_[resource].push_back({std::move(job), std::move(done)});
+  }
   void load_checkpoint(const VisitRecord& visit) override { disk_.load_checkpoint(visit); }
   StoredLog load_log(LogIndex checkpointed) override { return disk_.load_log(checkpointed); }
   Buffer read_block(BlockNumber number) override { return disk_.read_block(number); }
@@ -93,15 +100,21 @@ class MemoryHost : public member::Host, public replica::PeerNetwork {
   std::uint64_t free_bytes = std::uint64_t{1} << 40;
   bool holds_log = false;
   bool holds_checkpoints = false;
+  bool holds_jobs = false;
 
  private:
   friend class WireClient;
+  struct Job {
+    std::function<void()> run;
+    std::function<void()> done;
+  };
 
   FakeClock& clock_;
   std::mt19937_64 random_;
   MemoryDisk disk_;
   replica::DiskId disk_id_ = random_() | 1;
   std::vector<WireClient*> clients_;
+  std::map<replica::Resource, std::deque<Job>> jobs_;
   Instant next_turn_ = Instant::max();
   std::optional<member::Member> member_;
 };

@@ -52,7 +52,7 @@ void WireClient::receive(member::LentInput input) {
   input_ = std::move(input);
 }
 
-void WireClient::send(Buffer output) {
+void WireClient::send(Buffer output, Instant /*deadline*/) {
   ROOKERY_CHECK(is_open() && !is_blocked_ && !output.empty());
   const std::size_t taken = std::min(output.size(), room);
   if (room != unlimited) room -= taken;
@@ -72,7 +72,7 @@ void WireClient::send(Buffer output) {
 /// Moves one chunk into the member's input buffer, and returns whether there was one to move.
 bool WireClient::read_input() {
   if (!input_ || unsent_.empty()) return false;
-  const std::string_view chunk = unsent_.view().substr(0, chunk_bytes);
+  const std::string_view chunk = unsent_.view().substr(0, std::min(chunk_bytes, input_->room()));
   input_->bytes.append(chunk);
   unsent_.consume(chunk.size());
   if (!input_->must_return()) return true;

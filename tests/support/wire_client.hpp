@@ -72,7 +72,7 @@ class WireClient final : private member::Link {
   friend class MemoryHost;
 
   void receive(member::LentInput input) override;
-  void send(Buffer output) override;
+  void send(Buffer output, Instant deadline) override;
   void close() override;
 
   bool read_input();

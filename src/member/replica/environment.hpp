@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -24,6 +26,10 @@ class LogDisk {
   ~LogDisk() = default;
 };
 
+/// What a background job may wait for. Each of these has a thread of its own, so a volume that hangs holds up only the
+/// jobs that use it.
+enum class Resource : std::uint8_t { log_volume, data_volume, processor };
+
 /// The disk, the network and the randomness that replication uses. The server and the simulation each supply their own.
 class Environment : public LogDisk {
  public:
@@ -35,6 +41,11 @@ class Environment : public LogDisk {
   virtual std::unique_ptr<SnapshotWriter> write_snapshot() = 0;
   /// The free space on the log's volume when the last checkpoint was saved.
   virtual std::uint64_t free_log_bytes() = 0;
+  /// Runs `job` on the thread of `resource`, after the jobs that were given to that thread before. Then the core thread
+  /// runs `done`, unless that is null or the member has been destroyed meanwhile. `job` must not touch the member. It
+  /// is destroyed on the other thread, so it can also take along memory that is slow to free. If it throws, the server
+  /// stops.
+  virtual void run_in_background(Resource resource, std::function<void()> job, std::function<void()> done) = 0;
   /// Only tests override this.
   virtual Safeguards safeguards() { return {}; }
 

@@ -140,7 +140,7 @@ void ClientSession::send_output() {
   const std::uint64_t frames = output.take_frame_count();
   traffic_.sent += frames;
   service_.traffic.sent += frames;
-  if (output.can_hand_over() && clear_output()) link_->send(output.hand_over());
+  if (output.can_hand_over() && clear_output()) link_->send(output.hand_over(), Instant::max());
   // An event that an ACL has withheld still advances `last_event`, but leaves nothing to send.
   if (!output.has_queued()) cleared_event_ = last_event;
 }

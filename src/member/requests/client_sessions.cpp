@@ -138,6 +138,9 @@ void ClientSessions::advance(ClientSession& client) {
     case Wait::buffers:
       schedule(client, room.wanted > 0 ? awaiting_large_reply_ : awaiting_buffers_);
       break;
+    case Wait::job:
+      schedule(client, awaiting_job_);
+      break;
     case Wait::turn:
       schedule(client, runnable_);
       break;
@@ -151,6 +154,11 @@ void ClientSessions::advance(ClientSession& client) {
 bool ClientSessions::has_scheduled(bool log_has_room) const {
   return !runnable_.empty() || (!awaiting_log_.empty() && log_has_room) ||
          (!awaiting_buffers_.empty() && !is_short_of_buffers());
+}
+
+void ClientSessions::on_job_done() {
+  runnable_.insert(runnable_.end(), awaiting_job_.begin(), awaiting_job_.end());
+  awaiting_job_.clear();
 }
 
 void ClientSessions::run_scheduled(bool log_has_room, const std::function<bool()>& has_time) {

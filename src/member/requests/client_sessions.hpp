@@ -39,6 +39,7 @@ class ClientSessions {
   /// Gives turns to the clients that can go on without new input, for as long as `has_time` returns true.
   void run_scheduled(bool log_has_room, const std::function<bool()>& has_time);
   bool has_scheduled(bool log_has_room) const;
+  void on_job_done();
 
   /// Hands the output of each client in the outbox to its transport, and releases the clients that have been closed.
   void flush();
@@ -80,6 +81,7 @@ class ClientSessions {
   /// These clients go on even while buffers are short, because taking their writes frees their input.
   Queue awaiting_log_;
   Queue awaiting_buffers_;
+  Queue awaiting_job_;
   /// Each of these clients waits to make one reply that is larger than the room left under maxBufferBytes.
   Queue awaiting_large_reply_;
   std::size_t largest_awaited_reply_ = 0;

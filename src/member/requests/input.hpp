@@ -32,7 +32,7 @@ class Input {
     free_if_idle();
     is_lent_ = true;
     lent_capacity_ = buffer_.capacity();
-    return {std::move(buffer_), lent_capacity_, max_frame_length};
+    return {std::move(buffer_), lent_capacity_, lent_capacity_ + 128 * 1024, max_frame_length};
   }
   void take_back(Buffer buffer, Instant now) {
     ROOKERY_CHECK(is_lent_);

@@ -91,7 +91,9 @@ void Pipeline::refuse_long_frame(ClientSession& client, const wire::Frame& frame
   }
   const auto answer = host_.answer_word(client.input.view().substr(0, wire::length_bytes));
   if (!answer) return client.close("it does not speak the ZooKeeper protocol");
-  client.output.append_text(*answer);
+  std::string text;
+  for (bool is_whole = false; !is_whole;) is_whole = answer->write_slice(text);
+  client.output.append_text(text);
   client.count_requests(1);
   client.finish();
 }

@@ -10,6 +10,7 @@ enum class Wait : std::uint8_t {
   replies,  ///< The client's earlier requests must be answered first, or their replies sent.
   log,      ///< There are too many unapplied writes, from all clients together.
   buffers,  ///< The buffers that all clients share are short.
+  job,      ///< A background job, such as a read from the disk. The client runs again whenever any job is done.
   turn,     ///< The request could run, but other clients get their turns first.
 };
 

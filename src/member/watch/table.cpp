@@ -1,6 +1,8 @@
 #include "member/watch/table.hpp"
 
+#include <algorithm>
 #include <bit>
+#include <limits>
 
 #include "base/limits.hpp"
 #include "rookery/path.hpp"
@@ -10,6 +12,9 @@ namespace {
 
 /// Watch::slot has 24 bits.
 constexpr std::uint32_t last_slot = (1U << 24) - 1;
+
+/// Building this many bytes of a path takes about as long as visiting one watch.
+constexpr std::size_t path_bytes_per_visit = 64;
 
 std::size_t cost_of(Watch watch, std::string_view path) {
   if (watch.kinds == 0) return 0;
@@ -95,11 +100,35 @@ std::size_t Table::count_of(const Watcher& watcher) const {
 }
 
 void Table::for_each(const Visit& visit) const {
-  for (PathId id = 0; id < lists_.size(); ++id) {
-    if (lists_[id].size() == 0) continue;
-    const std::string path = paths_.text_of(id);
-    for (const Watch watch : lists_[id].watches()) visit(*slots_[watch.slot].watcher, path, watch.kinds);
+  std::uint32_t position = 0;
+  for_each(position, std::numeric_limits<std::size_t>::max(), visit);
+}
+
+bool Table::for_each(std::uint32_t& position, std::size_t most, const Visit& visit) const {
+  for (std::size_t seen = 0; position < lists_.size() && seen < most; ++position) {
+    const WatchList& list = lists_[position];
+    seen += std::max<std::size_t>(list.size(), 1);
+    if (list.size() == 0) continue;
+    const std::string path = paths_.text_of(position);
+    seen += path.size() / path_bytes_per_visit;
+    for (const Watch watch : list.watches()) visit(*slots_[watch.slot].watcher, path, watch.kinds);
   }
+  return position >= lists_.size();
+}
+
+bool Table::for_each_of(const Watcher& watcher, std::uint32_t& position, std::size_t most, const Visit& visit) const {
+  const auto slot = slot_by_watcher_.find(&watcher);
+  if (slot == slot_by_watcher_.end()) return true;
+  const auto& places = slots_[slot->second].places;
+  auto next = places.lower_bound(position);
+  for (std::size_t seen = 0; next != places.end() && seen < most; ++next) {
+    const auto [id, index] = *next;
+    const std::string path = paths_.text_of(id);
+    seen += 1 + path.size() / path_bytes_per_visit;
+    visit(watcher, path, lists_[id].watches()[index].kinds);
+    position = id + 1;
+  }
+  return next == places.end();
 }
 
 void Table::for_each_on(std::string_view path, const Visit& visit) const {

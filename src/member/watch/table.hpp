@@ -44,6 +44,11 @@ class Table {
   std::size_t count_of(const Watcher& watcher) const;
   /// Visits all watches. Those on the same path are visited one after another.
   void for_each(const Visit& visit) const;
+  /// The same in slices. Start with a `position` of 0. Each call visits whole paths until it has looked at about `most`
+  /// watches, and moves the position on. Returns true at the end. A watch that is set meanwhile may be missed.
+  bool for_each(std::uint32_t& position, std::size_t most, const Visit& visit) const;
+  /// The same for the watches of one watcher.
+  bool for_each_of(const Watcher& watcher, std::uint32_t& position, std::size_t most, const Visit& visit) const;
   /// Visits the watches on `path`, and the recursive watches on its ancestors.
   void for_each_on(std::string_view path, const Visit& visit) const;
   std::size_t watchers_on(std::string_view path) const;

@@ -245,11 +245,24 @@ constexpr std::array words{
     Word{"hash", false, unsupported},
 };
 
+class WholeAnswer final : public member::WordAnswer {
+ public:
+  explicit WholeAnswer(std::string text) : text_(std::move(text)) {}
+
+  bool write_slice(std::string& text) override {
+    text += text_;
+    return true;
+  }
+
+ private:
+  std::string text_;
+};
+
 }  // namespace
 
-std::optional<std::string> answer_word(const MemberView& view, std::string_view word) {
+std::unique_ptr<member::WordAnswer> answer_word(const MemberView& view, std::string_view word) {
   const auto* const known = std::ranges::find(words, word, &Word::name);
-  if (known == words.end()) return std::nullopt;
+  if (known == words.end()) return nullptr;
   const auto allows = [&](const std::string& allowed) { return allowed == word || allowed == "*"; };
   Text text;
   const bool is_always_allowed = word == "srvr" || (word == "isro" && view.config.settings.read_only_enabled);
@@ -260,7 +273,7 @@ std::optional<std::string> answer_word(const MemberView& view, std::string_view 
   } else {
     known->answer(view, text);
   }
-  return text.take();
+  return std::make_unique<WholeAnswer>(text.take());
 }
 
 }  // namespace rookery::admin

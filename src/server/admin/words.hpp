@@ -1,15 +1,14 @@
 #pragma once
 
-#include <optional>
-#include <string>
+#include <memory>
 #include <string_view>
 
 #include "server/admin/member_view.hpp"
 
 namespace rookery::admin {
 
-/// Returns the answer to one of ZooKeeper's four-letter words, in the format that monitors parse. Returns nullopt if
+/// Returns the answer to one of ZooKeeper's four-letter words, in the format that monitors parse. Returns null if
 /// `word` is not one of them.
-std::optional<std::string> answer_word(const MemberView& view, std::string_view word);
+std::unique_ptr<member::WordAnswer> answer_word(const MemberView& view, std::string_view word);
 
 }  // namespace rookery::admin

@@ -31,7 +31,7 @@ class Listener::Connection final : member::Link, Transport::Reports {
 
  private:
   void receive(member::LentInput input) override { transport_.receive(std::move(input)); }
-  void send(Buffer output) override { transport_.send(std::move(output)); }
+  void send(Buffer output, Instant deadline) override { transport_.send(std::move(output), deadline); }
   void close() override {
     transport_.close();
     listener_.remove(*this);

@@ -63,7 +63,7 @@ bool Transport::decrypt(std::string_view bytes) {
   return is_sound;
 }
 
-void Transport::send(Buffer output) {
+void Transport::send(Buffer output, Instant /*deadline*/) {
   output.consume(tls_ ? tls_->send(output.view()) : socket_.write(output.view()));
   reports_.on_sent(std::move(output));
 }

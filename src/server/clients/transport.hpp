@@ -47,7 +47,7 @@ class Transport final : public member::Link, net::Socket::Events {
   ~Transport() = default;
 
   void receive(member::LentInput input) override;
-  void send(Buffer output) override;
+  void send(Buffer output, Instant deadline) override;
   void close() override;
 
   const net::Socket& socket() const { return socket_; }

@@ -83,9 +83,9 @@ bool Channel::take_event() {
 
 std::optional<Channel::Frame> Channel::take_frame(Error loss) {
   deliver();
-  while (!inbox_.empty()) {  // The member sends whole frames.
+  for (;;) {
     const wire::Frame frame = wire::peek_frame(inbox_.view(), std::numeric_limits<std::uint32_t>::max());
-    ROOKERY_CHECK(frame.status == wire::Frame::Status::whole);
+    if (frame.status != wire::Frame::Status::whole) break;
     inbox_.consume(frame.size);
     wire::Reader reader(frame.body);
     auto header = reader.read<wire::ReplyHeader>();
@@ -110,7 +110,7 @@ void Channel::receive(member::LentInput input) {
   if (!unsent_.empty()) waiter_.wake();
 }
 
-void Channel::send(Buffer output) {
+void Channel::send(Buffer output, Instant /*deadline*/) {
   inbox_.append(output.view());
   output.clear();
   site_.member->on_sent(*session_, std::move(output));

@@ -73,7 +73,7 @@ class Channel final : member::Link {
 
  private:
   void receive(member::LentInput input) override;
-  void send(Buffer output) override;
+  void send(Buffer output, Instant deadline) override;
   void close() override;
   void deliver();
 
