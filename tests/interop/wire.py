@@ -57,6 +57,8 @@ class Op(Named):
     open_stream = 0x5200
     grant_credit = 0x5201
     close_stream = 0x5202
+    list_page = 0x5203
+    watch_predecessor = 0x5204
     check_czxid = 0x520e
 
 
@@ -313,7 +315,7 @@ class Reader:
         return Event(header.zxid, Change(change), self.string())
 
     def batch(self, header: Header) -> Batch:
-        """The stream's id is dropped, since `open_stream` gives a connection only one stream."""
+        """The stream's id is dropped, since no caller reads two streams on one connection."""
         _, kind, position = self.unpack(">qiq")
         records = []
         while self.offset < len(self.data):
@@ -541,10 +543,10 @@ def who_am_i() -> Request:
 
 @operation
 def open_stream(path: str, delivery: Delivery, credit: int, after: int | None = None, contents: bool = False,
-                window_ms: int = 0) -> Request:
-    """Opens the stream with id 1. It covers the whole subtree at `path`, and its changes carry the nodes' data."""
+                window_ms: int = 0, stream: int = 1) -> Request:
+    """The stream covers the whole subtree at `path`, and its changes carry the nodes' data."""
     start: dict[int, int | bytes | None] = {6: True} if contents else {5: after}
-    body = protobuf({1: 1, 2: path.encode(), 3: 2, 4: delivery, **start, 7: True, 8: window_ms, 11: credit})
+    body = protobuf({1: stream, 2: path.encode(), 3: 2, 4: delivery, **start, 7: True, 8: window_ms, 11: credit})
     return Request(Op.open_stream, body, Reader.rest)
 
 
@@ -556,6 +558,17 @@ def grant_credit(credit: int) -> Request:
 @operation
 def close_stream() -> Request:
     return Request(Op.close_stream, protobuf({1: 1}))
+
+
+@operation
+def list_page(path: str) -> Request:
+    """Asks for the first page of children, with their stats and data. The reply is left as bytes."""
+    return Request(Op.list_page, protobuf({1: path.encode(), 4: True, 5: True}), Reader.rest)
+
+
+@operation
+def watch_predecessor(path: str) -> Request:
+    return Request(Op.watch_predecessor, protobuf({1: path.encode()}), Reader.rest)
 
 
 def handshake(timeout: int = 30_000, session: int = 0, password: bytes | None = bytes(16), last_zxid: int = 0,

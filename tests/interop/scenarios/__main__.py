@@ -1,6 +1,10 @@
-"""Runs Rookery and ZooKeeper through troubles. The exit status is 1 if Rookery does worse, or if a run fails."""
+"""Runs Rookery and ZooKeeper through troubles.
+
+The exit status is 1 if Rookery does worse or exceeds a bound, or if a run fails.
+"""
 
 import argparse
+import ast
 import dataclasses
 import fnmatch
 import json
@@ -21,6 +25,15 @@ from servers import Rookery, ZooKeeper
 KINDS = {"rookery": Rookery, "zookeeper": ZooKeeper}
 
 
+def assignment(text):
+    """Splits NAME=VALUE. A value that reads as a Python literal, such as a number, becomes that."""
+    name, value = text.split("=", 1)
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value
+
+
 def parse_arguments(scenarios):
     parser = argparse.ArgumentParser(prog="tools/scenarios", description=__doc__)
     parser.add_argument("patterns", nargs="*", metavar="NAME", help="scenarios to run, with * as a wildcard")
@@ -30,6 +43,10 @@ def parse_arguments(scenarios):
                         help="save outcomes in this file, and take from it those of a server that is not run")
     parser.add_argument("--markdown", action="store_true", help="end with tables of all outcomes")
     parser.add_argument("--logs", type=Path, metavar="DIR", help="keep the members' logs in this folder")
+    parser.add_argument("--with", dest="arguments", type=assignment, action="append", default=[], metavar="NAME=VALUE",
+                        help="change a keyword argument of the scenarios, such as a size or a seed")
+    parser.add_argument("--set", dest="keys", type=assignment, action="append", default=[], metavar="KEY=VALUE",
+                        help="add a line to each member's zoo.cfg")
     options = parser.parse_args()
     for pattern in options.patterns:
         if not fnmatch.filter(scenarios, pattern):
@@ -39,13 +56,14 @@ def parse_arguments(scenarios):
     return options
 
 
-def run(scenario, server, scratch, logs):
+def run(scenario, server, scratch, options):
     """Returns the figures, or the reason why there are none."""
+    logs = options.logs
     folder = scratch / f"{scenario.__name__}-{server}"
     folder.mkdir()
     try:
-        with Trial(KINDS[server], folder, scratch) as trial:
-            scenario(trial)
+        with Trial(KINDS[server], folder, scratch, options.keys) as trial:
+            scenario(trial, **dict(options.arguments))
         return trial.outcome
     except Exception as failure:
         traceback.print_exc()
@@ -62,8 +80,8 @@ def compare(scenarios, options, scratch):
     for name in options.names:
         comparison = Comparison(**saved.get(name, {"name": name}))
         for server in KINDS:
-            if options.only in (None, server):
-                setattr(comparison, server, run(scenarios[name], server, scratch, options.logs))
+            if options.only in (None, server) and (server == "rookery" or name not in catalogue.ROOKERY_ONLY):
+                setattr(comparison, server, run(scenarios[name], server, scratch, options))
         print(as_text(comparison), flush=True)
         if options.outcomes:
             saved[name] = dataclasses.asdict(comparison)
@@ -88,7 +106,7 @@ def main():
         print(as_markdown(comparisons))
     failed = [comparison.name for comparison in comparisons if not comparison.passes()]
     if failed:
-        print(f"scenarios: worse than ZooKeeper, or failed: {' '.join(failed)}", file=sys.stderr)
+        print(f"scenarios: worse than ZooKeeper, beyond a bound, or failed: {' '.join(failed)}", file=sys.stderr)
     return 1 if failed else 0
 
 

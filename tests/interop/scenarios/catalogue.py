@@ -7,6 +7,7 @@ from scenarios import troubles
 
 SCENARIOS = {}
 ON_PURPOSE = {}
+ROOKERY_ONLY = set()
 
 
 def scenario(function):
@@ -22,6 +23,12 @@ def worse_on_purpose(*measures):
         ON_PURPOSE[function.__name__] = {measure.name for measure in measures}
         return function
     return mark
+
+
+def rookery_only(function):
+    """Marks a scenario that needs what ZooKeeper lacks. Only the measures' bounds judge it."""
+    ROOKERY_ONLY.add(function.__name__)
+    return function
 
 
 def summary(name):

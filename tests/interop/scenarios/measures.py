@@ -9,12 +9,16 @@ NEVER = math.inf  # The duration of a wait that had not ended when the trial gav
 
 @dataclasses.dataclass(frozen=True)
 class Measure:
-    """Less is better. Rookery's figure may be ZooKeeper's times `factor`, plus `slack`."""
+    """Less is better. Rookery's figure may be ZooKeeper's times `factor`, plus `slack`.
+
+    If there is a `bound`, Rookery's figure must also be within it, whatever ZooKeeper's figure is.
+    """
 
     name: str
     unit: str = ""
     slack: float = 0
     factor: float = 1
+    bound: float = math.inf
 
     def __post_init__(self):
         assert self.name not in MEASURES
@@ -22,6 +26,9 @@ class Measure:
 
     def exceeds(self, figure, other):
         return figure > other * self.factor + self.slack
+
+    def is_beyond_bound(self, figure):
+        return figure > self.bound
 
     def show(self, figure):
         if figure == NEVER:
@@ -47,6 +54,18 @@ LOCK_FREED = duration("Dead lock freed")
 RECOVERY = duration("All members back", slack=6)
 
 USUAL = list(MEASURES.values())
+
+# A wait within its bound does no harm, so the bound is also the tolerance in the comparison with ZooKeeper.
+LONGEST_PING = Measure("Longest ping", "ms", slack=100, bound=100)
+LONGEST_READ = Measure("Longest read", "ms", slack=250, bound=250)
+DROPPED = Measure("Healthy clients dropped", bound=0)
+LEADER_CHANGES = Measure("Changes of leader", bound=0)
+UNSERVED = Measure("Clients not served in full", bound=0)
+
+USUAL_WITH_BYSTANDERS = [LONGEST_PING, LONGEST_READ, DROPPED, LEADER_CHANGES, UNSERVED]
+
+# The buffers take up to 96 MiB by default. Recent writes take about 80 MB more, in the log, history and checkpoint.
+MEMORY_GROWTH = Measure("Growth of memory", "MB", bound=200)
 
 
 def worse_in(outcome, other):

@@ -3,7 +3,7 @@
 import dataclasses
 
 from scenarios.catalogue import ON_PURPOSE, summary
-from scenarios.measures import MEASURES, USUAL, worse_in
+from scenarios.measures import LONGEST_PING, MEASURES, USUAL, USUAL_WITH_BYSTANDERS, worse_in
 
 
 @dataclasses.dataclass
@@ -27,14 +27,25 @@ class Comparison:
     def better(self):
         return worse_in(*reversed(self.figures()))
 
+    def beyond_bounds(self):
+        ours, _ = self.figures()
+        return [name for name, figure in ours.items() if MEASURES[name].is_beyond_bound(figure)]
+
+    def has_bystanders(self):
+        return LONGEST_PING.name in self.measured()
+
     def passes(self):
-        return not self.failures() and set(self.worse()) <= ON_PURPOSE.get(self.name, set())
+        if self.failures() or self.beyond_bounds():
+            return False
+        return set(self.worse()) <= ON_PURPOSE.get(self.name, set())
 
     def verdict(self):
         if self.failures():
             return "; ".join(self.failures())
+        if self.beyond_bounds():
+            return "BEYOND A BOUND"
         if not all(self.figures()):
-            return "not compared"
+            return "within bounds" if self.rookery and self.has_bystanders() else "not compared"
         if self.worse():
             return "worse, for safety" if self.passes() else "WORSE"
         return "better" if self.better() else "alike"
@@ -47,11 +58,13 @@ class Comparison:
 
 
 def as_text(comparison):
-    lines = [f"{comparison.name}: {summary(comparison.name)}", f"  {'':28}{'Rookery':>10}{'ZooKeeper':>11}"]
+    lines = [f"{comparison.name}: {summary(comparison.name)}", f"  {'':32}{'Rookery':>11}{'ZooKeeper':>12}"]
     for name in comparison.measured():
         ours, theirs = comparison.cells(name)
         remark = "  WORSE" if name in comparison.worse() else "  better" if name in comparison.better() else ""
-        lines.append(f"  {name:28}{ours:>10}{theirs:>11}{remark}")
+        if name in comparison.beyond_bounds():
+            remark = f"  BEYOND {MEASURES[name].show(MEASURES[name].bound)}"
+        lines.append(f"  {name:32}{ours:>11}{theirs:>12}{remark}")
     return "\n".join([*lines, f"  Verdict: {comparison.verdict()}", ""])
 
 
@@ -59,19 +72,28 @@ def markdown_table(header, rows):
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def as_markdown(comparisons):
-    """Returns a table of verdicts and a table of figures. Each cell has Rookery's figure and then ZooKeeper's."""
-    usual = [measure.name for measure in USUAL]
+def table_of_figures(comparisons, measures):
+    """The `measures` have a column each. Each cell has Rookery's figure and then ZooKeeper's."""
+    usual = [measure.name for measure in measures]
 
     def cell(comparison, name):
-        text = " / ".join(comparison.cells(name)).replace(" s /", " /")
-        return f"**{text}**" if name in comparison.worse() else text
+        ours, theirs = comparison.cells(name)
+        unit = f" {MEASURES[name].unit}"
+        text = f"{ours.removesuffix(unit) if theirs.endswith(unit) else ours} / {theirs}"
+        return f"**{text}**" if name in comparison.worse() + comparison.beyond_bounds() else text
 
-    verdicts, figures = [], []
-    for comparison in comparisons:
-        title = f"`{comparison.name}`"
+    def row(comparison):
         others = [f"{name}: {cell(comparison, name)}" for name in comparison.measured() if name not in usual]
-        verdicts.append([title, comparison.verdict(), summary(comparison.name)])
-        figures.append([title, *(cell(comparison, name) for name in usual), "; ".join(others)])
-    return (markdown_table(["Scenario", "Verdict", "Trouble"], verdicts) + "\n\n" +
-            markdown_table(["Scenario", *usual, "Other"], figures))
+        return [f"`{comparison.name}`", *(cell(comparison, name) for name in usual), "; ".join(others)]
+
+    return markdown_table(["Scenario", *usual, "Other"], map(row, comparisons))
+
+
+def as_markdown(comparisons):
+    """Returns a table of verdicts and a table of figures for the faults, and the same for the costly clients."""
+    tables = []
+    for has_bystanders, measures in (False, USUAL), (True, USUAL_WITH_BYSTANDERS):
+        if chosen := [comparison for comparison in comparisons if comparison.has_bystanders() == has_bystanders]:
+            verdicts = [[f"`{one.name}`", one.verdict(), summary(one.name)] for one in chosen]
+            tables += [markdown_table(["Scenario", "Verdict", "Trouble"], verdicts), table_of_figures(chosen, measures)]
+    return "\n\n".join(tables)

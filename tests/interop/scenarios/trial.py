@@ -6,6 +6,7 @@ import itertools
 import shutil
 import signal
 import time
+from pathlib import Path
 
 from client import PATIENCE, wait_until
 from ensembles import Ensemble, mode, wipe
@@ -14,6 +15,7 @@ from network import Network
 from scenarios import measures
 from scenarios.clients import Clients, Flood
 from scenarios.measures import NEVER
+from servers import Rookery
 
 # The timing of ZooKeeper's sample zoo.cfg. For Rookery these keys only set the shortest session timeout, 4 s.
 KEYS = {"tickTime": 2000, "initLimit": 10, "syncLimit": 5}
@@ -35,12 +37,13 @@ class Trial(contextlib.ExitStack):
     """`kind` is Rookery or ZooKeeper, and `libraries` is a folder for the preloaded libraries, which trials can share.
 
     All processes end when the trial is closed. Each member has `faults`, with `log_disk`, `data_disk` and
-    `clock_offset_seconds`.
+    `clock_offset_seconds`. The `keys` go into every member's zoo.cfg, and override those of the scenario.
     """
 
-    def __init__(self, kind, folder, libraries):
+    def __init__(self, kind, folder, libraries, keys=()):
         super().__init__()
         self.kind, self.folder, self.libraries = kind, folder, libraries
+        self.keys = dict(keys)
         self.numbers = itertools.count(1)
         self.network = None
         self.outcome = {}
@@ -50,7 +53,7 @@ class Trial(contextlib.ExitStack):
         def new_ensemble(keys=(), **options):
             return Ensemble(self.new_server, voters, observers, {**all_keys, **dict(keys)}, **options)
 
-        all_keys = {**KEYS, **dict(keys)}
+        all_keys = {**KEYS, **dict(keys), **self.keys}
         if relays:
             self.network = Network(new_ensemble, self.folder, library("hosts", self.libraries), redial_seconds=1)
             self.callback(self.network.close)
@@ -88,6 +91,13 @@ class Trial(contextlib.ExitStack):
 
     def record(self, measure, figure):
         self.outcome[measure.name] = figure
+
+    def add(self, measure, count):
+        self.record(measure, self.outcome.get(measure.name, 0) + count)
+
+    def remark(self, text):
+        """Prints at once what a person needs in order to follow up a figure."""
+        print(f"{self.kind.__name__}: {text}", flush=True)
 
     def __getitem__(self, measure):
         return self.outcome[measure.name]
@@ -146,6 +156,15 @@ class Trial(contextlib.ExitStack):
                           patience=max(5, end + PATIENCE - time.monotonic()))
             for measure, figure in clients.figures(settled).items():
                 self.record(measure, figure)
+
+    @contextlib.contextmanager
+    def memory_growth(self, server):
+        """Records how far Rookery's resident size rises in this block. A JVM's size says little about its live data."""
+        Path(f"/proc/{server.process.pid}/clear_refs").write_text("5")  # This resets the peak to the present size.
+        before = server.peak_resident_bytes()
+        yield
+        if self.kind is Rookery and not server.is_sanitized():
+            self.record(measures.MEMORY_GROWTH, (server.peak_resident_bytes() - before) / 1e6)
 
     @contextlib.contextmanager
     def floods(self, servers, size, bytes_per_second=None):

@@ -72,7 +72,7 @@ class Case:
     measure: Callable[[Rig, str], Figures]  # The string is the name of a server.
     rows: tuple[Row, ...]
     servers: tuple[str, ...] = SERVERS
-    is_profile: bool = False  # Its figures are shares of time, so neither more nor less is better.
+    is_profile: bool = False  # It shows where Rookery's time goes, and is left out of a run beside a baseline.
 
 
 @dataclass(frozen=True)

@@ -131,6 +131,15 @@ class Rig:
             self.close()
             raise
 
+    @contextlib.contextmanager
+    def serving_with(self, program: Path) -> Iterator[None]:
+        """In this block, each new Rookery runs another program."""
+        usual, self.rookery = self.rookery, program
+        try:
+            yield
+        finally:
+            self.rookery = usual
+
     def close(self) -> None:
         """Ends the warm ZooKeeper."""
         self.jvms.close()
