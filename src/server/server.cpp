@@ -11,6 +11,7 @@
 #include "base/clock.hpp"
 #include "member/member.hpp"
 #include "member/requests/audit.hpp"
+#include "net/threads.hpp"
 #include "security/sasl.hpp"
 #include "server/admin/words.hpp"
 #include "server/admin_token.hpp"
@@ -60,11 +61,16 @@ class Server::Loop final : public member::Host {
     start_member();
   }
 
+  /// The I/O threads must end before anything that they use is destroyed, also if `run` has thrown.
+  ~Loop() { threads_.stop(); }
+
   std::uint16_t client_port() const { return config_.client_port; }
 
   void run() {
     if (config_.settings.audit) member::audit(nullptr, "serverStart");
+    threads_.start();
     io_.run();
+    threads_.stop();
     // Closing the store may wait for a disk that hangs, and the clients must not wait with it.
     listener_.close_connections();
     http_port_.close_connections();
@@ -254,6 +260,7 @@ class Server::Loop final : public member::Host {
   Now started_ = now();
   admin::HostTimes times_;
   asio::io_context io_{1};
+  net::Threads threads_{io_, config_.io_threads};
   asio::steady_timer timer_{io_};
   std::optional<asio::signal_set> signals_;
   Instant alarm_ = Instant::max();

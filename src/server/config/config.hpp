@@ -38,6 +38,7 @@ struct Config {
   std::filesystem::path data_dir = "data";   ///< dataDir
   std::filesystem::path log_dir;             ///< dataLogDir; empty means dataDir.
   Millis tick{3'000};                        ///< tickTime
+  std::size_t io_threads = 0;                ///< ioThreads; with 0 the core thread serves the sockets.
 
   bool creates_directories = true;  ///< datadir.autocreate
   bool creates_database = true;     ///< db.autocreate

@@ -276,6 +276,7 @@ std::vector<Key> make_keys() {
 
       // Keys that ZooKeeper does not have.
       {"ensemble.secretFile", set_secret_file},
+      {"ioThreads", number(&Config::io_threads, 0, 32)},
       {"maxTreeBytes", number(&Settings::max_tree_bytes, 64 * kibibyte, pebibyte)},
       {"maxReplyBytes", number(&Draft::max_reply_bytes, 64 * kibibyte)},
       {"maxBufferBytes", number(&Draft::max_buffer_bytes, mebibyte, pebibyte)},

@@ -11,6 +11,7 @@
 #include "server/config/member.hpp"
 #include "server/config/memory.hpp"
 #include "server/config/private_tmp.hpp"
+#include "server/config/processors.hpp"
 #include "server/config/security.hpp"
 #include "server/config/values.hpp"
 
@@ -118,6 +119,7 @@ Config load(const std::optional<std::filesystem::path>& file, const std::vector<
   const std::uint64_t memory = memory_bytes();
   draft.config.settings.max_tree_bytes = memory / 4;
   draft.config.settings.max_watch_bytes = memory / 8;
+  draft.config.io_threads = default_io_threads(usable_processors());
 
   std::vector<Property> properties;
   if (file) {
