@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import selectors
 import time
 
@@ -84,17 +85,18 @@ class Progress:
     received: int = 0
 
 
-def converse(trial, connections, request, due, bytes_per_second=None, patience=2 * PATIENCE):
-    """All connections send the bytes `request` at once, and read what is `due`, together at `bytes_per_second`.
+def converse(trial, connections, request, due, bytes_per_second=math.inf, patience=2 * PATIENCE):
+    """All connections send the bytes `request` at once, and read what is `due`. Each has an equal share of the pace.
 
     `due` is a SuccessfulReply or Events. The trial counts the clients that are dropped, or do not get exactly that.
     """
     buffer = memoryview(bytearray(CHUNK))
-    began, served, total = time.monotonic(), 0, 0
+    deadline, served = time.monotonic() + patience, 0
+    round_seconds = CHUNK * len(connections) / bytes_per_second
 
     def take_turn(socket, progress, ready):
         """Returns whether the client has more to do."""
-        nonlocal served, total
+        nonlocal served
         if ready & selectors.EVENT_WRITE:
             progress.unsent = progress.unsent[socket.send(progress.unsent[:CHUNK // 2]):]
             if not progress.unsent:
@@ -105,7 +107,6 @@ def converse(trial, connections, request, due, bytes_per_second=None, patience=2
             raise ConnectionResetError
         is_right = due.has(progress.received, buffer[:size])
         progress.received += size
-        total += size
         served += is_right and progress.received == due.size
         return is_right and progress.received < due.size
 
@@ -114,7 +115,7 @@ def converse(trial, connections, request, due, bytes_per_second=None, patience=2
             connection.socket.setblocking(False)
             selector.register(connection.socket, selectors.EVENT_WRITE if request else selectors.EVENT_READ,
                               Progress(memoryview(request)))
-        while selector.get_map() and time.monotonic() < began + patience:
+        while selector.get_map() and (began := time.monotonic()) < deadline:
             for key, ready in selector.select(1):
                 try:
                     with contextlib.suppress(BlockingIOError):
@@ -123,6 +124,5 @@ def converse(trial, connections, request, due, bytes_per_second=None, patience=2
                 except ConnectionError:
                     trial.add(DROPPED, 1)
                     selector.unregister(key.fileobj)
-            if bytes_per_second:
-                time.sleep(max(0, began + total / bytes_per_second - time.monotonic()))
+            time.sleep(max(0, began + round_seconds - time.monotonic()))
     trial.add(UNSERVED, len(connections) - served)

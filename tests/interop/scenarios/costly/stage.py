@@ -125,7 +125,8 @@ class Stage:
     def admit_watchers(self):
         kind, zxid = self.shape.watch_kind, self.zxid()
         if kind == "stream":
-            requests = [wire.open_stream(self.root, self.random.choice(list(wire.Delivery)), ENDLESS_CREDIT, window_ms=50)]
+            delivery = self.random.choice(list(wire.Delivery))
+            requests = [wire.open_stream(self.root, delivery, ENDLESS_CREDIT, window_ms=50)]
         elif kind == "recursive":
             requests = [wire.add_watch(self.root, recursive=True)]
         else:

@@ -46,7 +46,7 @@ def overload_writers_least_buffers(trial, **sizes):
 
 @scenario
 def overload_readers(trial, clients=50, size=10 * MB, bytes_per_second=120 * MB, has_least_buffers=False):
-    """50 clients read one node of 10 MB, together at 120 MB/s."""
+    """50 clients read one node of 10 MB, each at 2.4 MB/s, which is 120 MB/s together."""
     request_bytes = size + 1000
     server, = start(trial, voters=1, keys={"jute.maxbuffer": request_bytes,
                                            **(smallest_buffers(request_bytes) if has_least_buffers else {})})

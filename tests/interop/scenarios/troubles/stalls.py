@@ -143,10 +143,13 @@ def resume_by_tls(socket, granted):
     return wire.Reader(frames[0]).connect_response().session
 
 
-def reconnect_by_tls(server, port, sessions):
+def reconnect_by_tls(server, port, sessions, curve):
     """Resumes all sessions at once. Returns how many were "resumed", had "expired", or were "dropped"."""
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    # The checks would cost this process more than the handshakes cost the server, which would thin out the storm.
+    # This one process plays all clients, so their side of a handshake must be cheap. Debian 12's OpenSSL takes 2.8 ms
+    # for it with its default curve, X25519, and 0.6 ms with P-256.
+    if curve:
+        context.set_ecdh_curve(curve)
     context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
     outcomes = collections.Counter()
 
@@ -176,7 +179,7 @@ def reconnect_by_tls(server, port, sessions):
 
 
 @scenario
-def stall_tls_reconnects(trial, clients=5000):
+def stall_tls_reconnects(trial, clients=5000, session_ms=10_000, curve="prime256v1"):
     """5,000 clients with 10 s sessions lose their connections, and reconnect over TLS at once."""
     port = free_port()
     server, = start(trial, voters=1, keys={
@@ -184,12 +187,13 @@ def stall_tls_reconnects(trial, clients=5000):
         "ssl.keyStore.location": Authority(trial.folder).issue("server", "/CN=server"),
         "serverCnxnFactory": "org.apache.zookeeper.server.NettyServerCnxnFactory"})
     # The plain port opens the sessions so quickly that the first need no ping before the last is open.
-    crowd = crowds.open_sessions(server, clients, timeout=10_000)
+    crowd = crowds.open_sessions(server, clients, timeout=session_ms)
     with bystanders(trial) as watching:
+        crowds.ask_all(crowd, wire.ping())
         began = monotonic()
         for connection in crowd:
             connection.drop()
-        outcomes = reconnect_by_tls(server, port, [connection.granted for connection in crowd])
+        outcomes = reconnect_by_tls(server, port, [connection.granted for connection in crowd], curve)
         trial.record(ALL_RECONNECTED, monotonic() - began if outcomes["resumed"] == clients else NEVER)
     trial.record(SESSIONS_LOST, outcomes["expired"])
     trial.add(DROPPED, outcomes["dropped"])
