@@ -1,4 +1,4 @@
 rookery_library(net
-  SOURCES hosts.cpp net.cpp threads.cpp
-  PUBLIC rookery::base
-  PRIVATE Boost::headers Threads::Threads)
+  SOURCES hosts.cpp net.cpp poller.cpp threads.cpp
+  PUBLIC rookery::base Boost::headers
+  PRIVATE Threads::Threads)

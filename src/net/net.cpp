@@ -1,5 +1,8 @@
 #include "net/net.hpp"
 
+#include <netinet/tcp.h>
+#include <unistd.h>
+
 #include <boost/asio/io_context.hpp>
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/ip/v6_only.hpp>
@@ -21,6 +24,8 @@ using boost::system::error_code;
 using TcpSocket = asio::basic_stream_socket<tcp, asio::io_context::executor_type>;
 
 constexpr Millis accept_pause{50};
+/// An acceptor takes at most this many connections before the loop goes on to its other work.
+constexpr int accepts_at_once = 16;
 
 /// An IPv4 client of an IPv6 socket keeps its dotted address, because ACLs name clients in that form.
 std::string text_of(const asio::ip::address& address) {
@@ -44,12 +49,10 @@ void open_for(tcp::acceptor& acceptor, const tcp::endpoint& endpoint) {
   if (endpoint.address().is_v6()) acceptor.set_option(asio::ip::v6_only(false));
 }
 
-/// Makes a connected socket send at once and never block. Returns the address of its other end.
-tcp::endpoint prepare(TcpSocket& socket, error_code& error) {
-  tcp::endpoint peer = socket.remote_endpoint(error);
-  if (!error) std::ignore = socket.non_blocking(true, error);
+/// Makes a connected socket send at once and never block.
+void prepare(TcpSocket& socket, error_code& error) {
+  std::ignore = socket.non_blocking(true, error);
   if (!error) std::ignore = socket.set_option(tcp::no_delay(true), error);
-  return peer;
 }
 
 }  // namespace
@@ -181,38 +184,45 @@ void Socket::close() {
   std::ignore = state_->socket.close(ignored);
 }
 
+Descriptor::~Descriptor() {
+  if (number_ >= 0) ::close(number_);
+}
+
 struct Acceptor::State : std::enable_shared_from_this<State> {
   explicit State(Loop& io) : loop(io), acceptor(io) {}
 
-  void accept() {
-    acceptor.async_accept(loop, [weak = weak_from_this()](error_code error, TcpSocket accepted) {
-      if (const auto self = weak.lock()) error ? self->pause(error) : self->hand_over(std::move(accepted));
+  void await_connections() {
+    acceptor.async_wait(tcp::acceptor::wait_read, [weak = weak_from_this()](error_code /*error*/) {
+      if (const auto self = weak.lock()) self->accept_some();
     });
+  }
+
+  void accept_some() {
+    for (int count = 0; count < accepts_at_once && acceptor.is_open(); ++count) {
+      tcp::endpoint peer;
+      auto size = static_cast<socklen_t>(peer.capacity());
+      Descriptor accepted(accept4(acceptor.native_handle(), peer.data(), &size, SOCK_NONBLOCK | SOCK_CLOEXEC));
+      if (accepted.get() < 0) {
+        if (errno == EAGAIN) break;
+        if (errno == ECONNABORTED || errno == EPROTO) continue;  // The other end has already gone.
+        return pause(std::generic_category().message(errno));
+      }
+      const int on = 1;
+      setsockopt(accepted.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+      on_accepted({std::move(accepted), text_of(peer.address()), peer.port()});
+    }
+    if (acceptor.is_open()) await_connections();
   }
 
   /// The usual cause is that no file descriptor is left. Trying again at once would only spin.
-  void pause(error_code error) {
-    if (failures.allows(current_time())) log::warning("cannot accept a connection: {}", error.message());
-    retry = std::make_unique<Timer>(loop, accept_pause, [this] { accept(); });
-  }
-
-  void hand_over(TcpSocket accepted) {
-    accept();
-    error_code error;
-    const tcp::endpoint peer = prepare(accepted, error);
-    if (error) return;  // The other end has already gone.
-    const auto state = std::make_shared<Socket::State>(std::move(accepted));
-    state->remote_address = text_of(peer.address());
-    state->remote_port = peer.port();
-    asio::post(loop, [state] {
-      if (state->succeeded({})) state->events->on_connected();
-    });
-    on_accepted(Socket(state));
+  void pause(const std::string& reason) {
+    if (failures.allows(current_time())) log::warning("cannot accept a connection: {}", reason);
+    retry = std::make_unique<Timer>(loop, accept_pause, [this] { await_connections(); });
   }
 
   Loop& loop;
   tcp::acceptor acceptor;
-  std::function<void(Socket)> on_accepted;
+  std::function<void(Accepted)> on_accepted;
   std::unique_ptr<Timer> retry;
   LogLimit failures;
 };
@@ -224,16 +234,38 @@ Acceptor::Acceptor(Loop& loop, const std::string& address, std::uint16_t port, i
     open_for(state_->acceptor, endpoint);
     state_->acceptor.bind(endpoint);
     state_->acceptor.listen(backlog < 0 ? std::numeric_limits<int>::max() : backlog);
+    state_->acceptor.non_blocking(true);
   } catch (const boost::system::system_error& failure) {
     throw std::system_error(failure.code().value(), std::generic_category());
   }
 }
 
-Acceptor::~Acceptor() = default;
+Acceptor::~Acceptor() {
+  error_code ignored;
+  std::ignore = state_->acceptor.close(ignored);
+}
 
 void Acceptor::start(std::function<void(Socket)> on_accepted) {
+  start_bare([&loop = state_->loop, protocol = state_->acceptor.local_endpoint().protocol(),
+              on_accepted = std::move(on_accepted)](Accepted accepted) {
+    const auto state = std::make_shared<Socket::State>(TcpSocket(loop));
+    error_code error;
+    if (state->socket.assign(protocol, accepted.descriptor.get(), error)) return;
+    accepted.descriptor.release();
+    prepare(state->socket, error);
+    if (error) return;
+    state->remote_address = std::move(accepted.address);
+    state->remote_port = accepted.port;
+    asio::post(loop, [state] {
+      if (state->succeeded({})) state->events->on_connected();
+    });
+    on_accepted(Socket(state));
+  });
+}
+
+void Acceptor::start_bare(std::function<void(Accepted)> on_accepted) {
   state_->on_accepted = std::move(on_accepted);
-  state_->accept();
+  state_->await_connections();
 }
 
 std::uint16_t Acceptor::port() const { return state_->acceptor.local_endpoint().port(); }

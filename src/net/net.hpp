@@ -11,6 +11,7 @@
 #include <string>
 #include <string_view>
 #include <system_error>
+#include <utility>
 
 #include "base/time.hpp"
 #include "net/hosts.hpp"
@@ -92,6 +93,27 @@ class Socket {
   std::shared_ptr<State> state_;
 };
 
+/// Owns a file descriptor.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) {}
+  Descriptor(Descriptor&& other) noexcept : number_(other.release()) {}
+  ~Descriptor();
+
+  int get() const { return number_; }
+  int release() { return std::exchange(number_, -1); }
+
+ private:
+  int number_;
+};
+
+/// A connection that belongs to no loop yet. It sends at once and never blocks.
+struct Accepted {
+  Descriptor descriptor;
+  std::string address;
+  std::uint16_t port = 0;
+};
+
 class Acceptor {
  public:
   /// Binds the port, or throws std::system_error. `address` is an IP address, or empty for every interface. A negative
@@ -100,8 +122,9 @@ class Acceptor {
   Acceptor(const Acceptor&) = delete;
   ~Acceptor();
 
-  /// Until this is called, connections wait in the kernel's backlog.
+  /// Until one of these is called, connections wait in the kernel's backlog.
   void start(std::function<void(Socket)> on_accepted);
+  void start_bare(std::function<void(Accepted)> on_accepted);
   std::uint16_t port() const;
 
  private:

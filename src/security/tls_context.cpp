@@ -105,7 +105,7 @@ TlsContext TlsContext::with_secret(const std::filesystem::path& file) {
                               secret.size(), min_secret_bytes, how_to_make_a_secret));
   }
   TlsContext context;
-  context.key_ = std::make_unique<std::string>(SHA256_DIGEST_LENGTH, '\0');
+  context.key_ = std::make_shared<std::string>(SHA256_DIGEST_LENGTH, '\0');
   SHA256(octets(secret), secret.size(), reinterpret_cast<unsigned char*>(context.key_->data()));
   SSL_CTX_set_app_data(context.native(), context.key_.get());
   ROOKERY_CHECK(SSL_CTX_set_ciphersuites(context.native(), key_suite) == 1);

@@ -14,7 +14,7 @@ struct TlsOptions;
 namespace rookery::security {
 
 /// The credentials that one end of a TLS connection presents, and what it requires of the other end. A context can be
-/// used both to connect and to accept.
+/// used both to connect and to accept. Its copies share one OpenSSL context.
 class TlsContext {
  public:
   /// For links between members, where each end presents a certificate that the other's trust store must accept.
@@ -36,8 +36,8 @@ class TlsContext {
   TlsContext();
   void allow_tls12();
 
-  std::unique_ptr<std::string> key_;  ///< The pre-shared key. It is on the heap because OpenSSL keeps a pointer to it.
-  std::unique_ptr<ssl_ctx_st, void (*)(ssl_ctx_st*)> context_;
+  std::shared_ptr<std::string> key_;  ///< The pre-shared key. It is on the heap because OpenSSL keeps a pointer to it.
+  std::shared_ptr<ssl_ctx_st> context_;
 };
 
 /// The advice in error messages for an operator whose ensemble secret is missing or too short.

@@ -43,17 +43,22 @@ BIO* bio_over(Buffer& buffer) {
   return bio;
 }
 
+/// OpenSSL needs an empty error queue before each call. Looking at the queue is much quicker than clearing it.
+void clear_errors() {
+  if (ERR_peek_error() != 0) ERR_clear_error();
+}
+
 }  // namespace
 
 TlsSession::TlsSession(const TlsContext& context, bool is_dialler, Buffer& from_wire, Buffer& to_wire)
-    : connection_(SSL_new(context.native()), SSL_free), uses_secret_(context.uses_secret()) {
+    : connection_(SSL_new(context.native()), SSL_free), from_wire_(from_wire), uses_secret_(context.uses_secret()) {
   ROOKERY_CHECK(connection_ != nullptr);
   SSL_set_bio(connection_.get(), bio_over(from_wire), bio_over(to_wire));
   is_dialler ? SSL_set_connect_state(connection_.get()) : SSL_set_accept_state(connection_.get());
 }
 
 bool TlsSession::decrypt(Buffer& plain) {
-  ERR_clear_error();
+  clear_errors();
   if (!is_established_) {
     if (const int outcome = SSL_do_handshake(connection_.get()); outcome != 1) return can_go_on(outcome);
     if (uses_secret_ && SSL_session_reused(connection_.get()) != 1) {
@@ -62,16 +67,18 @@ bool TlsSession::decrypt(Buffer& plain) {
     }
     is_established_ = true;
   }
-  for (;;) {
+  // The room holds a whole record, and OpenSSL does not read ahead. So nothing is left once `from_wire_` is empty.
+  while (!from_wire_.empty()) {
     const std::span<char> room = plain.reserve(SSL3_RT_MAX_PLAIN_LENGTH);
     std::size_t size = 0;
     if (SSL_read_ex(connection_.get(), room.data(), room.size(), &size) != 1) return can_go_on(0);
     plain.commit(size);
   }
+  return true;
 }
 
 bool TlsSession::encrypt(std::string_view plain) {
-  ERR_clear_error();
+  clear_errors();
   std::size_t size = 0;
   if (SSL_write_ex(connection_.get(), plain.data(), plain.size(), &size) == 1) return true;
   failure_ = take_openssl_error();

@@ -41,6 +41,7 @@ class TlsSession {
   bool can_go_on(int outcome);
 
   std::unique_ptr<ssl_st, void (*)(ssl_st*)> connection_;
+  const Buffer& from_wire_;
   bool uses_secret_;
   bool is_established_ = false;
   std::string failure_;

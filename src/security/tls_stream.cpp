@@ -16,11 +16,28 @@ TlsStream::TlsStream(const TlsContext& context, bool is_dialler, Write write)
     : session_(context, is_dialler, from_wire_, to_wire_), write_(std::move(write)) {}
 
 bool TlsStream::receive(std::string_view bytes, Buffer& plain) {
+  follow_records(bytes);
   from_wire_.append(bytes);
   const bool is_ok = session_.decrypt(plain);
   from_wire_.shrink();
   flush();  // Flush after a failure too, because the pending alert tells the other end what went wrong.
   return is_ok && to_wire_.size() <= max_unsent_bytes;
+}
+
+/// The last two bytes of a record's header give the length of its body.
+void TlsStream::follow_records(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const std::size_t taken = std::min(bytes.size(), missing_bytes());
+    if (body_left_ > 0) {
+      body_left_ -= taken;
+    } else {
+      header_size_ += static_cast<std::uint8_t>(bytes.copy(header_.data() + header_size_, taken));
+      if (header_size_ < header_.size()) return;
+      body_left_ = std::size_t{static_cast<std::uint8_t>(header_[3])} << 8 | static_cast<std::uint8_t>(header_[4]);
+      header_size_ = 0;
+    }
+    bytes.remove_prefix(taken);
+  }
 }
 
 std::size_t TlsStream::send(std::string_view plain) {

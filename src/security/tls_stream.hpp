@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -22,6 +23,8 @@ class TlsStream {
   /// Decrypts `bytes`, which were read from the socket, and appends the result to `plain`. `bytes` may point into the
   /// free space of `plain`. Returns false once the connection has failed or ended.
   bool receive(std::string_view bytes, Buffer& plain);
+  /// How many more bytes would complete the record that is arriving, or at least its header. This is never zero.
+  std::size_t missing_bytes() const { return body_left_ > 0 ? body_left_ : header_.size() - header_size_; }
   /// Encrypts and writes as much of `plain` as possible. Returns the number of bytes whose ciphertext the socket has
   /// accepted completely. The next call must pass the remaining bytes again, because some of them may already be
   /// encrypted.
@@ -35,11 +38,18 @@ class TlsStream {
   const TlsSession& session() const { return session_; }
 
  private:
+  void follow_records(std::string_view bytes);
+
   Buffer from_wire_;
   Buffer to_wire_;
   TlsSession session_;
   Write write_;
   std::size_t encrypted_ = 0;  ///< How many of the caller's bytes are encrypted but not yet reported as sent.
+
+  // The record that is arriving.
+  std::size_t body_left_ = 0;
+  std::array<char, 5> header_{};
+  std::uint8_t header_size_ = 0;
 };
 
 }  // namespace rookery::security

@@ -10,9 +10,13 @@ rookery_library(server
     loopback.cpp
     rehearsal.cpp
     server.cpp
+    clients/admission.cpp
+    clients/handshakes.cpp
     clients/http_port.cpp
     clients/listener.cpp
+    clients/port.cpp
     clients/transport.cpp
+    clients/transports.cpp
     peers/peer.proto
     peers/peer_channel.cpp
     peers/peer_connection.cpp

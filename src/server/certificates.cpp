@@ -13,7 +13,10 @@ namespace rookery::server {
 Certificates::Certificates(security::TlsSettings settings, std::string port_key, Load load)
     : settings_(std::move(settings)), port_key_(std::move(port_key)), load_(load), context_(load_(settings_)) {}
 
-const security::TlsContext& Certificates::current() {
+const security::TlsContext& Certificates::current() { return *(current_ = refresh()); }
+
+security::TlsContext Certificates::refresh() {
+  const std::scoped_lock lock(mutex_);
   const Versions before = std::exchange(versions_, read_versions());
   const Instant now = current_time();
   if (versions_ == before && now < retry_at_) return context_;

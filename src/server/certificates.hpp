@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <mutex>
+#include <optional>
 #include <tuple>
 #include <vector>
 
@@ -17,9 +19,11 @@ class Certificates {
   /// `port_key` is the name of the port in log lines. Throws Failure.
   Certificates(security::TlsSettings settings, std::string port_key, Load load = security::TlsContext::for_client_port);
 
-  /// Returns the context for the next connection. If the changed files cannot be loaded, as in the middle of a renewal,
-  /// the last good certificates stay in use. The reference stays valid, and a handshake in progress keeps the
-  /// certificates that it started with.
+  /// Looks at the files, and returns the context for the next connection. If the changed files cannot be loaded, as in
+  /// the middle of a renewal, the last good certificates stay in use. This waits for the disk. Any thread may call it.
+  security::TlsContext refresh();
+  /// The same, for a single thread. The reference stays valid, and a handshake in progress keeps the certificates that
+  /// it started with.
   const security::TlsContext& current();
 
  private:
@@ -31,6 +35,8 @@ class Certificates {
   security::TlsSettings settings_;
   std::string port_key_;
   Load load_;
+  std::optional<security::TlsContext> current_;
+  std::mutex mutex_;  ///< Guards the fields below.
   Versions versions_ = read_versions();
   security::TlsContext context_;
   /// When to retry a failed load even if no file has changed, because the cause may have been temporary.

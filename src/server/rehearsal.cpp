@@ -43,9 +43,11 @@ void stand_in_for_ports(net::Loop& io, config::Config& config, BusyPorts busy_po
 void rehearse_start(config::Config config, BusyPorts busy_ports) {
   net::Loop io{1};  // It never runs, so nothing is accepted or dialled.
   stand_in_for_ports(io, config, busy_ports);
-  Listener listener(io, config);
+  net::Threads no_threads(io, 0);
+  Sockets sockets(no_threads, config);
+  const Listener listener(sockets, config);
   const PeerLinks peer_links(io, config, /*disk_id=*/1, {});
-  const HttpPort http_port(io, config, listener, {});
+  const HttpPort http_port(sockets, config, {});
   if (config.sasl.is_on()) const security::SaslServer sasl(config.sasl);
   if (exists(admin_token_file(config.data_dir))) read_admin_token(config.data_dir);
 }

@@ -28,6 +28,8 @@ namespace asio = boost::asio;
 
 /// A leader that is told to stop waits for at most this long for another member to take over.
 constexpr Millis hand_over_time{2'000};
+/// The sizes of the data folders, as monitors see them, are this old at most while the disks work.
+constexpr Millis measuring_interval{1'000};
 
 config::Config completed(config::Config config) {
   if (config.log_dir.empty()) config.log_dir = config.data_dir;
@@ -41,23 +43,25 @@ Phase phase_of(const replica::Condition& condition) {
 
 }  // namespace
 
-/// The member's host. The core thread runs the member and all sockets, a second thread syncs the log, and a third saves
-/// checkpoints.
+/// The member's host. The core thread runs the member. Other threads serve the sockets, sync the log, save checkpoints
+/// and run the member's background jobs.
 class Server::Loop final : public member::Host {
  public:
   Loop(config::Config config, rocksdb::Env* env)
       : config_(completed(std::move(config))),
         store_({config_.data_dir, config_.log_dir, env}),
-        listener_(io_, config_),
+        listener_(sockets_, config_),
         peer_links_(io_, config_, store_.id(),
                     {[this](MemberId peer) { member_->on_peer_up(peer); },
                      [this](MemberId peer) { member_->on_peer_down(peer); },
                      [this](MemberId peer, std::string_view message) { on_peer_message(peer, message); }}),
-        http_port_(io_, config_, listener_, [this] { return view(); }) {
+        http_port_(sockets_, config_, [this] { return view(); }) {
     config_.client_port = listener_.port();
     config_.secure_port = listener_.secure_port();
     if (config_.sasl.is_on()) sasl_.emplace(config_.sasl);
     config_.settings.admin_token = ensure_admin_token(config_.data_dir);
+    data_size_.bytes = store_.data_bytes();
+    log_size_.bytes = store_.log_bytes();
     start_member();
   }
 
@@ -70,10 +74,12 @@ class Server::Loop final : public member::Host {
     if (config_.settings.audit) member::audit(nullptr, "serverStart");
     threads_.start();
     io_.run();
-    threads_.stop();
     // Closing the store may wait for a disk that hangs, and the clients must not wait with it.
     listener_.close_connections();
     http_port_.close_connections();
+    sockets_.transports.flush();
+    threads_.stop();
+    sockets_.transports.close_all();
     if (config_.settings.audit) member::audit(nullptr, "serverStop");
   }
 
@@ -140,16 +146,43 @@ class Server::Loop final : public member::Host {
     std::function<void()> done;
   };
 
+  struct FolderSize {
+    std::atomic<std::uint64_t> bytes = 0;
+    std::atomic<bool> is_being_measured = false;
+  };
+
   admin::MemberView view() {
     return {*member_,
             config_,
             times_,
             started_,
-            [this] { return store_.data_bytes(); },
-            [this] { return store_.log_bytes(); }};
+            [this] { return data_size_.bytes.load(); },
+            [this] { return log_size_.bytes.load(); }};
+  }
+
+  /// Has the size of a folder measured in the background, unless its volume is still busy with the last measurement.
+  void measure(FolderSize& size, replica::Resource volume, std::uint64_t (store::Store::*bytes)() const) {
+    if (size.is_being_measured.exchange(true)) return;
+    const auto job = [this, &size, bytes] {
+      try {
+        size.bytes = std::invoke(bytes, store_);
+      } catch (const Failure& failure) {
+        log::debug("{}", failure.what());  // A figure for monitors is no reason to stop the server.
+      }
+      size.is_being_measured = false;
+    };
+    run_in_background(volume, job, nullptr);
+  }
+
+  void measure_folders_if_due(Instant time) {
+    if (time < next_measurement_) return;
+    next_measurement_ = time + measuring_interval;
+    measure(data_size_, replica::Resource::data_volume, &store::Store::data_bytes);
+    measure(log_size_, replica::Resource::log_volume, &store::Store::log_bytes);
   }
 
   void start_member() {
+    data_size_.is_being_measured = log_size_.is_being_measured = false;  // The old workers have dropped their jobs.
     log_writer_.emplace([this, generation = ++generation_](std::vector<LogWrite>& writes) {
       return report(
           generation, times_.log_syncs, [&] { store_.write_log(writes); },
@@ -225,6 +258,7 @@ class Server::Loop final : public member::Host {
     const bool has_successor = leader != 0 && leader != config_.settings.member;
     if (stop_by_ && (has_successor || !member_->condition().has_leader() || turn_time >= *stop_by_)) return io_.stop();
     if (!listening_) listen_if_due();
+    measure_folders_if_due(turn_time);
     if (listening_ && !stop_by_) enter(phase_of(member_->condition()));
     if (next <= turn_time) return request_turn();
     if (next >= alarm_) return;  // Setting the timer is a system call, and a turn too early does no harm.
@@ -271,9 +305,13 @@ class Server::Loop final : public member::Host {
   std::function<void(Phase)> phase_observer_;
 
   std::atomic<std::uint64_t> free_log_bytes_ = 0;  ///< Set by the checkpoint thread, which may wait for a disk.
+  FolderSize data_size_;
+  FolderSize log_size_;
+  Instant next_measurement_;
 
   std::optional<security::SaslServer> sasl_;
   store::Store store_;
+  Sockets sockets_{threads_, config_};
   Listener listener_;
   PeerLinks peer_links_;
   HttpPort http_port_;

@@ -3,28 +3,29 @@
 #include <functional>
 #include <memory>
 
-#include "net/net.hpp"
 #include "server/admin/member_view.hpp"
-#include "server/clients/listener.hpp"
+#include "server/clients/port.hpp"
 
 namespace rookery::server {
 
-/// admin.serverPort and its sockets. They share the core loop with the clients' sockets, in short turns.
+/// admin.serverPort and its connections. Their transports are on the I/O threads. Their requests are parsed and
+/// answered on the core thread, in short turns.
 class HttpPort {
  public:
   /// Binds the port, if one is configured. If that fails it throws Failure, or only warns if the port is the default.
-  HttpPort(net::Loop& loop, const config::Config& config, Listener& listener, std::function<admin::MemberView()> view);
+  HttpPort(Sockets& sockets, const config::Config& config, std::function<admin::MemberView()> view);
   ~HttpPort();
 
-  /// Must be called before the loop runs, and again with the member's successor after `close_connections`.
+  /// Starts to accept. May be called again after `close_connections`, with the member's successor.
   void start(member::Member& member);
-  /// Closes all connections without telling the member, which is about to be destroyed.
+  /// Closes all connections without telling the member, which is about to be destroyed. New connections are closed at
+  /// once until the next `start`.
   void close_connections();
 
  private:
-  class Socket;
-  class Sockets;
-  std::unique_ptr<Sockets> sockets_;
+  class Connection;
+  class Connections;
+  std::unique_ptr<Connections> connections_;
 };
 
 }  // namespace rookery::server

@@ -1,71 +1,81 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/node_hash_map.h>
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "server/certificates.hpp"
-#include "server/clients/connection_counts.hpp"
-#include "server/clients/transport.hpp"
+#include "server/clients/port.hpp"
 
 namespace rookery::member {
+class ClientSession;
 class Member;
-}
+}  // namespace rookery::member
 
 namespace rookery::server {
 
-/// The client ports. It accepts connections, and joins the transport of each to a new session in the member.
+/// The client ports. It joins the transport of each new connection to a new session in the member.
 class Listener {
  public:
   /// Binds the ports, or throws Failure. Clients wait in the kernel's backlog until `start`.
-  Listener(net::Loop& loop, const config::Config& config);
+  Listener(Sockets& sockets, const config::Config& config);
   ~Listener();
 
   /// May be called again after `close_connections`, with the new Member that is made when a snapshot is installed.
   void start(member::Member& member);
-  /// Closes all connections without telling the member, which is about to be destroyed.
+  /// Closes all connections without telling the member, which is about to be destroyed. New connections are closed at
+  /// once until the next `start`.
   void close_connections();
 
-  // HTTP connections borrow from the file descriptors that are set aside for clients, up to three quarters of them.
-  bool can_lend_descriptor() const { return has_descriptor() && lent_descriptors_ < descriptors_ / 4 * 3; }
-  void lend_descriptor() { ++lent_descriptors_; }
-  void take_back_descriptor() { --lent_descriptors_; }
-
   /// Returns 0 if there is only a secure port.
-  std::uint16_t port() const { return plain_ ? plain_->port() : 0; }
-  std::optional<std::uint16_t> secure_port() const { return secure_ ? std::optional(secure_->port()) : std::nullopt; }
+  std::uint16_t port() const { return port_; }
+  std::optional<std::uint16_t> secure_port() const { return secure_port_; }
   /// The ports' addresses for the log, such as "127.0.0.1:2181 and 127.0.0.1:2281 (TLS)".
   const std::string& address() const { return address_; }
 
  private:
-  class Connection;
+  /// Stands between a session and its transport, so that the listener knows which links are open.
+  class Connection final : public member::Link, public Transport::Reports {
+   public:
+    Connection(Listener& listener, member::Link& transport)
+        : listener_(listener), member_(*listener.member_), transport_(transport) {}
+    Connection(const Connection&) = delete;
+    ~Connection() = default;
 
-  std::string listen(std::optional<net::Acceptor>& acceptor, const std::string& host, std::uint16_t port,
-                     std::string_view key);
-  void admit(net::Socket socket, bool is_secure);
-  void remove(Connection& connection);
-  bool has_descriptor() const { return counts_.total() + lent_descriptors_ < descriptors_; }
+    void open_session(Transports::Arrival arrival);
 
-  net::Loop& loop_;
+   private:
+    void receive(member::LentInput input) override { transport_.receive(std::move(input)); }
+    void send(Buffer output, Instant deadline) override { transport_.send(std::move(output), deadline); }
+    void close() override;
+
+    void on_received(Buffer input) override;
+    void on_sent(Buffer rest) override;
+    void on_writable() override;
+    void on_disconnected() override;
+
+    Listener& listener_;
+    member::Member& member_;
+    member::Link& transport_;
+    member::ClientSession* session_ = nullptr;
+  };
+
+  Port::Handlers handlers();
+  std::uint16_t bind(Port& port, const std::string& host, std::uint16_t number, std::string_view key);
+  Transport::Reports* open(member::Link& transport, Transports::Arrival arrival);
+
+  net::Loop& core_;
   const config::Config& config_;
   member::Member* member_ = nullptr;
-  std::size_t descriptors_;
-  std::size_t lent_descriptors_ = 0;
-  LogLimit refusals_;
+  bool is_accepting_ = false;
+  absl::node_hash_map<member::Link*, Connection> open_;  ///< By their transports.
 
-  std::optional<net::Acceptor> plain_;
-  std::optional<net::Acceptor> secure_;
-  std::optional<Certificates> certificates_;
+  std::optional<Port> plain_;
+  std::optional<Port> secure_;
+  std::uint16_t port_ = 0;
+  std::optional<std::uint16_t> secure_port_;
   std::string address_;
-
-  std::unique_ptr<Transport::Shared> shared_ = std::make_unique<Transport::Shared>();
-  ConnectionCounts counts_;
-  absl::flat_hash_map<Connection*, std::unique_ptr<Connection>> open_;
-  std::vector<std::unique_ptr<Connection>> closed_;  ///< Destroyed later, since they may still be on the call stack.
 };
 
 }  // namespace rookery::server

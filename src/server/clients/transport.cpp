@@ -6,81 +6,116 @@
 #include "base/clock.hpp"
 
 namespace rookery::server {
+namespace {
 
-Transport::Transport(net::Socket socket, const security::TlsContext* tls, Shared& shared, Reports& reports)
+/// One read takes no more than this, so that a large frame does not hold up the other sockets.
+constexpr std::size_t most_read_bytes = 512 * limits::kib;
+/// A client that has hung up is disconnected once the session has neither read from it nor written to it for this long.
+constexpr Millis time_after_hang_up{2'000};
+
+}  // namespace
+
+Transport::Transport(std::shared_ptr<ClientSocket> socket, Shared& shared, Reports& reports)
     : socket_(std::move(socket)), shared_(shared), reports_(reports) {
-  socket_.report_to(*this);
-  if (tls == nullptr) return;
-  tls_ = std::make_unique<security::TlsStream>(*tls, /*is_dialler=*/false,
-                                               [this](std::string_view bytes) { return socket_.write(bytes); });
+  socket_->tcp.watch(shared_.poller, *this);
 }
 
 void Transport::receive(member::LentInput input) {
   ROOKERY_CHECK(!input_);
   input_ = std::move(input);
-  socket_.read(first_bytes_);
+  if (can_read() || input_->room() == 0) socket_->tcp.request_ready();
 }
 
-void Transport::on_read(std::size_t size) {
-  const std::string_view bytes = read_on(size);
-  bool is_sound = true;
-  if (tls_) {
-    is_sound = decrypt(bytes);
-  } else {
-    input_->bytes.append(bytes);
-  }
-
-  // The requests that came before the end of a TLS stream are still delivered, as they are before a plain close.
-  if (input_->must_return()) {
-    Buffer input = std::move(input_->bytes);
-    input_.reset();
-    reports_.on_received(std::move(input));
-  } else if (is_sound) {
-    socket_.read(first_bytes_);
-  }
-  if (!is_sound && !is_closed_) reports_.on_disconnected();
-}
-
-/// Returns the `size` bytes that a read has brought. If they fill their buffer, more have probably arrived, and those
-/// are added with a second system call.
-std::string_view Transport::read_on(std::size_t size) {
-  if (size < first_bytes_.size()) return {first_bytes_.data(), size};
-  std::ranges::copy(first_bytes_, shared_.burst.begin());
-  return {shared_.burst.data(), size + socket_.read_available(std::span(shared_.burst).subspan(size))};
-}
-
-/// Adds what `bytes` decrypt to to the input. Returns false once the TLS stream has failed or ended.
-bool Transport::decrypt(std::string_view bytes) {
-  const security::TlsSession& session = tls_->session();
-  const bool was_established = session.is_established();
-  // TLS reserves room for a whole record. Decrypting straight into the input would make each small request hold that.
-  shared_.decrypted.clear();
-  const bool is_sound = tls_->receive(bytes, shared_.decrypted);
-  input_->bytes.append(shared_.decrypted.view());
-  if (!was_established && session.is_established()) reports_.on_certified(session.subject());
-  if (!is_sound && !session.is_established() && shared_.failed_handshakes.allows(current_time()))
-    log::warning("the TLS handshake with {} has failed: {}", socket_.remote_address(), session.failure());
-  return is_sound;
-}
-
-void Transport::send(Buffer output, Instant /*deadline*/) {
-  output.consume(tls_ ? tls_->send(output.view()) : socket_.write(output.view()));
+void Transport::send(Buffer output, Instant deadline) {
+  net::PolledSocket& tcp = socket_->tcp;
+  if (current_time() <= deadline)
+    output.consume(socket_->tls ? socket_->tls->send(output.view()) : tcp.write(output.view()));
+  owes_on_writable_ = !output.empty();
+  // The kernel tells only when a full socket has room again.
+  if (tcp.is_lost() || (owes_on_writable_ && tcp.can_write())) tcp.request_ready();
+  if (hang_up_timer_) limit_time_after_hang_up();
   reports_.on_sent(std::move(output));
 }
 
-void Transport::on_writable() {
-  // TLS may hold the end of a record, or a message of its own, even if the session has no output.
-  if (tls_) tls_->flush();
-  reports_.on_writable();
+void Transport::close() {
+  if (socket_->tls) socket_->tls->finish();
+  socket_.reset();
+  input_.reset();
+  hang_up_timer_.reset();
 }
 
-void Transport::on_lost(const std::string& /*reason*/) { reports_.on_disconnected(); }
+/// Any report may close the transport, so `socket_` is checked after each.
+void Transport::on_ready() {
+  if (is_disconnected_) return;
+  net::PolledSocket& tcp = socket_->tcp;
+  // TLS may hold the end of a record, or a message of its own, even if the session has no output.
+  if (socket_->tls) socket_->tls->flush();
+  if (owes_on_writable_ && tcp.can_write()) {
+    owes_on_writable_ = false;
+    reports_.on_writable();
+    if (!socket_) return;
+  }
 
-void Transport::close() {
-  if (tls_) tls_->finish();
-  socket_.close();
-  is_closed_ = true;
+  // The requests that came before the end of the input are delivered first, and the end only with the next buffer.
+  if (input_ && has_tls_ended_) return disconnect();
+  if (input_) read();
+  if (!socket_) return;
+  if (tcp.is_lost()) return disconnect();
+  if (can_read()) {
+    tcp.request_ready();
+  } else if (tcp.has_hung_up() || has_tls_ended_) {
+    limit_time_after_hang_up();
+  }
+}
+
+void Transport::read() {
+  if (socket_->tcp.can_read() && input_->room() > 0) socket_->tls ? read_encrypted() : read_plain();
+  if (!input_->must_return()) return;
+  Buffer input = std::move(input_->bytes);
   input_.reset();
+  reports_.on_received(std::move(input));
+}
+
+void Transport::read_plain() {
+  Buffer& bytes = input_->bytes;
+  const std::size_t room = std::min(input_->room(), most_read_bytes);
+  const std::span<char> free = bytes.reserve(0);
+  const std::size_t frame_bytes = wire::peek_frame(bytes.view(), input_->max_frame_length).size;
+  // A large frame goes straight into the room that the member has made for it. Reading past that room would make the
+  // buffer grow, and copy the frame.
+  const bool has_room_for_large_frame =
+      frame_bytes > std::max(limits::small_message_bytes, bytes.size()) && frame_bytes <= bytes.size() + free.size();
+  if (free.size() >= room || has_room_for_large_frame)
+    return bytes.commit(socket_->tcp.read(free.first(std::min(room, free.size()))));
+  const std::span<char> arrived = std::span(shared_.arrived).first(std::min(room, shared_.arrived.size()));
+  bytes.append({arrived.data(), socket_->tcp.read(arrived)});
+}
+
+void Transport::read_encrypted() {
+  security::TlsStream& tls = *socket_->tls;
+  // A record is of no use until it is whole, so the rest of one is read even if there is no room for it.
+  const std::size_t wanted = std::min(std::max(input_->room(), tls.missing_bytes()), shared_.arrived.size());
+  const std::size_t size = socket_->tcp.read(std::span(shared_.arrived).first(wanted));
+  // TLS reserves room for a whole record. Decrypting straight into the input would make each small request hold that.
+  shared_.decrypted.clear();
+  has_tls_ended_ = !tls.receive({shared_.arrived.data(), size}, shared_.decrypted);
+  input_->bytes.append(shared_.decrypted.view());
+}
+
+/// The end of the input is found by reading, and a session that waits lends no buffer to read into. It may wait for
+/// long, and must not keep a dead client's session alive meanwhile. But the client may also have closed only its own
+/// direction, as netcat does after a four-letter word, and still want the answer. So it gets some time.
+void Transport::limit_time_after_hang_up() {
+  hang_up_timer_.emplace(shared_.poller.loop(), time_after_hang_up, [this] {
+    // A full socket ends in `on_ready`, which starts the time again.
+    if (socket_->tcp.can_write()) disconnect();
+  });
+}
+
+void Transport::disconnect() {
+  if (is_disconnected_) return;
+  is_disconnected_ = true;
+  reports_.on_disconnected();
 }
 
 }  // namespace rookery::server

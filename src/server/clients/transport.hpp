@@ -3,26 +3,22 @@
 #include <array>
 #include <memory>
 #include <optional>
-#include <string>
 
 #include "base/limits.hpp"
-#include "base/log.hpp"
 #include "member/requests/link.hpp"
-#include "net/net.hpp"
-#include "security/tls_stream.hpp"
+#include "server/clients/client_socket.hpp"
 
 namespace rookery::server {
 
-/// A client's socket, with its TLS and its framing. It runs on the thread of the socket's loop, and knows nothing of
-/// the member: it only fills the input buffers that it is lent, and writes the output buffers that it is given.
+/// A client's socket, with its TLS and its framing. It runs on the thread of its poller, and knows nothing of the
+/// member: it only fills the input buffers that it is lent, and writes the output buffers that it is given.
 ///
 /// It must not be destroyed from inside one of its own reports. Call `close` there, and destroy it later.
-class Transport final : public member::Link, net::Socket::Events {
+class Transport final : public member::Link, net::PolledSocket::Events {
  public:
   /// The reports to the client's session. member::Member describes each of them.
   class Reports {
    public:
-    virtual void on_certified(std::string subject) = 0;
     virtual void on_received(Buffer input) = 0;
     virtual void on_sent(Buffer rest) = 0;
     virtual void on_writable() = 0;
@@ -34,14 +30,16 @@ class Transport final : public member::Link, net::Socket::Events {
 
   /// What the transports of one thread share.
   struct Shared {
-    /// Large reads go here first, so that an idle connection holds no buffer of this size.
-    std::array<char, 128 * limits::kib> burst{};
+    explicit Shared(net::Loop& loop) : poller(loop) {}
+
+    net::Poller poller;
+    /// Reads go here if the input has no room of its own, so that an idle connection holds no buffer.
+    std::array<char, 128 * limits::kib> arrived{};
     Buffer decrypted;
-    LogLimit failed_handshakes;
   };
 
-  /// `tls` is null on the plain port.
-  Transport(net::Socket socket, const security::TlsContext* tls, Shared& shared, Reports& reports);
+  /// If the socket has TLS, its handshake must be finished.
+  Transport(std::shared_ptr<ClientSocket> socket, Shared& shared, Reports& reports);
   Transport(const Transport&) = delete;
   Transport& operator=(const Transport&) = delete;
   ~Transport() = default;
@@ -50,24 +48,23 @@ class Transport final : public member::Link, net::Socket::Events {
   void send(Buffer output, Instant deadline) override;
   void close() override;
 
-  const net::Socket& socket() const { return socket_; }
-
  private:
-  void on_connected() override {}
-  void on_read(std::size_t size) override;
-  void on_writable() override;
-  void on_lost(const std::string& reason) override;
+  void on_ready() override;
+  bool can_read() const { return input_ && (socket_->tcp.can_read() || has_tls_ended_); }
+  void read();
+  void read_plain();
+  void read_encrypted();
+  void limit_time_after_hang_up();
+  void disconnect();
 
-  std::string_view read_on(std::size_t size);
-  bool decrypt(std::string_view bytes);
-
-  net::Socket socket_;
+  std::shared_ptr<ClientSocket> socket_;  ///< Null once the transport is closed.
   Shared& shared_;
   Reports& reports_;
-  std::unique_ptr<security::TlsStream> tls_;
-  std::optional<member::LentInput> input_;  ///< A read is under way exactly while this is set.
-  bool is_closed_ = false;
-  std::array<char, 2 * limits::kib> first_bytes_{};  ///< Each read starts here. Most lone requests fit.
+  std::optional<member::LentInput> input_;
+  bool owes_on_writable_ = false;
+  bool has_tls_ended_ = false;
+  bool is_disconnected_ = false;
+  std::optional<net::Timer> hang_up_timer_;
 };
 
 }  // namespace rookery::server

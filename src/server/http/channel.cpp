@@ -1,5 +1,6 @@
 #include "server/http/channel.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "client/extensions.hpp"
@@ -10,6 +11,10 @@ namespace {
 
 /// A channel closes its own session, so this timeout matters only when the channel's member has died.
 constexpr std::int32_t session_timeout_ms = 10'000;
+
+wire::Frame first_frame(const Buffer& bytes) {
+  return wire::peek_frame(bytes.view(), std::numeric_limits<std::uint32_t>::max());
+}
 
 }  // namespace
 
@@ -83,8 +88,12 @@ bool Channel::take_event() {
 
 std::optional<Channel::Frame> Channel::take_frame(Error loss) {
   deliver();
+  if (has_refused_output_ && session_ != nullptr && waiter_.has_room_for_large_reply()) {
+    has_refused_output_ = false;
+    site_.member->on_writable(*session_);
+  }
   for (;;) {
-    const wire::Frame frame = wire::peek_frame(inbox_.view(), std::numeric_limits<std::uint32_t>::max());
+    const wire::Frame frame = first_frame(inbox_);
     if (frame.status != wire::Frame::Status::whole) break;
     inbox_.consume(frame.size);
     wire::Reader reader(frame.body);
@@ -110,8 +119,15 @@ void Channel::receive(member::LentInput input) {
   if (!unsent_.empty()) waiter_.wake();
 }
 
+/// While HTTP is short of buffers, a large reply stays in the member. Once its first bytes are taken, it gets all its
+/// room, so that half-taken replies cannot fill the buffers and block each other.
 void Channel::send(Buffer output, Instant /*deadline*/) {
+  const bool is_large = std::max(output.size(), first_frame(output).size) > limits::small_message_bytes;
+  has_refused_output_ = inbox_.empty() && is_large && !waiter_.has_room_for_large_reply();
+  if (has_refused_output_) return site_.member->on_sent(*session_, std::move(output));
+
   inbox_.append(output.view());
+  if (const std::size_t size = first_frame(inbox_).size; size > inbox_.size()) inbox_.reserve(size - inbox_.size());
   output.clear();
   site_.member->on_sent(*session_, std::move(output));
   waiter_.wake();

@@ -87,6 +87,7 @@ class Channel final : member::Link {
   Buffer unsent_;  ///< Requests that wait until the member asks for input.
   bool is_asked_for_input_ = false;
   Buffer inbox_;
+  bool has_refused_output_ = false;  ///< The member keeps its output, as for a full socket.
   bool has_event_ = false;
   member::ClientSession* session_ = nullptr;
 };

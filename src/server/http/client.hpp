@@ -14,8 +14,8 @@ namespace rookery::http {
 /// are kept from one request to the next, as long as the login stays the same.
 class Client {
  public:
-  Client(Site& shared, Peer other_end, std::function<void()> request_resume)
-      : site(shared), peer(std::move(other_end)), waiter(std::move(request_resume)) {}
+  Client(Site& shared, Peer other_end, Waiter its_waiter)
+      : site(shared), peer(std::move(other_end)), waiter(std::move(its_waiter)) {}
 
   /// Each request must call this before the other functions. Throws HttpError or Exception if the request may not use
   /// the member.

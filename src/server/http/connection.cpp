@@ -14,7 +14,9 @@ Connection::Connection(Site& site, Transport& transport, Peer peer)
     : transport_(transport),
       reader_(2 * site.config.settings.max_request_bytes),
       deadline_(site.now() + site.config.http.idle_time),
-      client_(site, std::move(peer), [&transport] { transport.request_run(); }) {}
+      client_(site, std::move(peer),
+              Waiter([&transport] { transport.request_run(); },
+                     [&transport] { return transport.may_take_large_message(); })) {}
 
 bool Connection::wants_input() const { return input_.size() < limits::http_pause_bytes; }
 
@@ -59,7 +61,7 @@ bool Connection::start_request() {
     return false;
   }
   if (!request) {
-    if (is_new) deadline_ = client_.site.now() + client_.site.config.http.idle_time;
+    if (is_new) restart_timeout();
     if (reader_.take_expectation()) client_.output.append("HTTP/1.1 100 Continue\r\n\r\n");
     return false;
   }
@@ -83,7 +85,7 @@ void Connection::finish_request(const Response& response) {
 bool Connection::flush() {
   const std::size_t sent = transport_.send(client_.output.view());
   client_.output.consume(sent);
-  if (sent > 0 && phase_ != Phase::lingering) deadline_ = client_.site.now() + client_.site.config.http.idle_time;
+  if (sent > 0 && phase_ != Phase::lingering) restart_timeout();
   return client_.output.empty();
 }
 

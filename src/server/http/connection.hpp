@@ -16,6 +16,8 @@ class Transport {
   virtual std::size_t send(std::string_view bytes) = 0;
   /// Asks for Connection::run to be called soon.
   virtual void request_run() = 0;
+  /// Whether there is buffer space for a large reply from the member. If not, Connection::run is called again later.
+  virtual bool may_take_large_message() = 0;
 
  protected:
   ~Transport() = default;
@@ -40,6 +42,12 @@ class Connection {
   /// The time at which `run` must be called even if nothing else happens.
   Instant due() const { return std::min(is_waiting_for_us() ? Instant::max() : deadline_, client_.due()); }
   std::size_t held_bytes() const { return input_.capacity() + reader_.held_bytes() + client_.held_bytes(); }
+  /// What the current request has gathered so far for its answer.
+  std::size_t gathered_bytes() const { return client_.gathered_bytes; }
+  /// The most that the body which is now arriving can hold, or 0 if none is.
+  std::size_t expected_body_bytes() const { return phase_ == Phase::open ? reader_.expected_body_bytes() : 0; }
+  /// Gives the client its whole timeout again. The transport calls this while it holds the client's input back.
+  void restart_timeout() { deadline_ = client_.site.now() + client_.site.config.http.idle_time; }
 
  private:
   enum class Phase {

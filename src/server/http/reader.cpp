@@ -107,4 +107,8 @@ std::optional<Request> Reader::read(Buffer& input) {
 bool Reader::take_expectation() { return parser_ && std::exchange(parser_->expects_to_continue, false); }
 std::size_t Reader::held_bytes() const { return parser_ ? parser_->bytes : 0; }
 
+std::size_t Reader::expected_body_bytes() const {
+  return parser_ && parser_->is_header_done() ? parser_->content_length().value_or(max_body_bytes_) : 0;
+}
+
 }  // namespace rookery::http

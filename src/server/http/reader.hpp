@@ -22,6 +22,8 @@ class Reader {
   /// Returns true, once for each request, if the client sent "Expect: 100-continue" and is waiting to send the body.
   bool take_expectation();
   std::size_t held_bytes() const;
+  /// The length of the body that is being read, or its limit if it comes in chunks. It is 0 outside a body.
+  std::size_t expected_body_bytes() const;
 
  private:
   class Parser;

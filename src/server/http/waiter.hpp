@@ -15,8 +15,12 @@ using rookery::detail::Coroutine;
 /// what happened, so the request calls `sleep` in a loop and checks its own condition.
 class Waiter {
  public:
-  /// `request_resume` must arrange for `resume` to be called soon, but must not call it directly.
-  explicit Waiter(std::function<void()> request_resume) : request_resume_(std::move(request_resume)) {}
+  /// `request_resume` must arrange for `resume` to be called soon, but must not call it directly. If `has_room` returns
+  /// false, it must arrange for that call once there may be room.
+  Waiter(std::function<void()> request_resume, std::function<bool()> has_room)
+      : request_resume_(std::move(request_resume)), has_room_(std::move(has_room)) {}
+
+  bool has_room_for_large_reply() const { return has_room_(); }
 
   auto sleep() {
     struct Sleep : std::suspend_always {
@@ -37,6 +41,7 @@ class Waiter {
 
  private:
   std::function<void()> request_resume_;
+  std::function<bool()> has_room_;
   std::coroutine_handle<> sleeper_;
 };
 

@@ -1,0 +1,160 @@
+#include "net/poller.hpp"
+
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/epoll.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/basic_stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/intrusive/list.hpp>
+
+#include "base/check.hpp"
+#include "base/clock.hpp"
+
+namespace rookery::net {
+namespace {
+
+namespace asio = boost::asio;
+
+/// A slice ends after this many sockets or this much time, whichever comes first.
+constexpr std::size_t slice_sockets = 128;
+constexpr std::chrono::microseconds slice_time{1'000};
+
+/// The kernel takes no more output for a socket while it holds this much that it has not sent yet. Otherwise it would
+/// take several megabytes, and a slow reader would seem to make no progress until it had read a third of them.
+constexpr int unsent_bytes_in_kernel = 256 << 10;
+
+int create_epoll() {
+  const int descriptor = epoll_create1(EPOLL_CLOEXEC);
+  if (descriptor >= 0) return descriptor;
+  throw Failure("cannot watch sockets: " + std::generic_category().message(errno) +
+                "; raise the limit on open files, or lower ioThreads");
+}
+
+}  // namespace
+
+struct Poller::State : std::enable_shared_from_this<State> {
+  explicit State(Loop& loop) : epoll(loop.get_executor(), create_epoll()) {}
+
+  void enqueue(PolledSocket& socket) {
+    if (!socket.is_linked()) ready.push_back(socket);
+  }
+
+  /// Makes sure that another slice follows: at once if sockets are ready, and otherwise when the kernel has news.
+  void plan_slice() {
+    if (is_in_slice || is_slice_posted) return;
+    if (!ready.empty()) {
+      is_slice_posted = true;
+      asio::post(epoll.get_executor(), [weak = weak_from_this()] { resume(weak, &State::is_slice_posted); });
+    } else if (!is_awaiting_kernel) {
+      is_awaiting_kernel = true;
+      epoll.async_wait(asio::posix::descriptor_base::wait_read, [weak = weak_from_this()](boost::system::error_code) {
+        resume(weak, &State::is_awaiting_kernel);
+      });
+    }
+  }
+
+  static void resume(const std::weak_ptr<State>& weak, bool State::* is_pending) {
+    const std::shared_ptr<State> self = weak.lock();
+    if (!self) return;
+    std::invoke(is_pending, *self) = false;
+    if (!self->is_slice_posted) self->run_slice();
+  }
+
+  void run_slice() {
+    is_in_slice = true;
+    collect_events();
+    const Instant end = current_time() + slice_time;
+    for (std::size_t served = 0; served < slice_sockets && !ready.empty(); ++served) {
+      PolledSocket& socket = ready.front();
+      ready.pop_front();
+      socket.events_->on_ready();
+      if (current_time() >= end) break;
+    }
+    is_in_slice = false;
+    plan_slice();
+  }
+
+  /// No callback runs here, so no event can be for a socket that has been destroyed since the kernel reported it.
+  void collect_events() {
+    const int count = epoll_wait(epoll.native_handle(), events.data(), static_cast<int>(events.size()), 0);
+    for (const epoll_event& event : std::span(events).first(std::max(count, 0))) {
+      auto& socket = *static_cast<PolledSocket*>(event.data.ptr);
+      constexpr std::uint32_t broken = EPOLLHUP | EPOLLERR;
+      if ((event.events & (EPOLLRDHUP | broken)) != 0) socket.has_hung_up_ = true;
+      if ((event.events & EPOLLIN) != 0 || socket.has_hung_up_) socket.can_read_ = true;
+      if ((event.events & (EPOLLOUT | broken)) != 0) socket.can_write_ = true;
+      enqueue(socket);
+    }
+  }
+
+  asio::posix::basic_stream_descriptor<Loop::executor_type> epoll;
+  boost::intrusive::list<PolledSocket, boost::intrusive::constant_time_size<false>> ready;
+  bool is_in_slice = false;
+  bool is_slice_posted = false;
+  bool is_awaiting_kernel = false;
+  std::array<epoll_event, slice_sockets> events{};
+};
+
+Poller::Poller(Loop& loop) : loop_(loop), state_(std::make_shared<State>(loop)) { state_->plan_slice(); }
+Poller::~Poller() = default;
+
+PolledSocket::PolledSocket(Accepted accepted) : accepted_(std::move(accepted)) {
+  setsockopt(accepted_.descriptor.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent_bytes_in_kernel,
+             sizeof unsent_bytes_in_kernel);
+}
+
+void PolledSocket::watch(Poller& poller, Events& events) {
+  ROOKERY_CHECK(poller_ == nullptr);
+  poller_ = poller.state_.get();
+  events_ = &events;
+  // The events are edge-triggered. The first one tells what has happened to the socket before.
+  epoll_event wanted{.events = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET, .data = {.ptr = this}};
+  if (epoll_ctl(poller_->epoll.native_handle(), EPOLL_CTL_ADD, accepted_.descriptor.get(), &wanted) == 0) return;
+  is_lost_ = true;
+  request_ready();
+}
+
+void PolledSocket::unwatch() {
+  if (poller_ == nullptr) return;
+  // Closing the descriptor would not be enough while a child that has just been forked still has a copy of it.
+  epoll_ctl(poller_->epoll.native_handle(), EPOLL_CTL_DEL, accepted_.descriptor.get(), nullptr);
+  unlink();
+  poller_ = nullptr;
+}
+
+void PolledSocket::request_ready() {
+  poller_->enqueue(*this);
+  poller_->plan_slice();
+}
+
+std::size_t PolledSocket::read(std::span<char> into) {
+  const std::size_t size = receive(into, 0);
+  // A short read has emptied the socket, so the next one would only fail. But no further event tells of the end.
+  if (size < into.size() && !has_hung_up_) can_read_ = false;
+  return size;
+}
+
+std::size_t PolledSocket::peek(std::span<char> into) { return receive(into, MSG_PEEK); }
+
+std::size_t PolledSocket::receive(std::span<char> into, int flags) {
+  ROOKERY_CHECK(!into.empty());
+  const ssize_t size = recv(accepted_.descriptor.get(), into.data(), into.size(), flags);
+  if (size > 0) return size;
+  if (size == 0 || errno != EAGAIN) is_lost_ = true;
+  can_read_ = false;
+  return 0;
+}
+
+std::size_t PolledSocket::write(std::string_view bytes) {
+  if (!can_write_) return 0;
+  const ssize_t size = send(accepted_.descriptor.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL);
+  if (size < 0 && errno != EAGAIN) is_lost_ = true;
+  if (size < std::ssize(bytes)) can_write_ = false;
+  return std::max<ssize_t>(size, 0);
+}
+
+}  // namespace rookery::net
