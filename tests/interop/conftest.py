@@ -2,11 +2,13 @@
 
     /usr/bin/python3 -m pytest tests/interop                       tests $ROOKERY_BIN, by default the release build
     /usr/bin/python3 -m pytest tests/interop --server=zookeeper    checks the tests' expectations against ZooKeeper
+    /usr/bin/python3 -m pytest tests/interop --io-threads=0        runs every server with that ioThreads
 """
 
 import itertools
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 import pytest
@@ -25,12 +27,21 @@ MORE_JARS = ["commons-cli", "netty-codec", "netty-resolver"]
 
 def pytest_addoption(parser):
     parser.addoption("--server", choices=["rookery", "zookeeper"], default="rookery", help="the server to test")
+    parser.addoption("--io-threads", type=int, help="ioThreads; by default 2 in most tests, and 0 in the others")
     parser.addoption("--regenerate", action="store_true", help="rewrite the expected output in tests/scripts")
 
 
 def pytest_runtest_setup(item):
     if item.config.getoption("server") == "zookeeper" and item.get_closest_marker("rookery_only"):
         pytest.skip("ZooKeeper does not promise this")
+
+
+def io_threads_of(request: pytest.FixtureRequest) -> int:
+    """The number does not depend on the machine. One test in four, picked by its name, runs without I/O threads."""
+    chosen = request.config.getoption("io_threads")
+    if chosen is not None:
+        return int(chosen)
+    return 0 if zlib.crc32(request.node.name.encode()) % 4 == 0 else 2
 
 
 @pytest.fixture
@@ -41,6 +52,8 @@ def new_server(request, tmp_path):
 
     def make(keys=(), kind=tested):
         server = kind(tmp_path / f"server{next(numbers)}", keys)
+        if kind is Rookery:
+            server.keys.setdefault("ioThreads", io_threads_of(request))
         request.addfinalizer(lambda: shutil.rmtree(server.folder))
         request.addfinalizer(server.discard)
         return server

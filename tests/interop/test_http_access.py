@@ -1,10 +1,12 @@
 """Who may use the HTTP port, how much of it, and how it starts."""
 
+import concurrent.futures
 import contextlib
 import re
 import socket
 import ssl
 import subprocess
+import threading
 import urllib.request
 
 import pytest
@@ -214,11 +216,37 @@ def test_unfinished_bodies_share_one_bound(new_server):
     server = new_server({**HTTP, "maxBufferBytes": 8 << 20}).start()
     unfinished = b"PUT /v1/nodes/a HTTP/1.1\r\nContent-Length: 2000000\r\n\r\n" + bytes(1_500_000)
     for _ in range(100):
-        with contextlib.suppress(ConnectionError):
-            raw_socket(server).sendall(unfinished)
-    wait_until(lambda: "closing an HTTP connection from 127.0.0.1: maxBufferBytes" in server.log(), "some are closed")
+        connection = raw_socket(server)
+        connection.setblocking(False)
+        assert connection.send(unfinished) > 0
     Http(server).expect(201, "PUT", "/v1/nodes/a")
+    wait_until(lambda: "closing an HTTP connection from 127.0.0.1: maxBufferBytes" in server.log(), "some are closed")
     assert server.is_sanitized() or server.peak_resident_bytes() < 100 << 20
+
+
+def test_large_bodies_and_answers_wait_for_buffers(new_server):
+    server = new_server({**HTTP, "maxBufferBytes": 8 << 20}).start()
+    data = b"0123456789" * 100_000
+    clients = [Http(server) for _ in range(40)]
+    together = threading.Barrier(len(clients), timeout=PATIENCE)
+
+    def write_and_read(number: int) -> None:
+        path, client = f"/v1/nodes/{number}", clients[number]
+        client.connection.putrequest("PUT", path)
+        client.connection.putheader("Content-Type", "application/octet-stream")
+        client.connection.putheader("Content-Length", len(data))
+        client.connection.endheaders(data[:30_000])
+        together.wait()
+        client.connection.send(data[30_000:])
+        assert client.receive().status == 201
+        together.wait()
+        client.send("GET", path + "?raw=true")
+        together.wait()
+        assert client.receive().body == data
+
+    with concurrent.futures.ThreadPoolExecutor(len(clients)) as threads:
+        list(threads.map(write_and_read, range(len(clients))))
+    assert "closing" not in server.log()
 
 
 def test_many_large_writes_fit_at_once(server):

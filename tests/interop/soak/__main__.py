@@ -36,7 +36,8 @@ class Soak:
         numbers = itertools.count(1)
 
         def new_server(keys):
-            server = Rookery(folder / f"member{next(numbers)}", keys)
+            number = next(numbers)
+            server = Rookery(folder / f"member{number}", {"ioThreads": 0 if number == 3 else 2, **keys})
             cleanup.callback(lambda: server.process and server.kill())
             return server
 
