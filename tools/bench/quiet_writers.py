@@ -4,11 +4,14 @@ Each client writes 100 bytes, waits for the reply, and pauses. There are several
 few writes for a p99 on a server that takes 200 ms for each.
 """
 
+import contextlib
 import json
+import os
 import random
 import select
 import sys
 import time
+from socket import socket as Socket
 
 import wire
 from client import Client, Connection
@@ -25,7 +28,7 @@ def latencies(port: int, seconds: float) -> list[float]:
     pauses = random.Random(1)
     end = time.monotonic() + seconds
     due = {socket: time.monotonic() + pauses.uniform(0, MEAN_PAUSE) for socket in clients}
-    sent = {}
+    sent: dict[Socket, float] = {}
     found = []
     while due or sent:
         for socket in [socket for socket, moment in due.items() if moment <= time.monotonic()]:
@@ -47,8 +50,12 @@ def latencies(port: int, seconds: float) -> list[float]:
 
 
 def main(port: str, seconds: str) -> None:
+    # The flood shares this core. With a real-time priority, which needs root, a reply is timed the moment it arrives.
+    with contextlib.suppress(PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(1))
     found = latencies(int(port), float(seconds))
-    print(json.dumps({f"p{percent}_ms": 1000 * found[len(found) * percent // 100] for percent in (50, 99)}))
+    percentiles = {f"p{percent}_ms": 1000 * found[len(found) * percent // 100] for percent in (50, 99)}
+    print(json.dumps({"count": len(found), **percentiles}))
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import urllib.request
 from pathlib import Path
 
 from .model import BENCH, Case, Column, Goal, Row, Table
+from .programs import background_load
 from .rig import TLS, Figures, Rig, Setup
 from .servers import ROOT, Server
 
@@ -15,8 +16,7 @@ CORE_TIME = Table("core-time", "The core thread's time for a request", "Three I/
                   columns=(Column("no_threads_us", "No I/O thread, µs"), Column("previous_us", "0.2.0, µs"),
                            Column("ceiling", "Ceiling with three, per s (derived)")))
 A_FIFTH = Goal("1/5 of 0.2.0's", also=lambda _, ours: 5 * ours["threads_us"] <= ours["previous_us"])
-LOAD = "get -c 300 -d 1"
-SETTLING_SECONDS = 1  # The load makes its nodes and connections in this time.
+CLIENTS = 300
 
 
 def seconds_and_reads(server: Server) -> tuple[float, float]:
@@ -29,16 +29,10 @@ def seconds_and_reads(server: Server) -> tuple[float, float]:
 
 
 def microseconds_each(rig: Rig, setup: Setup) -> float:
-    seconds = rig.options.seconds
-    with rig.ready("rookery", setup) as [host]:
-        command = rig.bench_command([host], LOAD, 0, SETTLING_SECONDS + seconds + 0.2)
-        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as load:
-            time.sleep(SETTLING_SECONDS)
-            seconds_before, reads_before = seconds_and_reads(host)
-            time.sleep(seconds)
-            seconds_after, reads_after = seconds_and_reads(host)
-        if load.returncode != 0:
-            raise ChildProcessError("the load failed")
+    with rig.ready("rookery", setup) as [host], background_load(rig, host, "get -d 1", CLIENTS, rig.warmup("rookery")):
+        seconds_before, reads_before = seconds_and_reads(host)
+        time.sleep(rig.options.seconds)
+        seconds_after, reads_after = seconds_and_reads(host)
     return 1e6 * (seconds_after - seconds_before) / (reads_after - reads_before)
 
 

@@ -1,20 +1,26 @@
-"""Load programs that run beside the benchmark, and answer each line on their input with a line on their output."""
+"""Load programs that run beside the benchmark while it takes measurements."""
 
 import contextlib
 import os
+import signal
 import subprocess
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from client import four_letter_word
+from client import four_letter_word, wait_until
 
 from .rig import Rig
 from .servers import START_SECONDS, Server
 
+LONGEST_LOAD_SECONDS = 3600
+SETTLING_SECONDS = 0.5  # The last handshakes end, and the pipelines fill, in this time.
+
 
 class Program:
+    """A program that answers each line on its input with a line on its output."""
+
     def __init__(self, process: subprocess.Popen[str]) -> None:
         self.process = process
 
@@ -65,9 +71,32 @@ class Counts:
                       self.messages_received - earlier.messages_received, self.messages_sent - earlier.messages_sent)
 
 
+def statistics_of(server: Server) -> dict[str, str]:
+    return dict(line.partition(": ")[::2] for line in four_letter_word(server.port, "srvr").splitlines())
+
+
+@contextlib.contextmanager
+def background_load(rig: Rig, server: Server, workload: str, connections: int, warmup: float) -> Iterator[None]:
+    """Runs `rookery bench` for as long as the block lasts. The block begins once the load is in full flow."""
+    command = rig.bench_command([server], f"{workload} -c {connections}", 0, LONGEST_LOAD_SECONDS)
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as load:
+        try:
+            # The load opens its connections once it has made its nodes. It has one more, for those nodes.
+            wait_until(lambda: load.poll() is not None or int(statistics_of(server)["Connections"]) > connections,
+                       "the load has connected")
+            time.sleep(warmup + SETTLING_SECONDS)
+            yield
+            has_ended_early = load.poll() is not None
+        finally:
+            load.send_signal(signal.SIGINT)  # The load then deletes its nodes, which a warm ZooKeeper would keep.
+            _, complaints = load.communicate()
+    if has_ended_early:
+        raise ChildProcessError(f"the load failed: {complaints}")
+
+
 def count(load: Program, server: Server) -> Counts:
     operations, now, processor_seconds = int(load.ask()), time.monotonic(), server.processor_seconds()
-    report = dict(line.partition(": ")[::2] for line in four_letter_word(server.port, "srvr").splitlines())
+    report = statistics_of(server)
     return Counts(now, operations, processor_seconds, int(report["Received"]), int(report["Sent"]))
 
 

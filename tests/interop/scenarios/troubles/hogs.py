@@ -24,6 +24,7 @@ HOG = "127.0.0.3"
 OTHER = "127.0.0.4"
 LARGE_NODES = 20
 RESET_ON_CLOSE = struct.pack("ii", 1, 0)  # Otherwise the closed sockets would use up the address's ports.
+IP_BIND_ADDRESS_NO_PORT = 24  # With this option, `bind` leaves the choice of a port to `connect`, which is quicker.
 SESSIONS_REFUSED = Measure("Others' sessions refused", bound=0)
 WATCHES_REFUSED = Measure("Others' watches refused", bound=0)
 LARGE_WAIT = duration("Slowest write and read of 1 MB")
@@ -35,6 +36,7 @@ def open_and_drop(server, count):
     wave = [socket.socket() for _ in range(count)]
     for one in wave:
         one.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, RESET_ON_CLOSE)
+        one.setsockopt(socket.IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, 1)
         one.bind((HOG, 0))
         with contextlib.suppress(ConnectionError):
             one.connect(("127.0.0.1", server.port))
@@ -52,11 +54,13 @@ def hog_sessions(trial, sessions=500_000, others=100):
     server, = start(trial, voters=1, keys={"maxClientCnxns": 60})
     taken, refused = 0, 0
     with bystanders(trial):
-        began = last_granted = monotonic()
-        while taken < sessions and monotonic() < min(last_granted + 0.5, began + 3 * PATIENCE):
+        refused_waves = 0
+        while taken < sessions and refused_waves < 10:
             # Two waves fit in maxClientCnxns, since the server may not yet know that the wave before has gone.
-            if granted := open_and_drop(server, 30):
-                taken, last_granted = taken + granted, monotonic()
+            granted = open_and_drop(server, 30)
+            taken, refused_waves = taken + granted, 0 if granted else refused_waves + 1
+            if not granted:
+                sleep(0.05)
         for number in range(others):
             try:
                 Client(server.open(source=crowds.address(number))).ok(wire.exists("/"))
