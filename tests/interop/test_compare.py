@@ -95,6 +95,16 @@ def test_unchanged_clients_and_the_python_client_give_figures(tmp_path):
 
 
 @needs_two_cores
+def test_the_quiet_clients_write_while_the_flood_runs(tmp_path):
+    result = compare(tmp_path, "beside-listings", "--smoke", "--only=rookery", f"--binary={ROOKERY}",
+                     f"--scratch={tmp_path}", "--json")
+    assert result.returncode == 0, result.stderr
+    [row] = json.loads(result.stdout)
+    assert 0 < row["rookery"]["p50_ms"] <= row["rookery"]["p99_ms"]
+    assert row["rookery"]["flood_rate"] > 100, "the quiet clients' own handshakes, creates and closes give under 50"
+
+
+@needs_two_cores
 def test_a_case_that_is_a_tenth_slower_than_the_baseline_is_flagged(tmp_path):
     """Both programs serve with the real one, and note their names. The load's rate depends on which came last."""
     served = tmp_path / "served"

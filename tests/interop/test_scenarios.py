@@ -8,7 +8,8 @@ import pytest
 
 import wire
 from scenarios import catalogue
-from scenarios.measures import DISCONNECTED, NEVER, READ_PAUSE, SESSIONS_LOST, STALENESS, WRITE_PAUSE, WRITES_LOST
+from scenarios.measures import (DISCONNECTED, LONGEST_PING, NEVER, READ_PAUSE, SESSIONS_LOST, STALENESS, WRITE_PAUSE,
+                                WRITES_LOST)
 from scenarios.report import Comparison
 from scenarios.trial import Trial
 from servers import ROOT, Rookery, ZooKeeper
@@ -50,6 +51,14 @@ def test_the_measures_see_a_pause_and_a_lost_write(tmp_path, tmp_path_factory):
     (5.9, 4, "alike"), (6.1, 4, "WORSE"), (4, 6.1, "better"), (NEVER, 30, "WORSE"), (NEVER, NEVER, "alike")])
 def test_a_time_is_judged_with_its_tolerance(ours, theirs, verdict):
     assert Comparison("any", {WRITE_PAUSE.name: ours}, {WRITE_PAUSE.name: theirs}).verdict() == verdict
+
+
+@pytest.mark.parametrize("ours, theirs, verdict", [
+    (99, 1, "alike"), (99, 5000, "better"), (101, 5000, "BEYOND A BOUND"), (99, None, "within bounds"),
+    (101, None, "BEYOND A BOUND")])
+def test_a_bound_holds_whatever_zookeeper_does(ours, theirs, verdict):
+    comparison = Comparison("any", {LONGEST_PING.name: ours}, theirs and {LONGEST_PING.name: theirs})
+    assert (comparison.verdict(), comparison.passes()) == (verdict, ours <= 100)
 
 
 def test_only_the_measure_that_a_scenario_names_may_be_worse():

@@ -33,6 +33,6 @@ def beside(name: str, title: str, flood: str, ratio: float) -> Case:
 
 CASES = [
     beside("beside-small-writes", "setData, 8x4096", "set -d 4096 -n 1000", 2),
-    beside("beside-listings", "getChildren of 5,000, 8x256", "children -d 256 -n 5000", 10),
+    beside("beside-listings", "getChildren of 1,000, 8x256", "children -d 256 -n 1000", 10),
     beside("beside-large-writes", "setData of 30 KB, 8x256", "set -b 30000 -d 256 -n 100", 10),
 ]

@@ -40,7 +40,7 @@ def overload_writers(trial, clients=2000, size=100_000, keys=()):
 
 @scenario
 def overload_writers_least_buffers(trial, **sizes):
-    """The same writes, at the smallest `maxBufferBytes` that is allowed."""
+    """2,000 clients each write 100 KB at once, at the smallest `maxBufferBytes` that is allowed."""
     overload_writers(trial, keys=smallest_buffers(wire.MAX_FRAME), **sizes)
 
 
@@ -60,7 +60,7 @@ def overload_readers(trial, clients=50, size=10 * MB, bytes_per_second=120 * MB,
 
 @scenario
 def overload_readers_least_buffers(trial, **sizes):
-    """The same reads, at the smallest `maxBufferBytes` that is allowed."""
+    """50 clients slowly read one node of 10 MB, at the smallest `maxBufferBytes` that is allowed."""
     overload_readers(trial, has_least_buffers=True, **sizes)
 
 
