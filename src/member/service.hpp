@@ -17,7 +17,13 @@ struct Service {
       : settings(std::move(given)),
         now(host.now()),
         history({settings.history_age, settings.history_bytes},
-                [&host](BlockNumber number) { return host.read_block(number); }),
+                {.read_block = [&host](BlockNumber number) { return host.read_block(number); },
+                 .on_data_volume = std::bind_front(&Host::run_in_background, &host, replica::Resource::data_volume),
+                 .on_processor =
+                     [&host](std::function<void()> job) {
+                       host.run_in_background(replica::Resource::processor, std::move(job), nullptr);
+                     },
+                 .now = [this] { return now.steady; }}),
         outbox(settings.max_buffer_bytes / 2),
         allowance(settings.max_connection_watch_bytes, settings.max_watch_bytes),
         watches(machine, outbox, allowance, hot_paths),

@@ -44,6 +44,7 @@ struct Traffic {
 struct Totals {
   Durations reads;  ///< The time from the arrival of a request until its reply is made.
   Durations writes;
+  Durations turns;
   std::uint64_t watch_events = 0;
   std::uint64_t expired_sessions = 0;
   std::uint64_t dropped_connections = 0;  ///< The connections that were closed for a logged reason.

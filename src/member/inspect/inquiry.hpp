@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -55,18 +56,27 @@ std::unique_ptr<Inquiry> inspect_lock(const InquiryContext& context, const wire:
 std::unique_ptr<Inquiry> list_watches(const InquiryContext& context, const wire::pb::ListWatches& request);
 std::unique_ptr<Inquiry> list_hot_paths(const InquiryContext& context, const wire::pb::ListHotPaths& request);
 
-// These make this member's own answer to each kind of question.
+/// Makes this member's own answer to a question, in slices between which the state may change.
+class Answering {
+ public:
+  virtual ~Answering() = default;
+  /// Returns the answer, or nothing if the slice ends first.
+  virtual std::optional<pb::Answer> run(watch::WorkMeter& work) = 0;
+};
+
+// These make this member's own answer to each kind of question. The two that return an Answering may have to look at
+// any number of watches. The work of the other two is bounded by the size of the question.
 pb::Answer find_connections(const pb::Question::Connections& asked, const Service& service,
                             const ClientSessions& clients);
-pb::Answer find_watches(const pb::Question::Watches& asked, const Service& service);
-pb::Answer find_busiest(const Service& service);
+std::unique_ptr<Answering> find_watches(const pb::Question::Watches& asked, const Service& service);
+std::unique_ptr<Answering> find_busiest(const Service& service);
 pb::Answer find_figures(const pb::Question::Figures& asked, const Service& service);
 
 /// Returns one entry for each session in the question: the answer of the member that has the session's latest
 /// connection, or null if no member has it.
 std::vector<const wire::pb::SessionList::Session*> merge_connections(const pb::Question::Connections& asked,
                                                                      const Answers& answers, const Service& service);
-void describe(const ClientSession& connection, MemberId member, wire::pb::Attachment& out);
+void describe(const Endpoint& peer, MemberId member, wire::pb::Attachment& out);
 
 inline std::uint32_t page_size(std::uint32_t limit) {
   return limit == 0 ? limits::usual_listed : std::min(limit, limits::most_listed);

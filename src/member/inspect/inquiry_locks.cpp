@@ -14,7 +14,8 @@ namespace {
 using Contender = wire::pb::LockQueue::Contender;
 using Mode = LockQueue::Mode;
 
-constexpr std::size_t children_a_turn = 4'096;
+/// The work of ranking one child, and of keeping it as a contender.
+constexpr std::size_t child_work = 16;
 constexpr std::size_t shown_data_bytes = 256;
 
 /// `stem` is a node's name without its sequence number.
@@ -74,13 +75,17 @@ class LockInquiry final : public Inquiry {
     }
   }
 
-  /// Reads the next `children_a_turn` children, and returns whether the directory is finished.
+  /// Reads the next slice of children, and returns whether the directory is finished.
   bool read_slice(Directory& directory) {
     const state::Node* parent = tree_.find(directory.path);
     if (parent == nullptr || !parent->family) return true;
     const auto& children = parent->family->children;
     auto next = children.upper_bound(std::string_view(directory.last_read));
-    for (std::size_t left = children_a_turn; left > 0 && next != children.end(); --left) take(**next++, directory);
+    watch::WorkMeter work;
+    for (work.begin_slice(); !work.is_slice_over() && next != children.end(); ++next) {
+      take(**next, directory);
+      work.add(child_work + watch::WorkMeter::for_bytes(directory.path.size() + (*next)->name_size));
+    }
     if (next == children.end()) return true;
     directory.last_read = (*std::prev(next))->name();
     return false;

@@ -126,10 +126,10 @@ std::unique_ptr<Inquiry> expire_session(const InquiryContext& context, const wir
   return std::make_unique<ExpiryInquiry>(SessionId{request.session()}, context.service, context.replica);
 }
 
-void describe(const ClientSession& connection, MemberId member, wire::pb::Attachment& out) {
+void describe(const Endpoint& peer, MemberId member, wire::pb::Attachment& out) {
   out.set_member(member);
-  out.set_address(connection.peer.address);
-  out.set_port(connection.peer.port);
+  out.set_address(peer.address);
+  out.set_port(peer.port);
 }
 
 pb::Answer find_connections(const pb::Question::Connections& asked, const Service& service,
@@ -143,7 +143,7 @@ pb::Answer find_connections(const pb::Question::Connections& asked, const Servic
     pb::Answer::Connection& found = *answer.add_connections();
     found.set_index(index);
     found.set_attach(connection->caller.attach);
-    describe(*connection, service.settings.member, *found.mutable_session()->mutable_connection());
+    describe(connection->peer, service.settings.member, *found.mutable_session()->mutable_connection());
     if (!asked.in_detail()) continue;
     add_details(*connection, service, *found.mutable_session());
     bytes += found.ByteSizeLong();

@@ -120,31 +120,50 @@ class TopInquiry final : public Inquiry {
   std::map<std::string, std::size_t> chosen_;  ///< The chosen paths, each with its number of children.
 };
 
+/// Names this member's most watched and most notified paths.
+class BusiestAnswering final : public Answering {
+ public:
+  explicit BusiestAnswering(const Service& service) : service_(service) {}
+
+  std::optional<pb::Answer> run(watch::WorkMeter& work) override {
+    const bool has_seen_all = service_.hot_paths.for_each_popular(next_popular_, work, [&](std::string_view path) {
+      work.add(watch::WorkMeter::for_path(path));
+      watched_.emplace_back(watchers_on(path, service_), path);
+    });
+    keep_first(watched_, limits::most_hot_paths, std::greater(), std::identity());
+    if (!has_seen_all) return std::nullopt;
+
+    Ranked notified;
+    service_.hot_paths.for_each_notified(
+        [&](std::string_view path) { notified.emplace_back(service_.hot_paths.of(path).notifications, path); });
+    keep_first(notified, limits::most_hot_paths, std::greater(), std::identity());
+
+    // A long path is counted under its first bytes, so paths that share those bytes are named only once.
+    std::map<std::string_view, std::string_view> named;
+    for (const Ranked* ranked : {&notified, &watched_}) {
+      for (const auto& [figure, path] : *ranked)
+        named[std::string_view(path).substr(0, watch::HotPaths::path_bytes)] = path;
+    }
+    pb::Answer answer;
+    for (const auto& [counted, path] : named) *answer.add_paths() = figures_of(path, service_);
+    return answer;
+  }
+
+ private:
+  using Ranked = std::vector<std::pair<std::uint64_t, std::string>>;
+
+  const Service& service_;
+  std::string next_popular_;
+  Ranked watched_;  ///< The most watched of the popular paths so far, each with its number of watchers.
+};
+
 }  // namespace
 
 std::unique_ptr<Inquiry> list_hot_paths(const InquiryContext& context, const wire::pb::ListHotPaths& request) {
   return std::make_unique<TopInquiry>(request.limit(), context.service);
 }
 
-pb::Answer find_busiest(const Service& service) {
-  using Ranked = std::vector<std::pair<std::uint64_t, std::string_view>>;
-  Ranked notified;
-  Ranked watched;
-  service.hot_paths.for_each_notified(
-      [&](std::string_view path) { notified.emplace_back(service.hot_paths.of(path).notifications, path); });
-  service.hot_paths.for_each_popular(
-      [&](std::string_view path) { watched.emplace_back(watchers_on(path, service), path); });
-
-  // A long path is counted under its first bytes, so paths that share those bytes are named only once.
-  std::map<std::string_view, std::string_view> named;
-  for (Ranked* ranked : {&notified, &watched}) {
-    keep_first(*ranked, limits::most_hot_paths, std::greater(), std::identity());
-    for (const auto& [figure, path] : *ranked) named[path.substr(0, watch::HotPaths::path_bytes)] = path;
-  }
-  pb::Answer answer;
-  for (const auto& [counted, path] : named) *answer.add_paths() = figures_of(path, service);
-  return answer;
-}
+std::unique_ptr<Answering> find_busiest(const Service& service) { return std::make_unique<BusiestAnswering>(service); }
 
 pb::Answer find_figures(const pb::Question::Figures& asked, const Service& service) {
   pb::Answer answer;

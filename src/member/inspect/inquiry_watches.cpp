@@ -25,29 +25,81 @@ constexpr std::array<std::pair<watch::Kinds, Kind>, 4> kinds{{{watch::kind::data
                                                               {watch::kind::persistent, Kind::persistent},
                                                               {watch::kind::recursive, Kind::recursive}}};
 
+/// A watch on this member. It refers to no connection or stream, because those may close before the answer is complete.
 struct Found {
-  const ClientSession* connection = nullptr;
-  std::size_t path_bytes = 0;
-  Kind kind{};
-  const watch::StreamRequest* stream = nullptr;
-
-  Place place_on(MemberId member) const {
-    return {member, connection->serial, path_bytes, static_cast<std::uint64_t>(kind),
-            stream != nullptr ? stream->id : 0};
-  }
+  Place place{};
+  SessionId session{};
+  Endpoint peer;
+  Scope scope{};
+  Delivery delivery{};
 };
 
-void write(const Found& found, MemberId member, pb::Answer::Watch& out) {
-  for (const std::uint64_t part : found.place_on(member)) out.add_place(part);
+void write(const Found& found, pb::Answer::Watch& out) {
+  for (const std::uint64_t part : found.place) out.add_place(part);
+  const auto [member, connection, path_bytes, kind, stream_id] = found.place;
   wire::pb::WatchList::Entry& entry = *out.mutable_entry();
-  entry.set_path_bytes(static_cast<std::uint32_t>(found.path_bytes));
-  entry.set_kind(static_cast<std::int32_t>(found.kind));
-  entry.set_session(to_int(found.connection->caller.session));
-  describe(*found.connection, member, *entry.mutable_connection());
-  if (found.stream == nullptr) return;
-  entry.set_scope(static_cast<std::int32_t>(found.stream->scope));
-  entry.set_delivery(static_cast<std::int32_t>(found.stream->delivery));
+  entry.set_path_bytes(static_cast<std::uint32_t>(path_bytes));
+  entry.set_kind(static_cast<std::int32_t>(kind));
+  entry.set_session(to_int(found.session));
+  describe(found.peer, member, *entry.mutable_connection());
+  if (static_cast<Kind>(kind) != Kind::stream) return;
+  entry.set_scope(static_cast<std::int32_t>(found.scope));
+  entry.set_delivery(static_cast<std::int32_t>(found.delivery));
 }
+
+/// Finds the first page of this member's watches after a given place, and counts them all.
+class WatchesAnswering final : public Answering {
+ public:
+  WatchesAnswering(pb::Question::Watches asked, const Service& service)
+      : asked_(std::move(asked)), service_(service), limit_(page_size(asked_.limit())) {}
+
+  std::optional<pb::Answer> run(watch::WorkMeter& work) override {
+    if (!has_seen_table_) take_from_table();
+    const bool has_seen_all = service_.streams.for_each_on(asked_.path(), streams_, work, [&](const auto& stream) {
+      take(stream.watcher(), stream.request().path, Kind::stream, &stream.request());
+    });
+    if (!has_seen_all) return std::nullopt;
+    trim();
+    for (const Found& found : page_) write(found, *answer_.add_watches());
+    return std::move(answer_);
+  }
+
+ private:
+  /// This is one step, because a connection has only one entry in the table for each path, however many streams it has.
+  void take_from_table() {
+    has_seen_table_ = true;
+    service_.watches.for_each_on(asked_.path(), [&](const auto& watcher, std::string_view path, watch::Kinds has) {
+      for (const auto& [bit, kind] : kinds) {
+        if ((has & bit) != 0) take(watcher, path, kind, nullptr);
+      }
+    });
+  }
+
+  void take(const watch::Watcher& watcher, std::string_view path, Kind kind, const watch::StreamRequest* stream) {
+    const auto& connection = static_cast<const ClientSession&>(watcher);
+    const Place place{service_.settings.member, connection.serial, path.size(), static_cast<std::uint64_t>(kind),
+                      stream != nullptr ? stream->id : 0};
+    answer_.set_watches_total(answer_.watches_total() + 1);
+    if (!std::ranges::lexicographical_compare(asked_.after(), place)) return;
+    if (answer_.has_more_watches() && page_[limit_ - 1].place < place) return;
+    page_.push_back({place, connection.caller.session, connection.peer, stream != nullptr ? stream->scope : Scope{},
+                     stream != nullptr ? stream->delivery : Delivery{}});
+    if (page_.size() == 2 * limit_) trim();
+  }
+
+  void trim() {
+    if (page_.size() > limit_) answer_.set_has_more_watches(true);
+    keep_first(page_, limit_, std::less(), &Found::place);
+  }
+
+  pb::Question::Watches asked_;
+  const Service& service_;
+  std::size_t limit_;
+  bool has_seen_table_ = false;
+  watch::Streams::Listing streams_;
+  std::vector<Found> page_;
+  pb::Answer answer_;
+};
 
 class WatchesInquiry final : public Inquiry {
  public:
@@ -101,37 +153,8 @@ std::unique_ptr<Inquiry> list_watches(const InquiryContext& /*context*/, const w
   return std::make_unique<WatchesInquiry>(request);
 }
 
-/// This visits every watch that covers the path in one step. That costs less than one change to the path would.
-pb::Answer find_watches(const pb::Question::Watches& asked, const Service& service) {
-  const MemberId self = service.settings.member;
-  const std::size_t limit = page_size(asked.limit());
-  pb::Answer answer;
-  std::vector<Found> page;
-  const auto trim = [&] {
-    if (page.size() > limit) answer.set_has_more_watches(true);
-    keep_first(page, limit, std::less(), [&](const Found& found) { return found.place_on(self); });
-  };
-  const auto take = [&](const watch::Watcher& watcher, std::string_view path, Kind kind,
-                        const watch::StreamRequest* stream) {
-    const Found found{&static_cast<const ClientSession&>(watcher), path.size(), kind, stream};
-    answer.set_watches_total(answer.watches_total() + 1);
-    const Place place = found.place_on(self);
-    if (!std::ranges::lexicographical_compare(asked.after(), place)) return;
-    if (answer.has_more_watches() && page[limit - 1].place_on(self) < place) return;
-    page.push_back(found);
-    if (page.size() == 2 * limit) trim();
-  };
-  service.watches.for_each_on(asked.path(), [&](const auto& watcher, std::string_view path, watch::Kinds has) {
-    for (const auto& [bit, kind] : kinds) {
-      if ((has & bit) != 0) take(watcher, path, kind, nullptr);
-    }
-  });
-  service.streams.for_each_on(asked.path(), [&](const watch::Stream& stream) {
-    take(stream.watcher(), stream.request().path, Kind::stream, &stream.request());
-  });
-  trim();
-  for (const Found& found : page) write(found, self, *answer.add_watches());
-  return answer;
+std::unique_ptr<Answering> find_watches(const pb::Question::Watches& asked, const Service& service) {
+  return std::make_unique<WatchesAnswering>(asked, service);
 }
 
 }  // namespace rookery::member

@@ -1,5 +1,6 @@
 #include "member/inspect/inspector.hpp"
 
+#include <functional>
 #include <optional>
 #include <set>
 
@@ -27,19 +28,33 @@ std::unique_ptr<Inquiry> make_inquiry(const InquiryContext& context, OpCode op, 
   }
 }
 
-std::optional<pb::Answer> answer_to(const pb::Question& question, const Service& service,
-                                    const ClientSessions& clients) {
+/// A member drops the questions of other members while it owes this many answers. Its silence is then reported.
+constexpr std::size_t most_owed_answers = 8 * limits::inquiries;
+
+class AnsweringInOneStep final : public Answering {
+ public:
+  explicit AnsweringInOneStep(std::function<pb::Answer()> find) : find_(std::move(find)) {}
+  std::optional<pb::Answer> run(watch::WorkMeter& /*work*/) override { return find_(); }
+
+ private:
+  std::function<pb::Answer()> find_;
+};
+
+std::unique_ptr<Answering> start_answer(const pb::Question& question, const Service& service,
+                                        const ClientSessions& clients) {
   switch (question.about_case()) {
     case pb::Question::kConnections:
-      return find_connections(question.connections(), service, clients);
+      return std::make_unique<AnsweringInOneStep>(
+          [asked = question.connections(), &service, &clients] { return find_connections(asked, service, clients); });
     case pb::Question::kWatches:
       return find_watches(question.watches(), service);
     case pb::Question::kBusiest:
       return find_busiest(service);
     case pb::Question::kFigures:
-      return find_figures(question.figures(), service);
+      return std::make_unique<AnsweringInOneStep>(
+          [asked = question.figures(), &service] { return find_figures(asked, service); });
     default:  // A member of a newer release has asked.
-      return std::nullopt;
+      return nullptr;
   }
 }
 
@@ -62,6 +77,13 @@ struct Inspector::Running {
   std::set<MemberId> awaited;
   replica::Ticket command;
   Instant deadline;
+  bool awaits_own_answer = false;  ///< This wait has no deadline.
+};
+
+struct Inspector::OwedAnswer {
+  MemberId asker = 0;
+  std::uint64_t number = 0;  ///< The number of the question.
+  std::unique_ptr<Answering> answering;
 };
 
 Inspector::Inspector(Service& service, Host& host, replica::Replica& replica, Pipeline& pipeline, Proposals& proposals,
@@ -73,11 +95,12 @@ Inspector::Inspector(Service& service, Host& host, replica::Replica& replica, Pi
 Inspector::~Inspector() = default;
 
 bool Inspector::is_ready(const Running& running) const {
+  if (running.awaits_own_answer) return false;
   return (running.awaited.empty() && proposals_.is_applied(running.command)) || service_.now.steady >= running.deadline;
 }
 
 bool Inspector::has_ready() const {
-  return (pipeline_.has_deferred() && running_.size() < limits::inquiries) ||
+  return !owed_.empty() || (pipeline_.has_deferred() && running_.size() < limits::inquiries) ||
          std::ranges::any_of(running_, [this](const Running& running) { return is_ready(running); });
 }
 
@@ -129,8 +152,10 @@ bool Inspector::advance(Running& running, ClientSession& asker) {
     running.deadline = now + limits::expiry_time;
   } else if (auto* question = std::get_if<pb::Question>(&step)) {
     const MemberId self = service_.settings.member;
-    answers.given = {{self, answer_to(*question, service_, clients_).value_or(pb::Answer())}};
+    answers.given.clear();
     running.number = host_.random_id();
+    running.awaits_own_answer = true;
+    owed_.push_back({self, running.number, start_answer(*question, service_, clients_)});
     running.deadline = now + answer_timeout_for(asker);
     pb::Exchange exchange;
     exchange.set_number(running.number);
@@ -148,6 +173,28 @@ bool Inspector::advance(Running& running, ClientSession& asker) {
   return false;
 }
 
+/// The answers take turns, so that a short one does not wait for a long one.
+void Inspector::answer_slice() {
+  watch::WorkMeter work;
+  work.begin_slice();
+  OwedAnswer& owed = owed_.front();
+  std::optional<pb::Answer> answer = owed.answering->run(work);
+  if (!answer) return owed_.splice(owed_.end(), owed_, owed_.begin());
+
+  if (owed.asker == service_.settings.member) {
+    const auto running = std::ranges::find(running_, owed.number, &Running::number);
+    ROOKERY_CHECK(running != running_.end());
+    running->answers.given[owed.asker] = std::move(*answer);
+    running->awaits_own_answer = false;
+  } else {
+    pb::Exchange exchange;
+    exchange.set_number(owed.number);
+    *exchange.mutable_answer() = std::move(*answer);
+    replica_.send_inquiry(owed.asker, exchange.SerializeAsString());
+  }
+  owed_.pop_front();
+}
+
 void Inspector::on_message(MemberId from, std::string_view bytes) {
   pb::Exchange exchange;
   if (!parse(exchange, bytes)) return;
@@ -158,9 +205,9 @@ void Inspector::on_message(MemberId from, std::string_view bytes) {
     if (running == running_.end() || !running->awaited.contains(from)) return;
     running->awaited.erase(from);
     running->answers.given[from] = std::move(*exchange.mutable_answer());
-  } else if (std::optional<pb::Answer> answer = answer_to(exchange.question(), service_, clients_)) {
-    *exchange.mutable_answer() = std::move(*answer);
-    replica_.send_inquiry(from, exchange.SerializeAsString());
+  } else if (from != service_.settings.member && owed_.size() < most_owed_answers) {
+    if (auto answering = start_answer(exchange.question(), service_, clients_))
+      owed_.push_back({from, exchange.number(), std::move(answering)});
   }
 }
 

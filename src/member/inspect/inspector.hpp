@@ -17,15 +17,17 @@ class Inspector {
   Inspector& operator=(const Inspector&) = delete;
   ~Inspector();
 
-  /// Takes at most one step. Must be called in every turn.
+  /// Takes at most one step of an inquiry, and does at most one slice of an answer. Must be called in every turn.
   void run() {
     if (service_.bounds.is_report_due(service_.now.steady)) report_bounds();
+    if (!owed_.empty()) answer_slice();
     if (!running_.empty() || pipeline_.has_deferred()) step();
   }
   bool has_ready() const;
 
  private:
   struct Running;
+  struct OwedAnswer;
 
   void report_bounds();
   void step();
@@ -33,6 +35,7 @@ class Inspector {
   bool is_ready(const Running& running) const;
   /// Takes one step of the inquiry, and returns whether the inquiry has ended.
   bool advance(Running& running, ClientSession& asker);
+  void answer_slice();
   void on_message(MemberId from, std::string_view bytes);
 
   Service& service_;
@@ -42,6 +45,7 @@ class Inspector {
   Proposals& proposals_;
   ClientSessions& clients_;
   std::list<Running> running_;
+  std::list<OwedAnswer> owed_;  ///< The questions that this member has yet to answer, its own included.
 };
 
 }  // namespace rookery::member

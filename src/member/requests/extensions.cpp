@@ -1,6 +1,7 @@
 #include "member/requests/extensions.hpp"
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/proto.hpp"
 
@@ -13,10 +14,19 @@ constexpr Millis default_progress{1'000};
 /// Without this minimum, a stream's progress marks could keep the server busy.
 constexpr Millis shortest_progress{10};
 
-void describe(const state::Node& child, const pb::ListPage& request, const state::Caller& reader,
-              pb::Page::Child& out) {
-  out.mutable_name()->assign(child.name());
-  if (!(request.with_stat() || request.with_data()) || !child.acl->permits(reader, permission::read)) return;
+/// A page ends after this many children, however short their names are, so that making it takes about a millisecond.
+constexpr std::uint32_t page_children = 10'000;
+/// A page also ends once checking the children's ACLs has taken this much work.
+constexpr std::size_t page_acl_work = 4 * watch::WorkMeter::slice;
+/// One slice of indexing a lock's queue looks at this many siblings.
+constexpr std::size_t slice_siblings = 1'024;
+
+/// Unlike string_view::find, this takes linear time whatever the two texts are.
+bool contains(std::string_view text, std::string_view part) {
+  return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
+}
+
+void describe(const state::Node& child, const pb::ListPage& request, pb::Page::Child& out) {
   out.set_readable(true);
   if (request.with_stat()) out.set_stat(wire::encode(child.stat()));
   if (const wire::Bytes data = child.data.bytes(); data && request.with_data()) out.mutable_data()->assign(*data);
@@ -73,9 +83,20 @@ Error list_page(const ReadContext& context, const pb::ListPage& request) {
   const std::size_t enough = context.out.size() + limits::page_bytes;
   // Protobuf merges messages that follow each other, so the page can be written one child at a time.
   pb::Page page;
-  for (std::uint32_t count = 0; next != children.end() && context.out.size() < enough; ++next, ++count) {
-    if (request.limit() != 0 && count == request.limit()) break;
-    describe(**next, request, context.watcher.caller, *page.add_children());
+  const std::uint32_t most = request.limit() == 0 ? page_children : std::min(request.limit(), page_children);
+  watch::WorkMeter work;
+  work.begin_slice(page_acl_work);
+  const state::SharedAcl* last_readable = nullptr;
+  for (std::uint32_t count = 0; next != children.end() && count < most; ++next, ++count) {
+    if (context.out.size() >= enough || work.is_slice_over()) break;
+    const state::Node& child = **next;
+    pb::Page::Child& listed = *page.add_children();
+    listed.mutable_name()->assign(child.name());
+    if ((request.with_stat() || request.with_data()) &&
+        (child.acl == last_readable || work.lets_read(*child.acl, context.watcher.caller))) {
+      last_readable = child.acl;
+      describe(child, request, listed);
+    }
     append(context.out, page);
     page.Clear();
   }
@@ -95,7 +116,7 @@ Error watch_predecessor(const ReadContext& context, const pb::WatchPredecessor& 
 
   const state::Queue& queue = (*parent)->family->queue();
   const auto has_wanted_name = [&](const state::Node* sibling) {
-    return sibling->name().find(request.contains()) != std::string_view::npos;
+    return contains(sibling->name(), request.contains());
   };
   const auto found =
       std::find_if(std::make_reverse_iterator(queue.lower_bound(own_number)), queue.rend(), has_wanted_name);
@@ -106,6 +127,14 @@ Error watch_predecessor(const ReadContext& context, const pb::WatchPredecessor& 
   reply.mutable_name()->assign(predecessor->name());
   append(context.out, reply);
   return context.set_watch(predecessor->path(), watch::kind::data);
+}
+
+bool index_siblings(const state::Tree& tree, const state::Caller& caller, std::string_view body) {
+  pb::WatchPredecessor request;
+  const state::Node* node = parse(request, body) ? tree.find(request.path()) : nullptr;
+  const state::Node* parent = node != nullptr ? node->parent : nullptr;
+  if (parent == nullptr || !parent->acl->permits(caller, permission::read)) return true;
+  return parent->family->build_queue(slice_siblings);
 }
 
 /// The reply is small, but the search may visit every sibling. So it is charged as a listing of the siblings would be,

@@ -3,6 +3,7 @@
 #include "member/requests/audit.hpp"
 #include "member/requests/bound_replies.hpp"
 #include "member/requests/ensemble_requests.hpp"
+#include "member/requests/extensions.hpp"
 #include "member/requests/handshake.hpp"
 #include "member/requests/lookahead.hpp"
 #include "member/requests/reads.hpp"
@@ -147,6 +148,8 @@ Pipeline::MustWait Pipeline::refuse(ClientSession& client, wire::RequestHeader h
 
 Pipeline::MustWait Pipeline::take_read(ClientSession& client, wire::RequestHeader header, std::string_view body,
                                        Room& room) {
+  if (header.op == OpCode::watch_predecessor && !reads::index_siblings(service_.machine.tree(), client.caller, body))
+    return Wait::turn;
   // A stream may resume from a zxid that it got from a member further ahead. Only a sync shows whether that zxid
   // exists.
   if (header.op == OpCode::open_stream && !client.is_local() && starts_ahead(service_, body)) {

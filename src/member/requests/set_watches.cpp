@@ -39,6 +39,7 @@ Wait SetWatches::run(ClientSession& client, Service& service) {
     if (!catch_up_->wants_timed_heartbeats()) heartbeat_due_ = service.now.steady + heartbeat_interval(client);
   }
   if (progress == Progress::unfinished) return Wait::turn;
+  if (progress == Progress::awaits_disk) return Wait::job;
 
   const Zxid zxid = zxid_to_show(service);
   catch_up_.reset();

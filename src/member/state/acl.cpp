@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "base/limits.hpp"
+#include "member/state/acl_index.hpp"
 #include "member/state/subnet.hpp"
 
 namespace rookery::state {
@@ -35,6 +36,16 @@ bool is_valid(const wire::AclEntryView& entry, std::span<const std::string> extr
 /// address (`ip`) and the identity that marks the super user (`super`).
 bool is_login(const Identity& identity) { return identity.scheme != "ip" && identity.scheme != "super"; }
 
+std::size_t hash_of(std::string_view encoded) { return absl::Hash<std::string_view>()(encoded); }
+
+std::int32_t permissions_of_anyone(wire::AclList acl) {
+  std::int32_t permissions = 0;
+  for (const wire::AclEntryView& entry : acl) {
+    if (is_anyone(entry)) permissions |= entry.permissions;
+  }
+  return permissions;
+}
+
 }  // namespace
 
 bool permits(wire::AclList acl, const Caller& caller, std::int32_t permissions) {
@@ -47,6 +58,33 @@ bool permits(wire::AclList acl, const Caller& caller, std::int32_t permissions) 
   return false;
 }
 
+SharedAcl::SharedAcl(std::string_view entries, std::uint64_t table_id)
+    : id(table_id), encoded(entries), hash(hash_of(entries)), for_anyone(permissions_of_anyone(list())) {}
+
+SharedAcl::~SharedAcl() = default;
+
+void SharedAcl::prepare() const {
+  if (needs_index(1)) index();
+}
+
+bool SharedAcl::permits_identity(const Caller& caller, std::int32_t permissions) const {
+  if (needs_index(caller.identities.size())) return index().permits(caller, permissions);
+  return state::permits(list(), caller, permissions);
+}
+
+/// The usual ACL has a few entries and the usual caller a few identities. Comparing them all is about as quick as a
+/// lookup, and saves the memory of an index.
+bool SharedAcl::needs_index(std::size_t identities) const {
+  constexpr std::size_t most_comparisons = 16;
+  constexpr std::size_t most_bytes = 512;
+  return list().size() * identities > most_comparisons || encoded.size() > most_bytes;
+}
+
+const AclIndex& SharedAcl::index() const {
+  if (!index_) index_ = std::make_unique<AclIndex>(list());
+  return *index_;
+}
+
 Result<std::string> resolve_acl(wire::AclList requested, const Caller& caller,
                                 std::span<const std::string> extra_schemes) {
   if (requested.empty()) return Error::invalid_acl;
@@ -54,6 +92,8 @@ Result<std::string> resolve_acl(wire::AclList requested, const Caller& caller,
 
   absl::flat_hash_set<std::tuple<std::int32_t, std::string_view, std::string_view>> seen;
   std::vector<wire::AclEntryView> entries;
+  seen.reserve(requested.size());
+  entries.reserve(requested.size());
   std::size_t bytes = 0;
   const auto keep = [&](const wire::AclEntryView& entry) {
     entries.push_back(entry);
@@ -78,18 +118,16 @@ Result<std::string> resolve_acl(wire::AclList requested, const Caller& caller,
 }
 
 SharedAcl& AclTable::intern(std::string_view encoded, std::uint64_t id_if_new) {
-  if (const auto known = by_content_.find(encoded); known != by_content_.end()) return *known->second;
-
-  std::unique_ptr<SharedAcl>& owner = by_id_[id_if_new];
-  ROOKERY_CHECK(owner == nullptr);
-  owner = std::make_unique<SharedAcl>();
-  SharedAcl& acl = *owner;
-  acl.id = id_if_new;
-  acl.encoded = encoded;
-  for (const wire::AclEntryView& entry : acl.list()) {
-    if (is_anyone(entry)) acl.for_anyone |= entry.permissions;
+  const std::size_t hash = hash_of(encoded);
+  for (auto known = by_hash_.lower_bound(hash); known != by_hash_.end() && known->first == hash; ++known) {
+    if (known->second->encoded == encoded) return *known->second;
   }
-  by_content_.emplace(acl.encoded, &acl);
+
+  std::shared_ptr<SharedAcl>& owner = by_id_[id_if_new];
+  ROOKERY_CHECK(owner == nullptr);
+  owner = std::make_shared<SharedAcl>(encoded, id_if_new);
+  SharedAcl& acl = *owner;
+  by_hash_.emplace(hash, &acl);
   bytes_ += limits::record_overhead_bytes + acl.encoded.size();
   last_id_ = std::max(last_id_, acl.id);
   maybe_unused_.push_back(acl.id);
@@ -114,7 +152,8 @@ void AclTable::free_unused() {
     const SharedAcl* acl = find(id);
     if (acl == nullptr || acl->users > 0) continue;
     bytes_ -= limits::record_overhead_bytes + acl->encoded.size();
-    by_content_.erase(acl->encoded);
+    const auto [first, last] = by_hash_.equal_range(acl->hash);
+    by_hash_.erase(std::find_if(first, last, [acl](const auto& entry) { return entry.second == acl; }));
     by_id_.erase(id);
     changed_.push_back(id);
   }

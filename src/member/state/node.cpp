@@ -8,6 +8,8 @@ namespace rookery::state {
 namespace {
 
 constexpr std::size_t sequence_digits = 10;
+/// A directory with more children than this keeps an empty queue, because building it again would take long.
+constexpr std::size_t few_children = 1'000;
 
 /// The same as `sequence_of`, for a node whose name is known to end in ten digits.
 std::string_view digits_of(const Node* node) { return node->name().substr(node->name_size - sequence_digits); }
@@ -30,24 +32,36 @@ void Family::add(Node& child) {
   // A new sequential node usually sorts last, so the hint `end()` saves a search.
   children.insert(children.end(), &child);
   name_bytes += child.name_size;
-  if (queue_ && !sequence_of(child.name()).empty()) queue_->insert(queue_->end(), &child);
+  if (queue_ && !sequence_of(child.name()).empty()) queue_->nodes.insert(queue_->nodes.end(), &child);
 }
 
 void Family::remove(Node& child) {
   children.erase(&child);
   name_bytes -= child.name_size;
   if (!queue_ || sequence_of(child.name()).empty()) return;
-  queue_->erase(&child);
-  if (queue_->empty()) queue_.reset();
+  queue_->nodes.erase(&child);
+  if (queue_->nodes.empty() && children.size() <= few_children) queue_.reset();
 }
 
 const Queue& Family::queue() const {
-  if (queue_) return *queue_;
-  queue_ = std::make_unique<Queue>();
-  for (const Node* child : children) {
-    if (!sequence_of(child->name()).empty()) queue_->insert(queue_->end(), child);
+  build_queue(children.size());
+  return queue_->nodes;
+}
+
+bool Family::build_queue(std::size_t most) const {
+  if (!queue_) queue_ = std::make_unique<QueueIndex>();
+  auto& [nodes, built_up_to] = *queue_;
+  if (!built_up_to) return true;
+  auto next = children.upper_bound(std::string_view(*built_up_to));
+  for (std::size_t seen = 0; seen < most && next != children.end(); ++seen, ++next) {
+    if (!sequence_of((*next)->name()).empty()) nodes.insert(nodes.end(), *next);
   }
-  return *queue_;
+  if (next == children.end()) {
+    built_up_to.reset();
+  } else if (next != children.begin()) {
+    built_up_to = (*std::prev(next))->name();
+  }
+  return !built_up_to;
 }
 
 Node::Owner Node::make(std::string_view name, NodeKind kind, std::int64_t owner_or_ttl) {

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <cstring>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -82,12 +83,20 @@ struct Family {
 
   void add(Node& child);
   void remove(Node& child);
-  /// The children whose names end in ten digits. The first call builds this index. It is then kept up to date, and
-  /// freed when the last such child is removed.
+  /// The children whose names end in ten digits. The first call builds this index, unless `build_queue` has. It is
+  /// then kept up to date, and freed when the last such child of a small directory is removed.
   const Queue& queue() const;
+  /// Builds the index in slices. Each call looks at up to `most` children, and returns whether the index is complete.
+  bool build_queue(std::size_t most) const;
 
  private:
-  mutable std::unique_ptr<Queue> queue_;
+  struct QueueIndex {
+    Queue nodes;
+    /// Until the index is complete, it may lack the children whose names sort after this one.
+    std::optional<std::string> built_up_to{""};
+  };
+
+  mutable std::unique_ptr<QueueIndex> queue_;
 };
 
 /// The fields of a node that record the history of its children.

@@ -1,33 +1,11 @@
 #include "member/state/quota.hpp"
 
 #include <algorithm>
-#include <charconv>
 
 #include "base/log.hpp"
 #include "rookery/path.hpp"
 
 namespace rookery::state {
-namespace {
-
-std::int64_t figure(const Node& node, std::string_view key) {
-  return quota_figure(node.data.bytes().value_or(""), key);
-}
-
-}  // namespace
-
-std::int64_t quota_figure(std::string_view text, std::string_view key) {
-  std::int64_t value = -1;
-  for (std::string_view rest = text; !rest.empty();) {
-    const std::string_view pair = rest.substr(0, rest.find_first_of(",;"));
-    if (pair.starts_with(key) && pair.substr(key.size()).starts_with('=')) {
-      std::from_chars(pair.begin() + key.size() + 1, pair.end(), value);
-    }
-    rest.remove_prefix(std::min(pair.size() + 1, rest.size()));
-  }
-  // Clients can write any number into these nodes. The clamp keeps the sums of such numbers from overflowing.
-  constexpr std::int64_t largest = std::int64_t{1} << 62;
-  return std::clamp(value, -largest, largest);
-}
 
 std::string usage_text(Growth used) { return fmt::format("count={},bytes={}", used.nodes, used.data_bytes); }
 
@@ -60,21 +38,24 @@ void Quota::find_nearest(const Node& quota_root, std::string_view path) {
 }
 
 bool Quota::is_within_limits(Growth growth) const {
-  const auto fits = [this](std::int64_t added, std::string_view key, std::string_view hard_key) {
+  const QuotaFigures usage = figures_.of(*usage_);
+  const QuotaFigures limits = figures_.of(*limits_);
+  const auto fits = [this](std::string_view key, std::int64_t added, std::int64_t used, std::int64_t soft,
+                           std::int64_t hard) {
     if (added == 0) return true;
-    const std::int64_t used = figure(*usage_, key);
-    if (const std::int64_t hard = figure(*limits_, hard_key); hard >= 0) return used + added <= hard;
-    if (const std::int64_t soft = figure(*limits_, key); soft >= 0 && used <= soft && used + added > soft) {
+    if (hard >= 0) return used + added <= hard;
+    if (soft >= 0 && used <= soft && used + added > soft)
       log::warning("{} has passed its soft quota of {}={}", quota_path_, key, soft);
-    }
     return true;
   };
-  return fits(growth.nodes, "count", "countHardLimit") && fits(growth.data_bytes, "bytes", "byteHardLimit");
+  return fits("count", growth.nodes, usage.count, limits.count, limits.count_hard_limit) &&
+         fits("bytes", growth.data_bytes, usage.bytes, limits.bytes, limits.byte_hard_limit);
 }
 
 Growth Quota::usage_after(Growth growth) const {
   ROOKERY_CHECK(usage_ != nullptr);
-  return {figure(*usage_, "count") + growth.nodes, figure(*usage_, "bytes") + growth.data_bytes};
+  const QuotaFigures usage = figures_.of(*usage_);
+  return {usage.count + growth.nodes, usage.bytes + growth.data_bytes};
 }
 
 }  // namespace rookery::state

@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "member/state/quota_figures.hpp"
 #include "member/state/tree.hpp"
 
 namespace rookery::state {
@@ -27,10 +28,6 @@ inline Growth growth_of_set_data(const Node& node, wire::Bytes data) {
   return {0, std::ssize(data.value_or("")) - static_cast<std::int64_t>(node.data.size())};
 }
 
-/// Reads the number for `key` from text such as "count=-1,bytes=-1=;countHardLimit=2". Returns -1, which means no
-/// limit, if the key is missing or its number is malformed.
-std::int64_t quota_figure(std::string_view text, std::string_view key);
-
 /// Formats the data of a usage node, such as "count=2,bytes=5".
 std::string usage_text(Growth used);
 
@@ -43,7 +40,7 @@ Growth count_usage(const Tree& tree, std::string_view usage_path);
 /// The nearest quota at or above a path, if there is one.
 class Quota {
  public:
-  Quota(const Tree& tree, std::string_view path) {
+  Quota(const Tree& tree, std::string_view path) : figures_(tree.quota_figures()) {
     const Node* root = tree.quota_root();
     if (root != nullptr && root->child_count() > 0) find_nearest(*root, path);
   }
@@ -60,6 +57,7 @@ class Quota {
   void find_nearest(const Node& quota_root, std::string_view path);
   bool is_within_limits(Growth growth) const;
 
+  QuotaFiguresCache& figures_;
   std::string_view quota_path_;
   const Node* limits_ = nullptr;
   Node* usage_ = nullptr;

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 
+#include <algorithm>
 #include <charconv>
 #include <string>
 
@@ -39,11 +40,11 @@ std::optional<Subnet> Subnet::parse(std::string_view text) {
     const bool is_ipv6 = inet_pton(AF_INET6, std::string(address).c_str(), subnet.bytes_.data()) == 1;
     if (!is_ipv6) return std::nullopt;
   }
-  subnet.width_ = is_ipv4 ? 32 : 128;
+  subnet.width_ = is_ipv4 ? 32 : longest_prefix;
   const auto prefix =
       slash == std::string_view::npos ? subnet.width_ : number_up_to(text.substr(slash + 1), subnet.width_);
   if (!prefix) return std::nullopt;
-  subnet.prefix_ = *prefix;
+  subnet.prefix_ = static_cast<std::uint8_t>(*prefix);
   return subnet;
 }
 
@@ -54,6 +55,16 @@ bool Subnet::contains(const Subnet& address) const {
     if ((bytes_[bit / 8] ^ address.bytes_[bit / 8]) >> ignored != 0) return false;
   }
   return true;
+}
+
+Subnet Subnet::network(std::uint8_t prefix_length) const {
+  Subnet subnet = *this;
+  subnet.prefix_ = prefix_length;
+  const std::size_t whole_bytes = prefix_length / 8;
+  if (whole_bytes == bytes_.size()) return subnet;
+  subnet.bytes_[whole_bytes] &= static_cast<std::uint8_t>(0xff00 >> prefix_length % 8);
+  std::fill(subnet.bytes_.begin() + whole_bytes + 1, subnet.bytes_.end(), 0);
+  return subnet;
 }
 
 }  // namespace rookery::state

@@ -208,6 +208,7 @@ void Tree::add_to_totals(const Node& node, std::int64_t nodes, std::int64_t data
 void Tree::free(Node::Owner node) {
   if (before_freeing_) before_freeing_(*node);
   dirty_.before_free(*node);
+  quota_figures_.forget(*node);
 }
 
 }  // namespace rookery::state

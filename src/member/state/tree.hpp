@@ -19,6 +19,7 @@
 #include "member/state/dirty_nodes.hpp"
 #include "member/state/node.hpp"
 #include "member/state/node_index.hpp"
+#include "member/state/quota_figures.hpp"
 
 namespace rookery::state {
 
@@ -64,6 +65,7 @@ class Tree {
   void for_each(const NodeVisit& visit) const { index_.for_each(visit); }
   /// The node /zookeeper/quota. It can be null only while ZooKeeper's files are being imported.
   const Node* quota_root() const { return quota_root_; }
+  QuotaFiguresCache& quota_figures() const { return quota_figures_; }
 
   /// Calls `visit` for each deleted node just before the node is freed. The node's `path()` still works then.
   void before_freeing(NodeVisit visit) { before_freeing_ = std::move(visit); }
@@ -150,6 +152,7 @@ class Tree {
   NodesById reapable_;
   absl::flat_hash_set<const Node*> large_directories_;
   const Node* quota_root_ = nullptr;
+  mutable QuotaFiguresCache quota_figures_;
 
   bool is_undoable_ = false;
   std::vector<std::variant<Added, Removed, DataSet>> undo_log_;

@@ -12,11 +12,15 @@
 #include "base/buffer.hpp"
 #include "member/state/change.hpp"
 #include "member/state/tree.hpp"
+#include "member/watch/work_meter.hpp"
 #include "wire/stream.hpp"
 
 namespace rookery::watch {
 
 class Block;
+
+/// The ACLs that the records of a block, or the entries of the index of removals, refer to by their positions.
+using Acls = std::vector<std::shared_ptr<const state::SharedAcl>>;
 
 /// The zxids above `after`, up to and including `last`.
 struct ZxidRange {
@@ -48,6 +52,8 @@ struct Record {
   bool is_readable(const state::Caller& reader, const state::Tree& tree) const;
   /// For a setACL: whether the ACL that was replaced allowed `reader` to read the node.
   bool was_readable(const state::Caller& reader) const;
+  /// The most work that `is_readable` takes, in the units of WorkMeter.
+  std::size_t check_work(const state::Caller& reader, const state::Tree& tree) const;
 };
 
 /// Consecutive changes of the history, with the ACLs that their nodes had. The history is saved, loaded and trimmed in
@@ -64,8 +70,9 @@ class Block {
   static constexpr std::int32_t public_acl = -1;
 
   explicit Block(std::size_t expected_bytes) { bytes_.reserve(expected_bytes); }
+  /// Also compiles the long ACLs, so that the core thread does not have to.
   explicit Block(Buffer stored);
-  static std::shared_ptr<Block> make_page(const std::vector<std::string>& acls, std::string_view contents);
+  static std::shared_ptr<Block> make_page(Acls acls, std::string_view contents);
 
   void append(const state::Change& change, Zxid zxid);
   /// Completes the stored form of the block. Nothing may be appended afterwards.
@@ -74,7 +81,7 @@ class Block {
   std::size_t record_bytes() const { return record_bytes_; }
   std::size_t size() const { return record_bytes_ + acl_bytes_; }
   const Buffer& stored() const { return bytes_; }
-  const std::vector<std::string>& acls() const { return acls_; }
+  const Acls& acls() const { return acls_; }
   std::string_view page_contents() const { return page_contents_; }
 
   /// Reads the record at `offset`, and returns its size.
@@ -95,21 +102,22 @@ class Block {
     }
   }
 
-  static bool lets_read(std::span<const std::string> acls, std::int32_t acl, const state::Caller& reader) {
-    return acl == public_acl || state::permits(wire::AclList(acls[acl]), reader, permission::read);
+  static bool lets_read(const Acls& acls, std::int32_t acl, const state::Caller& reader) {
+    return acl == public_acl || acls[acl]->permits(reader, permission::read);
   }
   bool lets_read(std::int32_t acl, const state::Caller& reader) const { return lets_read(acls_, acl, reader); }
 
  private:
   std::int32_t index_of(const state::SharedAcl* acl);
+  void write_trailer(std::string_view page_contents);
 
   Buffer bytes_;
   std::size_t record_bytes_ = 0;
-  std::vector<std::string> acls_;
+  Acls acls_;
   std::size_t acl_bytes_ = 0;
   std::string_view page_contents_;
-  /// Maps the id of an ACL to its index in `acls_`. It is empty once the block is sealed.
-  absl::flat_hash_map<std::uint64_t, std::int32_t> acl_indexes_;
+  /// Maps an ACL to its index in `acls_`. It is empty once the block is sealed.
+  absl::flat_hash_map<const state::SharedAcl*, std::int32_t> acl_indexes_;
 };
 
 inline bool Record::is_readable(const state::Caller& reader, const state::Tree& tree) const {
@@ -117,6 +125,12 @@ inline bool Record::is_readable(const state::Caller& reader, const state::Tree& 
   if (zxid > tree.last_restriction()) return true;
   const state::Node* node = node_in(tree);
   return node == nullptr || node->acl->permits(reader, permission::read);
+}
+
+inline std::size_t Record::check_work(const state::Caller& reader, const state::Tree& tree) const {
+  const std::size_t own_acl = acl == Block::public_acl ? 0 : WorkMeter::for_private_acl(reader);
+  if (zxid > tree.last_restriction()) return own_acl;
+  return own_acl + WorkMeter::for_path(path) + WorkMeter::for_private_acl(reader);
 }
 
 inline bool Record::was_readable(const state::Caller& reader) const { return block->lets_read(old_acl, reader); }

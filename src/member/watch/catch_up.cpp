@@ -11,6 +11,10 @@ using Kind = LastChanges::Change::Kind;
 constexpr Zxid inferred{-1};
 
 constexpr std::size_t slice_bytes = 256 * limits::kib;
+/// The work of adding a watch to the table, apart from looking up its path.
+constexpr std::size_t watch_work = 8;
+/// The work of matching a record of the history against the watches.
+constexpr std::size_t record_work = 3;
 /// A lookup may keep this many bytes from one slice of work to the next. To keep more, it needs one of the `Permits`.
 constexpr std::size_t small_lookup_bytes = 4 * limits::kib;
 
@@ -58,6 +62,7 @@ std::unique_ptr<CatchUp> CatchUp::make(wire::OpCode op, std::string_view body, W
   if (!reader.ok()) return nullptr;
   made->wants_timed_heartbeats_ = reader.read<bool>();
   made->watched_.emplace(made->request_);
+  made->unset_.emplace(made->request_);
   made->sent_up_to_ = made->since();
   return made;
 }
@@ -66,9 +71,11 @@ std::unique_ptr<CatchUp> CatchUp::make(wire::OpCode op, std::string_view body, W
 bool CatchUp::waits_for_socket() const { return !lookup_ && watcher_.output.size() >= limits::paced_output_bytes; }
 
 CatchUp::Progress CatchUp::run(Table& table) {
-  work_.begin_slice(slice_work_);
-  if (!watched_->all().empty() && !send_missed()) return Progress::unfinished;
-  return set_watches(table) ? Progress::finished : Progress::no_room_for_watches;
+  work_.begin_slice();
+  if (!watched_->read(work_)) return Progress::unfinished;
+  if (watched_->all().empty() || send_missed()) return set_watches(table);
+  if (permit_) permit_->set_stalled(work_.awaits_disk());
+  return work_.awaits_disk() ? Progress::awaits_disk : Progress::unfinished;
 }
 
 bool CatchUp::send_missed() {
@@ -90,6 +97,8 @@ bool CatchUp::send_from_tree() {
   Gap& gap = *gap_;
   for (; gap.next_path < watched_->all().size(); ++gap.next_path, gap.descendants.reset()) {
     const std::string_view root = watched_->all()[gap.next_path];
+    if (work_.is_slice_over()) return false;
+    work_.add(WorkMeter::for_path(root));
     const Kinds kinds = watched_->kinds_on(root);
     if ((kinds & (kind::persistent | kind::recursive)) == 0) continue;
     if (!gap.descendants) {
@@ -128,9 +137,7 @@ void CatchUp::send_inferred(const state::Node& node, std::string_view path) {
 
 bool CatchUp::send_from_lookup() {
   if (!lookup_) {
-    const bool is_indexed = history_.index_back_to(sent_up_to_, work_);
-    if (!is_indexed || (needs_permit_ && permits_.left == 0)) return false;
-    if (needs_permit_) acquire_permit();
+    if (!history_.index_back_to(sent_up_to_, work_) || (needs_permit_ && !try_to_get_permit())) return false;
     lookup_.emplace(*watched_, sent_up_to_, watcher_.caller, tree_, history_);
   }
   const std::size_t work_before = work_.done();
@@ -139,11 +146,7 @@ bool CatchUp::send_from_lookup() {
   if (!is_complete) {
     if (lookup_->bytes() > small_lookup_bytes && !permit_) {
       needs_permit_ = true;
-      if (permits_.left > 0) {
-        acquire_permit();
-      } else {
-        lookup_.reset();
-      }
+      if (!try_to_get_permit()) lookup_.reset();
     }
     if (lookup_work_ >= next_comparison_) scan_if_quicker();
     return false;
@@ -157,22 +160,26 @@ bool CatchUp::send_from_lookup() {
   if (sent_up_to_ >= history_.last_zxid()) return true;
 
   if (sent_up_to_ < history_.floor()) {
-    // The history was trimmed past the lookup's range while the lookup ran. Doubling the slice each time ensures that
-    // a lookup finally fits into one slice, during which nothing is trimmed.
-    if (!was_narrowed) slice_work_ *= 2;
+    // The history was trimmed past the lookup's range while the lookup ran. The same would happen to every further
+    // lookup, unless the history keeps more until this catch-up has ended.
+    if (!was_narrowed) extended_retention_ = history_.extend_retention();
   } else if (was_narrowed && range.is_empty()) {
     // The next transaction has more changes than a lookup can hold. Only a scan can send it in parts.
-    cursor_ = history_.after(sent_up_to_);
+    cursor_ = history_.block_after(sent_up_to_);
   } else if (!was_narrowed || lookup_work_ >= next_comparison_) {
     scan_if_quicker();
   }
   return false;
 }
 
-void CatchUp::acquire_permit() {
-  ROOKERY_CHECK(permits_.left > 0 && !permit_);
-  --permits_.left;
-  permit_.reset(&permits_);
+bool CatchUp::try_to_get_permit() {
+  if (permits_.left > 0) {
+    permit_.emplace(permits_);
+    return true;
+  }
+  // If all the holders wait for the disk, none of them can give its permit back before a read has completed.
+  if (permits_.stalled == Permits::total && history_.is_reading()) work_.await_disk();
+  return false;
 }
 
 void CatchUp::end_lookup() {
@@ -190,21 +197,26 @@ void CatchUp::scan_if_quicker() {
   if (sent_up_to_ < history_.floor() || !history_.can_scan_within(lookup_work_, sent_up_to_, watched_->filter_keys()))
     return;
   end_lookup();
-  cursor_ = history_.after(sent_up_to_);
+  cursor_ = history_.block_after(sent_up_to_);
 }
 
 bool CatchUp::send_from_scan() {
   Scan scan(history_, *cursor_, watched_->filter_keys());
   MissedEvents missed;
   const Record* record = scan.peek();
-  for (; record != nullptr && scan.work() < slice_work_ && missed.bytes() < slice_bytes; record = scan.peek()) {
-    if (record->type != ChangeType::acl_changed) collect_events(*record, missed);
+  for (; record != nullptr && scan.work() < WorkMeter::slice && missed.bytes() < slice_bytes; record = scan.peek()) {
+    if (record->zxid > sent_up_to_ && record->type != ChangeType::acl_changed) {
+      collect_events(*record, missed);
+      scan.add_work(record_work + record->check_work(watcher_.caller, tree_));
+    }
     scan.advance();
   }
   send(missed);
   cursor_ = scan.cursor();
-  if (record != nullptr) sent_up_to_ = Zxid{to_int(record->zxid) - 1};
-  return record == nullptr;
+  if (scan.awaits_disk()) work_.await_disk();
+  const bool is_at_head = record == nullptr && !scan.awaits_disk();
+  if (!is_at_head) sent_up_to_ = std::max(sent_up_to_, scan.passed());
+  return is_at_head;
 }
 
 /// Adds the events that `record` causes. The zxids in the tree show whether a change is the last one of its path, so
@@ -214,7 +226,7 @@ void CatchUp::collect_events(const Record& record, MissedEvents& missed) {
                              tree_.find(record.path) == nullptr;
   if (came_and_went && record.is_readable(watcher_.caller, tree_)) {
     missed.add(inferred, EventType::created, record.path);
-    watched_->use_up_exists_watch(record.path);
+    watched_->drop(record.path, kind::data);
   }
 
   if (watched_->is_covered(record.path) && record.is_readable(watcher_.caller, tree_)) {
@@ -230,53 +242,63 @@ void CatchUp::collect_events(const Record& record, MissedEvents& missed) {
     missed.add(record.zxid, EventType::children_changed, parent_path);
 }
 
-bool CatchUp::set_watches(Table& table) {
-  bool all_set = true;
-  const auto set = [&](std::string_view path, Kinds kinds) { all_set &= table.add(watcher_, path, kinds); };
+/// Sets the next slice of the watches. Every missed event must just have been sent.
+CatchUp::Progress CatchUp::set_watches(Table& table) {
+  work_.begin_slice();
+  for (; !unset_->at_end() && !work_.is_slice_over(); unset_->advance()) {
+    work_.add(watch_work + WorkMeter::for_path(unset_->path()));
+    if (!fire_or_set(table, unset_->list(), unset_->path())) return Progress::no_room_for_watches;
+  }
+  if (unset_->at_end()) return Progress::finished;
+  // From now on the table notifies the watches that are set, and a scan finds the events of the others.
+  sent_up_to_ = std::max(sent_up_to_, history_.last_zxid());
+  cursor_ = history_.head();
+  return Progress::unfinished;
+}
+
+/// Returns false if there is no room for the watch.
+bool CatchUp::fire_or_set(Table& table, ListedWatches::List list, std::string_view path) {
+  using List = ListedWatches::List;
+  if (list == List::persistent || list == List::recursive) {
+    const Kinds kinds = list == List::persistent ? kind::persistent : kind::recursive;
+    watched_->drop(path, kinds);
+    return table.add(watcher_, path, kinds);
+  }
+
+  const state::Node* node = tree_.find(path);
+  if (list == List::exists) {
+    if (!watched_->has_exists_watch(path)) return true;
+    watched_->drop(path, kind::data);
+    if (node == nullptr) return table.add(watcher_, path, kind::data);
+    if (can_read(*node)) send(inferred, EventType::created, path);
+    return true;
+  }
+
+  if (node == nullptr) {
+    send(inferred, EventType::deleted, path);
+    return true;
+  }
   // On a node that the client cannot read, the watch is set whether or not the node has changed. Otherwise the client
   // could find out the node's zxids by trying different values of `since`.
-  const auto fire_or_set = [&](std::string_view path, Kinds kinds, EventType changed, auto last_change) {
-    const state::Node* node = tree_.find(path);
-    if (node == nullptr) {
-      send(inferred, EventType::deleted, path);
-    } else if (last_change(*node) > since() && can_read(*node)) {
-      send(inferred, changed, path);
-    } else {
-      set(path, kinds);
-    }
-  };
-
-  for (const std::string_view path : request_.once.data) {
-    fire_or_set(path, kind::data, EventType::data_changed, [](const state::Node& node) { return node.mzxid; });
-  }
-  for (const std::string_view path : request_.once.exists) {
-    if (!watched_->has_exists_watch(path)) continue;
-    const state::Node* node = tree_.find(path);
-    if (node == nullptr) {
-      set(path, kind::data);
-    } else if (can_read(*node)) {
-      send(inferred, EventType::created, path);
-    }
-  }
-  for (const std::string_view path : request_.once.children) {
-    fire_or_set(path, kind::children, EventType::children_changed,
-                [](const state::Node& node) { return node.pzxid(); });
-  }
-  for (const std::string_view path : request_.persistent) set(path, kind::persistent);
-  for (const std::string_view path : request_.recursive) set(path, kind::recursive);
-  return all_set;
+  const bool is_on_data = list == List::data;
+  if ((is_on_data ? node->mzxid : node->pzxid()) <= since() || !can_read(*node))
+    return table.add(watcher_, path, is_on_data ? kind::data : kind::children);
+  send(inferred, is_on_data ? EventType::data_changed : EventType::children_changed, path);
+  return true;
 }
 
 void CatchUp::send(const std::vector<LastChanges::Change>& changes) {
   MissedEvents missed;
-  for (const auto& [zxid, kind, path] : changes) {
-    switch (kind) {
+  for (const LastChanges::Change& change : changes) {
+    const Zxid zxid = change.zxid;
+    const std::string_view path = change.path;
+    switch (change.kind) {
       case Kind::missing:
         missed.add(inferred, EventType::deleted, path);
         break;
       case Kind::came_and_went:
         missed.add(inferred, EventType::created, path);
-        watched_->use_up_exists_watch(path);
+        watched_->drop(path, kind::data);
         break;
       case Kind::deleted:
         missed.add(zxid, EventType::deleted, path);
@@ -303,6 +325,7 @@ void CatchUp::send(const MissedEvents& missed) {
 
 void CatchUp::send(Zxid zxid, EventType type, std::string_view path) {
   watcher_.output.write_frame(wire::ReplyHeader{wire::xid::event, zxid}, wire::WatchEvent{.type = type, .path = path});
+  work_.add(WorkMeter::for_bytes(path.size()));
 }
 
 }  // namespace rookery::watch

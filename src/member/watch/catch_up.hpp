@@ -14,7 +14,8 @@
 namespace rookery::watch {
 
 /// Serves one setWatches request. It sends the events that the client's watches have missed, a slice at a time, and
-/// then sets the watches.
+/// then sets the watches. If there are too many watches to set in one slice, those that are not set yet go on catching
+/// up between the slices.
 ///
 /// One-shot watches fire if the tree shows a change, as in ZooKeeper. Beyond that, persistent and recursive watches get
 /// the last change of each path, and an exists watch fires for a node that was created and deleted again. There are
@@ -26,12 +27,20 @@ namespace rookery::watch {
 /// - Changes that are older than the history are inferred from the zxids in the tree.
 class CatchUp {
  public:
-  enum class Progress { unfinished, finished, no_room_for_watches };
+  enum class Progress {
+    unfinished,
+    awaits_disk,  ///< Nothing more can be done until a background job has completed.
+    finished,
+    no_room_for_watches,
+  };
 
   /// Shared by all the catch-ups of a member. A lookup needs a permit to keep many changes from one slice to the next,
   /// so that thousands of returning clients do not use up the memory together.
   struct Permits {
-    std::size_t left = 32;
+    static constexpr std::size_t total = 32;
+
+    std::size_t left = total;
+    std::size_t stalled = 0;  ///< The permits whose holders wait for the disk.
   };
 
   /// Returns null if `body` cannot be parsed as a request of type `op`.
@@ -55,8 +64,30 @@ class CatchUp {
 
  private:
   class MissedEvents;
-  struct ReleasePermit {
-    void operator()(Permits* permits) const { ++permits->left; }
+
+  /// Holds one of the permits for as long as it exists.
+  class Permit {
+   public:
+    explicit Permit(Permits& permits) : permits_(permits) {
+      ROOKERY_CHECK(permits.left > 0);
+      --permits.left;
+    }
+    Permit(const Permit&) = delete;
+    Permit& operator=(const Permit&) = delete;
+    ~Permit() {
+      set_stalled(false);
+      ++permits_.left;
+    }
+
+    void set_stalled(bool is_stalled) {
+      if (is_stalled_) --permits_.stalled;
+      if (is_stalled) ++permits_.stalled;
+      is_stalled_ = is_stalled;
+    }
+
+   private:
+    Permits& permits_;
+    bool is_stalled_ = false;
   };
 
   /// The zxids that the client has missed and the history no longer holds, and how far their catch-up has got.
@@ -73,20 +104,22 @@ class CatchUp {
   bool send_from_scan();
 
   void send_inferred(const state::Node& node, std::string_view path);
-  void acquire_permit();
+  bool try_to_get_permit();
   void end_lookup();
   void scan_if_quicker();
   void collect_events(const Record& record, MissedEvents& missed);
   void send(const std::vector<LastChanges::Change>& changes);
   void send(const MissedEvents& missed);
-  bool set_watches(Table& table);
-  bool can_read(const state::Node& node) const { return node.acl->permits(watcher_.caller, permission::read); }
+  Progress set_watches(Table& table);
+  bool fire_or_set(Table& table, ListedWatches::List list, std::string_view path);
+  bool can_read(const state::Node& node) { return work_.lets_read(*node.acl, watcher_.caller); }
   void send(Zxid zxid, EventType type, std::string_view path);
 
   std::string body_;
   wire::SetWatches2Request request_;
   bool wants_timed_heartbeats_ = false;
   std::optional<WatchedPaths> watched_;
+  std::optional<ListedWatches> unset_;  ///< The watches that have neither fired nor been set in the table.
   Watcher& watcher_;
   const state::Tree& tree_;
   History& history_;
@@ -94,13 +127,13 @@ class CatchUp {
 
   Zxid sent_up_to_{};  ///< No more events are due for changes up to this zxid.
   WorkMeter work_;
-  std::size_t slice_work_ = 16'384;
+  std::shared_ptr<const void> extended_retention_;
 
   std::optional<Gap> gap_;
   bool is_looking_up_ = false;  ///< Also true while the lookup waits for the index or for a permit.
   std::optional<LastChanges> lookup_;
   bool needs_permit_ = false;
-  std::unique_ptr<Permits, ReleasePermit> permit_;
+  std::optional<Permit> permit_;
   std::size_t lookup_work_ = 0;      ///< The total work of all lookups so far.
   std::size_t next_comparison_ = 0;  ///< At this value, `lookup_work_` is next compared with the work of a scan.
   std::optional<Cursor> cursor_;     ///< Set while the catch-up scans the history.

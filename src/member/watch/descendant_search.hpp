@@ -22,7 +22,7 @@ class DescendantSearch {
   bool resume(const state::Tree& tree, WorkMeter& work, Visit&& visit) {
     const state::Node* parent = tree.find(parent_path_);
     while (!work.is_slice_over()) {
-      work.add(level_work);
+      work.add(level_work + WorkMeter::for_bytes(last_name_.size()));
       const state::Node* inner = nullptr;
       if (parent != nullptr && parent->family) {
         const auto& children = parent->family->children;

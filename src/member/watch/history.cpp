@@ -11,9 +11,16 @@ namespace {
 
 constexpr std::size_t largest_block_bytes = 240 * limits::kib;
 constexpr std::size_t block_slack_bytes = 16 * limits::kib;  // Room for a block's last record and its ACLs.
-constexpr std::size_t cache_bytes = 8 * limits::mib;
+/// A reader that has to go to the disk also has this many of the following blocks read.
+constexpr std::size_t blocks_ahead = 4;
+/// One call of `trim` drops at most this many blocks more than were added since the last call.
+constexpr std::size_t most_trimmed_blocks = 1'024;
+constexpr std::size_t extension_bytes = 16 * limits::mib;
+/// One checkpoint saves at most this many of the filters that were built for blocks of release 0.2.0.
+constexpr std::size_t most_saved_filters = 256;
 
-constexpr std::size_t largest_memtable_bytes = 4 * limits::mib;
+/// Writing out a memtable of this size takes one or two milliseconds. A smaller one would make more runs to search.
+constexpr std::size_t largest_memtable_bytes = 1 * limits::mib;
 /// A block's filter is sized for records of this size. Few records are smaller.
 constexpr std::size_t small_record_bytes = 120;
 
@@ -24,20 +31,21 @@ std::size_t operator-(Cursor end, Cursor start) {
 
 }  // namespace
 
-History::History(Retention retention, ReadBlock read_block)
+History::History(Retention retention, HistoryHost host)
     : retention_(retention),
       // Trimming drops whole blocks, so a small history needs small ones.
       block_bytes_(std::min<std::size_t>(largest_block_bytes, retention.bytes / 16)),
-      read_block_(std::move(read_block)),
+      cache_(std::move(host)),
       removals_(std::min<std::size_t>(largest_memtable_bytes, retention.bytes / 16),
                 {.store = [this](std::shared_ptr<Block> page) { return store_page(std::move(page)); },
-                 .fetch = [this](BlockNumber number, WorkMeter& work) { return fetch(*find(number), work); }}) {}
+                 .fetch = [this](BlockNumber number, WorkMeter& work) { return fetch(*find(number), work).block; },
+                 .read_ahead = [this](BlockNumber number) { read_ahead(*find(number)); }}) {}
 
 void History::load(std::uint64_t id, std::string_view value) {
   if (id == 0) {
     const auto record = parse_own<pb::HistoryRecord>(value);
     floor_ = Zxid{record.floor()};
-    next_number_ = first_unwritten_ = first_unsaved_ = record.next_block();
+    next_number_ = next_number_at_trim_ = first_unwritten_ = first_unsaved_ = record.next_block();
     first_indexed_ = record.first_indexed_block() == 0 ? next_number_ : record.first_indexed_block();
     last_private_acl_replaced_ = Zxid{record.last_private_acl_replaced()};
     removals_.load_memtable(record.recent_removals());
@@ -70,13 +78,22 @@ void History::append(const state::Change& change, state::Stamp stamp) {
   info.size += added;
   bytes_ += added;
   unsaved_bytes_ += added;
-  if (info.block->record_bytes() >= block_bytes_) seal();
+  if (change.acl->id > last_acl_id_) count_new_acl(*change.acl);
+  if (info.block->record_bytes() + new_acl_bytes_ >= block_bytes_) seal();
 
   if (change.type == ChangeType::removed) removals_.add(change.path, stamp.zxid, *change.acl);
   if (change.old_acl != nullptr && !change.old_acl->is_public()) last_private_acl_replaced_ = stamp.zxid;
 }
 
+/// Sealing copies a block's ACLs, so a series of large new ones must not pile up in one block. The other ACLs do not
+/// count, or every small write to a node with a large ACL would store that ACL in a block of its own.
+void History::count_new_acl(const state::SharedAcl& acl) {
+  last_acl_id_ = acl.id;
+  if (!acl.is_public()) new_acl_bytes_ += acl.encoded.size();
+}
+
 void History::seal() {
+  new_acl_bytes_ = 0;
   if (!open_filter_) return;
   blocks_.back().block->seal();
   blocks_.back().filter = std::move(*open_filter_).finish();
@@ -95,8 +112,15 @@ BlockNumber History::store_page(std::shared_ptr<Block> page) {
 }
 
 void History::trim(std::int64_t unix_ms) {
-  const auto is_too_old = [&](const BlockInfo& info) { return unix_ms - info.last_unix_ms > retention_.age.count(); };
-  while (!blocks_.empty() && (bytes_ > retention_.bytes || is_too_old(blocks_.front()))) drop_oldest();
+  const bool is_extended = extension_.use_count() > 1;
+  const auto must_go = [&](const BlockInfo& info) {
+    if (is_extended) return bytes_ > retention_.bytes + extension_bytes;
+    return bytes_ > retention_.bytes || unix_ms - info.last_unix_ms > retention_.age.count();
+  };
+  std::size_t left = most_trimmed_blocks + (next_number_ - next_number_at_trim_);
+  next_number_at_trim_ = next_number_;
+  for (; left > 0 && !blocks_.empty() && must_go(blocks_.front()); --left) drop_oldest();
+  cache_.tidy();
 }
 
 void History::start_anew(Zxid floor) {
@@ -105,7 +129,7 @@ void History::start_anew(Zxid floor) {
 }
 
 void History::drop_oldest() {
-  const BlockInfo& oldest = blocks_.front();
+  BlockInfo& oldest = blocks_.front();
   if (is_open(oldest)) open_filter_.reset();
   floor_ = oldest.last_zxid;
   removals_.forget(oldest.number, floor_);
@@ -115,6 +139,8 @@ void History::drop_oldest() {
   } else {
     unsaved_bytes_ -= oldest.size;
   }
+  cache_.erase(oldest.number);
+  cache_.discard(std::move(oldest.block));
   blocks_.pop_front();
 }
 
@@ -126,12 +152,6 @@ Cursor History::block_after(Zxid zxid) const {
   ROOKERY_CHECK(zxid >= floor_);
   const auto info = first_block_after(zxid);
   return info == blocks_.end() ? head_ : info->start;
-}
-
-Cursor History::after(Zxid zxid) {
-  Scan scan(*this, block_after(zxid), {});
-  while (scan.peek() != nullptr && scan.peek()->zxid <= zxid) scan.advance();
-  return scan.cursor();
 }
 
 bool History::may_match(const BlockInfo& info, std::span<const PathFilter::Key> keys) const {
@@ -172,7 +192,12 @@ bool History::index_back_to(Zxid zxid, WorkMeter& work) {
     if (info->is_page()) continue;
     if (work.is_slice_over()) return false;
 
-    const std::shared_ptr<Block> block = fetch(*info, work);
+    const std::shared_ptr<Block> block = fetch(*info, work).block;
+    for (BlockNumber back = 1; back <= blocks_ahead && back < info->number; ++back) {
+      const BlockInfo* earlier = find(info->number - back);
+      if (earlier != nullptr && earlier->last_zxid > zxid && !earlier->is_page()) read_ahead(*earlier);
+    }
+    if (!block) return false;
     if (!info->filter) build_filter(*info, *block);
     block->for_each([this](const Record& record) {
       if (record.type == ChangeType::removed) removals_.add(record);
@@ -201,10 +226,11 @@ void History::write_to(Checkpoint& checkpoint) {
   whole.set_next_block(next_number_);
   put_record(checkpoint.records, Table::history_index, 0, whole);
   for (const BlockNumber number : std::exchange(dropped_, {})) checkpoint.records.erase(Table::history_index, number);
-  checkpoint.keep_blocks_from = blocks_.empty() ? next_number_ : blocks_.front().number;
+  checkpoint.keep_blocks_from = cache_.lowest_needed(blocks_.empty() ? next_number_ : blocks_.front().number);
 
-  for (const BlockNumber number : std::exchange(newly_filtered_, {})) {
-    if (const BlockInfo* info = find(number)) write_record(*info, checkpoint.records);
+  for (std::size_t saved = 0; saved < most_saved_filters && !newly_filtered_.empty(); ++saved) {
+    if (const BlockInfo* info = find(newly_filtered_.back())) write_record(*info, checkpoint.records);
+    newly_filtered_.pop_back();
   }
   for (; first_unwritten_ < next_number_; ++first_unwritten_) {
     const BlockInfo* info = find(first_unwritten_);
@@ -228,7 +254,7 @@ void History::write_record(const BlockInfo& info, RecordSet& records) const {
 
 void History::saved() {
   for (; first_unsaved_ < first_unwritten_; ++first_unsaved_) {
-    if (const BlockInfo* info = find(first_unsaved_)) cache(*info);
+    if (BlockInfo* info = find(first_unsaved_)) cache_.insert(info->number, info->size, std::move(info->block));
   }
 }
 
@@ -237,25 +263,19 @@ History::BlockInfo* History::find(BlockNumber number) {
   return &blocks_.at(number - blocks_.front().number);
 }
 
-std::shared_ptr<Block> History::fetch(BlockInfo& info, WorkMeter& work) {
-  if (info.block) return info.block;
-  work.add(WorkMeter::for_bytes(info.size));
-  auto block = std::make_shared<Block>(read_block_(info.number));
-  info.block = block;
-  ROOKERY_CHECK(block->record_bytes() == info.end - info.start);
-  cache(info);
-  return block;
+BlockCache::Fetched History::fetch(const BlockInfo& info, WorkMeter& work) {
+  if (info.block) return {info.block};
+  BlockCache::Fetched fetched = cache_.fetch(info.number, info.size);
+  if (!fetched.block) work.await_disk();
+  if (fetched.is_first_use) {
+    ROOKERY_CHECK(fetched.block->record_bytes() == info.end - info.start);
+    work.add(WorkMeter::for_bytes(info.size));
+  }
+  return fetched;
 }
 
-void History::cache(const BlockInfo& info) {
-  cached_.emplace_back(info.number, info.size);
-  cached_bytes_ += info.size;
-  while (cached_bytes_ > cache_bytes) {
-    const auto [number, size] = cached_.front();
-    cached_.pop_front();
-    if (BlockInfo* oldest = find(number)) oldest->block.reset();
-    cached_bytes_ -= size;
-  }
+void History::read_ahead(const BlockInfo& info) {
+  if (!info.block) cache_.read_ahead(info.number, info.size);
 }
 
 Scan::Scan(History& history, Cursor from, std::span<const PathFilter::Key> filter_keys)
@@ -265,6 +285,7 @@ Scan::Scan(History& history, Cursor from, std::span<const PathFilter::Key> filte
 }
 
 bool Scan::enter_block() {
+  if (awaits_disk()) return false;
   block_start_ = cursor();
   offset_ = 0;
   block_ = nullptr;
@@ -272,13 +293,24 @@ bool Scan::enter_block() {
   for (auto info = std::ranges::upper_bound(blocks, block_start_, {}, &History::BlockInfo::end); info != blocks.end();
        ++info) {
     if (info->is_page()) continue;
-    // Once the slice is over, the scan enters the next block whatever its filter says. The caller can stop only at a
-    // record, because it takes its new position from that record's zxid.
-    if (!work_.is_slice_over() && !should_read(*info)) {
+    // Once the slice is over, the scan enters the next block whatever its filter says. Otherwise it would have to
+    // return null although it is neither at the head nor waiting for the disk.
+    work_.add(filter_keys_.size());
+    if (!work_.is_slice_over() && !history_.may_match(*info, filter_keys_)) {
       block_start_ = info->end;
       continue;
     }
-    block_ = pinned_.emplace_back(history_.fetch(*info, work_)).get();
+    BlockCache::Fetched fetched = history_.fetch(*info, work_);
+    if (fetched.is_first_use) read_ahead(info);
+    if (!fetched.block) {
+      zxid_before_missing_ = info == blocks.begin() ? history_.floor() : std::prev(info)->last_zxid;
+      return false;
+    }
+    if (!filter_keys_.empty() && !info->filter && !history_.is_open(*info)) {
+      history_.build_filter(*info, *fetched.block);
+      work_.add(WorkMeter::for_bytes(info->size));
+    }
+    block_ = pinned_.emplace_back(std::move(fetched.block)).get();
     offset_ = block_start_ - info->start;
     block_start_ = info->start;
     return true;
@@ -286,13 +318,14 @@ bool Scan::enter_block() {
   return false;
 }
 
-bool Scan::should_read(History::BlockInfo& info) {
-  if (!filter_keys_.empty() && !info.filter && !history_.is_open(info)) {
-    history_.build_filter(info, *history_.fetch(info, work_));
-    work_.add(WorkMeter::for_bytes(info.size));
+void Scan::read_ahead(const History::BlockInfos::iterator& current) {
+  auto info = std::next(current);
+  for (std::size_t seen = 0; seen < blocks_ahead && info != history_.blocks_.end(); ++info) {
+    if (info->is_page()) continue;
+    ++seen;
+    work_.add(filter_keys_.size());
+    if (history_.may_match(*info, filter_keys_)) history_.read_ahead(*info);
   }
-  work_.add(filter_keys_.size());
-  return history_.may_match(info, filter_keys_);
 }
 
 }  // namespace rookery::watch

@@ -11,6 +11,7 @@
 #include "base/durable.hpp"
 #include "base/time.hpp"
 #include "member/watch/block.hpp"
+#include "member/watch/block_cache.hpp"
 #include "member/watch/path_filter.hpp"
 #include "member/watch/removal_index.hpp"
 
@@ -22,18 +23,17 @@ enum class Cursor : std::uint64_t {};
 /// The recent changes to the tree, in the order of their zxids. All streams and catch-ups read this one copy.
 ///
 /// Changes are appended to blocks. A new block stays in memory until a checkpoint has saved it. After a restart,
-/// replaying the log rebuilds the blocks that were not saved. Saved blocks are read back on demand, through a cache of
-/// 8 MiB. Each block has a Bloom filter of its paths, and the removals of all blocks are indexed by path. The filters
-/// and the index are saved with the blocks, so a restart does not have to rebuild them.
+/// replaying the log rebuilds the blocks that were not saved. Saved blocks are read back in the background, through a
+/// BlockCache. Each block has a Bloom filter of its paths, and the removals of all blocks are indexed by path. The
+/// filters and the index are saved with the blocks, so a restart does not have to rebuild them.
 class History {
  public:
   struct Retention {
     Millis age;
     std::uint64_t bytes;
   };
-  using ReadBlock = std::function<Buffer(BlockNumber)>;
 
-  History(Retention retention, ReadBlock read_block);
+  History(Retention retention, HistoryHost host);
   History(const History&) = delete;
   History& operator=(const History&) = delete;
 
@@ -41,8 +41,11 @@ class History {
   void load(std::uint64_t id, std::string_view value);
 
   void append(const state::Change& change, state::Stamp stamp);
-  /// Drops the oldest blocks until the history is within its retention, by both age and size.
+  /// Drops the oldest blocks until the history is within its retention, by both age and size. If thousands of blocks
+  /// must go at once, that takes several calls. Must be called in every turn.
   void trim(std::int64_t unix_ms);
+  /// For as long as the result exists, the history keeps blocks of any age, and up to 16 MiB beyond its retention.
+  [[nodiscard]] std::shared_ptr<const void> extend_retention() const { return extension_; }
   /// Drops all blocks. The history then begins with the first change after `floor`.
   void start_anew(Zxid floor);
 
@@ -54,9 +57,7 @@ class History {
   Cursor head() const { return head_; }
   /// Whether the changes after `cursor` are all still kept.
   bool holds(Cursor cursor) const { return cursor >= (blocks_.empty() ? head_ : blocks_.front().start); }
-  /// Returns the position just before the first change above `zxid`. `zxid` must not be below the floor.
-  Cursor after(Zxid zxid);
-  /// Like `after`, but returns the start of that change's block, and so needs to read no block.
+  /// Returns the start of the block that has the first change above `zxid`. `zxid` must not be below the floor.
   Cursor block_after(Zxid zxid) const;
 
   /// Returns false only if the filters show that no change in `range` has this key.
@@ -65,12 +66,18 @@ class History {
   bool can_scan_within(std::size_t most_work, Zxid after, std::span<const PathFilter::Key> filter_keys) const;
 
   /// Release 0.2.0 wrote blocks without indexing their removals. This indexes such blocks, newest first, until the
-  /// index covers every change above `zxid`. Each block is indexed only once. Returns false if the slice ends first.
+  /// index covers every change above `zxid`. Each block is indexed only once. Returns false if the slice ends first,
+  /// which it does when a block is not in memory.
   bool index_back_to(Zxid zxid, WorkMeter& work);
   bool is_indexed_back_to(Zxid zxid) const;
   const RemovalIndex& removals() const { return removals_; }
   /// The zxid of the last setACL on a node that not everyone could read. Only indexed blocks are taken into account.
   Zxid last_private_acl_replaced() const { return last_private_acl_replaced_; }
+
+  /// Whether a block is being read from the disk, so that the completion of a background job is sure to follow.
+  bool is_reading() const { return cache_.is_reading(); }
+  /// Changes whenever the readers that wait for a block should try again.
+  std::uint64_t completed_reads() const { return cache_.completions(); }
 
   std::uint64_t bytes() const { return bytes_; }
   std::size_t unsaved_bytes() const { return unsaved_bytes_; }
@@ -92,7 +99,7 @@ class History {
     Zxid last_zxid{};
     std::int64_t last_unix_ms = 0;
     std::size_t size = 0;
-    std::shared_ptr<Block> block;  ///< Null while the block is only on disk.
+    std::shared_ptr<Block> block;  ///< Null once the block is saved. It is then in the cache or only on disk.
     /// Empty for a page of the removal index, for the open block, and for a block of release 0.2.0 that has not been
     /// read yet.
     std::optional<PathFilter> filter;
@@ -112,19 +119,25 @@ class History {
   void drop_oldest();
   BlockInfos::const_iterator first_block_after(Zxid zxid) const;
   BlockInfo* find(BlockNumber number);
-  std::shared_ptr<Block> fetch(BlockInfo& info, WorkMeter& work);
-  void cache(const BlockInfo& info);
+  /// If the block is not in memory, this has it read, ends the slice and returns null.
+  BlockCache::Fetched fetch(const BlockInfo& info, WorkMeter& work);
+  void read_ahead(const BlockInfo& info);
+  void count_new_acl(const state::SharedAcl& acl);
 
   Retention retention_;
   std::size_t block_bytes_;
-  ReadBlock read_block_;
+  BlockCache cache_;
+  std::shared_ptr<const bool> extension_ = std::make_shared<bool>();  ///< Each further owner extends the retention.
 
   BlockInfos blocks_;
   std::optional<PathFilter::Builder> open_filter_;  ///< Set exactly while there is an open block.
   Cursor head_{};
   Zxid floor_{};
   BlockNumber next_number_ = 1;
+  BlockNumber next_number_at_trim_ = 1;
   std::uint64_t bytes_ = 0;
+  std::uint64_t last_acl_id_ = 0;  ///< An ACL with a higher id is new to the history.
+  std::size_t new_acl_bytes_ = 0;  ///< The size of the open block's ACLs that were new to the history.
 
   RemovalIndex removals_;
   Zxid last_private_acl_replaced_{};
@@ -135,10 +148,6 @@ class History {
   std::size_t unsaved_bytes_ = 0;
   std::vector<BlockNumber> dropped_;         ///< Blocks whose records the next checkpoint must erase.
   std::vector<BlockNumber> newly_filtered_;  ///< Blocks of release 0.2.0 whose new filters are not saved yet.
-
-  /// The numbers and sizes of the saved blocks that are in memory, in the order in which they will be evicted.
-  std::deque<std::pair<BlockNumber, std::size_t>> cached_;
-  std::size_t cached_bytes_ = 0;
 };
 
 /// Reads the history forwards from a cursor. The paths and bytes in the records that it returns stay valid until the
@@ -148,19 +157,28 @@ class Scan {
   /// Unless `filter_keys` is empty, the scan skips blocks whose filters contain none of those keys.
   Scan(History& history, Cursor from, std::span<const PathFilter::Key> filter_keys);
 
-  /// Returns the record at the cursor, or null at the head. `advance` moves past the record that was returned.
+  /// Returns the record at the cursor. `advance` moves past the record that was returned.
+  ///
+  /// Returns null at the head, and also if the next block is not in memory. In the second case the cursor is not at the
+  /// head, the block will be read, and the completion of a background job follows. A new scan can then go on.
   const Record* peek() {
     if (record_size_ == 0 && !read()) return nullptr;
     return &record_;
   }
   void advance() {
     offset_ += std::exchange(record_size_, 0);
-    work_.add(1);
+    work_.add(1 + WorkMeter::for_bytes(record_.path.size()));
   }
 
   Cursor cursor() const { return Cursor{static_cast<std::uint64_t>(block_start_) + offset_}; }
   /// The work that the scan has done, in the units of WorkMeter.
   std::size_t work() const { return work_.done(); }
+  /// Counts work that the caller has done on a record.
+  void add_work(std::size_t units) { work_.add(units); }
+  /// Whether `peek` has returned null because the next block is not in memory.
+  bool awaits_disk() const { return work_.awaits_disk(); }
+  /// Every change with a zxid up to this one lies before the cursor. Call it after `peek`, and not at the head.
+  Zxid passed() const { return Zxid{to_int(awaits_disk() ? zxid_before_missing_ : record_.zxid) - 1}; }
 
  private:
   bool read() {
@@ -169,7 +187,7 @@ class Scan {
     return true;
   }
   bool enter_block();
-  bool should_read(History::BlockInfo& info);
+  void read_ahead(const History::BlockInfos::iterator& current);
 
   History& history_;
   std::span<const PathFilter::Key> filter_keys_;
@@ -179,6 +197,8 @@ class Scan {
   std::size_t offset_ = 0;
   Record record_;
   std::size_t record_size_ = 0;  ///< 0 until the record at the cursor has been read.
+  /// The last zxid before the block that is not in memory. That transaction may go on in the block.
+  Zxid zxid_before_missing_{};
   WorkMeter work_;
 };
 

@@ -1,5 +1,7 @@
 #include "member/watch/hot_paths.hpp"
 
+#include <absl/hash/hash.h>
+
 #include <algorithm>
 #include <utility>
 
@@ -74,8 +76,17 @@ void HotPaths::for_each_notified(const std::function<void(std::string_view path)
   }
 }
 
-void HotPaths::for_each_popular(const std::function<void(std::string_view path)>& visit) const {
-  for (const auto& [path, times] : popular_) visit(path);
+bool HotPaths::for_each_popular(std::string& next, WorkMeter& work,
+                                const std::function<void(std::string_view path)>& visit) const {
+  for (auto entry = popular_.lower_bound(next); entry != popular_.end(); ++entry) {
+    if (work.is_slice_over()) {
+      next = entry->first;
+      return false;
+    }
+    work.add(WorkMeter::for_path(entry->first));
+    visit(entry->first);
+  }
+  return true;
 }
 
 }  // namespace rookery::watch

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <absl/container/flat_hash_map.h>
+#include <absl/container/btree_map.h>
 
 #include <array>
 #include <cstdint>
@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/time.hpp"
+#include "member/watch/work_meter.hpp"
 
 namespace rookery::watch {
 
@@ -47,7 +48,10 @@ class HotPaths {
 
   Counts of(std::string_view path) const;
   void for_each_notified(const std::function<void(std::string_view path)>& visit) const;
-  void for_each_popular(const std::function<void(std::string_view path)>& visit) const;
+  /// Visits the popular paths in order, starting at `next`. If the slice ends first, this moves `next` on and returns
+  /// false.
+  bool for_each_popular(std::string& next, WorkMeter& work,
+                        const std::function<void(std::string_view path)>& visit) const;
 
  private:
   static constexpr std::size_t set_count = 256;
@@ -74,7 +78,7 @@ class HotPaths {
   std::uint64_t change_ = 0;
   std::int64_t step_ = 0;  ///< The number of the current step, counted from the clock's epoch.
   /// The count is 2 if a path is popular with both watches and streams, because each reports it separately.
-  absl::flat_hash_map<std::string, int> popular_;
+  absl::btree_map<std::string, int> popular_;
 };
 
 }  // namespace rookery::watch

@@ -12,9 +12,8 @@ using Change = LastChanges::Change;
 using Kind = Change::Kind;
 
 constexpr std::size_t most_bytes = 512 * limits::kib;
-/// The work of starting on a watched path, and of keeping one change.
-constexpr std::size_t path_work = 8;
-constexpr std::size_t change_work = 4;
+/// The work of sorting, for each change.
+constexpr std::size_t sorting_work = 4;
 /// In a subtree with more nodes than this, probing the filter of every block is quicker than visiting each node.
 constexpr std::int64_t many_descendants = 8'192;
 
@@ -35,13 +34,19 @@ bool LastChanges::run(WorkMeter& work) {
     if (work.is_slice_over() || !look_at(watched_.all()[next_path_], work)) return false;
     step_ = Step::begin;
   }
-  std::ranges::sort(found_, is_sent_before);
+  if (!is_sorted_) {
+    std::ranges::sort(found_, is_sent_before);
+    is_sorted_ = true;
+    work.add(sorting_work * found_.size());
+  }
+  if (!check_earlier_acls(work)) return false;
+  std::erase_if(found_, [](const Change& change) { return change.is_hidden; });
   return true;
 }
 
 bool LastChanges::look_at(std::string_view path, WorkMeter& work) {
   if (step_ == Step::begin) {
-    work.add(path_work);
+    work.add(WorkMeter::for_path(path));
     removals_ = RemovalIndex::Search::at(path);
     step_ = Step::own_removals;
   }
@@ -82,7 +87,7 @@ void LastChanges::look_at_own_node(std::string_view path, WorkMeter& work) {
   }
   look_at_node(*node, path, work);
   const bool has_had_children = node->family && (node->family->created > 0 || node->pzxid() != node->czxid);
-  if ((kinds & kind::persistent) != 0 && has_had_children && node->acl->permits(reader_, permission::read))
+  if ((kinds & kind::persistent) != 0 && has_had_children && work.lets_read(*node->acl, reader_))
     add(node->pzxid(), Kind::children_changed, path, work);
 }
 
@@ -96,39 +101,68 @@ bool LastChanges::look_at_nodes_below(WorkMeter& work) {
 }
 
 void LastChanges::look_at_node(const state::Node& node, std::string_view path, WorkMeter& work) {
-  if (!node.acl->permits(reader_, permission::read)) return;
-  if (range_.contains(node.czxid) && was_readable(node, path, node.czxid, work))
-    add(node.czxid, Kind::created, path, work);
+  work.add(WorkMeter::for_bytes(path.size()));
+  if (!work.lets_read(*node.acl, reader_)) return;
+  const auto may_have_been_stricter = [&](Zxid zxid) {
+    return node.aversion != 0 && zxid <= history_.last_private_acl_replaced();
+  };
+  add(node.czxid, Kind::created, path, work, may_have_been_stricter(node.czxid));
   // A multi can create a node and set it under one zxid.
   const bool was_set = node.mzxid != node.czxid || node.version != 0;
-  if (was_set && range_.contains(node.mzxid) && was_readable(node, path, node.mzxid, work))
-    add(node.mzxid, Kind::data_changed, path, work);
+  if (was_set) add(node.mzxid, Kind::data_changed, path, work, may_have_been_stricter(node.mzxid));
 }
 
 bool LastChanges::may_have_changes_below(const state::Node& node, std::string_view path, WorkMeter& work) const {
   if (node.child_count() == 0) return false;
   if (node.family->descendants <= many_descendants || history_.floor() > range_.after) return true;
+  work.add(WorkMeter::for_path(path));
   return history_.may_contain(PathFilter::key_of_descendants(path), range_, work);
 }
 
-/// Whether the reader, who can read the node now, could also read it at `zxid`. The history is read only if the node's
-/// ACL may have been stricter then.
-bool LastChanges::was_readable(const state::Node& node, std::string_view path, Zxid zxid, WorkMeter& work) const {
-  if (node.aversion == 0 || zxid > history_.last_private_acl_replaced() || zxid <= history_.floor()) return true;
-  Scan scan(history_, history_.block_after(Zxid{to_int(zxid) - 1}), {});
-  bool is_readable = false;
-  for (const Record* record = scan.peek(); record != nullptr && record->zxid <= zxid; record = scan.peek()) {
-    if (record->zxid == zxid && record->path == path) is_readable = record->block->lets_read(record->acl, reader_);
-    scan.advance();
+/// Reads the transactions of the changes that need a check, oldest first. A change that has been trimmed from the
+/// history counts as readable, as it does for any client that is further behind than the history.
+bool LastChanges::check_earlier_acls(WorkMeter& work) {
+  while (next_check_ < found_.size()) {
+    const std::span<Change> rest = std::span(found_).subspan(next_check_);
+    const Zxid zxid = rest.front().zxid;
+    const std::span<Change> changes(rest.begin(), std::ranges::upper_bound(rest, zxid, {}, &Change::zxid));
+    if (zxid > history_.floor() && std::ranges::any_of(changes, &Change::needs_check)) {
+      if (!check_transaction(changes, work)) return false;
+    }
+    next_check_ += changes.size();
   }
-  work.add(scan.work());
-  return is_readable;
+  return true;
 }
 
-void LastChanges::add(Zxid zxid, Kind kind, std::string_view path, WorkMeter& work) {
+bool LastChanges::check_transaction(std::span<Change> changes, WorkMeter& work) {
+  if (work.is_slice_over()) return false;
+  const Zxid zxid = changes.front().zxid;
+  Scan scan(history_, std::max(checked_up_to_, history_.block_after(Zxid{to_int(zxid) - 1})), {});
+  const Record* record = scan.peek();
+  for (; record != nullptr && record->zxid <= zxid && scan.work() < WorkMeter::slice; record = scan.peek()) {
+    if (record->zxid == zxid) {
+      // A transaction may change one path several times, and its last record decides.
+      Change wanted{zxid, Kind::created, std::string(record->path)};
+      for (const Kind kind : {Kind::created, Kind::data_changed}) {
+        wanted.kind = kind;
+        const auto [first, last] = std::equal_range(changes.begin(), changes.end(), wanted, is_sent_before);
+        for (Change& change : std::span(first, last))
+          change.is_hidden = change.needs_check && !record->block->lets_read(record->acl, reader_);
+      }
+      scan.add_work(2 * WorkMeter::for_path(record->path) + WorkMeter::for_private_acl(reader_));
+    }
+    scan.advance();
+  }
+  checked_up_to_ = scan.cursor();
+  work.add(scan.work());
+  if (scan.awaits_disk()) work.await_disk();
+  return record == nullptr ? !scan.awaits_disk() : record->zxid > zxid;
+}
+
+void LastChanges::add(Zxid zxid, Kind kind, std::string_view path, WorkMeter& work, bool needs_check) {
   if (!range_.contains(zxid)) return;
-  work.add(change_work);
-  found_.push_back({zxid, kind, std::string(path)});
+  work.add(WorkMeter::for_path(path));
+  found_.push_back({zxid, kind, std::string(path), needs_check});
   bytes_ += bytes_of(found_.back());
   if (bytes_ > most_bytes) narrow();
 }

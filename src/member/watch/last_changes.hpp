@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -33,6 +34,10 @@ class LastChanges {
     Zxid zxid;
     Kind kind;
     std::string path;
+    /// The reader can read the node now, but the node's ACL may have been stricter at the time of the change. Only the
+    /// change's record in the history tells.
+    bool needs_check = false;
+    bool is_hidden = false;  ///< The result of that check.
   };
 
   /// The history must be indexed back to `after`.
@@ -40,7 +45,8 @@ class LastChanges {
               History& history)
       : watched_(watched), reader_(reader), tree_(tree), history_(history), range_{after, history.last_zxid()} {}
 
-  /// Returns true when the lookup is complete, or false if the slice ends first.
+  /// Returns true when the lookup is complete, or false if the slice ends first. A slice also ends when a block of the
+  /// history is not in memory.
   bool run(WorkMeter& work);
 
   /// Once `run` has returned true, these are all the changes in `range`, in the order in which to send them. A path
@@ -60,8 +66,9 @@ class LastChanges {
   void look_at_own_node(std::string_view path, WorkMeter& work);
   void look_at_node(const state::Node& node, std::string_view path, WorkMeter& work);
   bool may_have_changes_below(const state::Node& node, std::string_view path, WorkMeter& work) const;
-  bool was_readable(const state::Node& node, std::string_view path, Zxid zxid, WorkMeter& work) const;
-  void add(Zxid zxid, Change::Kind kind, std::string_view path, WorkMeter& work);
+  bool check_earlier_acls(WorkMeter& work);
+  bool check_transaction(std::span<Change> changes, WorkMeter& work);
+  void add(Zxid zxid, Change::Kind kind, std::string_view path, WorkMeter& work, bool needs_check = false);
   void narrow();
 
   const WatchedPaths& watched_;
@@ -78,6 +85,10 @@ class LastChanges {
   Step step_ = Step::begin;
   std::optional<RemovalIndex::Search> removals_;
   std::optional<DescendantSearch> descendants_;
+
+  bool is_sorted_ = false;
+  std::size_t next_check_ = 0;  ///< The index in `found_` of the first change whose transaction is not checked yet.
+  Cursor checked_up_to_{};
 };
 
 }  // namespace rookery::watch

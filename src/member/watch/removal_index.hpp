@@ -10,6 +10,7 @@
 #include <functional>
 #include <memory>
 #include <memory_resource>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -43,7 +44,9 @@ class RemovalIndex {
   struct Pages {
     /// Pages that are stored one after the other must get consecutive numbers.
     std::function<BlockNumber(std::shared_ptr<Block>)> store;
+    /// If the page is not in memory, this has it read, ends the slice and returns null.
     std::function<std::shared_ptr<Block>(BlockNumber, WorkMeter&)> fetch;
+    std::function<void(BlockNumber)> read_ahead;
   };
 
   /// What a search looks for and how far it has got, so that `find` can continue in a later slice.
@@ -63,10 +66,16 @@ class RemovalIndex {
     bool is_prefix_;
     PathFilter::Key key_;
     BlockNumber next_page_ = 0;  ///< Earlier pages have been searched.
+    /// The page `next_page_`, if a slice has ended in its middle, and the entries that are left on it. Keeping the page
+    /// means that the search never needs two pages to be in the cache at the same time.
+    std::shared_ptr<Block> page_;
+    std::string_view unread_;
+    /// The path and the ACL at which the search goes on in the memtable, if a slice has ended there.
+    std::optional<std::pair<std::string, std::int32_t>> next_recent_;
   };
   using Visit = absl::FunctionRef<void(std::string_view path, Zxid)>;
 
-  /// The memtable is written out as a run when its encoded size reaches `memtable_bytes`.
+  /// The memtable is written out as a run when the encoded size of its entries reaches `memtable_bytes`.
   RemovalIndex(std::size_t memtable_bytes, Pages pages) : memtable_bytes_(memtable_bytes), pages_(std::move(pages)) {}
 
   /// Adds a removal that has just happened. `acl` is the last ACL that the node had.
@@ -75,8 +84,8 @@ class RemovalIndex {
   void add(const Record& record);
 
   /// Visits the removals in `range` of nodes that `reader` could read, in any order. A removal may be left out if the
-  /// index has a later one of the same path. `visit` may narrow `range`. Returns false if the slice ends first; call
-  /// again with the same `search` to continue.
+  /// index has a later one of the same path. `visit` may narrow `range`. Returns false if the slice ends first, which
+  /// it does when a page is not in memory. Call again with the same `search` to continue.
   bool find(Search& search, const ZxidRange& range, const state::Caller& reader, WorkMeter& work, Visit visit) const;
 
   /// Returns false only if the search would find no removal with a zxid above `after`. Reads no page.
@@ -107,15 +116,16 @@ class RemovalIndex {
 
     std::pmr::monotonic_buffer_resource paths;
     absl::btree_map<Key, Zxid> entries;
-    std::vector<std::string> acls;
-    absl::flat_hash_map<std::string, std::int32_t> acl_by_content;
-    absl::flat_hash_map<std::uint64_t, std::int32_t> acl_by_id;  ///< Saves hashing a large ACL for each removal.
-    std::size_t bytes = 0;
+    Acls acls;
+    absl::flat_hash_map<std::size_t, std::int32_t> acl_by_hash;
+    std::size_t entry_bytes = 0;
+    std::size_t acl_bytes = 0;
     Zxid last_zxid{};
 
     absl::btree_map<Key, Zxid>::iterator last_inserted = entries.end();
 
-    std::int32_t intern(std::string_view acl);
+    std::int32_t intern(const state::SharedAcl& acl);
+    std::int32_t add_acl(std::shared_ptr<const state::SharedAcl> acl);
     void insert(const Entry& entry);
   };
 
@@ -134,6 +144,10 @@ class RemovalIndex {
   const Run* run_at(BlockNumber first_page) const;
   bool find_in(const Run& run, Search& search, const ZxidRange& range, const state::Caller& reader, WorkMeter& work,
                Visit visit) const;
+  bool find_on_page(const Run& run, Search& search, const ZxidRange& range, const state::Caller& reader,
+                    WorkMeter& work, Visit visit) const;
+  bool find_in_memtable(Search& search, const ZxidRange& range, const state::Caller& reader, WorkMeter& work,
+                        Visit visit) const;
 
   std::size_t memtable_bytes_;
   Pages pages_;

@@ -15,7 +15,6 @@ using wire::BatchKind;
 
 /// One batch of a stream with a rate limit holds as many changes as the limit allows in this time.
 constexpr Millis rate_burst = 50ms;
-constexpr std::size_t contents_slice_nodes = 4'096;
 constexpr std::size_t quick_look_nodes = 512;
 /// The work of visiting one node of the initial contents, and of sending one batch, in the units of WorkMeter.
 constexpr std::size_t node_work = 8;
@@ -137,8 +136,8 @@ void Stream::grant(std::uint64_t credit) {
   credit_ = std::min(credit_ + static_cast<std::int64_t>(std::min<std::uint64_t>(credit, plenty)), plenty);
 }
 
-void Stream::wake(Zxid zxid) {
-  cursor_ = history_.head();
+void Stream::wake(Cursor cursor, Zxid zxid) {
+  cursor_ = cursor;
   position_ = Zxid{to_int(zxid) - 1};
 }
 
@@ -148,11 +147,14 @@ std::optional<Instant> Stream::due() const {
   if (credit_ <= 0) return std::nullopt;
   const Instant mark = last_sent_ + request_.progress;
   if (!cursor_) return mark;
-  return contents_ || is_mid_transaction_ ? held_until() : std::min(mark, held_until());
+  const bool has_position = !contents_ && !is_mid_transaction_;
+  if (awaits_disk_) return has_position ? std::optional(mark) : std::nullopt;
+  return has_position ? std::min(mark, held_until()) : held_until();
 }
 
 Stream::State Stream::run(Instant now, std::size_t& work) {
   work += batch_work;
+  awaits_disk_ = false;
   if (cursor_ && !history_.holds(*cursor_)) {
     end_batch(begin_batch(), BatchKind::changes, now, Error::compacted);
     return State::ended;
@@ -165,7 +167,9 @@ Stream::State Stream::run(Instant now, std::size_t& work) {
     if (has_position && is_mark_due) end_batch(begin_batch(), BatchKind::changes, now);
   }
   if (!cursor_) return State::caught_up;
-  return credit_ > 0 && now >= held_until() ? State::ready : State::held;
+  const bool is_held = credit_ <= 0 || now < held_until();
+  if (is_held) awaits_disk_ = false;
+  return is_held ? State::held : awaits_disk_ ? State::loading : State::ready;
 }
 
 void Stream::send_changes(Instant now, std::size_t& work) {
@@ -177,10 +181,11 @@ void Stream::send_changes(Instant now, std::size_t& work) {
   Selection selection(request_.delivery == Delivery::latest, request_.with_data);
   // A signal says only that something has changed, so after one change the stream skips to the head.
   const bool at_head = select(scan, selection, signals ? 1 : most_changes) || (signals && selection.count() > 0);
+  awaits_disk_ = !at_head && scan.awaits_disk();
   work += scan.work();
   const bool finishes_transaction = is_mid_transaction_;
-  is_mid_transaction_ = !at_head && scan.peek()->zxid == last_selected_;
-  position_ = at_head ? machine_.last_zxid() : std::max(position_, Zxid{to_int(scan.peek()->zxid) - 1});
+  position_ = at_head ? machine_.last_zxid() : std::max(position_, scan.passed());
+  is_mid_transaction_ = last_selected_ > position_;
   cursor_ = scan.cursor();
 
   std::size_t changes = selection.count();
@@ -212,10 +217,11 @@ void Stream::send_changes(Instant now, std::size_t& work) {
 bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) {
   const bool is_window = request_.delivery == Delivery::latest;
   const std::size_t enough_bytes = is_window ? limits::window_bytes : limits::paced_output_bytes;
+  const std::size_t enough_work = is_window ? limits::scan_records : WorkMeter::slice;
   for (const Record* record = scan.peek(); record != nullptr; scan.advance(), record = scan.peek()) {
     const bool starts_transaction = record->zxid != last_selected_;
     const std::size_t factor = starts_transaction ? 1 : 2;
-    if (selection.bytes() >= factor * enough_bytes || scan.work() >= factor * limits::scan_records) return false;
+    if (selection.bytes() >= factor * enough_bytes || scan.work() >= factor * enough_work) return false;
     // The reader buffers partial batches until a batch ends between transactions. So a batch that completes a split
     // transaction must not start the next transaction. Otherwise a series of large transactions would be buffered
     // without limit.
@@ -225,12 +231,13 @@ bool Stream::select(Scan& scan, Selection& selection, std::size_t most_changes) 
 
     if (record->zxid <= position_ || !is_in_scope(record->path, request_.path, request_.scope)) continue;
     if (contents_ && !contents_->has_passed(record->path)) continue;
+    scan.add_work(record->check_work(watcher_.caller, machine_.tree()));
     if (const auto type = visible_type(*record)) {
       selection.add(*record, *type);
       last_selected_ = record->zxid;
     }
   }
-  return true;
+  return !scan.awaits_disk();
 }
 
 /// Returns the type with which the reader sees this change, or nothing if the reader may not see it. A setACL that
@@ -251,7 +258,7 @@ bool Stream::write_contents(std::size_t start, std::size_t& changes, std::size_t
   const state::Caller& reader = watcher_.caller;
   Buffer& out = watcher_.output.frame_buffer();
   const std::size_t enough = start + std::min<std::size_t>(limits::paced_output_bytes, credit_);
-  std::size_t visited = 0;
+  const std::size_t enough_work = work + WorkMeter::slice;
   for (const auto* node = contents_->resume(machine_.tree(), reader); node != nullptr;
        node = contents_->next(*node, reader)) {
     if (node->acl->permits(reader, permission::read)) {
@@ -259,9 +266,9 @@ bool Stream::write_contents(std::size_t start, std::size_t& changes, std::size_t
       wire::write(out, wire::Change{node->mzxid, ChangeType::added, contents_->path(), node->stat(), data});
       ++changes;
     }
-    work += node_work;
-    ++visited;
-    if (visited >= contents_slice_nodes || out.size() >= enough || changes >= most_changes) return false;
+    work += node_work + WorkMeter::for_bytes(contents_->path().size());
+    if (!node->acl->is_public()) work += WorkMeter::for_private_acl(reader);
+    if (work >= enough_work || out.size() >= enough || changes >= most_changes) return false;
   }
   return true;
 }

@@ -36,6 +36,7 @@ class Stream {
     ready,      ///< The stream can send more at once.
     caught_up,  ///< The stream has nothing to read until `wake` is called.
     held,       ///< The stream waits for its window to end, for its rate limit, or for credit.
+    loading,    ///< The stream waits for a block of the history to be read from the disk.
     ended,      ///< Changes that the stream needs have been trimmed, and it has sent `compacted`.
   };
 
@@ -48,8 +49,8 @@ class Stream {
   /// When `run` must next be called if nothing else happens. Empty while the stream waits for credit.
   std::optional<Instant> due() const;
 
-  /// Tells a stream that has caught up that a change in its scope is about to be appended to the history.
-  void wake(Zxid zxid);
+  /// Tells a stream that has caught up that the next change in its scope lies at `cursor`, and has this zxid.
+  void wake(Cursor cursor, Zxid zxid);
   void grant(std::uint64_t credit);
 
   const StreamRequest& request() const { return request_; }
@@ -78,6 +79,7 @@ class Stream {
   Zxid position_;                 ///< All changes up to this zxid have been sent.
   Zxid last_selected_{};
   bool is_mid_transaction_ = false;
+  bool awaits_disk_ = false;
   bool is_resuming_;                  ///< The stream began at an earlier zxid, and has not yet reported catching up.
   std::optional<TreeWalk> contents_;  ///< Set until all the initial contents have been sent.
 

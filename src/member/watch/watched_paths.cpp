@@ -9,28 +9,46 @@ constexpr std::size_t most_filtered_paths = 1'024;
 
 }  // namespace
 
-WatchedPaths::WatchedPaths(const wire::SetWatches2Request& request) {
-  const auto add = [this](std::string_view path, Kinds kind) {
-    const auto [place, is_new] = kinds_.try_emplace(path);
-    if (is_new) paths_.push_back(path);
-    place->second |= kind;
-  };
-  for (const std::string_view path : request.once.exists) add(path, kind::data);
-  for (const std::string_view path : request.persistent) add(path, kind::persistent);
-  for (const std::string_view path : request.recursive) {
-    // Nothing lies below a malformed path, though valid paths may start with its text.
-    if (!is_valid_path(path)) continue;
-    add(path, kind::recursive);
-    recursive_.add(path);
-  }
+/// The room is reserved because growing a large hash table would be one long step.
+WatchedPaths::WatchedPaths(const wire::SetWatches2Request& request) : unread_(request) {
+  const std::size_t most = request.once.exists.size() + request.persistent.size() + request.recursive.size();
+  paths_.reserve(most);
+  kinds_.reserve(most);
+}
 
-  if (paths_.size() > most_filtered_paths) return;
-  for (const std::string_view path : paths_) {
-    const Kinds kinds = kinds_on(path);
-    filter_keys_.push_back(PathFilter::key_of_node(path));
-    if ((kinds & kind::persistent) != 0) filter_keys_.push_back(PathFilter::key_of_children(path));
-    if ((kinds & kind::recursive) != 0) filter_keys_.push_back(PathFilter::key_of_descendants(path));
+bool WatchedPaths::read(WorkMeter& work) {
+  using List = ListedWatches::List;
+  for (; !unread_.at_end(); unread_.advance()) {
+    if (work.is_slice_over()) return false;
+    const std::string_view path = unread_.path();
+    work.add(1);
+    if (unread_.list() == List::data || unread_.list() == List::children) continue;
+    work.add(WorkMeter::for_path(path));
+    if (unread_.list() != List::recursive) {
+      add(path, unread_.list() == List::exists ? kind::data : kind::persistent);
+    } else if (is_valid_path(path)) {  // Nothing lies below a malformed path, though valid paths may start with it.
+      add(path, kind::recursive);
+      recursive_.add(path);
+    }
   }
+  return true;
+}
+
+void WatchedPaths::add(std::string_view path, Kinds kinds) {
+  const auto [place, is_new] = kinds_.try_emplace(path);
+  if (is_new) paths_.push_back(path);
+  if (paths_.size() > most_filtered_paths) {
+    filter_keys_.clear();
+  } else if ((place->second & kinds) == 0) {
+    if (is_new) filter_keys_.push_back(PathFilter::key_of_node(path));
+    if (kinds == kind::persistent) filter_keys_.push_back(PathFilter::key_of_children(path));
+    if (kinds == kind::recursive) filter_keys_.push_back(PathFilter::key_of_descendants(path));
+  }
+  place->second |= kinds;
+}
+
+void WatchedPaths::drop(std::string_view path, Kinds kinds) {
+  if (const auto found = kinds_.find(path); found != kinds_.end()) found->second &= kind::any ^ kinds;
 }
 
 Kinds WatchedPaths::kinds_on(std::string_view path) const {

@@ -1,1 +1,1 @@
-rookery_test(state SOURCES behaviour_test.cpp machine_test.cpp LINKS rookery_test_host)
+rookery_test(state SOURCES acl_test.cpp behaviour_test.cpp machine_test.cpp LINKS rookery_test_host)

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <deque>
 #include <map>
 #include <random>
 
@@ -59,7 +60,7 @@ class RemovalsModel {
       start(below(2) == 0);
     }
     const Removal& removal = removals_.emplace_back(Removal{random_path(), Zxid{++zxid_}, below(acls_.size())});
-    history_->append({.type = ChangeType::removed, .path = removal.path, .acl = &acls_[removal.acl]},
+    history_->append({.type = ChangeType::removed, .path = removal.path, .acl = acls_[removal.acl].get()},
                      {removal.zxid, 0});
     history_->trim(0);
   }
@@ -81,10 +82,12 @@ class RemovalsModel {
     auto search = is_below_root ? watch::RemovalIndex::Search::below(root) : watch::RemovalIndex::Search::at(root);
     for (bool is_done = false; !is_done;) {
       watch::WorkMeter work;
-      work.begin_slice(1'000);
+      work.begin_slice(8 + below(1'000));
       is_done = history_->index_back_to(after, work) &&
                 history_->removals().find(search, {after, Zxid{zxid_}}, reader_, work, note);
+      EXPECT_TRUE(!work.awaits_disk() || !reads_.empty());
       if (below(4) == 0) save();
+      finish_reads();
     }
     EXPECT_TRUE(found == expected) << (is_below_root ? "below " : "at ") << root << " after " << to_int(after);
   }
@@ -99,8 +102,17 @@ class RemovalsModel {
   };
   static constexpr std::size_t hidden = 2;
 
-  static state::SharedAcl acl_of(std::uint64_t id, const std::string& address) {
-    return {.id = id, .encoded = wire::encode(Acl{{permission::read, {"ip", address}}})};
+  using Job = watch::HistoryHost::Job;
+
+  static std::shared_ptr<state::SharedAcl> acl_of(std::uint64_t id, const Identity& reader) {
+    return std::make_shared<state::SharedAcl>(wire::encode(Acl{{permission::read, reader}}), id);
+  }
+
+  void finish_reads() {
+    for (; !reads_.empty(); reads_.pop_front()) {
+      reads_.front().first();
+      reads_.front().second();
+    }
   }
 
   std::size_t below(std::size_t bound) { return random_() % bound; }
@@ -124,7 +136,13 @@ class RemovalsModel {
 
   /// With `as_from_0_2_0`, it gets only the fields that release 0.2.0 wrote.
   void start(bool as_from_0_2_0) {
-    history_.emplace(retention_, [this](BlockNumber number) { return disk_.read_block(number); });
+    reads_.clear();
+    watch::HistoryHost host{
+        .read_block = [this](BlockNumber number) { return disk_.read_block(number); },
+        .on_data_volume = [this](Job job, Job done) { reads_.emplace_back(std::move(job), std::move(done)); },
+        .on_processor = [](const Job& job) { job(); },
+        .now = [] { return Instant(); }};
+    history_.emplace(retention_, std::move(host));
     disk_.load_checkpoint([&](Table /*table*/, std::uint64_t id, std::string_view value) {
       if (!as_from_0_2_0) return history_->load(id, value);
       if (id == 0) {
@@ -142,10 +160,11 @@ class RemovalsModel {
 
   std::mt19937_64 random_;
   watch::History::Retention retention_;
-  std::array<state::SharedAcl, 3> acls_{state::SharedAcl{.for_anyone = permission::all}, acl_of(1, "10.0.0.1"),
-                                        acl_of(2, "10.0.0.2")};
+  std::array<std::shared_ptr<state::SharedAcl>, 3> acls_{acl_of(1, {"world", "anyone"}), acl_of(2, {"ip", "10.0.0.1"}),
+                                                         acl_of(3, {"ip", "10.0.0.2"})};
   state::Caller reader_{.identities = {{"ip", "10.0.0.1"}}};
   MemoryDisk disk_;
+  std::deque<std::pair<Job, Job>> reads_;
   std::optional<watch::History> history_;
   std::vector<Removal> removals_;
   std::int64_t zxid_ = 0;

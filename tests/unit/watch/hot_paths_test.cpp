@@ -55,7 +55,12 @@ TEST(HotPaths, KeepsAPathPopularUntilBothItsWatchesAndItsStreamsAreFew) {
   HotPaths hot_paths;
   const auto crowds = [&] {
     std::size_t count = 0;
-    hot_paths.for_each_popular([&](std::string_view /*path*/) { ++count; });
+    std::string next;
+    for (bool is_done = false; !is_done;) {
+      watch::WorkMeter work;
+      work.begin_slice(1);
+      is_done = hot_paths.for_each_popular(next, work, [&](std::string_view /*path*/) { ++count; });
+    }
     return count;
   };
   hot_paths.add_popular("/a");
