@@ -1,10 +1,11 @@
 #include "base/log.hpp"
 
 #include <spdlog/logger.h>
-#include <spdlog/sinks/stdout_sinks.h>
 
 #include <array>
 #include <memory>
+
+#include "base/log_sink.hpp"
 
 namespace rookery {
 
@@ -27,7 +28,7 @@ namespace {
 
 spdlog::logger& logger() {
   static spdlog::logger instance = [] {
-    spdlog::logger made("rookery", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    spdlog::logger made("rookery", std::make_shared<StderrSink>());
     made.set_pattern("%Y-%m-%dT%H:%M:%S.%eZ %l: %v", spdlog::pattern_time_type::utc);
     return made;
   }();
