@@ -22,6 +22,11 @@ namespace asio = boost::asio;
 /// A slice ends after this many sockets or this much time, whichever comes first.
 constexpr std::size_t slice_sockets = 128;
 constexpr std::chrono::microseconds slice_time{1'000};
+/// Sockets whose clients have hung up stand in a line of their own, and a slice serves only this many of them. So the
+/// clients that are still there do not wait while thousands of connections are closed.
+constexpr std::size_t slice_hang_ups = 16;
+/// The kernel's events come in one line, so a slice takes many more than it serves in order to sort them.
+constexpr std::size_t slice_events = 1'024;
 
 /// The kernel takes no more output for a socket while it holds this much that it has not sent yet. Otherwise it would
 /// take several megabytes, and a slow reader would seem to make no progress until it had read a third of them.
@@ -37,16 +42,18 @@ int create_epoll() {
 }  // namespace
 
 struct Poller::State : std::enable_shared_from_this<State> {
+  using Line = boost::intrusive::list<PolledSocket, boost::intrusive::constant_time_size<false>>;
+
   explicit State(Loop& loop) : epoll(loop.get_executor(), create_epoll()) {}
 
   void enqueue(PolledSocket& socket) {
-    if (!socket.is_linked()) ready.push_back(socket);
+    if (!socket.is_linked()) (socket.has_hung_up_ ? hung_up : ready).push_back(socket);
   }
 
   /// Makes sure that another slice follows: at once if sockets are ready, and otherwise when the kernel has news.
   void plan_slice() {
     if (is_in_slice || is_slice_posted) return;
-    if (!ready.empty()) {
+    if (!ready.empty() || !hung_up.empty()) {
       is_slice_posted = true;
       asio::post(epoll.get_executor(), [weak = weak_from_this()] { resume(weak, &State::is_slice_posted); });
     } else if (!is_awaiting_kernel) {
@@ -67,15 +74,21 @@ struct Poller::State : std::enable_shared_from_this<State> {
   void run_slice() {
     is_in_slice = true;
     collect_events();
-    const Instant end = current_time() + slice_time;
-    for (std::size_t served = 0; served < slice_sockets && !ready.empty(); ++served) {
-      PolledSocket& socket = ready.front();
-      ready.pop_front();
-      socket.events_->on_ready();
-      if (current_time() >= end) break;
-    }
+    serve(ready, slice_sockets);
+    serve(hung_up, slice_hang_ups);
     is_in_slice = false;
     plan_slice();
+  }
+
+  static void serve(Line& line, std::size_t most) {
+    if (line.empty()) return;
+    const Instant end = current_time() + slice_time;
+    for (std::size_t served = 0; served < most && !line.empty(); ++served) {
+      PolledSocket& socket = line.front();
+      line.pop_front();
+      socket.events_->on_ready();
+      if (current_time() >= end) return;
+    }
   }
 
   /// No callback runs here, so no event can be for a socket that has been destroyed since the kernel reported it.
@@ -92,11 +105,12 @@ struct Poller::State : std::enable_shared_from_this<State> {
   }
 
   asio::posix::basic_stream_descriptor<Loop::executor_type> epoll;
-  boost::intrusive::list<PolledSocket, boost::intrusive::constant_time_size<false>> ready;
+  Line ready;
+  Line hung_up;
   bool is_in_slice = false;
   bool is_slice_posted = false;
   bool is_awaiting_kernel = false;
-  std::array<epoll_event, slice_sockets> events{};
+  std::array<epoll_event, slice_events> events{};
 };
 
 Poller::Poller(Loop& loop) : loop_(loop), state_(std::make_shared<State>(loop)) { state_->plan_slice(); }

@@ -11,6 +11,7 @@ rookery_library(server
     rehearsal.cpp
     server.cpp
     clients/admission.cpp
+    clients/closer.cpp
     clients/handshakes.cpp
     clients/http_port.cpp
     clients/listener.cpp

@@ -38,8 +38,7 @@ void Transport::send(Buffer output, Instant deadline) {
 }
 
 void Transport::close() {
-  if (socket_->tls) socket_->tls->finish();
-  socket_.reset();
+  shared_.closer.close(std::move(socket_));
   input_.reset();
   hang_up_timer_.reset();
 }

@@ -6,7 +6,7 @@
 
 #include "base/limits.hpp"
 #include "member/requests/link.hpp"
-#include "server/clients/client_socket.hpp"
+#include "server/clients/closer.hpp"
 
 namespace rookery::server {
 
@@ -30,9 +30,10 @@ class Transport final : public member::Link, net::PolledSocket::Events {
 
   /// What the transports of one thread share.
   struct Shared {
-    explicit Shared(net::Loop& loop) : poller(loop) {}
+    explicit Shared(net::Loop& loop) : poller(loop), closer(loop) {}
 
     net::Poller poller;
+    Closer closer;
     /// Reads go here if the input has no room of its own, so that an idle connection holds no buffer.
     std::array<char, 128 * limits::kib> arrived{};
     Buffer decrypted;

@@ -188,7 +188,10 @@ void Transports::flush() {
 }
 
 void Transports::close_all() {
-  for (const std::unique_ptr<Group>& group : groups_) group->connections.clear();
+  for (const std::unique_ptr<Group>& group : groups_) {
+    group->shared.closer.finish();
+    group->connections.clear();
+  }
 }
 
 }  // namespace rookery::server
