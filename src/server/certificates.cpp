@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <condition_variable>
 #include <utility>
 
 #include "base/check.hpp"
@@ -12,8 +13,6 @@ namespace rookery::server {
 
 Certificates::Certificates(security::TlsSettings settings, std::string port_key, Load load)
     : settings_(std::move(settings)), port_key_(std::move(port_key)), load_(load), context_(load_(settings_)) {}
-
-const security::TlsContext& Certificates::current() { return *(current_ = refresh()); }
 
 security::TlsContext Certificates::refresh() {
   const std::scoped_lock lock(mutex_);
@@ -41,6 +40,28 @@ Certificates::Versions Certificates::read_versions() const {
     }
   }
   return versions;
+}
+
+WatchedCertificates::WatchedCertificates(security::TlsSettings settings, std::string port_key, Certificates::Load load)
+    : certificates_(std::move(settings), std::move(port_key), load),
+      watcher_([this](const std::stop_token& stop) { watch(stop); }) {}
+
+const security::TlsContext& WatchedCertificates::current() {
+  const std::scoped_lock lock(mutex_);
+  current_ = latest_;
+  return current_;
+}
+
+void WatchedCertificates::watch(const std::stop_token& stop) {
+  constexpr Millis interval{250};
+  std::condition_variable_any sleep;
+  std::unique_lock lock(mutex_);
+  while (!sleep.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
+    lock.unlock();
+    security::TlsContext context = certificates_.refresh();
+    lock.lock();
+    latest_ = std::move(context);
+  }
 }
 
 }  // namespace rookery::server

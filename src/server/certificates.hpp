@@ -2,7 +2,7 @@
 
 #include <cstdint>
 #include <mutex>
-#include <optional>
+#include <thread>
 #include <tuple>
 #include <vector>
 
@@ -22,9 +22,6 @@ class Certificates {
   /// Looks at the files, and returns the context for the next connection. If the changed files cannot be loaded, as in
   /// the middle of a renewal, the last good certificates stay in use. This waits for the disk. Any thread may call it.
   security::TlsContext refresh();
-  /// The same, for a single thread. The reference stays valid, and a handshake in progress keeps the certificates that
-  /// it started with.
-  const security::TlsContext& current();
 
  private:
   /// The inode, size and ctime of each file. Unlike the mtime, the ctime also changes on a chmod and on a copy that
@@ -35,12 +32,31 @@ class Certificates {
   security::TlsSettings settings_;
   std::string port_key_;
   Load load_;
-  std::optional<security::TlsContext> current_;
   std::mutex mutex_;  ///< Guards the fields below.
   Versions versions_ = read_versions();
   security::TlsContext context_;
   /// When to retry a failed load even if no file has changed, because the cause may have been temporary.
   Instant retry_at_ = Instant::max();
+};
+
+/// Certificates for a thread that must not wait for the disk. Another thread looks at the files four times a second.
+class WatchedCertificates {
+ public:
+  /// Throws Failure.
+  WatchedCertificates(security::TlsSettings settings, std::string port_key, Certificates::Load load);
+
+  /// Returns the context for the next connection. The reference stays valid, and a handshake in progress keeps the
+  /// certificates that it started with.
+  const security::TlsContext& current();
+
+ private:
+  void watch(const std::stop_token& stop);
+
+  Certificates certificates_;
+  std::mutex mutex_;  ///< Guards `latest_`.
+  security::TlsContext latest_ = certificates_.refresh();
+  security::TlsContext current_ = latest_;
+  std::jthread watcher_;
 };
 
 }  // namespace rookery::server

@@ -17,7 +17,7 @@ class PeerSecurity {
   explicit PeerSecurity(const config::Config& config);
 
   bool is_encrypted() const { return certificates_ || secret_; }
-  /// The context for a new connection, with the certificates that are on disk now. Null if links are not encrypted.
+  /// The context for a new connection, with the certificates that were last read. Null if links are not encrypted.
   const security::TlsContext* current_tls();
   /// Whether the certificate of a member that this one dials must be for that member's host.
   bool checks_dialled_hosts() const { return checks_dialled_hosts_; }
@@ -28,7 +28,7 @@ class PeerSecurity {
   std::string objection_to(const std::string& host) const;
 
  private:
-  std::optional<Certificates> certificates_;
+  std::optional<WatchedCertificates> certificates_;
   std::optional<security::TlsContext> secret_;
   bool checks_dialled_hosts_;
   bool checks_dialling_hosts_;
