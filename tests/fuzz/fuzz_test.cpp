@@ -34,6 +34,16 @@ TEST(Fuzz, AMemberOutlivesAnyScript) {
   }
 }
 
+TEST(Fuzz, HttpOutlivesAnyScript) {
+  for (std::uint64_t seed = 1; seed <= test::seeds(200); ++seed) {
+    std::mt19937_64 random(seed);
+    std::string script = random_http_script(random);
+    http(script);
+    for (int changes = 0; changes < 3; ++changes) script[random() % script.size()] = static_cast<char>(random());
+    http(script);
+  }
+}
+
 TEST(Fuzz, AnImportTakesAnyFiles) {
   for (std::uint64_t seed = 1; seed <= test::seeds(300); ++seed) {
     std::mt19937_64 random(seed);

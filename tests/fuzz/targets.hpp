@@ -17,6 +17,11 @@ void member(std::string_view input);
 /// A script for `member`, mostly of sound requests. These also give a fuzzer its start.
 std::string random_script(std::mt19937_64& random);
 
+/// Plays the bytes as a script for two HTTP connections to a member in memory, which must then serve a third.
+void http(std::string_view input);
+/// A script for `http`, of sound requests.
+std::string random_http_script(std::mt19937_64& random);
+
 /// Import the bytes as ZooKeeper's snapshot or log. What is accepted must load into a server, and export again.
 void snapshot(std::string_view input);
 void txnlog(std::string_view input);
