@@ -72,6 +72,7 @@ class Server::Loop final : public member::Host {
 
   void run() {
     if (config_.settings.audit) member::audit(nullptr, "serverStart");
+    log::info("ioThreads is {}", config_.io_threads);
     threads_.start();
     io_.run();
     // Closing the store may wait for a disk that hangs, and the clients must not wait with it.

@@ -13,6 +13,8 @@ from client import PATIENCE, Client, Connection, four_letter_word, wait_until
 
 ROOT = Path(__file__).resolve().parents[2]
 ROOKERY = Path(os.environ.get("ROOKERY_BIN", ROOT / "build/release/bin/rookery")).resolve()
+# The program that serves may be another than the one whose commands the tests run.
+SERVING = Path(os.environ.get("ROOKERY_SERVER_BIN", ROOKERY)).resolve()
 SUPER = "super:secret"
 QUICK_JVM = ["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC"]
 RESERVED = []
@@ -143,7 +145,7 @@ class Server:
 
 class Rookery(Server):
     def command(self):
-        return [ROOKERY, "serve"]
+        return [SERVING, "serve"]
 
     def environment(self):
         return {}

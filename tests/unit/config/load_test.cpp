@@ -7,6 +7,7 @@
 
 #include "base/check.hpp"
 #include "server/config/memory.hpp"
+#include "server/config/processors.hpp"
 
 namespace rookery::config {
 namespace {
@@ -324,11 +325,37 @@ TEST_F(Load, MembersUseASecretOrCertificates) {
   EXPECT_THAT(failure_with("sslQuorum=true\nensemble.secretFile=/secret"), HasSubstr("keep one of them"));
 }
 
+void write(const std::filesystem::path& file, std::string_view text) {
+  std::filesystem::create_directories(file.parent_path());
+  std::ofstream(file) << text << '\n';
+}
+
+TEST_F(Load, TheIoThreadsFollowTheProcessorsUnlessTheyAreSet) {
+  EXPECT_EQ(with("").io_threads, default_io_threads(usable_processors()));
+  EXPECT_EQ(with("ioThreads=5").io_threads, 5U);
+  EXPECT_THAT(failure_with("ioThreads=auto"), HasSubstr("ioThreads=auto: expected a whole number from 0 to 32"));
+  for (const auto& [processors, threads] : {std::pair(1U, 0U), {2, 0}, {3, 2}, {4, 3}, {64, 6}})
+    EXPECT_EQ(default_io_threads(processors), threads);
+}
+
+TEST_F(Load, AQuotaInEitherVersionOfControlGroupsLimitsTheProcessors) {
+  const std::size_t allowed = usable_processors(".");
+  write("proc/self/cgroup", "4:cpu,cpuacct:/docker/one\n3:cpuset:/other\n0::/system.slice/rookery.service");
+  write("sys/fs/cgroup/system.slice/rookery.service/cpu.max", "max 100000");
+  for (const std::string group : {"sys/fs/cgroup/cpu/docker/one/", "sys/fs/cgroup/cpu/other/"}) {
+    write(group + "cpu.cfs_quota_us", group.ends_with("other/") ? "1" : "-1");
+    write(group + "cpu.cfs_period_us", "100000");
+  }
+  EXPECT_EQ(usable_processors("."), allowed);
+  write("sys/fs/cgroup/system.slice/cpu.max", "150000 100000");
+  EXPECT_EQ(usable_processors("."), 1U);
+  write("sys/fs/cgroup/system.slice/cpu.max", "250000 100000");
+  EXPECT_EQ(usable_processors("."), std::min<std::size_t>(allowed, 2));
+  write("sys/fs/cgroup/cpu/docker/one/cpu.cfs_quota_us", "50000");
+  EXPECT_EQ(usable_processors("."), 1U);
+}
+
 TEST_F(Load, TheMemoryIsTheLeastLimitOfTheControlGroupAndThoseAbove) {
-  const auto write = [](const std::filesystem::path& file, std::string_view text) {
-    std::filesystem::create_directories(file.parent_path());
-    std::ofstream(file) << text << '\n';
-  };
   const std::uint64_t machine = memory_bytes(".");
   write("proc/self/cgroup", "1:name=systemd:/other\n0::/system.slice/rookery.service");
   write("sys/fs/cgroup/other/memory.max", "1");
