@@ -72,13 +72,15 @@ object value_of(const Stat& stat) {
 
 object value_of(const Identity& identity) { return {{"scheme", text(identity.scheme)}, {"id", text(identity.id)}}; }
 
+object value_of(const AclEntry& entry) {
+  object shown = value_of(entry.who);
+  shown["permissions"] = permission_letters(entry.permissions);
+  return shown;
+}
+
 array value_of(const Acl& acl) {
   array entries;
-  for (const AclEntry& entry : acl) {
-    object shown = value_of(entry.who);
-    shown["permissions"] = permission_letters(entry.permissions);
-    entries.push_back(std::move(shown));
-  }
+  for (const AclEntry& entry : acl) entries.push_back(value_of(entry));
   return entries;
 }
 

@@ -27,6 +27,7 @@ value value_of(Zxid zxid);
 value value_of(SessionId session);
 object value_of(const Stat& stat);
 object value_of(const Identity& identity);
+object value_of(const AclEntry& entry);
 array value_of(const Acl& acl);
 object value_of(const Change& change, bool with_data);
 object value_of(const Page::Child& child, const PageOptions& asked);

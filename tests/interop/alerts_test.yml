@@ -73,3 +73,16 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: zk, instance: a, cause: log}
             exp_annotations: {summary: "a is sick (log). Look at its disks and its load."}
+
+  # Many short turns hide no long ones.
+  - interval: 1m
+    input_series:
+      - {series: 'rookery_turn_duration_seconds_count{job="zk", instance="a"}', values: 0+1000x10 11001+1001x10}
+      - {series: 'rookery_turn_duration_seconds_bucket{job="zk", instance="a", le="0.1"}', values: 0+1000x21}
+    alert_rule_test:
+      - {eval_time: 10m, alertname: RookeryLongTurns}
+      - eval_time: 15m
+        alertname: RookeryLongTurns
+        exp_alerts:
+          - exp_labels: {severity: warning, job: zk, instance: a}
+            exp_annotations: {summary: "a keeps holding up all its clients for over 100 ms. Its log names the cause."}

@@ -77,6 +77,14 @@ groups:
         annotations:
           summary: "The thread that serves requests on {{ $labels.instance }} has no time left. Run rookery top."
 
+      - alert: RookeryLongTurns
+        expr: >-
+          increase(rookery_turn_duration_seconds_count[10m])
+          - ignoring (le) increase(rookery_turn_duration_seconds_bucket{le="0.1"}[10m]) > 2
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps holding up all its clients for over 100 ms. Its log names the cause."
+
       - alert: RookerySessionsExpiring
         expr: max by (job) (increase(rookery_sessions_expired_total[10m])) > 10
         labels: {severity: warning}

@@ -12,12 +12,18 @@ std::string_view MemberView::mode() const {
   return own != nullptr && own->is_observer ? "observer" : "follower";
 }
 
-std::vector<const member::ClientSession*> MemberView::connections() const {
-  std::vector<const member::ClientSession*> live;
-  for (const auto& [age, connection] : member.clients()) {
-    if (!connection->is_closed()) live.push_back(connection.get());
+std::size_t MemberView::connection_count() const {
+  std::size_t count = 0;
+  for (const auto& [serial, connection] : member.clients()) count += connection->is_closed() ? 0 : 1;
+  return count;
+}
+
+member::ClientSession* MemberView::next_connection(std::uint64_t& serial) const {
+  for (auto next = member.clients().upper_bound(serial); next != member.clients().end(); ++next) {
+    serial = next->first;
+    if (!next->second->is_closed()) return next->second.get();
   }
-  return live;
+  return nullptr;
 }
 
 Millis MemberView::uptime() const { return Millis(in_ms(member.service().now.steady - started.steady)); }

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <functional>
 #include <string_view>
-#include <vector>
 
 #include "member/member.hpp"
 #include "server/config/config.hpp"
@@ -38,7 +37,10 @@ struct MemberView {
   std::string_view mode() const;
   /// One more than the number of nodes, because ZooKeeper counts the root twice.
   std::size_t znode_count() const { return member.service().machine.tree().node_count() + 1; }
-  std::vector<const member::ClientSession*> connections() const;
+  std::size_t connection_count() const;
+  /// Returns the first open connection with a serial number above `serial`, and sets `serial` to its number. Returns
+  /// null if there is none. Serial numbers start at 1.
+  member::ClientSession* next_connection(std::uint64_t& serial) const;
   Millis uptime() const;
 };
 

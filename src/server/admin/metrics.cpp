@@ -58,9 +58,11 @@ void add_requests(const MemberView& view, MetricsWriter& metrics) {
     metrics.histogram("rookery_request_duration_seconds", "From the arrival of a request until its reply is made.",
                       *durations, {{"kind", kind}});
   }
+  metrics.histogram("rookery_turn_duration_seconds", "One round of work of the thread that serves all requests.",
+                    totals.turns);
   metrics.gauge("rookery_outstanding_requests", "Writes of this member that are on their way through the log.",
                 view.member.commands_in_flight());
-  metrics.gauge("rookery_connections", "Client connections to this member.", view.connections().size());
+  metrics.gauge("rookery_connections", "Client connections to this member.", view.connection_count());
   metrics.counter("rookery_connections_dropped_total", "Connections closed for breaking a limit or the protocol.",
                   totals.dropped_connections);
   metrics.gauge("rookery_sessions", "Sessions of the whole ensemble.", service.machine.sessions().size());

@@ -50,7 +50,7 @@ std::vector<Figure> monitor_figures(const MemberView& view) {
                               {"max_latency", whole_ms(traffic.max_latency)},
                               {"packets_received", traffic.received},
                               {"packets_sent", traffic.sent},
-                              {"num_alive_connections", view.connections().size()},
+                              {"num_alive_connections", view.connection_count()},
                               {"outstanding_requests", view.member.commands_in_flight()},
                               {"znode_count", view.znode_count()},
                               {"watch_count", service.watches.count()},

@@ -1,6 +1,7 @@
 #include "server/admin/process.hpp"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <chrono>
@@ -17,9 +18,11 @@ double seconds_on(clockid_t clock) {
   return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
 }
 
-/// Counts the open file descriptors. The count is cached for a second, because counting 10,000 takes milliseconds and
-/// anyone may request the metrics in a loop.
+/// Linux 6.2 and later report the number of open file descriptors as the size of their directory. On older kernels they
+/// are counted, and the count is cached for a second, because counting 10,000 takes milliseconds and anyone may request
+/// the metrics in a loop.
 std::uint64_t open_descriptors() {
+  if (struct stat status{}; stat("/proc/self/fd", &status) == 0 && status.st_size > 0) return status.st_size;
   thread_local std::uint64_t count = 0;
   thread_local std::chrono::steady_clock::time_point stale_at;
   if (const auto now = std::chrono::steady_clock::now(); now >= stale_at) {

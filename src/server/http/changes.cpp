@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <boost/json/serialize.hpp>
 #include <charconv>
 #include <limits>
 
@@ -10,6 +9,7 @@
 #include "json/values.hpp"
 #include "server/http/limits.hpp"
 #include "server/http/routes.hpp"
+#include "server/http/sliced_json.hpp"
 #include "wire/stream.hpp"
 
 namespace rookery::http {
@@ -32,10 +32,10 @@ class StreamReader {
     BatchKind kind{};
     Zxid position{};
     bool is_current = false;  ///< Whether the member had no newer change when it sent the batch.
-    std::string_view changes;
+    std::string changes;      ///< A copy, because the channel's frame does not outlast a pause.
   };
 
-  explicit StreamReader(Client& client) : channel_(client.reader_to_watch()) {}
+  explicit StreamReader(Client& client) : client_(client), channel_(client.reader_to_watch()) {}
 
   /// Opens the stream. Both this and `next` throw Exception if the member answers with an error.
   Coroutine<client::StreamStart> open(const std::string& path, const StreamOptions& options,
@@ -53,7 +53,10 @@ class StreamReader {
     used_ = frame.size;
     wire::Reader body(frame.body);
     const auto header = body.read<wire::BatchHeader>();
-    co_return Batch{header.kind, header.position, header.position == frame.header.zxid, body.rest()};
+    Batch batch{header.kind, header.position, header.position == frame.header.zxid, std::string(body.rest())};
+    client_.gathered_bytes += batch.changes.size();
+    co_await client_.await_turn_to_convert();
+    co_return batch;
   }
 
  private:
@@ -61,16 +64,18 @@ class StreamReader {
   /// Batches are kept this small so that converting one to JSON does not hold up other clients.
   static constexpr std::uint64_t credit = 16 * limits::kib;
 
+  Client& client_;
   Channel& channel_;
   std::size_t used_ = 0;
 };
 
 /// Appends a change to `list`, which holds the elements of a JSON array without its brackets.
-void append(std::string& list, const wire::Change& change, bool with_data) {
+Coroutine<Done> append(Client& client, std::string& list, const wire::Change& change, bool with_data) {
   if (!list.empty()) list += ',';
-  const Change owned{change.zxid, change.type, std::string(change.path), change.stat,
-                     std::string(change.data.value_or(""))};
-  list += serialize(json::value_of(owned, with_data));
+  const Change without_data{change.zxid, change.type, std::string(change.path), change.stat};
+  json::object fields = json::value_of(without_data, with_data);
+  const std::string_view data = change.data.value_or("");
+  co_return co_await append_object(client, list, fields, data);
 }
 
 StreamOptions options_in(const Request& request, Scope scope) {
@@ -105,7 +110,7 @@ Coroutine<Response> gather(Client& client, const std::string& path, StreamOption
       if (change.zxid != last && (count >= limit || list.size() >= limits::http_changes_bytes))
         co_return changes_up_to(last, list, true);
       if (list.size() > limits::http_transaction_bytes) throw Exception(Error::reply_too_large);
-      append(list, change, options.with_data);
+      co_await append(client, list, change, options.with_data);
       last = change.zxid;
     }
     client.gathered_bytes = list.capacity();
@@ -156,15 +161,19 @@ class EventWriter {
                  : fmt::format("event: {}\ndata: {{\"changes\":[{}]}}\n\n", event, list));
   }
 
-  void write(const StreamReader::Batch& batch, bool with_data) {
+  Coroutine<Done> write(const StreamReader::Batch& batch, bool with_data) {
     std::string list;
-    for (wire::Reader changes(batch.changes); !changes.rest().empty();)
-      append(list, changes.read<wire::Change>(), with_data);
+    for (wire::Reader changes(batch.changes); !changes.rest().empty();) {
+      const auto change = changes.read<wire::Change>();
+      co_await append(client_, list, change, with_data);
+    }
     // An empty batch is a progress mark, unless it follows a partial batch. Then it ends that transaction.
     const bool is_mark = batch.kind == BatchKind::changes && list.empty() && !is_mid_transaction_;
     is_mid_transaction_ = batch.kind == BatchKind::partial;
     const bool has_position = !is_mid_transaction_ && batch.kind != BatchKind::contents;
     write(is_mark ? "progress" : event_for(batch), has_position ? std::optional(batch.position) : std::nullopt, list);
+    client_.gathered_bytes = 0;
+    co_return Done{};
   }
 
  private:
@@ -209,7 +218,7 @@ Coroutine<Response> stream_events(Client& client, const std::string& path) {
     for (;;) {
       co_await client.drain();
       const StreamReader::Batch batch = co_await stream.next();
-      events.write(batch, options.with_data);
+      co_await events.write(batch, options.with_data);
     }
   } catch (const Exception& end) {
     if (end.error() != Error::compacted) throw;

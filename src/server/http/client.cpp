@@ -1,6 +1,7 @@
 #include "server/http/client.hpp"
 
 #include "server/http/guards.hpp"
+#include "server/http/limits.hpp"
 #include "wire/multi.hpp"
 
 namespace rookery::http {
@@ -73,6 +74,28 @@ Coroutine<Done> Client::await_event(Instant time) {
   alarm_ = time;
   while (!reader_->take_event() && site.now() < time) co_await waiter.sleep();
   alarm_ = Instant::max();
+  co_return Done{};
+}
+
+bool Client::is_time_up() const { return site.now() - run_began_ > limits::http_turn_time; }
+
+Coroutine<Done> Client::pause_if_due() {
+  if (!is_time_up()) co_return Done{};
+  is_paused_ = true;
+  ++site.paused_requests;
+  co_await waiter.yield();
+  end_pause();
+  co_return Done{};
+}
+
+void Client::end_pause() {
+  if (is_paused_) --site.paused_requests;
+  is_paused_ = false;
+}
+
+/// Polling wastes little, because the paused requests wait for nothing but the processor.
+Coroutine<Done> Client::await_turn_to_convert() {
+  while (site.paused_requests >= limits::http_conversions) co_await waiter.yield();
   co_return Done{};
 }
 

@@ -16,6 +16,9 @@ class Client {
  public:
   Client(Site& shared, Peer other_end, Waiter its_waiter)
       : site(shared), peer(std::move(other_end)), waiter(std::move(its_waiter)) {}
+  Client(const Client&) = delete;
+  Client& operator=(const Client&) = delete;
+  ~Client() { end_pause(); }
 
   /// Each request must call this before the other functions. Throws HttpError or Exception if the request may not use
   /// the member.
@@ -56,6 +59,13 @@ class Client {
   /// Waits until one of the reader's watches fires, but not beyond `time`.
   Coroutine<Done> await_event(Instant time);
 
+  /// A long conversion to or from JSON awaits this between its steps. It yields if the connection's time is up. No
+  /// Channel::Frame is valid afterwards.
+  Coroutine<Done> pause_if_due();
+  /// Waits until few requests are in the middle of a conversion. Otherwise a crowd of requests for large nodes would
+  /// all hold their data and their JSON at the same time.
+  Coroutine<Done> await_turn_to_convert();
+
   /// Sends the head of a response that has no length. Its body is written to `output`, and ends with the connection.
   void start_streaming(std::string_view type);
   /// Waits until the socket has taken all of `output`.
@@ -64,6 +74,8 @@ class Client {
   HttpError http_error_for(Error error) const { return {error, !request.header("Authorization").empty()}; }
 
   // The functions that the HTTP connection calls.
+  void begin_run(Instant now) { run_began_ = now; }
+  bool is_time_up() const;
   void end_request();
   /// Closes the writer if it has been idle for long enough, and frees empty buffers.
   void tidy();
@@ -81,6 +93,7 @@ class Client {
 
  private:
   Coroutine<Done> open_writer();
+  void end_pause();
   /// Makes a multi of a check_czxid and then `write`.
   static client::Request guarded_write(wire::CzxidRequest condition, client::Request write);
 
@@ -89,6 +102,8 @@ class Client {
   std::unique_ptr<Channel> reader_;
   std::unique_ptr<Channel> writer_;
   bool has_watched_ = false;
+  bool is_paused_ = false;
+  Instant run_began_;
   Instant writer_until_ = Instant::max();  ///< When the idle writer is closed. It is `max` while a request uses it.
   Instant alarm_ = Instant::max();         ///< When `await_event` gives up.
 };

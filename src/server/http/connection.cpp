@@ -7,6 +7,10 @@ namespace rookery::http {
 namespace {
 
 constexpr Millis lingering_time{2'000};
+/// A larger body is copied to the output in parts of this size, each when the socket has taken the one before.
+constexpr std::size_t body_part_bytes = 256 * limits::kib;
+static_assert(body_part_bytes >= limits::http_pause_bytes,
+              "`run` asks for another run only after it has sent that much.");
 
 }  // namespace
 
@@ -23,12 +27,13 @@ bool Connection::wants_input() const { return input_.size() < limits::http_pause
 bool Connection::run() {
   const Instant started = client_.site.now();
   if (is_waiting_for_us()) deadline_ = started + client_.site.config.http.idle_time;
+  client_.begin_run(started);
   if (!client_.output.empty()) flush();
   client_.waiter.resume();
   while (!answering_ || answering_->await_ready()) {
-    if (answering_) finish_request(answering_->await_resume());
+    if (answering_) finish_request();
     if (phase_ != Phase::open || input_.empty() || client_.output.size() >= limits::http_pause_bytes) break;
-    if (client_.site.now() - started > limits::http_turn_time) {
+    if (client_.is_time_up()) {
       transport_.request_run();
       break;
     }
@@ -55,7 +60,9 @@ bool Connection::start_request() {
   try {
     request = reader_.read(input_);
   } catch (const HttpError& error) {
-    finish_request(error.response());
+    const Response response = error.response();
+    write_head(client_.output, response, response.body.size(), /*keeps_alive=*/false);
+    client_.output.append(response.body);
     phase_ = Phase::lingering;
     deadline_ = client_.site.now() + lingering_time;
     return false;
@@ -66,18 +73,27 @@ bool Connection::start_request() {
     return false;
   }
   client_.request = std::move(*request);
-  answering_.emplace(answer(client_));
+  answering_.emplace(answer_request());
   return true;
 }
 
-void Connection::finish_request(const Response& response) {
-  answering_.reset();
-  const bool keeps_alive = client_.request.keeps_alive && !client_.is_streaming;
-  if (!keeps_alive) phase_ = Phase::closing;
-  if (!client_.is_streaming) {
-    write_head(client_.output, response, response.body.size(), keeps_alive);
-    if (client_.request.method != "HEAD") client_.output.append(response.body);
+Coroutine<Done> Connection::answer_request() {
+  const Response response = co_await answer(client_);
+  if (client_.is_streaming) co_return Done{};
+  write_head(client_.output, response, response.body.size(), client_.request.keeps_alive);
+  if (client_.request.method == "HEAD") co_return Done{};
+  client_.gathered_bytes = response.body.size();
+  for (std::size_t sent = 0; sent < response.body.size(); sent += body_part_bytes) {
+    if (sent > 0) co_await client_.drain();
+    client_.output.append(std::string_view(response.body).substr(sent, body_part_bytes));
   }
+  co_return Done{};
+}
+
+void Connection::finish_request() {
+  answering_->await_resume();
+  answering_.reset();
+  if (!client_.request.keeps_alive || client_.is_streaming) phase_ = Phase::closing;
   client_.end_request();
 }
 

@@ -61,7 +61,8 @@ class Connection {
   /// Whether the client is waiting for the server. The idle timeout does not run during that time.
   bool is_waiting_for_us() const { return answering_ && client_.output.empty(); }
   bool start_request();
-  void finish_request(const Response& response);
+  Coroutine<Done> answer_request();
+  void finish_request();
   bool flush();
 
   Transport& transport_;
@@ -71,7 +72,7 @@ class Connection {
   /// The connection is closed unless the client starts a request, finishes one, or reads some output by this time.
   Instant deadline_;
   Client client_;
-  std::optional<Coroutine<Response>> answering_;
+  std::optional<Coroutine<Done>> answering_;
 };
 
 }  // namespace rookery::http

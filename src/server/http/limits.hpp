@@ -11,9 +11,13 @@ inline constexpr std::size_t http_headers = 100;
 /// A connection's next request waits while this much output is unsent. Its socket is not read while this much input is
 /// unparsed.
 inline constexpr std::size_t http_pause_bytes = 64 * kib;
-/// A connection with pipelined requests yields to other work after this much time. The same limit applies to a group of
-/// connections that wake together.
+/// A connection with pipelined requests, or with much JSON to convert, yields to other work after this much time. The
+/// same limit applies to a group of connections that wake together.
 inline constexpr std::chrono::microseconds http_turn_time{200};
+/// While this many requests have yielded in the middle of a conversion, further requests wait before they start one.
+inline constexpr std::size_t http_conversions = 4;
+/// A body or a node's data is parsed, converted or copied this many bytes at a time.
+inline constexpr std::size_t http_piece_bytes = 48 * kib;
 
 inline constexpr std::int64_t http_wait_ms = 600'000;
 /// The most children or changes in one response.

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <boost/json/parse.hpp>
 #include <boost/json/serialize.hpp>
+#include <functional>
 #include <limits>
 
 #include "base/text.hpp"
@@ -12,6 +12,7 @@
 #include "member/requests/bound_replies.hpp"
 #include "server/http/limits.hpp"
 #include "server/http/routes.hpp"
+#include "server/http/sliced_json.hpp"
 
 namespace rookery::http {
 namespace {
@@ -49,11 +50,11 @@ Response failure_of(const Client& client, const Outcome<T>& read) {
   return at(read.zxid, client.http_error_for(read.error).response());
 }
 
-std::string describe(std::string_view path, json::object fields, const Stat& stat, Zxid zxid) {
+/// Adds the fields with which every response about a node ends.
+void describe(json::object& fields, std::string_view path, const Stat& stat, Zxid zxid) {
   fields["path"] = path;
   fields["stat"] = json::value_of(stat);
   fields["zxid"] = json::value_of(zxid);
-  return serialize(fields);
 }
 
 Coroutine<Response> read_node_now(Client& client, const std::string& path) {
@@ -64,8 +65,22 @@ Coroutine<Response> read_node_now(Client& client, const std::string& path) {
   if (client.request.flag("raw"))
     co_return at(read.zxid, Response{200, bytes_type, std::move(read->data)}.with("ETag", tag));
   json::object fields;
-  json::put_data(fields, read->data);
-  co_return at(read.zxid, json_response(describe(path, std::move(fields), read->stat, read.zxid)).with("ETag", tag));
+  json::put_data(fields, "");
+  describe(fields, path, read->stat, read.zxid);
+  std::string text;
+  co_await append_object(client, text, fields, read->data);
+  co_return at(read.zxid, json_response(std::move(text)).with("ETag", tag));
+}
+
+Coroutine<Done> append_child(const PageOptions& options, Client& client, std::string& text, Page::Child& child) {
+  const std::string data = std::exchange(child.data, {});
+  json::object fields = json::value_of(child, options);
+  co_return co_await append_object(client, text, fields, data);
+}
+
+Coroutine<Done> append_acl_entry(Client& client, std::string& text, const AclEntry& entry) {
+  json::object fields = json::value_of(entry);
+  co_return co_await append_object(client, text, fields);
 }
 
 Coroutine<Response> list_children_now(Client& client, const std::string& path) {
@@ -84,14 +99,16 @@ Coroutine<Response> list_children_now(Client& client, const std::string& path) {
   const std::string tag = children_tag(stat);
   if (has_tag && is_unchanged(request, tag)) co_return at(parent.zxid, not_modified(tag));
   const op::ListPage list(path, std::string(request.text("after").value_or("")), options);
-  const Outcome<Page> page = co_await client.reader().call(list);
+  Outcome<Page> page = co_await client.reader().call(list);
   if (!page) co_return failure_of(client, page);
 
   json::object fields;
-  json::array& children = fields["children"].emplace_array();
-  for (const Page::Child& child : page->children) children.push_back(json::value_of(child, options));
+  fields["children"] = nullptr;
   fields["more"] = page->more;
-  Response response = at(parent.zxid, json_response(describe(path, std::move(fields), stat, parent.zxid)));
+  describe(fields, path, stat, parent.zxid);
+  const auto append = std::bind_front(append_child, options);
+  std::string text = co_await with_array(client, fields, "children", page.payload.children, append);
+  Response response = at(parent.zxid, json_response(std::move(text)));
   if (has_tag) co_return std::move(response).with("ETag", tag);
   co_return response;
 }
@@ -117,6 +134,7 @@ Coroutine<Response> long_poll(Client& client, const std::string& path,
     if (response.status != 304 || client.site.now() >= end) co_return response;
     if (is_watching) {
       co_await client.await_event(end);
+      co_await client.await_turn_to_convert();
     } else {
       const std::string request = watch(path);
       const Channel::Frame reply = co_await client.reader_to_watch().exchange(request);
@@ -125,16 +143,21 @@ Coroutine<Response> long_poll(Client& client, const std::string& path,
   }
 }
 
-json::object fields_of(const Request& request, std::initializer_list<std::string_view> known) {
-  if (request.body.empty()) return {};
-  boost::json::error_code error;
-  json::value body = boost::json::parse(without_byte_order_mark(request.body), error);
-  if (error || !body.is_object()) {
+/// The names of the fields that a body may have.
+using Known = std::initializer_list<std::string_view>;
+const Known put_fields{"data", "encoding", "acl"};
+const Known post_fields{"data", "encoding", "acl", "mode", "ttl"};
+const Known acl_fields{"acl"};
+
+Coroutine<json::object> fields_in_body(Client& client, Known known) {
+  if (client.request.body.empty()) co_return json::object();
+  json::value body = co_await parse_json(client, without_byte_order_mark(client.request.body));
+  if (!body.is_object()) {
     throw bad_request(fmt::format(
         R"(the body must be a JSON object such as {{"data": "text"}}, or else have the type {})", bytes_type));
   }
   for (const auto& field : body.get_object()) as_choice("each field of the body", field.key(), known);
-  return std::move(body.get_object());
+  co_return std::move(body.get_object());
 }
 
 std::string_view text_in(const json::object& fields, std::string_view name, std::string_view otherwise) {
@@ -151,9 +174,7 @@ Acl acl_in(const json::value* field) {
   return std::move(*acl);
 }
 
-op::Create creation_in(const Request& request, const std::string& path, std::initializer_list<std::string_view> known) {
-  if (request.has_type(bytes_type)) return op::Create(path, request.body);
-  const json::object fields = fields_of(request, known);
+op::Create creation_in(const json::object& fields, const std::string& path) {
   const std::string_view data = text_in(fields, "data", "");
   const bool is_base64 = as_choice("encoding", text_in(fields, "encoding", "utf8"), {"utf8", "base64"}) == 1;
   op::Create create(path, is_base64 ? from_base64("data", data) : std::string(data));
@@ -168,12 +189,19 @@ op::Create creation_in(const Request& request, const std::string& path, std::ini
   return create;
 }
 
-/// Also frees the request's body, because the write may have to wait for a long time.
-op::Create take_creation(Client& client, const std::string& path, std::initializer_list<std::string_view> known) {
-  op::Create create = creation_in(client.request, path, known);
+/// Also frees the request's body, because the write may have to wait for a long time. The result is never empty. It is
+/// optional only because a Coroutine's value must have a default.
+Coroutine<std::optional<op::Create>> take_creation(Client& client, const std::string& path, Known known) {
+  std::optional<op::Create> create;
+  if (client.request.has_type(bytes_type)) {
+    create.emplace(path, std::move(client.request.body));
+  } else {
+    const json::object fields = co_await fields_in_body(client, known);
+    create = creation_in(fields, path);
+  }
   std::string().swap(client.request.body);
-  client.gathered_bytes = create.data.size();
-  return create;
+  client.gathered_bytes = create->data.size();
+  co_return create;
 }
 
 Response written(std::string_view path, const Stat& stat, std::string_view tag, int status = 200) {
@@ -255,13 +283,16 @@ Coroutine<Response> read_acl(Client& client, const std::string& path) {
   const std::string tag = acl_tag(read->stat);
   if (is_unchanged(client.request, tag)) co_return at(read.zxid, not_modified(tag));
   json::object fields;
-  fields["acl"] = json::value_of(read->acl);
-  co_return at(read.zxid, json_response(describe(path, std::move(fields), read->stat, read.zxid)).with("ETag", tag));
+  fields["acl"] = nullptr;
+  describe(fields, path, read->stat, read.zxid);
+  std::string text = co_await with_array(client, fields, "acl", read.payload.acl, append_acl_entry);
+  co_return at(read.zxid, json_response(std::move(text)).with("ETag", tag));
 }
 
 Coroutine<Response> put_node(Client& client, const std::string& path) {
   const Request& request = client.request;
-  op::Create create = take_creation(client, path, {"data", "encoding", "acl"});
+  std::optional<op::Create> taken = co_await take_creation(client, path, put_fields);
+  op::Create& create = *taken;
   const bool must_exist = !request.header("If-Match").empty() || request.text("version");
   const std::string_view unless = request.header("If-None-Match");
   if (!must_exist && unless.empty() && !create.acl) co_return co_await set_or_create(client, create);
@@ -286,8 +317,8 @@ Coroutine<Response> create_node(Client& client, const std::string& path) {
     throw HttpError(415, name_of(Error::bad_arguments),
                     fmt::format("Content-Type must be {} or {}", json_type, bytes_type));
   if (!request.header("If-Match").empty()) throw bad_request("POST only creates, so it takes no If-Match");
-  const op::Create create = take_creation(client, path, {"data", "encoding", "acl", "mode", "ttl"});
-  const Outcome<Created> made = co_await client.write(create);
+  const std::optional<op::Create> create = co_await take_creation(client, path, post_fields);
+  const Outcome<Created> made = co_await client.write(*create);
   co_return created(made.value());
 }
 
@@ -300,7 +331,9 @@ Coroutine<Response> delete_node(Client& client, const std::string& path) {
 }
 
 Coroutine<Response> put_acl(Client& client, const std::string& path) {
-  op::SetAcl operation(path, acl_in(fields_of(client.request, {"acl"}).if_contains("acl")));
+  json::object fields = co_await fields_in_body(client, acl_fields);
+  op::SetAcl operation(path, acl_in(fields.if_contains("acl")));
+  fields.clear();  // The write may have to wait for a long time.
   client.gathered_bytes = 2 * client.request.body.size();
   const Expected expected = co_await expected_by_conditions(client, path, acl_tag, &Stat::aversion);
   operation.aversion = expected.version;

@@ -109,6 +109,7 @@ Coroutine<Response> run_route(const Route& route, Client& client, std::string_vi
   co_await client.log_in();
   check_access(route, client);
   if (client.request.flag("sync")) co_await client.sync();
+  co_await client.await_turn_to_convert();
   co_return co_await route.answer(client, path);
 }
 
@@ -138,9 +139,12 @@ Coroutine<bool> proves_super_user(Client& client) {
 
 Coroutine<Response> answer_command(Client& client, std::string_view name) {
   const bool is_super_user = co_await proves_super_user(client);
-  std::optional<std::string> text = admin::answer_command(client.site.view(), name, is_super_user);
-  if (!text) throw HttpError(404, "NotFound", "the commands are ruok, monitor, stats, server_stats and leader");
-  co_return json_response(std::move(*text));
+  if (is_super_user) co_await client.await_turn_to_convert();
+  const std::unique_ptr<member::WordAnswer> answer = admin::answer_command(client.site.view(), name, is_super_user);
+  if (!answer) throw HttpError(404, "NotFound", "the commands are ruok, monitor, stats, server_stats and leader");
+  std::string text;
+  while (!answer->write_slice(text)) co_await client.pause_if_due();
+  co_return json_response(std::move(text));
 }
 
 /// The routes that need no login.

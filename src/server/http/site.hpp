@@ -15,6 +15,7 @@ struct Site {
   std::function<admin::MemberView()> view;
   std::vector<std::string> host_names;  ///< The names allowed in a Host header. IP addresses are always allowed.
   member::Member* member = nullptr;     ///< Null while the member is gone and its HTTP connections are being dropped.
+  std::size_t paused_requests = 0;      ///< The requests that are inside `Client::pause_if_due`.
 };
 
 /// The client's end of an HTTP connection.

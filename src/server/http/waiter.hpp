@@ -30,6 +30,12 @@ class Waiter {
     return Sleep{{}, &sleeper_};
   }
 
+  /// Like `sleep`, but the request is woken at once. It goes on when other work has had its turn.
+  auto yield() {
+    request_resume_();
+    return sleep();
+  }
+
   void wake() {
     if (sleeper_) request_resume_();
   }
