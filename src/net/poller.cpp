@@ -1,8 +1,10 @@
 #include "net/poller.hpp"
 
+#include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/epoll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <array>
@@ -29,8 +31,8 @@ constexpr std::size_t slice_hang_ups = 16;
 constexpr std::size_t slice_events = 1'024;
 
 /// The kernel takes no more output for a socket while it holds this much that it has not sent yet. Otherwise it would
-/// take several megabytes, and a slow reader would seem to make no progress until it had read a third of them.
-constexpr int unsent_bytes_in_kernel = 256 << 10;
+/// hold 4 MiB for each client that does not read. A quarter of this size slows replies of 1 MB by a tenth.
+constexpr int unsent_bytes_in_kernel = 1 << 20;
 
 int create_epoll() {
   const int descriptor = epoll_create1(EPOLL_CLOEXEC);
@@ -169,6 +171,17 @@ std::size_t PolledSocket::write(std::string_view bytes) {
   if (size < 0 && errno != EAGAIN) is_lost_ = true;
   if (size < std::ssize(bytes)) can_write_ = false;
   return std::max<ssize_t>(size, 0);
+}
+
+std::size_t PolledSocket::undelivered_bytes() const {
+  int bytes = 0;
+  ioctl(accepted_.descriptor.get(), SIOCOUTQ, &bytes);
+  return bytes;
+}
+
+void PolledSocket::retry_writing() {
+  can_write_ = true;
+  request_ready();
 }
 
 }  // namespace rookery::net

@@ -72,6 +72,11 @@ class PolledSocket
   std::size_t peek(std::span<char> into);
   std::size_t write(std::string_view bytes);
 
+  /// How much of what has been written the other end has not taken yet.
+  std::size_t undelivered_bytes() const;
+  /// Sets `can_write` and asks for `on_ready`. By itself, the kernel reports room only once half its buffer is free.
+  void retry_writing();
+
  private:
   friend class Poller;
   std::size_t receive(std::span<char> into, int flags);

@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t most_read_bytes = 512 * limits::kib;
 /// A client that has hung up is disconnected once the session has neither read from it nor written to it for this long.
 constexpr Millis time_after_hang_up{2'000};
+/// A full socket is looked at this often, to see whether its client is still reading.
+constexpr Millis progress_interval{400};
 
 }  // namespace
 
@@ -33,6 +35,7 @@ void Transport::send(Buffer output, Instant deadline) {
   owes_on_writable_ = !output.empty();
   // The kernel tells only when a full socket has room again.
   if (tcp.is_lost() || (owes_on_writable_ && tcp.can_write())) tcp.request_ready();
+  if (!tcp.can_write() && !progress_timer_) watch_slow_reader();
   if (hang_up_timer_) limit_time_after_hang_up();
   reports_.on_sent(std::move(output));
 }
@@ -40,6 +43,7 @@ void Transport::send(Buffer output, Instant deadline) {
 void Transport::close() {
   shared_.closer.close(std::move(socket_));
   input_.reset();
+  progress_timer_.reset();
   hang_up_timer_.reset();
 }
 
@@ -99,6 +103,17 @@ void Transport::read_encrypted() {
   shared_.decrypted.clear();
   has_tls_ended_ = !tls.receive({shared_.arrived.data(), size}, shared_.decrypted);
   input_->bytes.append(shared_.decrypted.view());
+}
+
+/// The kernel may take many seconds to report room for a slow reader, which would then seem to have stopped.
+void Transport::watch_slow_reader() {
+  progress_timer_.emplace(shared_.poller.loop(), progress_interval, [this, before = socket_->tcp.undelivered_bytes()] {
+    progress_timer_.reset();
+    net::PolledSocket& tcp = socket_->tcp;
+    if (tcp.can_write()) return;
+    if (tcp.undelivered_bytes() != before) tcp.retry_writing();
+    watch_slow_reader();
+  });
 }
 
 /// The end of the input is found by reading, and a session that waits lends no buffer to read into. It may wait for

@@ -55,6 +55,7 @@ class Transport final : public member::Link, net::PolledSocket::Events {
   void read();
   void read_plain();
   void read_encrypted();
+  void watch_slow_reader();
   void limit_time_after_hang_up();
   void disconnect();
 
@@ -65,6 +66,7 @@ class Transport final : public member::Link, net::PolledSocket::Events {
   bool owes_on_writable_ = false;
   bool has_tls_ended_ = false;
   bool is_disconnected_ = false;
+  std::optional<net::Timer> progress_timer_;
   std::optional<net::Timer> hang_up_timer_;
 };
 

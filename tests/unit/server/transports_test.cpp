@@ -67,6 +67,12 @@ class Transported : public ::testing::TestWithParam<std::size_t>, public Transpo
     return *std::exchange(rest_, std::nullopt);
   }
 
+  bool is_writable_within(Millis time) {
+    const Instant end = current_time() + time;
+    run_until([&] { return is_writable_ || current_time() >= end; });
+    return std::exchange(is_writable_, false);
+  }
+
   void await_writable() {
     run_until([this] { return is_writable_; });
     is_writable_ = false;
@@ -154,7 +160,7 @@ TEST_P(Transported, TheKernelTakesLittleForAClientThatDoesNotRead) {
   const std::string output(4 * limits::mib, 'y');
   client_reads = false;
   Buffer rest = send(buffer_of(output));
-  EXPECT_GT(rest.size(), output.size() - limits::mib);
+  EXPECT_GT(rest.size(), output.size() - 2 * limits::mib);
 
   client_reads = true;
   while (!rest.empty()) {
@@ -163,6 +169,21 @@ TEST_P(Transported, TheKernelTakesLittleForAClientThatDoesNotRead) {
   }
   run_until([&] { return client_received.size() == output.size(); });
   EXPECT_TRUE(client_received == output);
+}
+
+TEST_P(Transported, ASlowReadersProgressIsReportedBeforeTheKernelReportsRoom) {
+  client_reads = false;
+  Buffer rest = send(buffer_of(std::string(8 * limits::mib, 'y')));
+  // The socket is full for certain once it has taken nothing more.
+  for (std::size_t before = 0; before != rest.size();) {
+    before = rest.size();
+    if (is_writable_within(Millis(600))) rest = send(std::move(rest));
+  }
+
+  client_reads = true;
+  run_until([this] { return client_received.size() >= 200 * limits::kib; });
+  client_reads = false;
+  EXPECT_TRUE(is_writable_within(std::chrono::seconds(20)));
 }
 
 TEST_P(Transported, AClientThatHasClosedOnlyItsOwnDirectionGetsItsAnswer) {
