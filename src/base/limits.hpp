@@ -33,16 +33,17 @@ inline constexpr std::size_t identity_bytes = 16 * kib;
 /// The member stops taking a connection's requests while its unsent replies, plus the replies that it is still owed,
 /// add up to this much.
 inline constexpr std::size_t pause_bytes = 1 * mib;
-/// Watch events, and reads that cannot be put off any longer, may add this much to the output of a paused connection.
-/// Beyond that, the connection is closed.
+/// Watch events, and reads that cannot be put off any longer, may add this much memory to the output of a paused
+/// connection. Before that, events are left in the history instead. Beyond it, the connection is closed.
 inline constexpr std::size_t backlog_bytes = 8 * mib;
-/// When the member is short of buffer space, requests and replies above this size have to wait for space.
+/// When the member is short of buffer space, requests and replies above this size have to wait for space. With very
+/// many connections, smaller ones may have to wait too.
 inline constexpr std::size_t small_message_bytes = 16 * kib;
-/// When the member is short of buffer space, it may close connections that have held buffers for this long.
-inline constexpr Millis hoarding_time{1'000};
+/// While others wait for buffer space, the member closes connections that hold some and have not moved for this long.
+inline constexpr Millis stall_time{2'000};
+/// A reply that is expected to be larger than this, and that lists many nodes, is made in slices.
+inline constexpr std::size_t long_read_bytes = 512 * kib;
 
-/// A connection that sends slow reads yields to the other connections after this much time.
-inline constexpr Millis turn_time{1};
 /// The most sessions in an ensemble. Sessions outlive their connections, so the limits on connections do not bound
 /// them.
 inline constexpr std::size_t sessions = 500'000;
@@ -83,6 +84,7 @@ inline constexpr std::size_t batch_bytes = 1 * mib;
 /// commands gather into larger batches.
 inline constexpr std::size_t batches_in_flight = 4;
 /// A member stops taking writes from its connections while this many bytes of commands are waiting to be applied.
+/// Clients that pipeline their writes are held back much earlier, by the WriteWindow.
 inline constexpr std::size_t unapplied_bytes = 8 * mib;
 
 }  // namespace rookery::limits

@@ -40,9 +40,16 @@ void Pipeline::send(std::string_view frame, SentRequest sent, Instant now) {
 }
 
 std::optional<SentRequest> Pipeline::match_reply(std::int32_t xid) {
-  if (in_flight_.empty() || in_flight_.front().xid != xid) return std::nullopt;
-  SentRequest sent = std::move(in_flight_.front());
-  in_flight_.pop_front();
+  // Only the reply to a ping may overtake others.
+  const auto first =
+      xid == wire::xid::ping ? std::ranges::find(in_flight_, xid, &SentRequest::xid) : in_flight_.begin();
+  if (first == in_flight_.end() || first->xid != xid) return std::nullopt;
+  SentRequest sent = std::move(*first);
+  if (first == in_flight_.begin()) {
+    in_flight_.pop_front();
+  } else {
+    in_flight_.erase(first);
+  }
   return sent;
 }
 

@@ -80,7 +80,8 @@ Buffer& Session::output(Instant now) {
     send(request_frame(wire::OpCode::close_session), {Purpose::close}, now);
     sent_close_ = true;
   }
-  if (now >= ping_at()) send(request_frame(wire::OpCode::ping), {Purpose::ping}, now);
+  // The flag tells Rookery that it may answer the ping ahead of earlier requests. ZooKeeper ignores it.
+  if (now >= ping_at()) send(request_frame(wire::OpCode::ping, true), {Purpose::ping}, now);
   return pipeline_.output();
 }
 

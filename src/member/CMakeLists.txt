@@ -6,8 +6,10 @@ rookery_library(member
   SOURCES
     bounds.cpp
     checkpointer.cpp
+    executor.cpp
     member.cpp
     reaper.cpp
+    turn_timer.cpp
     inspect/inquiry.proto
     inspect/inquiry_locks.cpp
     inspect/inquiry_sessions.cpp
@@ -17,6 +19,7 @@ rookery_library(member
     requests/audit.cpp
     requests/backup.cpp
     requests/bound_replies.cpp
+    requests/buffer_budget.cpp
     requests/client_session.cpp
     requests/client_sessions.cpp
     requests/ensemble_requests.cpp
@@ -27,5 +30,6 @@ rookery_library(member
     requests/pipeline.cpp
     requests/reads.cpp
     requests/set_watches.cpp
+    requests/write_window.cpp
   PUBLIC rookery::replica rookery::watch
   PRIVATE absl::inlined_vector absl::strings OpenSSL::Crypto)

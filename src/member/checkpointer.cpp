@@ -12,7 +12,9 @@ constexpr std::chrono::minutes longest_interval{1};
 constexpr Millis lull{500};
 /// Writes wait for a checkpoint for at most this long, and then go on as far as memory allows.
 constexpr Millis longest_wait{500};
-constexpr std::size_t slice_bytes = 512 * limits::kib;
+constexpr std::size_t slice_bytes = 128 * limits::kib;
+/// The changed sessions are gathered in one step, so a checkpoint starts before there are more than this.
+constexpr std::size_t most_changed_sessions = 16'384;
 
 std::size_t bytes_of(const Checkpoint& checkpoint) {
   std::size_t bytes = checkpoint.records.bytes();
@@ -67,7 +69,8 @@ void Checkpointer::start_if_due() {
   saved_roster_version_ = machine.roster_version();
   const bool is_wanted = service_.checkpoint_saved < service_.checkpoint_wanted;
   const std::size_t enough = service_.settings.checkpoint_bytes / (service_.now.steady - last_entry_ >= lull ? 4 : 1);
-  if (!is_stale && !has_new_roster && !is_wanted && !was_slow_ && unsaved_bytes() < enough) return;
+  const bool is_enough = unsaved_bytes() >= enough || machine.changed_session_count() >= most_changed_sessions;
+  if (!is_stale && !has_new_roster && !is_wanted && !was_slow_ && !is_enough) return;
 
   last_started_ = service_.now.steady;
   log_bytes_ = 0;
@@ -79,8 +82,11 @@ void Checkpointer::start_if_due() {
 }
 
 void Checkpointer::gather() {
-  if (writer_) {
+  const Instant end = service_.timer.last() + slice_time;
+  constexpr int most_slices = 4;
+  for (int slices = 0; writer_ && slices < most_slices && service_.timer.last() < end; ++slices) {
     is_whole_ = writer_->gather(slice_bytes);
+    service_.timer.lap("gathering a checkpoint");
     if (is_whole_) writer_.reset();
   }
   // An entry can be committed and applied before this member's own disk has it. The checkpoint waits for the disk,

@@ -34,7 +34,9 @@ class Checkpointer {
 
   bool is_gathering() const { return writer_.has_value(); }
   /// Whether applying must pause. The changes that are kept for the next checkpoint would otherwise grow without bound.
-  bool is_behind() const { return position_ && unsaved_bytes() >= most_unsaved_bytes(); }
+  bool is_behind() const { return position_ && unsaved_bytes() >= most_unsaved_bytes() / 2 * 3; }
+  /// Whether floods of writes should wait in their sockets. That comes first, so that lone writes can still be applied.
+  bool is_falling_behind() const { return position_ && unsaved_bytes() >= most_unsaved_bytes(); }
 
  private:
   std::size_t unsaved_bytes() const;

@@ -1,8 +1,7 @@
 #pragma once
 
-#include <optional>
-
 #include "base/time.hpp"
+#include "member/turn_timer.hpp"
 
 namespace rookery::member {
 
@@ -17,29 +16,25 @@ class ClientShare {
   bool admits_input(Instant now) {
     if (!has_input_) first_input_ = now;
     has_input_ = true;
-    return !is_behind_ && now - first_input_ < longest_slice;
+    return !is_behind_ && now - first_input_ < slice_time;
   }
 
   /// A member has sent entries, or committed entries have been applied.
   void note_replication() { has_replicated_ = true; }
 
-  /// Called once in each turn. Returns the time until which waiting clients may be served, or nothing if they get no
-  /// time in this turn.
-  std::optional<Instant> begin_slice(bool is_behind, Instant now) {
+  /// Called once in each turn. Returns whether waiting clients may be served in this turn.
+  bool begin_slice(bool is_behind, Instant now) {
     // A member can also be behind because of an election or a slow link. Holding the clients back does not help then.
     const bool yields = is_behind && has_replicated_ && now < next_slice_;
     is_behind_ = is_behind;
     has_input_ = has_replicated_ = false;
-    if (yields) return std::nullopt;
     slice_began_ = now;
-    return now + (is_behind ? slice_when_behind : longest_slice);
+    return !yields;
   }
 
   void end_slice(Instant now) { next_slice_ = now + replication_per_client_time * (now - slice_began_); }
 
  private:
-  static constexpr Millis longest_slice{25};
-  static constexpr Millis slice_when_behind{2};
   static constexpr int replication_per_client_time = 4;
 
   bool is_behind_ = false;

@@ -34,7 +34,7 @@ class Host : public replica::Environment {
   virtual void request_turn() = 0;
   /// Returns the answer to `word`, or null if it is not a four-letter word.
   virtual std::unique_ptr<WordAnswer> answer_word(std::string_view word) = 0;
-  /// Returns the server's end of a new SASL login, or null if SASL is not configured.
+  /// Returns the server's end of a new SASL login, or null if SASL is not configured. Only background jobs call this.
   virtual std::unique_ptr<SaslExchange> start_sasl() { return nullptr; }
 
   virtual void load_checkpoint(const VisitRecord& visit) = 0;

@@ -3,26 +3,19 @@
 #include <algorithm>
 
 #include "base/address.hpp"
-#include "member/requests/audit.hpp"
 #include "member/requests/handshake.hpp"
-#include "member/requests/lookahead.hpp"
-#include "member/state/legacy.hpp"
 #include "member/state/reconfig.hpp"
 
 namespace rookery::member {
 namespace {
-
-using Effect = state::Outcome::Effect;
 
 constexpr Millis sweep_interval{100};
 
 /// A message from another member that is larger than this carries entries or a snapshot.
 constexpr std::size_t largest_heartbeat_bytes = 256;
 
-/// At most this many commands are applied in one turn.
-constexpr std::size_t turn_commands = 4'096;
-/// Output goes to the sockets once there is this much, even in the middle of a transaction's events.
-constexpr std::size_t flush_bytes = 8 * limits::mib;
+/// At most this many sessions are proposed for expiry in one turn.
+constexpr int turn_expiries = 256;
 
 replica::Replica start_replica(Service& service, Host& host) {
   const Settings& settings = service.settings;
@@ -60,9 +53,11 @@ Member::Member(Settings settings, Host& host)
       service_(std::move(settings), host),
       replica_(start_replica(service_, host)),
       proposals_(service_, replica_.proposer()),
-      pipeline_(service_, host, replica_, proposals_),
-      clients_(service_, pipeline_, replica_),
+      budget_(service_),
+      pipeline_(service_, host, replica_, proposals_, budget_),
+      clients_(service_, host, replica_, proposals_, budget_, pipeline_),
       checkpointer_(service_, host, replica_),
+      executor_(service_, host, replica_, proposals_, budget_, pipeline_, clients_, checkpointer_),
       reaper_(service_, proposals_),
       inspector_(service_, host, replica_, pipeline_, proposals_, clients_) {
   enter();
@@ -78,6 +73,7 @@ void Member::enter() {
 /// suspended or closed, before any of them is answered.
 void Member::read_clock() {
   service_.now = host_.now();
+  service_.timer.start(service_.now.steady);
   if (replica_.notice_pause()) follow_condition();
 }
 
@@ -88,8 +84,9 @@ bool Member::is_read_only() const { return serves_read_only(service_, replica_);
 std::int64_t Member::ensemble_unix_ms() const {
   const Now& now = service_.now;
   if (replica_.driver().is_leader()) return now.unix_ms;
-  if (!last_stamp_) return 0;
-  return std::min(now.unix_ms, last_stamp_->unix_ms + (now.steady - last_stamp_->steady) / Millis(1));
+  const std::optional<Now>& stamp = executor_.last_stamp();
+  if (!stamp) return 0;
+  return std::min(now.unix_ms, stamp->unix_ms + (now.steady - stamp->steady) / Millis(1));
 }
 
 ClientSession& Member::on_accepted(Link& link, ClientInfo info) {
@@ -102,13 +99,10 @@ void Member::on_received(ClientSession& client, Buffer input) {
   clients_.receive(client, std::move(input), client_share_.admits_input(service_.now.steady));
 }
 
-/// A transport on the core thread calls this from inside `Link::send`, in the middle of a flush. So this only records
-/// the progress, and a flush acts on it.
+/// A transport on the core thread calls this from inside `Link::send`, so it must not read the clock as other calls do.
 void Member::on_sent(ClientSession& client, Buffer rest) {
-  client.output.on_sent(std::move(rest));
-  if (clients_.is_sending_to(client)) return;
-  service_.outbox.note(client);
-  host_.request_turn();
+  const bool needs_flush = clients_.on_sent(client, std::move(rest));
+  if (needs_flush) host_.request_turn();
 }
 
 void Member::on_writable(ClientSession& client) {
@@ -119,14 +113,15 @@ void Member::on_writable(ClientSession& client) {
 
 void Member::on_disconnected(ClientSession& client) {
   enter();
-  client.close();
-  clients_.flush();
+  clients_.on_disconnected(client);
 }
 
 std::unique_ptr<SnapshotWriter> Member::on_peer_message(MemberId from, std::string_view bytes) {
   enter();
   if (bytes.size() > largest_heartbeat_bytes) client_share_.note_replication();
-  return replica_.on_message(from, bytes);
+  auto snapshot = replica_.on_message(from, bytes);
+  service_.timer.lap([from] { return fmt::format("a message from member {}", from); });
+  return snapshot;
 }
 
 void Member::on_peer_up(MemberId peer) {
@@ -157,6 +152,7 @@ void Member::on_checkpoint_saved() {
 void Member::on_job_done(const std::function<void()>& done) {
   enter();
   done();
+  service_.timer.lap("the end of a background job");
   clients_.on_job_done();
 }
 
@@ -173,19 +169,24 @@ Instant Member::turn() {
 
   // The replies to applied writes are flushed before anything else is done, because clients are waiting for them.
   // Streams read the history, so they must run after the entries are applied and the history is trimmed.
+  TurnTimer& timer = service_.timer;
   apply_committed();
   clients_.flush();
   service_.history.trim(ensemble_unix_ms());
-  service_.streams.run(now);
+  if (may_run_streams()) service_.streams.run(now);
+  timer.lap("the streams");
 
   // Each of these does one bounded slice, and their order does not matter.
   serve_waiting_clients();
-  inspector_.run();
   checkpointer_.gather();
+  if (!service_.is_mid_transaction()) inspector_.run();
+  service_.watches.tidy();
   if (now >= next_sweep_) {
+    timer.lap("an inquiry");
     clients_.sweep();
     service_.hot_paths.expire(now);
     next_sweep_ = now + sweep_interval;
+    timer.lap("checking the connections");
   }
 
   // The tick works out the member's condition, which decides whether clients are served. It must come after the sweep,
@@ -194,24 +195,53 @@ Instant Member::turn() {
   follow_condition();
   if (replica_.driver().is_leader()) propose_as_leader();
 
-  // The steps above may have made output and commands, which must not wait for the next turn.
-  clients_.flush();
+  // The steps above may have made commands and output, which must not wait for the next turn.
   replica_.proposer().flush(service_.now);
+  if (!service_.outbox.empty()) {
+    timer.lap("replication");
+    clients_.flush();
+  }
+  timer.lap("replication");
+  timer.end_turn(service_.totals.turns);
+  return next_turn();
+}
 
-  if (can_apply() || checkpointer_.is_gathering() || service_.streams.has_ready() || inspector_.has_ready() ||
-      clients_.has_scheduled(log_has_room()))
-    return now;
-  const bool reaps = is_serving() && replica_.driver().is_leader() && log_has_room();
-  return std::min({next_sweep_, replica_.next_tick(), reaps ? reaper_.due() : Instant::max(),
-                   service_.streams.next_due().value_or(Instant::max())});
+Instant Member::next_turn() {
+  const bool has_work = executor_.has_work() || pipeline_.has_long_read() || !service_.outbox.empty() ||
+                        checkpointer_.is_gathering() || (may_run_streams() && service_.streams.has_ready()) ||
+                        inspector_.has_ready() || service_.watches.needs_tidying() || clients_.has_scheduled();
+  if (has_work) return service_.now.steady;
+  const std::optional<Instant> stream_due = may_run_streams() ? service_.streams.next_due() : std::nullopt;
+  return std::min({next_sweep_, replica_.next_tick(), may_reap() ? reaper_.due() : Instant::max(),
+                   stream_due.value_or(Instant::max())});
+}
+
+/// A long read needs the tree to stand still, so it takes the place of the commands until it is done.
+void Member::apply_committed() {
+  pipeline_.continue_long_read();
+  if (!pipeline_.has_long_read()) {
+    const bool readers_wait =
+        clients_.has_transaction_waiters() || service_.streams.has_ready() || inspector_.has_ready();
+    const bool has_applied = executor_.run(readers_wait);
+    if (has_applied) client_share_.note_replication();
+  }
+  pipeline_.set_has_commands(executor_.has_work());
+  proposals_.set_throttled(checkpointer_.is_falling_behind());
+}
+
+bool Member::may_run_streams() const { return !service_.is_mid_transaction() && budget_.has_room_for_streams(); }
+
+bool Member::may_reap() const {
+  return is_serving() && replica_.driver().is_leader() && !service_.is_mid_transaction() &&
+         proposals_.has_room_for_server();
 }
 
 void Member::serve_waiting_clients() {
   const bool is_behind = is_serving() && replica_.health().is_falling_behind(service_.now.steady);
-  const std::optional<Instant> end = client_share_.begin_slice(is_behind, host_.now().steady);
-  if (!end || !clients_.has_scheduled(log_has_room())) return;
-  clients_.run_scheduled(log_has_room(), [&] { return host_.now().steady < *end; });
-  client_share_.end_slice(host_.now().steady);
+  const bool may_serve = client_share_.begin_slice(is_behind, service_.timer.last());
+  if (!may_serve || !clients_.has_scheduled()) return;
+  clients_.run_scheduled();
+  client_share_.end_slice(service_.timer.last());
 }
 
 /// Suspends, resumes or closes the clients, to match the condition that the replica has last worked out.
@@ -246,8 +276,12 @@ void Member::propose_as_leader() {
     proposals_.propose(state::command::found,
                        state::command::found_body(driver.log().membership().ensemble, service_.settings.servers));
   }
-  if (is_serving() && log_has_room()) reaper_.run();
-  while (const std::optional<SessionId> id = replica_.session_tracker().take_expired(service_.now.steady)) {
+  if (may_reap()) reaper_.run();
+  for (int expiries = 0; expiries < turn_expiries; ++expiries) {
+    const std::optional<SessionId> id = replica_.session_tracker().take_expired(service_.now.steady);
+    if (!id) return;
+    // The sessions of restored data end over several turns, and their leases are dropped only afterwards.
+    if (service_.machine.find_session(*id) == nullptr) continue;
     const state::Session& session = *service_.machine.find_session(*id);
     if (expiries_.allows(service_.now.steady)) {
       log::info("session {:#x} expires after {} ms of silence", static_cast<std::uint64_t>(*id),
@@ -256,70 +290,6 @@ void Member::propose_as_leader() {
     proposals_.propose(state::command::expire_session,
                        state::command::expire_session_body(*id, session.attach, driver.term()));
   }
-}
-
-void Member::apply_committed() {
-  if (!batch_) checkpointer_.start_if_due();
-  for (std::size_t done = 0; done < turn_commands && service_.outbox.bytes() < flush_bytes && can_apply(); ++done) {
-    if (!batch_) {
-      begin_entry();
-    } else {
-      if (next_command_ % lookahead == 0) prefetch_for_writes(service_.machine.tree(), *batch_);
-      execute(batch_->next(), {batch_->id.number, next_command_});
-      ++next_command_;
-    }
-    if (batch_ && batch_->at_end()) batch_.reset();
-    if (!batch_) checkpointer_.start_if_due();
-  }
-}
-
-void Member::begin_entry() {
-  const std::optional<LogEntry> entry = replica_.driver().take_committed(service_.now.steady);
-  if (!entry) return;
-  client_share_.note_replication();
-  checkpointer_.note_entry(entry->payload->size());
-  const state::Batch& batch = batch_.emplace(*entry);
-  next_command_ = 0;
-  const bool is_admitted = service_.machine.admit(batch);
-  if (!is_admitted) return batch_.reset();
-  if (batch.unix_ms != 0) last_stamp_ = {service_.now.steady, batch.unix_ms};
-  batch_is_ours_ = replica_.proposer().claim(batch, service_.now.steady);
-}
-
-/// Applies one command. Its events go out before its reply, so a client hears of a change before it can see it.
-void Member::execute(const state::Command& command, replica::Ticket ticket) {
-  state::Machine& machine = service_.machine;
-  reply_.clear();
-  state::Outcome outcome = machine.execute(*batch_, command, reply_);
-  ClientSession* const waiting = batch_is_ours_ ? proposals_.on_applied(ticket) : nullptr;
-  if (service_.settings.audit && batch_is_ours_)
-    audit(waiting, command, outcome.error, reply_.view(), machine.changes());
-
-  if (outcome.effect == Effect::new_timeline) {
-    replica_.session_tracker().on_all_sessions_ended();
-    return service_.history.start_anew(machine.last_zxid());
-  }
-  if (outcome.effect != Effect::none) {
-    // This closes the session's old connection. A client that ends its own session stays connected, so that it gets
-    // the events for its ephemeral nodes and then the reply.
-    clients_.assign(outcome.session, waiting);
-    replica_.session_tracker().on_session_changed(outcome.session, service_.now.steady);
-  }
-  // An expiry that is replayed from the log at a start was counted by the previous run.
-  if (is_serving() && outcome.effect == Effect::ended && command.op != wire::OpCode::close_session)
-    ++service_.totals.expired_sessions;
-  for (const state::Change& change : machine.changes()) publish(change, {machine.last_zxid(), batch_->unix_ms});
-  if (waiting == nullptr) return;
-  if (command.czxid_prefix) state::legacy::answer_as_multi(command.op, outcome, reply_);
-  pipeline_.complete(*waiting, ticket, outcome, reply_.view());
-}
-
-void Member::publish(const state::Change& change, state::Stamp stamp) {
-  service_.hot_paths.begin_change();
-  service_.streams.wake(change.path, stamp.zxid);
-  service_.history.append(change, stamp);
-  service_.totals.watch_events += service_.watches.fire(change, stamp.zxid);
-  if (service_.outbox.bytes() >= 2 * flush_bytes) clients_.flush();
 }
 
 }  // namespace rookery::member

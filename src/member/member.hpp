@@ -5,6 +5,7 @@
 
 #include "member/checkpointer.hpp"
 #include "member/client_share.hpp"
+#include "member/executor.hpp"
 #include "member/inspect/inspector.hpp"
 #include "member/reaper.hpp"
 #include "member/requests/client_sessions.hpp"
@@ -70,33 +71,28 @@ class Member {
   void enter();
   void read_clock();
   std::int64_t ensemble_unix_ms() const;
-  bool can_apply() const { return batch_ || (replica_.driver().has_entries_to_apply() && !checkpointer_.is_behind()); }
   void apply_committed();
+  bool may_run_streams() const;
   void serve_waiting_clients();
-  void begin_entry();
-  void execute(const state::Command& command, replica::Ticket ticket);
-  void publish(const state::Change& change, state::Stamp stamp);
   void follow_condition();
   void propose_as_leader();
-  bool log_has_room() const { return !is_serving() || replica_.proposer().has_room(); }
+  bool may_reap() const;
+  Instant next_turn();
 
   Host& host_;
   Service service_;
   replica::Replica replica_;
   Proposals proposals_;
+  BufferBudget budget_;
   Pipeline pipeline_;
   ClientSessions clients_;
   Checkpointer checkpointer_;
+  Executor executor_;
   Reaper reaper_;
   Inspector inspector_;
   ClientShare client_share_;
 
-  std::optional<state::Batch> batch_;  ///< The batch that is being applied.
-  std::uint32_t next_command_ = 0;     ///< An index into that batch.
-  bool batch_is_ours_ = false;
-  Buffer reply_;
   replica::Condition followed_{replica::Readiness::no_quorum};  ///< The condition that the connections last followed.
-  std::optional<Now> last_stamp_;  ///< The leader's time in the last entry, and when that entry was applied here.
   bool has_proposed_founding_ = false;
   Instant next_sweep_;
   LogLimit expiries_;

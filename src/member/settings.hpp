@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/durable.hpp"
+#include "base/limits.hpp"
 #include "base/roster.hpp"
 #include "base/time.hpp"
 
@@ -48,6 +49,11 @@ struct Settings {
   std::uint64_t history_bytes = 1ULL << 30;  ///< history.maxBytes
 
   std::size_t checkpoint_bytes = 16 << 20;  ///< checkpointBytes: a checkpoint starts after this much change.
+
+  // These have no key. Only tests change them.
+
+  std::size_t transaction_slice = 512;  ///< The work after which a transaction pauses, in the units of state::Slice.
+  std::size_t max_sessions = limits::sessions;
 };
 
 }  // namespace rookery::member

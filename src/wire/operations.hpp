@@ -56,6 +56,10 @@ struct Operation {
   bool starts_with_path = false;
   /// The read can take long although its reply is small, so the bound on unsent replies does not slow its sender down.
   bool may_be_slow = false;
+  /// The read's handler can pause, and is resumed in a later turn if the reply is long.
+  bool is_sliced = false;
+  /// The reply depends only on the node at the path, so it need not wait for a large transaction on other nodes.
+  bool reads_one_node = false;
   /// Applying the write costs as much as if its body were longer by this many bytes.
   std::uint32_t extra_weight = 0;
   /// What the four-letter word `cons` shows as the last operation.

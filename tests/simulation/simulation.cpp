@@ -56,6 +56,7 @@ class Simulation {
     const std::size_t spares = dice_.one_of({0, 0, 1});
     member::Settings settings{.min_session_timeout = 1s};
     settings.checkpoint_bytes = dice_.one_of({300, 1'000, 4'000, 1'000'000});
+    settings.transaction_slice = dice_.one_of({1, 512});
     settings.history_bytes = dice_.one_of({16'000, 1'000'000});
     while (ensemble_.nodes.size() < voters + observers + spares) {
       Node& node = ensemble_.add(roster_of(voters, observers), settings);

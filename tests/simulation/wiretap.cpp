@@ -113,6 +113,11 @@ void Wiretap::check_message(wire::Reader frame) {
 
 void Wiretap::check_reply(const Message& reply) {
   std::deque<Pending>& pending = connection_->pending;
+  // The reply to a ping may overtake requests that wait for the member's work for other clients.
+  const auto first_ping =
+      std::ranges::find(pending, wire::xid::ping, [](const Pending& one) { return one.header.xid; });
+  if (reply.xid == wire::xid::ping && first_ping != pending.end())
+    std::rotate(pending.begin(), first_ping, std::next(first_ping));
   require(!pending.empty() && pending.front().header.xid == reply.xid, "P3: {} gets reply {} out of order", client_,
           reply.xid);
   const Pending request = std::move(pending.front());

@@ -76,15 +76,16 @@ void audit_expiry(const ClientSession& client, SessionId session, Error result) 
   write_line(&client, wire::row::expire_session.audit_name, session == SessionId{} ? "" : target, result);
 }
 
-void audit(const ClientSession* client, const state::Command& command, Error result, std::string_view reply,
-           std::span<const state::Change> changes) {
+void audit_change(const ClientSession* client, const state::Command& command, const state::Change& change) {
+  if (command.op == OpCode::reconfig) return;
+  std::string details = fmt::format(" znode={}", in_quotes(change.path));
+  if (change.type == ChangeType::added || change.type == ChangeType::acl_changed)
+    details += fmt::format(" acl={}", in_quotes(text_of(change.acl->list())));
+  write_line(client, operation_of(change.type), details, Error::ok);
+}
+
+void audit_outcome(const ClientSession* client, const state::Command& command, Error result, std::string_view reply) {
   if (command.op == OpCode::reconfig) return audit(client, wire::row::reconfig.audit_name, result);
-  for (const state::Change& change : changes) {
-    std::string details = fmt::format(" znode={}", in_quotes(change.path));
-    if (change.type == ChangeType::added || change.type == ChangeType::acl_changed)
-      details += fmt::format(" acl={}", in_quotes(text_of(change.acl->list())));
-    write_line(client, operation_of(change.type), details, Error::ok);
-  }
   if (command.op == OpCode::multi && result == Error::ok) result = wire::failure_of_multi(reply);
   if (result == Error::ok) return;
   // HTTP sends a conditional write as a multi. If it fails, log the write inside it, so that the line names the node.

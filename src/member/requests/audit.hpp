@@ -2,7 +2,6 @@
 
 // The audit log: who did what to which node. A line never holds a node's data, a password or a digest of one.
 
-#include <span>
 #include <string_view>
 
 #include "member/requests/client_session.hpp"
@@ -20,8 +19,10 @@ void audit_refusal(const ClientSession& client, wire::OpCode op, std::string_vie
 /// Logs an operator's request to end `session`.
 void audit_expiry(const ClientSession& client, SessionId session, Error result);
 
-/// Logs a command that this member proposed: one line for each change that it made, or one line for its failure.
-void audit(const ClientSession* client, const state::Command& command, Error result, std::string_view reply,
-           std::span<const state::Change> changes);
+// These two log a command that this member proposed: one line for each change that it made, or one line for its
+// failure.
+
+void audit_change(const ClientSession* client, const state::Command& command, const state::Change& change);
+void audit_outcome(const ClientSession* client, const state::Command& command, Error result, std::string_view reply);
 
 }  // namespace rookery::member

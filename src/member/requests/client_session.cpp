@@ -4,21 +4,28 @@
 
 #include <algorithm>
 
+#include "member/requests/reads.hpp"
+#include "member/watch/event_feeder.hpp"
+
 namespace rookery::member {
 
-ClientSession::ClientSession(Service& service, replica::Replica& replica, std::uint64_t number, Link& link,
+ClientSession::ClientSession(Service& service, Host& host, replica::Replica& replica, std::uint64_t number, Link& link,
                              ClientInfo info)
     : serial(number),
       peer(std::move(info.peer)),
       is_sessionless(info.is_sessionless),
       opened(service.now),
-      share{.last_idle = service.now.steady},
+      share{.last_progress = service.now.steady, .last_sent = service.now.steady},
       service_(service),
+      host_(host),
       replica_(replica),
       link_(&link) {
   caller = {.unrestricted = service.settings.skip_acl, .identities = {{"ip", peer.address}}};
   knows_extensions = info.knows_extensions;
+  address = service.addresses.find_or_add(peer.address);
 }
+
+ClientSession::~ClientSession() = default;
 
 void ClientSession::on_handshake(const Handshake& handshake) {
   ROOKERY_CHECK(phase_ == Phase::awaiting_handshake);
@@ -58,7 +65,7 @@ void ClientSession::close(std::string_view reason) {
       log::warning("closing the connection from {} port {}: {}", peer.address, peer.port, reason);
   }
   phase_ = Phase::closed;
-  service_.outbox.note(*this);
+  service_.outbox.note_urgent(*this);
 }
 
 void ClientSession::close_at(Bound bound, std::string_view reason) {
@@ -69,7 +76,7 @@ void ClientSession::close_at(Bound bound, std::string_view reason) {
 
 void ClientSession::reply(wire::RequestHeader header, Error error, std::string_view body,
                           std::chrono::nanoseconds latency) {
-  output.write_frame(wire::ReplyHeader{header.xid, service_.machine.last_zxid(), error}, wire::Raw{body});
+  output.write_frame(wire::ReplyHeader{header.xid, service_.visible_zxid(), error}, wire::Raw{body});
   note_reply(header, latency);
 }
 
@@ -77,6 +84,12 @@ void ClientSession::reply_with_zxid(wire::RequestHeader header, Zxid zxid, Error
   output.write_frame(wire::ReplyHeader{header.xid, zxid, error}, wire::Raw{body});
   note_reply(header);
   if (error != Error::ok) finish();
+}
+
+void ClientSession::send_heartbeat() {
+  output.write_frame(wire::ReplyHeader{wire::xid::ping, service_.visible_zxid()});
+  require_confirmation();
+  service_.outbox.note_urgent(*this);
 }
 
 void ClientSession::count_requests(std::uint64_t count) {
@@ -91,7 +104,11 @@ void ClientSession::note_sign_of_life() {
 
 void ClientSession::on_confirmed(Instant time) {
   confirmed_at_ = std::max(confirmed_at_, time);
-  if (awaits_clearance()) service_.outbox.note(*this);
+  if (has_uncleared_reply_) {
+    service_.outbox.note_urgent(*this);
+  } else if (awaits_clearance()) {
+    service_.outbox.note(*this);
+  }
 }
 
 bool ClientSession::is_delayed() const {
@@ -124,6 +141,7 @@ bool ClientSession::clear_output() {
     }
   }
   has_uncleared_reply_ = false;
+  has_leftover_ = false;
   cleared_event_ = last_event;
   return true;
 }
@@ -132,32 +150,90 @@ std::size_t ClientSession::max_frame_length() const {
   return phase_ == Phase::awaiting_handshake ? limits::handshake_bytes : service_.settings.max_request_bytes;
 }
 
-void ClientSession::ask_for_input() {
-  if (!input.is_lent()) link_->receive(input.lend(max_frame_length()));
+void ClientSession::ask_for_input(std::size_t most_credit) {
+  if (!input.is_lent()) link_->receive(input.lend(max_frame_length(), most_credit));
 }
 
-void ClientSession::send_output() {
+ClientSession::Sending ClientSession::send_output(std::size_t piece_bytes) {
+  using Stop = watch::EventFeeder::Stop;
+  const bool may_send = output.can_hand_over() && clear_output();
+  bool has_bytes = may_send;
+  Stop stop = Stop::enough;
+  if (may_send && output.has_pieces()) {
+    watch::EventFeeder feeder(service_.watches, service_.history, *this);
+    has_bytes = output.gather(piece_bytes, std::bind_front(&watch::EventFeeder::feed, &feeder));
+    stop = feeder.stop();
+    has_leftover_ = output.has_pieces();
+    if (!output.is_behind()) journal.reset();
+  }
+
   const std::uint64_t frames = output.take_frame_count();
   traffic_.sent += frames;
   service_.traffic.sent += frames;
-  if (output.can_hand_over() && clear_output()) link_->send(output.hand_over(), Instant::max());
-  // An event that an ACL has withheld still advances `last_event`, but leaves nothing to send.
-  if (!output.has_queued()) cleared_event_ = last_event;
+  // The lease outlasts the client's patience by a twelfth of the timeout, so the output may take nearly that long.
+  const Instant deadline = timeout() == Millis(0) ? Instant::max() : service_.now.steady + timeout() / 16;
+  if (has_bytes) link_->send(output.hand_over(), deadline);
+  if (!output.has_queued()) {
+    // An event that an ACL has withheld still advances `last_event`, but leaves nothing to send.
+    cleared_event_ = last_event;
+    has_leftover_ = false;
+  }
+
+  if (!may_send || !output.can_hand_over() || stop == Stop::lost) return Sending::idle;
+  return stop == Stop::awaits_block ? Sending::awaits_block : Sending::goes_on;
+}
+
+void ClientSession::on_sent(Buffer rest) {
+  if (!rest.empty()) has_leftover_ = true;
+  output.on_sent(std::move(rest));
+}
+
+void ClientSession::close_if_too_far_behind() {
+  // The events of one-shot watches stop counting against the allowance as they are sent.
+  const std::size_t backlog = output.backlog();
+  if (event_bytes > backlog) service_.allowance.give_back(*this, std::exchange(event_bytes, backlog) - backlog);
+
+  const bool is_too_large = backlog - event_bytes + (journal ? journal->bytes() : 0) > limits::backlog_bytes;
+  if (is_too_large || (output.is_behind() && !service_.history.holds(output.first_range().begin)))
+    close_at(Bound::backlog_bytes, "it has fallen too far behind its watches; its session lives on");
+}
+
+void ClientSession::await_job(replica::Resource resource, std::function<void()> job) {
+  ROOKERY_CHECK(!awaits_job_);
+  awaits_job_ = true;
+  if (!self_) self_ = std::make_shared<ClientSession*>(this);
+  host_.run_in_background(resource, std::move(job), [weak = std::weak_ptr(self_)] {
+    const std::shared_ptr<ClientSession*> self = weak.lock();
+    if (!self) return;
+    ClientSession& client = **self;
+    client.awaits_job_ = false;
+    client.is_job_done_ = true;
+    client.service_.outbox.note_urgent(client);
+  });
 }
 
 void ClientSession::release() {
   ROOKERY_CHECK(is_closed() && !is_released());
   link_->close();
   link_ = nullptr;
+  TurnHook::unlink();
+  WaitHook::unlink();
   set_watches.abandon();
-  backup.reset();
+  // Dropping a reader of the checkpoint may delete files, and dropping a SASL exchange waits for the library's lock.
+  if (backup) host_.run_in_background(replica::Resource::data_volume, [dropped = std::move(backup)] {}, nullptr);
+  if (login.sasl) host_.run_in_background(replica::Resource::processor, [dropped = std::move(login.sasl)] {}, nullptr);
+  long_read.reset();
+  word.reset();
   input = {};
   queue.drop_requests();
   output = {};
+  journal.reset();
+  service_.allowance.give_back(*this, std::exchange(event_bytes, 0));
 }
 
 std::size_t ClientSession::held_bytes() const {
-  return input.held_bytes() + queue.held_bytes() + output.held_bytes() + set_watches.held_bytes();
+  return input.held_bytes() + queue.held_bytes() + held_output_bytes() + set_watches.held_bytes() +
+         (long_read ? long_read->held_bytes() : 0);
 }
 
 void ClientSession::free_idle_buffers() {

@@ -1,6 +1,8 @@
 #pragma once
 
+#include <boost/intrusive/list.hpp>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,12 +19,22 @@
 
 namespace rookery::member {
 
+class LongRead;
+
+/// A client can stand in two lines at once: one of those who wait for a turn, and one of those who wait for something
+/// else. It leaves them by itself when it is destroyed.
+template <class Tag>
+using LineHook = boost::intrusive::list_base_hook<boost::intrusive::tag<Tag>,
+                                                  boost::intrusive::link_mode<boost::intrusive::auto_unlink>>;
+using TurnHook = LineHook<struct TurnTag>;
+using WaitHook = LineHook<struct WaitTag>;
+
 /// One connected client, as the core thread sees it: who the client is, the order of its requests, and whether its
 /// session's lease allows a reply to leave. The socket belongs to a transport, behind a Link.
 ///
 /// The ZooKeeper session itself is replicated state (state::Session). It outlives this object, which lasts for one
 /// connection.
-class ClientSession : public watch::Watcher {
+class ClientSession : public watch::Watcher, public TurnHook, public WaitHook {
  public:
   enum class Phase : std::uint8_t {
     awaiting_handshake,
@@ -48,7 +60,11 @@ class ClientSession : public watch::Watcher {
     std::chrono::nanoseconds latency{};
   };
 
-  ClientSession(Service& service, replica::Replica& replica, std::uint64_t number, Link& link, ClientInfo info);
+  ClientSession(Service& service, Host& host, replica::Replica& replica, std::uint64_t number, Link& link,
+                ClientInfo info);
+  ClientSession(const ClientSession&) = delete;
+  ClientSession& operator=(const ClientSession&) = delete;
+  ~ClientSession();
 
   // The handshake, and the end.
 
@@ -81,8 +97,10 @@ class ClientSession : public watch::Watcher {
     require_confirmation();
     traffic_.note_answer(latency);
     service_.traffic.note_answer(latency);
-    last_reply_ = {header.op, header.xid, service_.machine.last_zxid(), service_.now.unix_ms, latency};
+    last_reply_ = {header.op, header.xid, service_.visible_zxid(), service_.now.unix_ms, latency};
   }
+  /// Sends a reply to a ping that the member has not read, so that a stock client does not give up on it.
+  void send_heartbeat();
   void count_requests(std::uint64_t count);
 
   const Traffic& traffic() const { return traffic_; }
@@ -103,20 +121,45 @@ class ClientSession : public watch::Watcher {
   /// Keeps all output back until the given time.
   void delay_output(Instant until, Delay kind) { delay_ = {until, kind}; }
   /// Whether output is held back by something that ends without a call into the member, so that it must be polled.
-  bool has_output_to_poll() const { return delay_.has_value() || cleared_event_ != last_event; }
+  bool has_output_to_poll() const { return delay_.has_value() || cleared_event_ != last_event || has_leftover_; }
 
   // The transport.
 
   /// Lends the input buffer to the transport, unless the transport has it already.
-  void ask_for_input();
+  void ask_for_input(std::size_t most_credit);
   std::size_t max_frame_length() const;
-  /// Hands the queued output to the transport, if the lease allows that and the socket can take more.
-  void send_output();
+
+  enum class Sending : std::uint8_t {
+    idle,          ///< There is nothing to send, or the output waits for the transport or for the lease.
+    goes_on,       ///< `send_output` can be called again at once.
+    awaits_block,  ///< The next events are being read from the disk, in a background job.
+  };
+  /// Hands the next output to the transport, if the lease allows that and the socket can take more. Of shared values
+  /// and deferred events it copies about `piece_bytes`.
+  Sending send_output(std::size_t piece_bytes);
+  void on_sent(Buffer rest);
+  /// Closes the connection if its unsent events take too much memory, or are no longer in the history.
+  void close_if_too_far_behind();
+  /// Whether the client keeps the member from freeing a buffer: it has not read its output, or not finished a request.
+  bool holds_up_buffer() const { return output.is_socket_full() || (input.is_lent() && !input.is_idle()); }
+
+  // Background jobs.
+
+  /// The client's present request stays in its input until `job` has run on another thread. It is then taken again.
+  void await_job(replica::Resource resource, std::function<void()> job);
+  bool awaits_job() const { return awaits_job_; }
+  /// Whether a job has ended since the last call.
+  bool take_job_done() { return std::exchange(is_job_done_, false); }
+
+  // The end.
+
   /// Closes the link of a closed session, and frees the session's buffers.
   void release();
   bool is_released() const { return link_ == nullptr; }
 
+  /// The memory that counts against maxBufferBytes, and the part of it that is in the output.
   std::size_t held_bytes() const;
+  std::size_t held_output_bytes() const { return output.held_bytes() - std::min(output.held_bytes(), event_bytes); }
   void free_idle_buffers();
 
   const std::uint64_t serial;  ///< Counts this member's connections from 1.
@@ -129,15 +172,22 @@ class ClientSession : public watch::Watcher {
   replica::Proposer::CallerSlot caller_slot;
   Login login;
   SetWatches set_watches;
-  std::optional<BackupCursor> backup;
-  bool awaits_inquiry = false;  ///< The Inspector has the last request, and the next one waits for that answer.
+  std::shared_ptr<BackupCursor> backup;
+  std::unique_ptr<LongRead> long_read;  ///< The reply to the first request in `queue`, while it is being made.
+  std::unique_ptr<WordAnswer> word;     ///< Null unless the answer to a four-letter word is being written.
+  bool awaits_inquiry = false;          ///< The Inspector has the last request, and the next one waits for that answer.
 
-  /// Only ClientSessions uses these, to share turns and buffers among the clients.
+  /// Only ClientSessions and BufferBudget use these, to share turns, the log and the buffers among the clients.
   struct Share {
-    Wait wait = Wait::input;
-    bool is_scheduled = false;
+    Wait wait = Wait::input;      ///< What the next request in the input waits for.
+    Wait line = Wait::input;      ///< What the oldest request that has not run waits for, which may be a queued read.
+    bool is_heavy = false;        ///< The client's last turn was long, so it waits behind the clients with short ones.
+    std::int64_t log_credit = 0;  ///< Below zero after a write that was larger than the client's share of the log.
     std::size_t counted_bytes = 0;  ///< The session's buffers, as last counted against maxBufferBytes.
-    Instant last_idle;              ///< When the client was last not to blame for any buffer that it held.
+    std::size_t large_bytes = 0;    ///< The part of them that counts as large requests and replies.
+    std::size_t wanted_bytes = 0;   ///< The buffer space that the client waits for.
+    Instant last_progress;          ///< When the client last sent or read anything, or had nothing to send or read.
+    Instant last_sent;
   } share;
 
  private:
@@ -146,11 +196,12 @@ class ClientSession : public watch::Watcher {
     Delay kind = Delay::fixed;
   };
 
-  bool awaits_clearance() const { return has_uncleared_reply_ || cleared_event_ != last_event; }
+  bool awaits_clearance() const { return has_uncleared_reply_ || has_leftover_ || cleared_event_ != last_event; }
   bool is_delayed() const;
   bool clear_output();
 
   Service& service_;
+  Host& host_;
   replica::Replica& replica_;
   Link* link_;
   Phase phase_ = Phase::awaiting_handshake;
@@ -159,12 +210,22 @@ class ClientSession : public watch::Watcher {
 
   // Output is "cleared" once the lease is known to cover it. See `clear_output`.
   bool has_uncleared_reply_ = false;
+  bool has_leftover_ = false;        ///< Output that was cleared earlier has not left, so it must be cleared again.
   std::uint64_t cleared_event_ = 0;  ///< The number of the last event that may leave.
   Instant confirmed_at_;
   std::optional<OutputDelay> delay_;
 
+  bool awaits_job_ = false;
+  bool is_job_done_ = false;
+  std::shared_ptr<ClientSession*>
+      self_;  ///< A job's `done` holds a weak pointer to this, since the client may be gone.
+
   Traffic traffic_;
   LastReply last_reply_;
 };
+
+template <class Hook>
+using Line = boost::intrusive::list<ClientSession, boost::intrusive::base_hook<Hook>,
+                                    boost::intrusive::constant_time_size<false>>;
 
 }  // namespace rookery::member

@@ -9,12 +9,12 @@ namespace {
 
 /// Serving a client that has seen a later zxid than this member's would take the client back in time.
 bool is_ahead(const ClientSession& client, const Service& service) {
-  return client.handshake().last_zxid_seen > service.machine.last_zxid();
+  return client.handshake().last_zxid_seen > service.visible_zxid();
 }
 
 void close_as_ahead(ClientSession& client, const Service& service) {
   client.close(fmt::format("it has seen zxid {:#x}, and this server is at {:#x}",
-                           to_int(client.handshake().last_zxid_seen), to_int(service.machine.last_zxid())));
+                           to_int(client.handshake().last_zxid_seen), to_int(service.visible_zxid())));
 }
 
 void propose_attach(ClientSession& client, wire::OpCode command, std::string_view body, Proposals& proposals) {
@@ -60,8 +60,12 @@ void take_handshake(ClientSession& client, std::string_view frame, const Service
 
   if (client.is_sessionless) return client.answer_handshake({}, {});
   if (is_new) {
-    if (service.machine.sessions().size() >= limits::sessions)
-      return client.close_at(Bound::sessions, "there are too many sessions");
+    const std::size_t left = settings.max_sessions - std::min(service.machine.sessions().size(), settings.max_sessions);
+    if (left == 0) return client.close_at(Bound::sessions, "there are too many sessions");
+    // A member knows only the sessions that have connected to it, so it assumes as many again on each other member.
+    const std::size_t members = std::max<std::size_t>(service.machine.roster().size(), 1);
+    if (!watch::is_within_share(client.address->sessions * members, left - 1))
+      return client.close_at(Bound::sessions, "its address has too many sessions");
     return propose_attach(client, state::command::open_session,
                           state::command::open_session_body(host.random_bytes(wire::password_bytes), timeout),
                           proposals);

@@ -97,6 +97,34 @@ void warn_of_failed_sasl(const ClientSession& client, std::string_view problem, 
     log::warning("a SASL login from {} has failed: {}", client.peer.address, problem);
 }
 
+void answer_sasl_step(ClientSession& client, wire::RequestHeader header,
+                      const std::optional<SaslExchange::Step>& result, Service& service) {
+  using Status = SaslExchange::Step::Status;
+  const Settings& settings = service.settings;
+  const auto answer = [&](Error error, wire::Bytes token = {}) {
+    client.reply_with_zxid(header, {}, error, wire::encode(token));
+  };
+  if (result && result->status == Status::more) return answer(Error::ok, result->token);
+  client.login.sasl.reset();
+  if (!result) {
+    warn_of_failed_sasl(client, "java.security.auth.login.config is not set", service);
+    if (settings.audit) audit(&client, "login", Error::auth_failed);
+    return answer(Error::ok);  // ZooKeeper answers in this way when it has no JAAS file.
+  }
+
+  const SaslExchange::Step& step = *result;
+  client.caller_slot = {};
+  const bool is_logged_in = step.status == Status::done && log_in_as(client.caller, {"sasl", step.name}, settings);
+  if (settings.audit) audit(&client, "login", is_logged_in ? Error::ok : Error::auth_failed);
+  // The Java client recognises the end of a Kerberos login by a null token.
+  if (is_logged_in) return answer(Error::ok, step.token.empty() ? wire::Bytes() : wire::Bytes(step.token));
+
+  warn_of_failed_sasl(client, step.problem, service);
+  client.delay_output(service.now.steady + failed_sasl_delay, ClientSession::Delay::fixed);
+  const bool is_required = std::ranges::count(settings.required_schemes, "sasl") > 0;
+  answer(is_required ? Error::session_closed_require_auth : Error::auth_failed);
+}
+
 }  // namespace
 
 bool log_in_with_certificate(ClientSession& client, const Settings& settings) {
@@ -118,34 +146,25 @@ void answer_auth(ClientSession& client, wire::RequestHeader header, std::string_
   client.reply_with_zxid(header, {}, error);
 }
 
-void answer_sasl(ClientSession& client, wire::RequestHeader header, std::string_view body, Service& service,
+bool answer_sasl(ClientSession& client, wire::RequestHeader header, std::string_view body, Service& service,
                  Host& host) {
-  using Status = SaslExchange::Step::Status;
-  const Settings& settings = service.settings;
-  const auto answer = [&](Error error, wire::Bytes token = {}) {
-    client.reply_with_zxid(header, {}, error, wire::encode(token));
-  };
-  std::unique_ptr<SaslExchange>& exchange = client.login.sasl;
-  if (!exchange) exchange = host.start_sasl();
-  if (!exchange) {
-    warn_of_failed_sasl(client, "java.security.auth.login.config is not set", service);
-    if (settings.audit) audit(&client, "login", Error::auth_failed);
-    return answer(Error::ok);  // ZooKeeper answers in this way when it has no JAAS file.
+  std::shared_ptr<SaslLogin>& sasl = client.login.sasl;
+  if (!sasl) sasl = std::make_shared<SaslLogin>();
+  if (sasl->has_stepped) {
+    sasl->has_stepped = false;
+    answer_sasl_step(client, header, std::exchange(sasl->step, {}), service);
+    return true;
   }
 
-  const auto step = exchange->step(wire::Reader(body).read<wire::Bytes>().value_or(""));
-  if (step.status == Status::more) return answer(Error::ok, step.token);
-  exchange.reset();
-  client.caller_slot = {};
-  const bool is_logged_in = step.status == Status::done && log_in_as(client.caller, {"sasl", step.name}, settings);
-  if (settings.audit) audit(&client, "login", is_logged_in ? Error::ok : Error::auth_failed);
-  // The Java client recognises the end of a Kerberos login by a null token.
-  if (is_logged_in) return answer(Error::ok, step.token.empty() ? wire::Bytes() : wire::Bytes(step.token));
-
-  warn_of_failed_sasl(client, step.problem, service);
-  client.delay_output(service.now.steady + failed_sasl_delay, ClientSession::Delay::fixed);
-  const bool is_required = std::ranges::count(settings.required_schemes, "sasl") > 0;
-  answer(is_required ? Error::session_closed_require_auth : Error::auth_failed);
+  sasl->has_stepped = true;
+  const std::string token(wire::Reader(body).read<wire::Bytes>().value_or(""));
+  client.await_job(replica::Resource::processor, [sasl, token, &host] {
+    if (!sasl->exchange) sasl->exchange = host.start_sasl();
+    if (!sasl->exchange) return;
+    sasl->step = sasl->exchange->step(token);
+    if (sasl->step->status != SaslExchange::Step::Status::more) sasl->exchange.reset();
+  });
+  return false;
 }
 
 std::string_view digest_user_safe_to_log(std::string_view id) {

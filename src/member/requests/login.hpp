@@ -3,6 +3,7 @@
 // The ways in which a client proves an identity: an auth packet, a SASL exchange, or a TLS certificate.
 
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -14,11 +15,18 @@ namespace rookery::member {
 
 class ClientSession;
 
+/// A SASL login that is under way. Its steps can take milliseconds, so they run in the background.
+struct SaslLogin {
+  std::unique_ptr<SaslExchange> exchange;  ///< Stays null if SASL is not configured.
+  bool has_stepped = false;                ///< A job has been started for the present request.
+  std::optional<SaslExchange::Step> step;  ///< That job's result, unless SASL is not configured.
+};
+
 /// The state of a client's logins. The identities that they have proved are in its state::Caller.
 struct Login {
-  std::string certified_subject;       ///< From the transport. It becomes an identity with the handshake.
-  std::unique_ptr<SaslExchange> sasl;  ///< Null unless a SASL login is under way.
-  bool has_token = false;              ///< The admin token counts as any login that the settings require.
+  std::string certified_subject;    ///< From the transport. It becomes an identity with the handshake.
+  std::shared_ptr<SaslLogin> sasl;  ///< Null unless a SASL login is under way.
+  bool has_token = false;           ///< The admin token counts as any login that the settings require.
 };
 
 /// Adds the subject of the client's certificate, if it has shown one. Returns false if the subject is too long.
@@ -26,7 +34,8 @@ bool log_in_with_certificate(ClientSession& client, const Settings& settings);
 
 /// A login that fails also ends the connection.
 void answer_auth(ClientSession& client, wire::RequestHeader header, std::string_view body, Service& service);
-void answer_sasl(ClientSession& client, wire::RequestHeader header, std::string_view body, Service& service,
+/// Returns false if the client has to await a job first. The request must then be passed again.
+bool answer_sasl(ClientSession& client, wire::RequestHeader header, std::string_view body, Service& service,
                  Host& host);
 
 /// Returns the user name in a digest id. It is empty for credentials without a colon, which may be all password.

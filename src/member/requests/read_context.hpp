@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
+#include <limits>
+#include <optional>
 #include <string_view>
 
 #include "base/result.hpp"
@@ -8,14 +11,40 @@
 
 namespace rookery::member {
 
+/// How far the handler of a sliced read has come. The tree does not change until the read is done, so its iterators
+/// stay valid.
+struct ReadProgress {
+  /// A handler that has used this up sets `is_paused` and returns `ok`. It is then called again with the same request.
+  /// The unit is that of the costs: bytes of the reply, or bytes that are looked through.
+  std::size_t bytes_left = std::numeric_limits<std::size_t>::max();
+  bool is_paused = false;
+
+  std::optional<state::Children::const_iterator> next_child;
+  std::optional<state::Tree::NodesById::const_iterator> next_ephemeral;
+  std::int32_t ephemerals = 0;
+  std::optional<wire::Reader> next_part;
+  std::size_t start = 0;  ///< Where the list of ephemerals, or the present part of a multi_read, starts in the reply.
+
+  void spend(std::size_t bytes) { bytes_left -= std::min(bytes, bytes_left); }
+};
+
+/// A large value that a handler has left out of its reply, so that the output can refer to it instead of copying it.
+struct LeftOut {
+  std::size_t least_bytes = std::numeric_limits<std::size_t>::max();  ///< Smaller values are copied.
+  const state::Value* value = nullptr;
+  std::size_t offset = 0;  ///< Where the value's bytes belong in the buffer.
+};
+
 /// What the handler of a read works with. A handler either appends the body of the reply to `out` and returns `ok`, or
 /// returns an error, in which case anything that it has appended is discarded.
 struct ReadContext {
   Service& service;
   watch::Watcher& watcher;
+  Buffer& out;
+  ReadProgress& progress;
+  LeftOut& left_out;
   /// False for the parts of a multi_read, whose watch flags ZooKeeper ignores.
   bool sets_watches = true;
-  Buffer& out = watcher.output.frame_buffer();
 
   /// The node at `path`, provided that its ACL gives the client one of `permissions`.
   Result<const state::Node*> find_permitted(std::string_view path, std::int32_t permissions = permission::read) const {
@@ -36,6 +65,7 @@ struct ReadContext {
 struct CostContext {
   const state::Tree& tree;
   const state::Caller& caller;
+  const watch::SharedValues* shared_values = nullptr;  ///< If given, a value that is among these costs nothing.
 };
 
 /// The size of the names of a node's children in a reply, each with its length.

@@ -25,6 +25,8 @@ std::size_t cost_of(const CostContext& context, OpCode op, wire::Reader& body);
 
 /// Enough for a reply's header and a Stat.
 constexpr std::size_t small_reply_bytes = 128;
+/// Building the path of an ephemeral node takes about as long as copying this many more bytes of names.
+constexpr std::size_t ephemeral_bytes = 32;
 
 template <class Body>
 std::size_t small_reply(const CostContext& /*context*/, const Body& /*request*/) {
@@ -33,7 +35,9 @@ std::size_t small_reply(const CostContext& /*context*/, const Body& /*request*/)
 
 std::size_t data_reply(const CostContext& context, const wire::ReadRequest& request) {
   const Node* node = context.tree.find(request.path);
-  return small_reply_bytes + (node != nullptr ? node->data.size() : 0);
+  if (node == nullptr || (context.shared_values != nullptr && context.shared_values->has(node->data)))
+    return small_reply_bytes;
+  return small_reply_bytes + node->data.size();
 }
 
 std::size_t children_reply(const CostContext& context, const wire::ReadRequest& request) {
@@ -47,7 +51,8 @@ std::size_t acl_reply(const CostContext& context, std::string_view path) {
 }
 
 std::size_t ephemerals_reply(const CostContext& context, std::string_view /*prefix*/) {
-  return small_reply_bytes * (1 + context.tree.ephemerals_of(context.caller.session).size());
+  const state::Tree::Ephemerals& nodes = context.tree.ephemerals_of(context.caller.session);
+  return small_reply_bytes + nodes.size() * ephemeral_bytes + nodes.path_bytes;
 }
 
 std::size_t identities_reply(const CostContext& context, wire::NoBody /*request*/) {
@@ -60,7 +65,7 @@ std::optional<std::size_t> cost_of_parts(const CostContext& context, std::string
   const bool is_well_formed = wire::for_each_part(request, [&](OpCode op, wire::Reader& body) {
     const wire::Operation& part = wire::describe(op);
     if (part.kind != wire::Kind::read || part.use == wire::Use::alone) return body.fail();
-    bytes += cost_of(context, op, body);
+    bytes += cost_of({context.tree, context.caller}, op, body);
   });
   return is_well_formed ? std::optional(bytes) : std::nullopt;
 }
@@ -106,7 +111,15 @@ Error get_data(const ReadContext& context, const wire::ReadRequest& request) {
   auto node = context.find_permitted(request.path);
   if (!node) return request.path == wire::extensions_path ? get_extensions(context) : node.error();
   if (const Error error = watch_if_asked(context, request, watch::kind::data); error != Error::ok) return error;
-  wire::write(context.out, wire::DataReply{(*node)->data.bytes(), (*node)->stat()});
+  const state::Value& data = (*node)->data;
+  if (data.size() < context.left_out.least_bytes) {
+    wire::write(context.out, wire::DataReply{data.bytes(), (*node)->stat()});
+    return Error::ok;
+  }
+  wire::write(context.out, static_cast<std::int32_t>(data.size()));
+  context.left_out.value = &data;
+  context.left_out.offset = context.out.size();
+  wire::write(context.out, (*node)->stat());
   return Error::ok;
 }
 
@@ -115,17 +128,28 @@ Result<const Node*> list_children(const ReadContext& context, const wire::ReadRe
   auto found = context.find_permitted(request.path);
   if (!found) return found;
   const Node& node = **found;
-  const std::size_t names_bytes = child_names_bytes(node);
-  if (names_bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
-  if (const Error error = watch_if_asked(context, request, watch::kind::children); error != Error::ok) return error;
-
-  // The reserve includes a Stat, so that appending one does not copy a long list.
-  context.out.reserve(names_bytes + small_reply_bytes);
-  char* next = context.out.extend(sizeof(std::int32_t) + names_bytes);
-  next = wire::fill(next, static_cast<std::int32_t>(node.child_count()));
-  if (node.family) {
-    for (const Node* child : node.family->children) next = wire::fill(next, child->name());
+  ReadProgress& progress = context.progress;
+  if (!progress.next_child) {
+    const std::size_t names_bytes = child_names_bytes(node);
+    if (names_bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
+    if (const Error error = watch_if_asked(context, request, watch::kind::children); error != Error::ok) return error;
+    // The reserve includes a Stat, so that appending one does not copy a long list.
+    context.out.reserve(names_bytes + small_reply_bytes);
+    wire::write(context.out, static_cast<std::int32_t>(node.child_count()));
+    if (!node.family) return found;
+    progress.next_child = node.family->children.begin();
   }
+
+  char* const start = context.out.reserve(0).data();
+  std::size_t written = 0;
+  const std::size_t enough = progress.bytes_left;
+  const auto end = node.family->children.cend();
+  auto child = *progress.next_child;
+  for (; child != end && written < enough; ++child) written = wire::fill(start + written, (*child)->name()) - start;
+  context.out.commit(written);
+  progress.spend(written);
+  progress.is_paused = child != end;
+  progress.next_child = progress.is_paused ? std::optional(child) : std::nullopt;
   return found;
 }
 
@@ -135,25 +159,44 @@ Error get_children(const ReadContext& context, const wire::ReadRequest& request)
 
 Error get_children2(const ReadContext& context, const wire::ReadRequest& request) {
   auto node = list_children(context, request);
-  if (node) wire::write(context.out, (*node)->stat());
+  if (node && !context.progress.is_paused) wire::write(context.out, (*node)->stat());
   return node.error();
 }
 
 /// Each part succeeds or fails on its own.
 Error multi_read(const ReadContext& context, wire::Raw request) {
-  const auto bytes = cost_of_parts({context.service.machine.tree(), context.watcher.caller}, request.bytes);
-  if (!bytes) return Error::marshalling_error;
-  if (*bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
-  context.out.reserve(*bytes);
-  const ReadContext part_context{.service = context.service, .watcher = context.watcher, .sets_watches = false};
-  wire::for_each_part(request.bytes, [&](OpCode op, wire::Reader& body) {
-    const std::size_t start = context.out.size();
-    wire::write(context.out, wire::MultiHeader{wire::describe(op).result_type, false, Error::ok});
-    const Error error = run(part_context, op, body);
-    if (error == Error::ok) return;
-    context.out.truncate(start);
+  ReadProgress& progress = context.progress;
+  if (!progress.next_part) {
+    const auto bytes = cost_of_parts({context.service.machine.tree(), context.watcher.caller}, request.bytes);
+    if (!bytes) return Error::marshalling_error;
+    if (*bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
+    context.out.reserve(*bytes + small_reply_bytes);
+    progress.next_part.emplace(request.bytes);
+  }
+
+  LeftOut nothing;
+  const ReadContext part_context{context.service, context.watcher, context.out, progress, nothing, false};
+  for (;;) {
+    wire::Reader body = *progress.next_part;
+    const auto part = body.read<wire::MultiHeader>();
+    if (part.done) break;
+    progress.is_paused = progress.bytes_left == 0;
+    if (progress.is_paused) return Error::ok;
+
+    const std::size_t size_before = context.out.size();
+    const bool is_resumed = progress.next_child.has_value();
+    if (!is_resumed) {
+      progress.start = size_before;
+      wire::write(context.out, wire::MultiHeader{wire::describe(part.op).result_type, false, Error::ok});
+    }
+    const Error error = run(part_context, part.op, body);
+    if (progress.is_paused) return Error::ok;
+    progress.spend(small_reply_bytes + context.out.size() - size_before);
+    progress.next_part = body;
+    if (error == Error::ok) continue;
+    context.out.truncate(progress.start);
     wire::write_error_part(context.out, error);
-  });
+  }
   wire::write(context.out, wire::end_of_multi);
   return Error::ok;
 }
@@ -192,16 +235,28 @@ bool selects_all_ephemerals(std::string_view prefix) {
 
 Error get_ephemerals(const ReadContext& context, std::string_view prefix) {
   if (selects_all_ephemerals(prefix)) prefix = "";
-  std::vector<std::string> paths;
-  std::size_t bytes = 0;
-  for (const auto& [id, node] : context.service.machine.tree().ephemerals_of(context.watcher.caller.session)) {
-    std::string path = node->path();
-    if (!path.starts_with(prefix)) continue;
-    bytes += wire::encoded_size(path);
-    if (bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
-    paths.push_back(std::move(path));
+  const state::Tree::Ephemerals& nodes = context.service.machine.tree().ephemerals_of(context.watcher.caller.session);
+  const std::size_t most_bytes = context.service.settings.max_reply_bytes;
+  ReadProgress& progress = context.progress;
+  Buffer& out = context.out;
+  if (!progress.next_ephemeral) {
+    out.reserve(std::min(most_bytes, nodes.path_bytes + nodes.size() * sizeof(std::int32_t)) + small_reply_bytes);
+    out.extend(sizeof progress.ephemerals);
+    progress.start = out.size();
+    progress.next_ephemeral = nodes.begin();
   }
-  wire::write(context.out, paths);
+
+  for (auto& next = *progress.next_ephemeral; next != nodes.end(); ++next) {
+    progress.is_paused = progress.bytes_left == 0;
+    if (progress.is_paused) return Error::ok;
+    const std::string path = next->second->path();
+    progress.spend(ephemeral_bytes + path.size());
+    if (!path.starts_with(prefix)) continue;
+    if (out.size() - progress.start + wire::encoded_size(path) > most_bytes) return Error::reply_refused;
+    wire::write(out, path);
+    ++progress.ephemerals;
+  }
+  wire::store(out.data() + progress.start - sizeof progress.ephemerals, progress.ephemerals);
   return Error::ok;
 }
 
@@ -280,27 +335,75 @@ std::size_t cost_of(const CostContext& context, OpCode op, wire::Reader& body) {
 }  // namespace
 }  // namespace reads
 
-void answer_read(Service& service, ClientSession& client, wire::RequestHeader header, std::string_view body) {
-  Buffer& out = client.output.frame_buffer();
-  const std::size_t start = client.output.begin_frame();
-  const std::int32_t xid = header.op == wire::OpCode::ping ? wire::xid::ping : header.xid;
-  wire::write(out, wire::ReplyHeader{xid, service.machine.last_zxid()});
-  const std::size_t error_offset = out.size() - sizeof(Error);  // The error is the last field of the header.
+namespace {
 
-  wire::Reader reader(body);
-  const Error error = reads::run({service, client}, header.op, reader);
-  if (error != Error::ok) {
-    out.truncate(error_offset);
-    const BoundReply reply = reply_at_bound(service, client, header.op, error).value_or(BoundReply{error});
-    wire::write(out, reply.error, wire::Raw{reply.body});
-  }
-  client.output.end_frame(start);
+/// A reply of this size is sent in several writes anyway, so referring to its value costs no more than a copy would.
+constexpr std::size_t usually_shared_bytes = 32 * limits::kib;
+
+/// Writes the reply's header, and returns the offset of its last field, the error.
+std::size_t begin_reply(const Service& service, wire::RequestHeader header, Buffer& out) {
+  const std::int32_t xid = header.op == wire::OpCode::ping ? wire::xid::ping : header.xid;
+  wire::write(out, wire::ReplyHeader{xid, service.visible_zxid()});
+  return out.size() - sizeof(Error);
 }
 
-std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, wire::OpCode op,
-                          std::string_view body) {
+void fail_reply(Service& service, const ClientSession& client, wire::OpCode op, Error error, Buffer& out,
+                std::size_t error_offset) {
+  out.truncate(error_offset);
+  const BoundReply reply = reply_at_bound(service, client, op, error).value_or(BoundReply{error});
+  wire::write(out, reply.error, wire::Raw{reply.body});
+}
+
+}  // namespace
+
+void answer_read(Service& service, ClientSession& client, wire::RequestHeader header, std::string_view body,
+                 bool is_short_of_room) {
+  Buffer& out = client.output.frame_buffer();
+  const std::size_t start = client.output.begin_frame();
+  const std::size_t error_offset = begin_reply(service, header, out);
+
   wire::Reader reader(body);
-  return reads::cost_of({service.machine.tree(), watcher.caller}, op, reader);
+  ReadProgress progress;
+  LeftOut left_out{is_short_of_room ? state::Value::least_shared_bytes : usually_shared_bytes};
+  const Error error = reads::run({service, client, out, progress, left_out}, header.op, reader);
+  if (error != Error::ok) fail_reply(service, client, header.op, error, out, error_offset);
+  if (left_out.value == nullptr) return client.output.end_frame(start);
+  client.output.end_frame(start, left_out.offset, service.shared_values.share(*left_out.value, client.address));
+}
+
+LongRead::LongRead(const Service& service, wire::RequestHeader header, std::string_view body,
+                   std::size_t expected_bytes)
+    : op_(header.op), body_(body), expected_bytes_(expected_bytes) {
+  wire::begin_frame(frame_);
+  error_offset_ = begin_reply(service, header, frame_);
+}
+
+bool LongRead::resume(Service& service, ClientSession& client) {
+  constexpr std::size_t slice_bytes = 64 * limits::kib;
+  progress_.bytes_left = slice_bytes;
+  progress_.is_paused = false;
+  wire::Reader reader(body_);
+  LeftOut nothing;
+  const Error error = reads::run({service, client, frame_, progress_, nothing}, op_, reader);
+  if (progress_.is_paused) return false;
+
+  if (error != Error::ok) fail_reply(service, client, op_, error, frame_, error_offset_);
+  wire::end_frame(frame_, 0);
+  if (frame_.size() < limits::long_read_bytes) frame_.shrink();
+  client.output.append_frame(std::move(frame_));
+  return true;
+}
+
+std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, wire::OpCode op, std::string_view body,
+                          const watch::SharedValues* shared_values) {
+  wire::Reader reader(body);
+  return reads::cost_of({service.machine.tree(), watcher.caller, shared_values}, op, reader);
+}
+
+bool must_await_transaction(const Service& service, wire::OpCode op, std::string_view body) {
+  if (!service.is_mid_transaction() || op == wire::OpCode::ping) return false;
+  return !wire::describe(op).reads_one_node ||
+         service.machine.tree().has_changed_since(wire::path_of(op, body), service.visible_zxid());
 }
 
 bool starts_ahead(const Service& service, std::string_view body) {

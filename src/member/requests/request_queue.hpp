@@ -38,7 +38,11 @@ class RequestQueue {
   }
 
   void push_read(wire::RequestHeader header, std::string_view body, std::size_t reply_bytes, Instant arrived) {
-    push({false, header, static_cast<std::uint32_t>(reply_bytes + body.size()), nanoseconds_of(arrived), {}, body});
+    // The minimum limits how many reads can be queued, in case their nodes grow before the reads run.
+    constexpr std::size_t least_reply_bytes = 256;
+    const std::size_t promised = std::max(reply_bytes, least_reply_bytes) + body.size();
+    promised_read_bytes_ += promised;
+    push({false, header, static_cast<std::uint32_t>(promised), nanoseconds_of(arrived), {}, body});
   }
 
   /// Removes the first request, which must be the write that was given `ticket`.
@@ -52,13 +56,17 @@ class RequestQueue {
   bool starts_with_read() const { return !empty() && !wire::Reader(requests_.view()).read<bool>(); }
   Request pop_read() {
     ROOKERY_CHECK(starts_with_read());
-    return pop();
+    const Request read = pop();
+    promised_read_bytes_ -= read.promised_bytes;
+    return read;
   }
+  Request front() const { return wire::Reader(requests_.view()).read<Request>(); }
 
   /// Drops the requests of a client that has gone. Its writes stay in flight until `end_write` is called for each.
   void drop_requests() {
     requests_ = Buffer();
     promised_bytes_ = 0;
+    promised_read_bytes_ = 0;
   }
   void end_write() {
     ROOKERY_CHECK(writes_in_flight_ > 0);
@@ -74,7 +82,8 @@ class RequestQueue {
   std::size_t largest_write() const { return largest_write_; }
 
   std::size_t size_bytes() const { return requests_.size(); }
-  std::size_t held_bytes() const { return requests_.capacity(); }
+  /// Includes the replies to the queued reads, since those may have to be made whether or not there is room.
+  std::size_t held_bytes() const { return requests_.capacity() + promised_read_bytes_; }
   void free_if_idle() {
     if (requests_.empty()) requests_.shrink();
   }
@@ -99,6 +108,7 @@ class RequestQueue {
   Buffer requests_;
   std::size_t writes_in_flight_ = 0;
   std::size_t promised_bytes_ = 0;
+  std::size_t promised_read_bytes_ = 0;
   std::size_t largest_write_ = 0;
 };
 

@@ -16,7 +16,7 @@ Stat Applier::apply(const mutation::Create& create) {
   const Stat stat = node.stat();
   changes_.list.push_back({ChangeType::added, create.path, stat, create.data, node.acl, create.parent->acl});
   if (is_usage_node(node, create.path)) apply(mutation::RecountQuota{&node, create.path});
-  charge(quota, growth_of_create(create.data));
+  charge(quota, create.path, growth_of_create(create.data));
   return stat;
 }
 
@@ -28,16 +28,16 @@ void Applier::apply(const mutation::Remove& remove) {
   changes_.list.push_back({ChangeType::removed, path, {.czxid = node.czxid}, std::nullopt, node.acl, node.parent->acl});
   tree_.remove(node, path, stamp_.zxid);
   // The quota is looked up last, because the removed node may have been one of the quota's own two nodes.
-  charge(Quota(tree_, path), growth);
+  charge(Quota(tree_, path), path, growth);
 }
 
 Stat Applier::apply(const mutation::SetData& set) {
   Node& node = *set.node;
   const Growth growth = growth_of_set_data(node, set.data);
-  tree_.set_data(node, set.data, set.new_version, stamp_);
+  tree_.set_data(node, set.path.size(), set.data, set.new_version, stamp_);
   const Stat stat = node.stat();
   changes_.list.push_back({ChangeType::data_changed, set.path, stat, set.data, node.acl});
-  charge(Quota(tree_, set.path), growth);
+  charge(Quota(tree_, set.path), set.path, growth);
   return stat;
 }
 
@@ -53,7 +53,7 @@ Stat Applier::apply(const mutation::SetAcl& set) {
 void Applier::apply(const mutation::SetConfig& set) {
   Node* config = tree_.find(config_path);
   ROOKERY_CHECK(config != nullptr);
-  tree_.set_data(*config, set.data, any_version, stamp_);
+  tree_.set_data(*config, config_path.size(), set.data, any_version, stamp_);
   changes_.list.push_back({ChangeType::data_changed, config_path, config->stat(), config->data.bytes(), config->acl});
 }
 
@@ -61,7 +61,7 @@ void Applier::apply(const mutation::SetChildCounters& set) { tree_.set_child_cou
 
 void Applier::apply(const mutation::RecountQuota& recount) {
   ROOKERY_CHECK(is_usage_node(*recount.usage, recount.path));
-  tree_.rewrite_data(*recount.usage, usage_text(count_usage(tree_, recount.path)));
+  tree_.rewrite_data(*recount.usage, recount.path.size(), usage_text(count_usage(tree_, recount.path)));
 }
 
 void Applier::begin() {
@@ -69,13 +69,14 @@ void Applier::begin() {
   tree_.begin();
 }
 
-void Applier::rollback() {
-  tree_.rollback();
-  changes_.clear();
+bool Applier::rollback(Slice& slice) {
+  changes_.list.clear();
+  return tree_.rollback(slice);
 }
 
-void Applier::charge(const Quota& quota, Growth growth) {
-  if (Node* usage = quota.usage_node()) tree_.rewrite_data(*usage, usage_text(quota.usage_after(growth)));
+/// The usage node lies at most a few levels deeper than the node at `path`, so that path stands in for its own.
+void Applier::charge(const Quota& quota, std::string_view path, Growth growth) {
+  if (Node* usage = quota.usage_node()) tree_.rewrite_data(*usage, path.size(), usage_text(quota.usage_after(growth)));
 }
 
 }  // namespace rookery::state

@@ -29,15 +29,16 @@ class Applier {
 
   /// Starts a multi, which `commit` or `rollback` must end. No mutation may have been applied before this call.
   void begin();
-  void commit() { tree_.commit(); }
+  /// This and `rollback` stop when the slice is over, and must be called again until they return true.
+  bool commit(Slice& slice) { return tree_.commit(slice); }
   /// Undoes every mutation since `begin`, and drops their Changes.
-  void rollback();
+  bool rollback(Slice& slice);
 
   /// Keeps a path that is in no request, such as that of a sequential node, alive for as long as the Changes.
   std::string_view keep(std::string path) { return changes_.owned_paths.emplace_front(std::move(path)); }
 
  private:
-  void charge(const Quota& quota, Growth growth);
+  void charge(const Quota& quota, std::string_view path, Growth growth);
 
   Tree& tree_;
   Stamp stamp_;

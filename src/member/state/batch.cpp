@@ -1,12 +1,65 @@
 #include "member/state/batch.hpp"
 
 #include <fmt/core.h>
+#include <google/protobuf/io/coded_stream.h>
+#include <google/protobuf/wire_format_lite.h>
 
+#include <array>
+
+#include "base/limits.hpp"
 #include "member/state/legacy.hpp"
 #include "member/state/state.pb.h"
 
 namespace rookery::state {
 namespace {
+
+using google::protobuf::internal::WireFormatLite;
+
+constexpr std::uint32_t commands_tag =
+    WireFormatLite::MakeTag(pb::Batch::kCommandsFieldNumber, WireFormatLite::WIRETYPE_LENGTH_DELIMITED);
+/// The field's tag takes one byte. Its length is not known in advance, so it is padded to five, which protobuf allows.
+constexpr std::size_t commands_start = 6;
+/// A payload above this size is given away with its spare capacity, instead of being copied.
+constexpr std::size_t most_copied_bytes = 2 * limits::batch_bytes;
+
+void fill_commands_header(std::string& payload) {
+  payload[0] = static_cast<char>(commands_tag);
+  std::size_t length = payload.size() - commands_start;
+  for (std::size_t at = 1; at < commands_start; ++at, length >>= 7)
+    payload[at] = static_cast<char>((length & 0x7f) | (at + 1 < commands_start ? 0x80 : 0));
+}
+
+/// Parses all fields of `payload` but the commands, which the parser would copy. Returns the commands.
+std::string_view parse_around_commands(pb::Batch& batch, std::string_view payload) {
+  const auto open = [](std::string_view bytes) {
+    return google::protobuf::io::CodedInputStream(reinterpret_cast<const std::uint8_t*>(bytes.data()),
+                                                  static_cast<int>(bytes.size()));
+  };
+  const auto merge = [&](std::string_view fields) {
+    auto stream = open(fields);
+    const bool is_parsed = batch.MergeFromCodedStream(&stream);
+    ROOKERY_CHECK(is_parsed);
+  };
+
+  auto stream = open(payload);
+  for (std::size_t start = 0; start < payload.size(); start = stream.CurrentPosition()) {
+    const std::uint32_t tag = stream.ReadTag();
+    if (tag != commands_tag) {
+      const bool is_skipped = WireFormatLite::SkipField(&stream, tag);
+      ROOKERY_CHECK(is_skipped);
+      continue;
+    }
+    std::uint32_t size = 0;
+    const bool has_size = stream.ReadVarint32(&size);
+    const std::string_view rest = payload.substr(stream.CurrentPosition());
+    ROOKERY_CHECK(has_size && size <= rest.size());
+    merge(payload.substr(0, start));
+    merge(rest.substr(size));
+    return rest.substr(0, size);
+  }
+  merge(payload);
+  return {};
+}
 
 void set_header(pb::Batch& batch, BatchId id, wire::BehaviourVersion behaviour) {
   batch.set_behaviour(behaviour);
@@ -69,7 +122,7 @@ void set_time(std::string& payload, std::int64_t unix_ms) {
   time.AppendToString(&payload);
 }
 
-BatchBuilder::BatchBuilder(const Rules& rules) : batch_(std::make_unique<pb::Batch>()) {
+BatchBuilder::BatchBuilder(const Rules& rules) : batch_(std::make_unique<pb::Batch>()), payload_(commands_start, 0) {
   pb::Batch::Rules& stored = *batch_->mutable_rules();
   stored.set_extended_types(rules.extended_types);
   stored.set_enforce_quota(rules.enforce_quota);
@@ -94,23 +147,32 @@ std::int32_t BatchBuilder::add_caller(const Caller& caller) {
 
 void BatchBuilder::add_czxid_prefix(Zxid czxid) {
   const std::string body = wire::encode(czxid);
-  wire::write(commands_, Command{.op = legacy::czxid_prefix, .body = body});
+  append({.op = legacy::czxid_prefix, .body = body});
+}
+
+void BatchBuilder::append(const Command& command) {
+  // A large command comes with room for the rest of its batch, so that it does not have to be moved later.
+  if (command.body.size() > limits::batch_bytes) payload_.reserve(command.body.size() + most_copied_bytes);
+  std::array<char, 3 * sizeof(std::int32_t)> header{};
+  wire::fill(header.data(), command.caller, command.op, static_cast<std::int32_t>(command.body.size()));
+  payload_.append(header.data(), header.size()).append(command.body);
 }
 
 std::string BatchBuilder::finish(BatchId id, std::int64_t unix_ms) {
   set_header(*batch_, id, behaviour_);
   batch_->set_unix_ms(unix_ms);
-  batch_->mutable_commands()->assign(commands_.view());
-  std::string payload = batch_->SerializeAsString();
+  fill_commands_header(payload_);
+  batch_->AppendToString(&payload_);
+  std::string payload = payload_.size() > most_copied_bytes ? std::exchange(payload_, {}) : payload_;
+  payload_.resize(commands_start);
   behaviour_ = 1;
   batch_->clear_callers();
-  commands_.clear();
   return payload;
 }
 
-Batch::Batch(const LogEntry& entry) : term(entry.term) {
+Batch::Batch(const LogEntry& entry) : term(entry.term), payload_(entry.payload) {
   pb::Batch batch;
-  ROOKERY_CHECK(batch.ParseFromString(*entry.payload));
+  unread_ = wire::Reader(parse_around_commands(batch, *payload_));
   if (batch.behaviour() > wire::latest_behaviour) {
     throw Failure(fmt::format("the log needs behaviour version {}, and this release knows {}: run a newer Rookery",
                               batch.behaviour(), wire::latest_behaviour));
@@ -132,8 +194,6 @@ Batch::Batch(const LogEntry& entry) : term(entry.term) {
     for (const auto& identity : caller.identities())
       callers_.back().identities.push_back({identity.scheme(), identity.id()});
   }
-  commands_ = std::move(*batch.mutable_commands());
-  unread_ = wire::Reader(commands_);
 }
 
 Command Batch::next() {

@@ -83,7 +83,7 @@ class BatchBuilder {
   void add(const Command& command, wire::BehaviourVersion behaviour = 1) {
     behaviour_ = std::max(behaviour_, behaviour);
     if (command.czxid_prefix) add_czxid_prefix(*command.czxid_prefix);
-    wire::write(commands_, command);
+    append(command);
   }
 
   /// Returns the payload of the entry, and starts the next batch.
@@ -91,9 +91,12 @@ class BatchBuilder {
 
  private:
   void add_czxid_prefix(Zxid czxid);
+  void append(const Command& command);
 
   std::unique_ptr<pb::Batch> batch_;
-  Buffer commands_;
+  /// The payload so far. It starts with the field `commands`, and `finish` appends the other fields. So a large command
+  /// is copied only once.
+  std::string payload_;
   wire::BehaviourVersion behaviour_ = 1;
 };
 
@@ -125,7 +128,7 @@ class Batch {
 
  private:
   std::vector<Caller> callers_;
-  std::string commands_;
+  std::shared_ptr<const std::string> payload_;  ///< The commands are read where they lie in here.
   wire::Reader unread_{""};
 };
 

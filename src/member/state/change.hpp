@@ -27,10 +27,11 @@ struct Changes {
   std::vector<Change> list;
   std::forward_list<std::string> owned_paths;  ///< Storage for the paths in `list` that are not part of a request.
 
+  /// Whether a very large transaction has left memory that should not be kept, and that is slow to free.
+  bool is_large() const { return list.capacity() > 1 << 14; }
+
   void clear() {
-    // One very large transaction must not hold on to its memory for ever.
-    constexpr std::size_t largest_capacity_kept = 1 << 14;
-    if (list.capacity() > largest_capacity_kept) list = std::vector<Change>();
+    if (is_large()) list = std::vector<Change>();
     list.clear();
     owned_paths.clear();
   }

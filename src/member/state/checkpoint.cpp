@@ -36,14 +36,18 @@ CheckpointWriter::CheckpointWriter(Machine& machine, RecordSet& records)
   save_acls();
   save_sessions();
   Tree& tree = machine.tree_;
-  for (const std::uint64_t id : tree.dirty().freeze(tree.last_id(), [this](const Node& node) { save(node); })) {
-    records.erase(Table::nodes, id);
-  }
+  erased_ = tree.dirty().freeze(tree.last_id(), [this](const Node& node) { save(node); });
+  // Growing the list later would copy it, in one long step.
+  records.records().reserve(records.records().size() + erased_.size() + tree.dirty().frozen_count());
 }
 
 CheckpointWriter::~CheckpointWriter() = default;
 
 bool CheckpointWriter::gather(std::size_t bytes) {
+  for (std::size_t done = 0; !erased_.empty(); erased_.pop_back(), done += sizeof(std::uint64_t)) {
+    if (done >= bytes) return false;
+    records_.erase(Table::nodes, erased_.back());
+  }
   for (const std::size_t enough = records_.bytes() + bytes; records_.bytes() < enough;) {
     const bool has_saved = machine_.tree_.dirty().save_next();
     if (!has_saved) return true;

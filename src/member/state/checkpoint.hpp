@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/durable.hpp"
 #include "member/state/machine.hpp"
@@ -39,6 +40,7 @@ class CheckpointWriter {
 
   Machine& machine_;
   RecordSet& records_;
+  std::vector<std::uint64_t> erased_;  ///< The deleted nodes whose records have yet to be erased.
   std::unique_ptr<pb::NodeRecord> scratch_;
 };
 

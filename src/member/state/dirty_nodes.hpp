@@ -54,6 +54,9 @@ class DirtyNodes {
     return std::exchange(erased_, {});
   }
 
+  /// At most this many nodes are passed to `save`.
+  std::size_t frozen_count() const { return frozen_.size(); }
+
   /// Saves the next frozen node, unless that has been saved already. Returns false if no frozen node was left.
   bool save_next() {
     if (next_ == frozen_.size()) {

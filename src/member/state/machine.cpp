@@ -8,7 +8,6 @@
 #include "member/state/legacy.hpp"
 #include "member/state/reconfig.hpp"
 #include "member/state/state.pb.h"
-#include "member/state/transaction.hpp"
 
 namespace rookery::state {
 
@@ -28,24 +27,61 @@ const Session* Machine::find_session(SessionId id) const {
 }
 
 Outcome Machine::execute(const Batch& batch, const Command& command, Buffer& reply) {
+  Slice slice = Slice::endless();
+  const std::optional<Outcome> outcome = start(batch, command, reply, slice);
+  ROOKERY_CHECK(outcome.has_value());
+  return *outcome;
+}
+
+std::optional<Outcome> Machine::start(const Batch& batch, const Command& command, Buffer& reply, Slice& slice) {
+  ROOKERY_CHECK(std::holds_alternative<std::monostate>(unfinished_));
   changes_.clear();
   tree_.acls().sweep();
-  if (command.caller != Command::no_caller) return execute_request(batch, command, reply);
+  const Started started = dispatch(batch, command, reply, slice);
+  return started ? started : resume(batch, command, reply, slice);
+}
+
+std::optional<Outcome> Machine::resume(const Batch& batch, const Command& command, Buffer& reply, Slice& slice) {
+  Outcome outcome;
+  bool is_finished = false;
+  if (auto* parts = std::get_if<Multi>(&unfinished_)) {
+    Applier applier(tree_, {last_zxid_, batch.unix_ms}, changes_);
+    is_finished = parts->resume({tree_, tree_.acls(), batch.behaviour, batch.rules, batch.caller_of(command), applier},
+                                reply, slice);
+  } else if (const auto* end = std::get_if<EndOfSession>(&unfinished_)) {
+    is_finished = end_session(batch, end->session, slice);
+    outcome = {Error::ok, Outcome::Effect::ended, end->session};
+  } else {
+    is_finished = end_timeline(batch, std::get<EndOfTimeline>(unfinished_), slice);
+    outcome = {Error::ok, Outcome::Effect::new_timeline};
+  }
+  if (!is_finished) return std::nullopt;
+  unfinished_.emplace<std::monostate>();
+  return outcome;
+}
+
+std::optional<Changes> Machine::take_large_changes() {
+  if (!changes_.is_large()) return std::nullopt;
+  return std::exchange(changes_, {});
+}
+
+Machine::Started Machine::dispatch(const Batch& batch, const Command& command, Buffer& reply, Slice& slice) {
+  if (command.caller != Command::no_caller) return execute_request(batch, command, reply, slice);
   if (command.op == command::open_session) return open_session(batch, command.body);
   if (command.op == command::attach_session) return attach_session(command.body);
   if (command.op == command::expire_session) return expire_session(batch, command.body);
   if (command.op == command::found) return found(batch, command.body);
   if (command.op == OpCode::reconfig) return reconfig(batch, command, reply);
   ROOKERY_CHECK(command.op == command::reap);
-  reap(batch, command.body);
-  return {};
+  reap(batch, command.body, slice);
+  return Outcome{};
 }
 
-Outcome Machine::execute_request(const Batch& batch, const Command& command, Buffer& reply) {
+Machine::Started Machine::execute_request(const Batch& batch, const Command& command, Buffer& reply, Slice& slice) {
   const Caller& caller = batch.caller_of(command);
   const Session* session = find_session(caller.session);
-  if (session == nullptr) return {Error::session_expired};
-  if (session->attach != caller.attach) return {Error::session_moved};
+  if (session == nullptr) return Outcome{Error::session_expired};
+  if (session->attach != caller.attach) return Outcome{Error::session_moved};
 
   wire::Reader body(command.body);
   switch (command.op) {
@@ -56,34 +92,35 @@ Outcome Machine::execute_request(const Batch& batch, const Command& command, Buf
     case OpCode::reconfig:
       return reconfig(batch, command, reply);
     default:
-      return write(batch, command, reply);
+      return write(batch, command, reply, slice);
   }
 }
 
-Outcome Machine::write(const Batch& batch, const Command& command, Buffer& reply) {
+Outcome Machine::write(const Batch& batch, const Command& command, Buffer& reply, Slice& slice) {
   // A write that fails uses up its zxid too, as in ZooKeeper.
   Applier applier(tree_, next_stamp(batch), changes_);
   if (command.czxid_prefix && legacy::violates_czxid_prefix(tree_, command)) return {Error::bad_version};
   const WriteContext context{tree_, tree_.acls(), batch.behaviour, batch.rules, batch.caller_of(command), applier};
   wire::Reader body(command.body);
-  return {run_write(context, command.op, body, reply)};
+  return {run_write(context, command.op, body, reply, slice)};
 }
 
 /// A sync changes nothing. Once it is applied, so is every write that was committed before it.
-Outcome Machine::sync(const Batch& /*batch*/, const Caller& /*caller*/, std::string_view path, Buffer& reply) {
+Machine::Started Machine::sync(const Batch& /*batch*/, const Caller& /*caller*/, std::string_view path, Buffer& reply) {
   wire::write(reply, path);
-  return {};
+  return Outcome{};
 }
 
 /// The failure of a part is reported in the body of the reply, so the multi itself always succeeds.
-Outcome Machine::multi(const Batch& batch, const Caller& caller, wire::Raw request, Buffer& reply) {
-  Applier applier(tree_, next_stamp(batch), changes_);
-  run_multi({tree_, tree_.acls(), batch.behaviour, batch.rules, caller, applier}, request.bytes, reply);
-  return {};
+Machine::Started Machine::multi(const Batch& batch, const Caller& /*caller*/, wire::Raw request, Buffer& reply) {
+  next_stamp(batch);
+  unfinished_.emplace<Multi>(request.bytes, reply.size());
+  return std::nullopt;
 }
 
-Outcome Machine::close_session(const Batch& batch, const Caller& caller, wire::NoBody /*request*/, Buffer& /*reply*/) {
-  return end_session(batch, caller.session);
+Machine::Started Machine::close_session(const Batch& batch, const Caller& caller, wire::NoBody /*request*/,
+                                        Buffer& /*reply*/) {
+  return begin_to_end(batch, caller.session);
 }
 
 Outcome Machine::open_session(const Batch& batch, std::string_view body) {
@@ -112,44 +149,74 @@ Outcome Machine::attach_session(std::string_view body) {
   return {Error::ok, Outcome::Effect::attached, found->first};
 }
 
-Outcome Machine::expire_session(const Batch& batch, std::string_view body) {
+Machine::Started Machine::expire_session(const Batch& batch, std::string_view body) {
   const auto request = parse_own<pb::ExpireSession>(body);
   const SessionId id{request.session()};
   const Session* session = find_session(id);
-  if (session == nullptr || session->attach != request.attach() || batch.term != request.term()) return {};
-  return end_session(batch, id);
+  if (session == nullptr || session->attach != request.attach() || batch.term != request.term()) return Outcome{};
+  return begin_to_end(batch, id);
 }
 
-Outcome Machine::end_session(const Batch& batch, SessionId id) {
-  Applier applier(tree_, next_stamp(batch), changes_);
-  while (!tree_.ephemerals_of(id).empty()) applier.apply(mutation::Remove{tree_.ephemerals_of(id).begin()->second});
+Machine::Started Machine::begin_to_end(const Batch& batch, SessionId id) {
+  next_stamp(batch);
+  // Growing the list later would copy it, in one long step.
+  changes_.list.reserve(tree_.ephemerals_of(id).size());
+  unfinished_.emplace<EndOfSession>(EndOfSession{id});
+  return std::nullopt;
+}
+
+bool Machine::end_session(const Batch& batch, SessionId id, Slice& slice) {
+  Applier applier(tree_, {last_zxid_, batch.unix_ms}, changes_);
+  while (!tree_.ephemerals_of(id).empty()) {
+    if (slice.is_over()) return false;
+    Node* node = tree_.ephemerals_of(id).begin()->second;
+    slice.add_copy(node->data.size());
+    applier.apply(mutation::Remove{node});
+    slice.add_node(changes_.list.back().path.size());
+  }
   sessions_.erase(id);
   session_ids_.erase(id);
   changed_sessions_.insert(id);
-  return {Error::ok, Outcome::Effect::ended, id};
+  return true;
 }
 
-void Machine::reap(const Batch& batch, std::string_view body) {
+void Machine::reap(const Batch& batch, std::string_view body, Slice& slice) {
+  slice.add_node(body.size());
   // The node may have got a child or new data since the leader proposed this command.
   Node* node = tree_.find(parse_own<pb::Reap>(body).path());
   if (node == nullptr || !node->is_due_for_reaping(batch.unix_ms)) return;
   Applier(tree_, next_stamp(batch), changes_).apply(mutation::Remove{node});
 }
 
-Outcome Machine::found(const Batch& batch, std::string_view body) {
+Machine::Started Machine::found(const Batch& batch, std::string_view body) {
   const auto request = parse_own<pb::Found>(body);
   const std::uint64_t earlier = std::exchange(ensemble_, request.ensemble());
-  if (earlier == ensemble_) return {};
-  if (earlier != 0) {
-    // The data was restored or recovered, so clients may hold zxids of lost writes as fencing tokens. The zxid jumps
-    // ahead to a value that follows the clock, so that none of those zxids is used again.
-    constexpr std::int64_t zxids_per_millisecond = 64'000;
-    last_zxid_ = std::max(last_zxid_, Zxid{batch.unix_ms * zxids_per_millisecond});
-    while (!session_ids_.empty()) end_session(batch, *session_ids_.begin());
-  }
+  if (earlier == ensemble_) return Outcome{};
   Roster roster = parse_roster(request.roster()).value_or(Roster());
-  if (roster != roster_) set_roster(std::move(roster), next_stamp(batch));
-  return {Error::ok, earlier != 0 ? Outcome::Effect::new_timeline : Outcome::Effect::none};
+  if (earlier == 0) {
+    if (roster != roster_) set_roster(std::move(roster), next_stamp(batch));
+    return Outcome{};
+  }
+  // The data was restored or recovered, so clients may hold zxids of lost writes as fencing tokens. The zxid jumps
+  // ahead to a value that follows the clock, so that none of those zxids is used again.
+  constexpr std::int64_t zxids_per_millisecond = 64'000;
+  last_zxid_ = std::max(last_zxid_, Zxid{batch.unix_ms * zxids_per_millisecond});
+  unfinished_.emplace<EndOfTimeline>(EndOfTimeline{std::move(roster)});
+  return std::nullopt;
+}
+
+bool Machine::end_timeline(const Batch& batch, EndOfTimeline& end, Slice& slice) {
+  while (!session_ids_.empty()) {
+    if (slice.is_over()) return false;
+    slice.add(1);
+    const SessionId id = *session_ids_.begin();
+    if (end.ending != id) next_stamp(batch);  // Each session's end is a transaction of its own.
+    end.ending = id;
+    const bool has_ended = end_session(batch, id, slice);
+    if (!has_ended) return false;
+  }
+  if (end.roster != roster_) set_roster(std::move(end.roster), next_stamp(batch));
+  return true;
 }
 
 Outcome Machine::reconfig(const Batch& batch, const Command& command, Buffer& reply) {

@@ -5,14 +5,17 @@
 #include <absl/container/flat_hash_set.h>
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string>
+#include <variant>
 
 #include "base/buffer.hpp"
 #include "base/time.hpp"
 #include "member/state/batch.hpp"
 #include "member/state/change.hpp"
 #include "member/state/origins.hpp"
+#include "member/state/transaction.hpp"
 #include "member/state/tree.hpp"
 #include "wire/body.hpp"
 
@@ -51,8 +54,17 @@ class Machine {
   /// Appends the body of the reply, if there is one, to `reply`.
   Outcome execute(const Batch& batch, const Command& command, Buffer& reply);
 
+  /// The same in slices. A multi, or the end of a session with many ephemeral nodes, stops when the slice is over, and
+  /// returns nothing. The tree then shows a part of the transaction, and `resume` must be called with the same batch,
+  /// command and reply until it returns the outcome.
+  std::optional<Outcome> start(const Batch& batch, const Command& command, Buffer& reply, Slice& slice);
+  std::optional<Outcome> resume(const Batch& batch, const Command& command, Buffer& reply, Slice& slice);
+
   /// The changes that the last command made to the tree. They all have the zxid `last_zxid`.
   std::span<const Change> changes() const { return changes_.list; }
+
+  /// After a very large transaction, gives away the memory of its changes, so that another thread can free it.
+  std::optional<Changes> take_large_changes();
 
   void before_freeing(Tree::NodeVisit visit) { tree_.before_freeing(std::move(visit)); }
 
@@ -61,6 +73,8 @@ class Machine {
   const absl::flat_hash_map<SessionId, Session>& sessions() const { return sessions_; }
   const absl::btree_set<SessionId>& session_ids() const { return session_ids_; }
   const Session* find_session(SessionId id) const;
+  /// How many sessions the next checkpoint has to write.
+  std::size_t changed_session_count() const { return changed_sessions_.size(); }
   Origin origin_of(MemberId member) const { return origins_.of(member); }
   /// No member may propose a command that needs a higher behaviour version than this.
   wire::BehaviourVersion active_behaviour() const { return origins_.active_behaviour(roster_); }
@@ -77,24 +91,41 @@ class Machine {
   friend class CheckpointLoader;
   friend class CheckpointWriter;
 
+  /// A handler that returns nothing has put the rest of its work into `unfinished_`.
+  using Started = std::optional<Outcome>;
+
+  struct EndOfSession {
+    SessionId session;
+  };
+  /// The sessions of restored data all end before the roster of the new ensemble is set.
+  struct EndOfTimeline {
+    Roster roster;
+    std::optional<SessionId> ending;
+  };
+
+  Started dispatch(const Batch& batch, const Command& command, Buffer& reply, Slice& slice);
+
   // A client's requests.
-  Outcome execute_request(const Batch& batch, const Command& command, Buffer& reply);
-  Outcome write(const Batch& batch, const Command& command, Buffer& reply);
+  Started execute_request(const Batch& batch, const Command& command, Buffer& reply, Slice& slice);
+  Outcome write(const Batch& batch, const Command& command, Buffer& reply, Slice& slice);
   Outcome reconfig(const Batch& batch, const Command& command, Buffer& reply);
 
   // The handlers of the ROOKERY_COMMAND rows in wire/operations.def.
-  Outcome sync(const Batch& batch, const Caller& caller, std::string_view path, Buffer& reply);
-  Outcome multi(const Batch& batch, const Caller& caller, wire::Raw request, Buffer& reply);
-  Outcome close_session(const Batch& batch, const Caller& caller, wire::NoBody request, Buffer& reply);
+  Started sync(const Batch& batch, const Caller& caller, std::string_view path, Buffer& reply);
+  Started multi(const Batch& batch, const Caller& caller, wire::Raw request, Buffer& reply);
+  Started close_session(const Batch& batch, const Caller& caller, wire::NoBody request, Buffer& reply);
 
   // The server's own commands.
   Outcome open_session(const Batch& batch, std::string_view body);
   Outcome attach_session(std::string_view body);
-  Outcome expire_session(const Batch& batch, std::string_view body);
-  void reap(const Batch& batch, std::string_view body);
-  Outcome found(const Batch& batch, std::string_view body);
+  Started expire_session(const Batch& batch, std::string_view body);
+  void reap(const Batch& batch, std::string_view body, Slice& slice);
+  Started found(const Batch& batch, std::string_view body);
 
-  Outcome end_session(const Batch& batch, SessionId id);
+  Started begin_to_end(const Batch& batch, SessionId id);
+  /// These two return false if the slice is over first.
+  bool end_session(const Batch& batch, SessionId id, Slice& slice);
+  bool end_timeline(const Batch& batch, EndOfTimeline& end, Slice& slice);
   void set_roster(Roster roster, Stamp stamp);
   /// Uses up the next zxid.
   Stamp next_stamp(const Batch& batch);
@@ -111,6 +142,7 @@ class Machine {
   Zxid roster_version_{};
 
   Changes changes_;
+  std::variant<std::monostate, Multi, EndOfSession, EndOfTimeline> unfinished_;
 };
 
 }  // namespace rookery::state

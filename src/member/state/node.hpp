@@ -10,6 +10,7 @@
 #include <string>
 #include <string_view>
 
+#include "member/state/value.hpp"
 #include "rookery/types.hpp"
 #include "wire/jute.hpp"
 
@@ -17,32 +18,6 @@ namespace rookery::state {
 
 struct SharedAcl;
 struct Node;
-
-/// A node's data, which may be null. One allocation holds the length and then the bytes, as on the wire, so the Value
-/// itself is only a pointer.
-class Value {
- public:
-  Value() = default;
-  explicit Value(wire::Bytes bytes) { assign(bytes); }
-
-  void assign(wire::Bytes bytes) {
-    if (!bytes) return encoded_.reset();
-    if (!encoded_ || size() != bytes->size())
-      encoded_ = std::make_unique_for_overwrite<char[]>(wire::encoded_size(*bytes));
-    wire::fill(encoded_.get(), *bytes);
-  }
-
-  std::size_t size() const { return encoded_ ? wire::load<std::uint32_t>(encoded_.get()) : 0; }
-  wire::Bytes bytes() const {
-    if (!encoded_) return std::nullopt;
-    return std::string_view(encoded_.get() + sizeof(std::uint32_t), size());
-  }
-  /// For prefetching.
-  const void* address() const { return encoded_.get(); }
-
- private:
-  std::unique_ptr<char[]> encoded_;
-};
 
 struct ByName {
   using is_transparent = void;
@@ -54,6 +29,8 @@ struct ByName {
     return name(left) < name(right);
   }
 };
+
+using Children = absl::btree_set<Node*, ByName>;
 
 /// The ten digits at the end of a sequential node's name, or an empty view if the name does not end in ten digits.
 /// Comparing two results as text orders them by number.
@@ -72,7 +49,7 @@ using Queue = absl::btree_set<const Node*, BySequence>;
 
 /// A node's children and the counters over them. Most nodes never have a child, so this is allocated only when needed.
 struct Family {
-  absl::btree_set<Node*, ByName> children;
+  Children children;
   std::int64_t created = 0;  ///< How many children were ever created, which is also the next sequence number.
   Zxid pzxid{};
 

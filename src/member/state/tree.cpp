@@ -75,18 +75,19 @@ void Tree::remove(Node& node, std::string_view path, Zxid zxid) {
   }
 }
 
-void Tree::set_data(Node& node, wire::Bytes data, std::int32_t version, Stamp stamp) {
-  rewrite_data(node, data);
+void Tree::set_data(Node& node, std::size_t path_size, wire::Bytes data, std::int32_t version, Stamp stamp) {
+  rewrite_data(node, path_size, data);
   node.version = version;
   node.mzxid = stamp.zxid;
   node.mtime = stamp.unix_ms;
 }
 
-void Tree::rewrite_data(Node& node, wire::Bytes data) {
+void Tree::rewrite_data(Node& node, std::size_t path_size, wire::Bytes data) {
   dirty_.before_change(node);
   const std::int64_t old_size = size_of(node.data);
   if (is_undoable_)
-    undo_log_.emplace_back(DataSet{&node, std::exchange(node.data, {}), node.mzxid, node.mtime, node.version});
+    undo_log_.emplace_back(
+        DataSet{&node, path_size, std::exchange(node.data, {}), node.mzxid, node.mtime, node.version});
   node.data.assign(data);
   if (size_of(node.data) != old_size) add_to_totals(node, 0, size_of(node.data) - old_size);
 }
@@ -111,21 +112,39 @@ void Tree::begin() {
   is_undoable_ = true;
 }
 
-void Tree::commit() {
+bool Tree::commit(Slice& slice) {
   ROOKERY_CHECK(is_undoable_);
-  for (auto& step : undo_log_) {
-    if (auto* removed = std::get_if<Removed>(&step)) free(std::move(removed->node));
+  // The nodes are freed in the order of their removal, so each node's parent is still there when the node is freed.
+  for (; committed_steps_ < undo_log_.size(); ++committed_steps_) {
+    if (slice.is_over()) return false;
+    auto& step = undo_log_[committed_steps_];
+    if (auto* removed = std::get_if<Removed>(&step)) {
+      slice.add_node(removed->path_size);
+      free(std::move(removed->node));
+    } else if (auto* set = std::get_if<DataSet>(&step)) {
+      slice.add_node(0);
+      set->data = {};
+    }
   }
   undo_log_.clear();
+  committed_steps_ = 0;
   is_undoable_ = false;
+  return true;
 }
 
-void Tree::rollback() {
-  ROOKERY_CHECK(is_undoable_);
+bool Tree::rollback(Slice& slice) {
+  ROOKERY_CHECK(is_undoable_ && committed_steps_ == 0);
   for (; !undo_log_.empty(); undo_log_.pop_back()) {
-    std::visit([this](auto& step) { undo(step); }, undo_log_.back());
+    if (slice.is_over()) return false;
+    std::visit(
+        [&](auto& step) {
+          slice.add_node(step.path_size);
+          undo(step);
+        },
+        undo_log_.back());
   }
   is_undoable_ = false;
+  return true;
 }
 
 void Tree::undo(Added& added) {
@@ -148,8 +167,24 @@ void Tree::undo(DataSet& set) {
   node.version = set.version;
 }
 
-const Tree::NodesById& Tree::ephemerals_of(SessionId session) const {
-  static const NodesById none;
+bool Tree::has_changed_since(std::string_view path, Zxid zxid) const {
+  // A quota's usage is rewritten without a new mzxid.
+  if (is_below(path, quota_root_path)) return true;
+  if (const Node* node = find(path)) return node->mzxid > zxid || node->pzxid() > zxid;
+  // If the node has been removed, that has changed the children of the nearest ancestor that is left.
+  const Node* ancestor = find("/");
+  for (std::size_t start = 1; start < path.size();) {
+    const std::size_t end = std::min(path.find('/', start), path.size());
+    const Node* child = ancestor->child(path.substr(start, end - start));
+    if (child == nullptr) break;
+    ancestor = child;
+    start = end + 1;
+  }
+  return ancestor->pzxid() > zxid;
+}
+
+const Tree::Ephemerals& Tree::ephemerals_of(SessionId session) const {
+  static const Ephemerals none;
   const auto found = ephemerals_.find(session);
   return found == ephemerals_.end() ? none : found->second;
 }
@@ -168,7 +203,9 @@ void Tree::attach(Node& node, std::size_t path_size) {
     if (node.parent->child_count() == many_children + 1) large_directories_.insert(node.parent);
   }
   if (node.kind == NodeKind::ephemeral) {
-    ephemerals_[node.owner()].emplace(node.id, &node);
+    Ephemerals& owned = ephemerals_[node.owner()];
+    owned.emplace(node.id, &node);
+    owned.path_bytes += path_size;
     ++ephemeral_count_;
   }
   if (is_reapable(node)) reapable_.emplace(node.id, &node);
@@ -186,6 +223,7 @@ Node::Owner Tree::unlink(Node& node, std::size_t path_size) {
   if (node.kind == NodeKind::ephemeral) {
     const auto owned = ephemerals_.find(node.owner());
     owned->second.erase(node.id);
+    owned->second.path_bytes -= path_size;
     if (owned->second.empty()) ephemerals_.erase(owned);
     --ephemeral_count_;
   }

@@ -20,6 +20,7 @@
 #include "member/state/node.hpp"
 #include "member/state/node_index.hpp"
 #include "member/state/quota_figures.hpp"
+#include "member/state/slice.hpp"
 
 namespace rookery::state {
 
@@ -43,6 +44,10 @@ struct Stamp {
 class Tree {
  public:
   using NodesById = absl::btree_map<std::uint64_t, Node*>;
+  /// The ephemeral nodes of one session.
+  struct Ephemerals : NodesById {
+    std::size_t path_bytes = 0;  ///< The sum of the lengths of their paths.
+  };
   using NodeVisit = std::function<void(const Node&)>;
 
   /// Makes a tree without any node, not even the root.
@@ -60,6 +65,9 @@ class Tree {
   void finish_restore(std::uint64_t last_id);
 
   Node* find(std::string_view path) const { return index_.find(path); }
+  /// Whether a transaction after `zxid` may have changed what a read of `path` returns: whether the node exists, its
+  /// data, or its list of children. The tree does not record when an ACL was set, so that is not covered.
+  bool has_changed_since(std::string_view path, Zxid zxid) const;
   void prefetch(std::span<const std::string_view> paths) const { index_.prefetch(paths); }
   /// Visits every node, in no particular order.
   void for_each(const NodeVisit& visit) const { index_.for_each(visit); }
@@ -70,8 +78,8 @@ class Tree {
   /// Calls `visit` for each deleted node just before the node is freed. The node's `path()` still works then.
   void before_freeing(NodeVisit visit) { before_freeing_ = std::move(visit); }
 
-  const NodesById& ephemerals_of(SessionId session) const;
-  const absl::flat_hash_map<SessionId, NodesById>& ephemerals() const { return ephemerals_; }
+  const Ephemerals& ephemerals_of(SessionId session) const;
+  const absl::flat_hash_map<SessionId, Ephemerals>& ephemerals() const { return ephemerals_; }
   /// All containers and all nodes with a time to live.
   const NodesById& reapable() const { return reapable_; }
   const absl::flat_hash_set<const Node*>& large_directories() const { return large_directories_; }
@@ -99,9 +107,9 @@ class Tree {
   /// The caller has set the node's name, kind, data and ACL. This sets the other fields.
   Node& add(Node& parent, Node::Owner node, std::string_view path, Stamp stamp);
   void remove(Node& node, std::string_view path, Zxid zxid);
-  void set_data(Node& node, wire::Bytes data, std::int32_t version, Stamp stamp);
+  void set_data(Node& node, std::size_t path_size, wire::Bytes data, std::int32_t version, Stamp stamp);
   /// Replaces the data and leaves the version, mzxid and mtime alone, as ZooKeeper does with a quota's usage.
-  void rewrite_data(Node& node, wire::Bytes data);
+  void rewrite_data(Node& node, std::size_t path_size, wire::Bytes data);
   /// This cannot be rolled back. After `begin` it must be the only change, and `commit` must follow.
   void set_acl(Node& node, SharedAcl& acl, std::int32_t aversion, Zxid zxid);
   /// This cannot be rolled back, and must not be called between `begin` and `commit`.
@@ -109,8 +117,9 @@ class Tree {
 
   /// Starts to record changes in the undo log, so that `rollback` can take them back.
   void begin();
-  void commit();
-  void rollback();
+  /// These two work off the undo log until the slice is over. They must be called again until they return true.
+  bool commit(Slice& slice);
+  bool rollback(Slice& slice);
 
   // The entries of the undo log. Each holds what is needed to take one change back.
   struct Added {
@@ -125,6 +134,7 @@ class Tree {
   };
   struct DataSet {
     Node* node;
+    std::size_t path_size;
     Value data;
     Zxid mzxid;
     std::int64_t mtime;
@@ -148,7 +158,7 @@ class Tree {
   std::deque<Node*> unindexed_;  ///< The tree also owns these restored nodes, which `finish_restore` will index.
   NodeVisit before_freeing_;
   DirtyNodes dirty_;
-  absl::flat_hash_map<SessionId, NodesById> ephemerals_;
+  absl::flat_hash_map<SessionId, Ephemerals> ephemerals_;
   NodesById reapable_;
   absl::flat_hash_set<const Node*> large_directories_;
   const Node* quota_root_ = nullptr;
@@ -156,6 +166,7 @@ class Tree {
 
   bool is_undoable_ = false;
   std::vector<std::variant<Added, Removed, DataSet>> undo_log_;
+  std::size_t committed_steps_ = 0;  ///< How far `commit` has come in the undo log.
 
   std::uint64_t last_id_ = 0;
   std::size_t node_count_ = 0;

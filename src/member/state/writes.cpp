@@ -220,22 +220,42 @@ bool is_valid_part(const wire::CreateRequest& request) {
   return request.mode >= CreateMode::persistent && request.mode <= CreateMode::container && !request.acl.is_null();
 }
 
+/// Checking and storing an ACL takes far longer than copying as many bytes of data.
+template <class Body>
+void add_work(Slice& slice, const Body& request) {
+  if constexpr (requires { request.create; }) {
+    add_work(slice, request.create);
+  } else {
+    slice.add_node(request.path.size());
+    if constexpr (requires { request.data; }) slice.add_copy(request.data.value_or("").size());
+    if constexpr (requires { request.acl; }) slice.add(request.acl.size() / 2);
+  }
+}
+
 }  // namespace
 }  // namespace writes
 
-Error run_write(const WriteContext& context, wire::OpCode op, wire::Reader& body, Buffer& reply) {
+Error run_write(const WriteContext& context, wire::OpCode op, wire::Reader& body, Buffer& reply, Slice& slice) {
+  const std::size_t dirty_bytes = context.tree.dirty().bytes();
+  slice.add_acl_check(context.caller.identities.size());
+  Error error = Error::ok;
   switch (op) {
 #define ROOKERY_WRITE(name, opcode, privilege, Body, handler, since, ...) \
   case wire::OpCode::name: {                                              \
     using namespace writes;                                               \
     const auto request = wire::read_body<Body>(body);                     \
     ROOKERY_CHECK(body.ok() && context.behaviour >= (since));             \
-    return writes::handler(context, request, reply);                      \
+    add_work(slice, request);                                             \
+    error = writes::handler(context, request, reply);                     \
+    break;                                                                \
   }
 #include "wire/operations.def"
     default:
       wire::wrong_kind(op);
   }
+  // Before a node changes, a checkpoint that is under way may have to copy its old data.
+  slice.add_copy(context.tree.dirty().bytes() - dirty_bytes);
+  return error;
 }
 
 void skip_write(wire::OpCode op, wire::Reader& body, bool is_in_multi) {

@@ -22,8 +22,9 @@ struct WriteContext {
 };
 
 /// Reads the well-formed body of the write `op` from `body`, and runs the write's handler. If the write fails, neither
-/// the nodes nor the reply have changed. Otherwise the body of the reply has been appended to `reply`.
-Error run_write(const WriteContext& context, wire::OpCode op, wire::Reader& body, Buffer& reply);
+/// the nodes nor the reply have changed. Otherwise the body of the reply has been appended to `reply`. The
+/// work is added to `slice`.
+Error run_write(const WriteContext& context, wire::OpCode op, wire::Reader& body, Buffer& reply, Slice& slice);
 
 /// Reads past the body of the write `op`, and fails `body` if it is malformed.
 void skip_write(wire::OpCode op, wire::Reader& body, bool is_in_multi);

@@ -25,10 +25,10 @@ std::size_t number_of(unsigned kinds) { return static_cast<std::size_t>(std::pop
 
 }  // namespace
 
-Table::Table(state::Machine& machine, Outbox& outbox, Allowance& allowance, HotPaths& hot_paths)
-    : outbox_(outbox), allowance_(allowance), hot_paths_(hot_paths), paths_(machine.tree()) {
+Table::Table(state::Machine& machine, EventSender& sender, Allowance& allowance, HotPaths& hot_paths)
+    : sender_(sender), allowance_(allowance), hot_paths_(hot_paths), paths_(machine.tree()) {
   machine.before_freeing([this](const state::Node& node) {
-    if (count_ > 0) paths_.detach(node);
+    if (!paths_.empty()) paths_.detach(node);
   });
 }
 
@@ -59,6 +59,7 @@ bool Table::add(Watcher& watcher, std::string_view path, Kinds kinds) {
 
   if (is_new && list.size() == HotPaths::popular_watchers) hot_paths_.add_popular(path);
   const auto added = static_cast<Kinds>(kinds & ~watch.kinds);
+  if ((added & kind::lasting) != 0) note_change(watcher, path, watch.kinds);
   if ((added & kind::recursive) != 0) recursive_.add(path);
   count_ += number_of(added);
   slot.count += number_of(added);
@@ -68,29 +69,60 @@ bool Table::add(Watcher& watcher, std::string_view path, Kinds kinds) {
   return true;
 }
 
-bool Table::has(const Watcher& watcher, std::string_view path, Kinds kinds) const {
-  return find(watcher, path, kinds).has_value();
+Kinds Table::kinds_of(const Watcher& watcher, std::string_view path) const {
+  const std::optional<Place> place = find(watcher, path, kind::any);
+  return place ? lists_[place->path].watches()[place->index].kinds : Kinds{0};
 }
 
 bool Table::remove(Watcher& watcher, std::string_view path, Kinds kinds) {
   const std::optional<Place> place = find(watcher, path, kinds);
   if (!place) return false;
+  const Kinds before = lists_[place->path].watches()[place->index].kinds;
+  if ((before & kinds & kind::lasting) != 0) note_change(watcher, path, before);
   remove_kinds(*place, path, kinds);
   drop_if_unwatched(place->path);
   return true;
 }
 
+/// Must be called before a persistent or recursive watch is added or removed. `kinds` are the watches until now.
+void Table::note_change(Watcher& watcher, std::string_view path, Kinds kinds) {
+  if (!watcher.output.is_behind()) return;
+  watcher.output.end_range();
+  if (!watcher.journal) watcher.journal = std::make_unique<WatchJournal>();
+  watcher.journal->note(path, kinds, watcher.output.last_range_number());
+}
+
 void Table::remove_all(Watcher& watcher) {
   const auto found = slot_by_watcher_.extract(&watcher);
   if (!found) return;
-  const Slot slot = std::exchange(slots_[found.mapped()], {});
-  free_slots_.push_back(found.mapped());
-  count_ -= slot.count;
-  allowance_.give_back(watcher, slot.bytes);
-  for (const auto& [path, index] : slot.places) {
-    if ((lists_[path].watches()[index].kinds & kind::recursive) != 0) recursive_.remove(paths_.text_of(path));
-    erase_from_list({path, index});
-    drop_if_unwatched(path);
+  Slot& slot = slots_[found.mapped()];
+  slot.watcher = nullptr;
+  count_ -= std::exchange(slot.count, 0);
+  allowance_.give_back(watcher, std::exchange(slot.bytes, 0));
+  const bool was_tidy = abandoned_.empty();
+  abandoned_.push_back(found.mapped());
+  if (was_tidy) tidy();
+}
+
+void Table::tidy() {
+  constexpr std::size_t slice_watches = 1'024;
+  for (std::size_t done = 0; !abandoned_.empty() && done < slice_watches; ++done) {
+    auto& places = slots_[abandoned_.back()].places;
+    if (places.empty()) {
+      free_slots_.push_back(abandoned_.back());
+      abandoned_.pop_back();
+      continue;
+    }
+    const auto last = std::prev(places.end());
+    const auto [id, index] = *last;
+    places.erase(last);
+    if ((lists_[id].watches()[index].kinds & kind::recursive) != 0) {
+      const std::string path = paths_.text_of(id);
+      done += path.size() / path_bytes_per_visit;
+      recursive_.remove(path);
+    }
+    erase_from_list({id, index});
+    drop_if_unwatched(id);
   }
 }
 
@@ -111,7 +143,9 @@ bool Table::for_each(std::uint32_t& position, std::size_t most, const Visit& vis
     if (list.size() == 0) continue;
     const std::string path = paths_.text_of(position);
     seen += path.size() / path_bytes_per_visit;
-    for (const Watch watch : list.watches()) visit(*slots_[watch.slot].watcher, path, watch.kinds);
+    for (const Watch watch : list.watches()) {
+      if (const Watcher* watcher = slots_[watch.slot].watcher) visit(*watcher, path, watch.kinds);
+    }
   }
   return position >= lists_.size();
 }
@@ -136,7 +170,8 @@ void Table::for_each_on(std::string_view path, const Visit& visit) const {
     const std::optional<PathId> id = paths_.find(watched);
     if (!id) return;
     for (const Watch watch : lists_[*id].watches()) {
-      if ((watch.kinds & kinds) != 0) visit(*slots_[watch.slot].watcher, watched, watch.kinds & kinds);
+      const Watcher* watcher = slots_[watch.slot].watcher;
+      if (watcher != nullptr && (watch.kinds & kinds) != 0) visit(*watcher, watched, watch.kinds & kinds);
     }
   };
   visit_on(path, kind::any);
@@ -148,56 +183,81 @@ std::size_t Table::watchers_on(std::string_view path) const {
   return id ? lists_[*id].size() : 0;
 }
 
-std::size_t Table::fire_events(const state::Change& change, Zxid zxid) {
-  const Event own{zxid, event_for(change.type), change.path, *change.acl};
-  begin_event();
-  std::size_t queued =
-      notify(change.path, change.type == ChangeType::removed ? kind::any : kind::any & ~kind::children, own);
-  recursive_.for_each_above(change.path, [&](std::string_view root) { queued += notify(root, kind::recursive, own); });
-  if (change.type == ChangeType::data_changed) return queued;
+bool Table::start_firing(const Firing& firing, state::Slice& slice) {
+  firing_ = firing;
+  const state::Change& change = *firing.change;
+  begin_event(event_for(change.type), change.path, /*is_for_parent=*/false);
+  const Kinds kinds = change.type == ChangeType::removed ? kind::any : kind::any & ~kind::children;
+  notify(change.path, kinds, {event_for(change.type), *change.acl}, slice);
 
-  const Event on_parent{zxid, EventType::children_changed, parent_of(change.path), *change.parent_acl};
-  begin_event();
-  return queued + notify(on_parent.path, kind::children | kind::persistent, on_parent);
+  roots_.clear();
+  notified_roots_ = 0;
+  recursive_.for_each_above(change.path, [this](std::string_view root) { roots_.push_back(root); });
+  return resume_firing(slice);
 }
 
-void Table::begin_event() {
+bool Table::resume_firing(state::Slice& slice) {
+  const state::Change& change = *firing_.change;
+  while (notified_roots_ < roots_.size()) {
+    notify(roots_[notified_roots_], kind::recursive, {event_for(change.type), *change.acl}, slice);
+    ++notified_roots_;
+    if (slice.is_over() && notified_roots_ < roots_.size()) return false;
+  }
+  if (change.type != ChangeType::data_changed) {
+    const std::string_view parent = parent_of(change.path);
+    begin_event(EventType::children_changed, parent, /*is_for_parent=*/true);
+    notify(parent, kind::children | kind::persistent, {EventType::children_changed, *change.parent_acl}, slice);
+  }
+  sender_.end_event();
+  return true;
+}
+
+void Table::begin_event(EventType type, std::string_view path, bool is_for_parent) {
   ++event_number_;
-  encoded_.clear();
+  sender_.end_event();
+  sender_.begin_event(firing_.zxid, type, path, {firing_.begin, firing_.end, is_for_parent, !is_for_parent});
 }
 
-std::size_t Table::notify(std::string_view watched, Kinds kinds, const Event& event) {
+void Table::notify(std::string_view watched, Kinds kinds, const Event& event, state::Slice& slice) {
+  slice.add(watched.size() / path_bytes_per_visit);
   const std::optional<PathId> id = paths_.find(watched);
-  if (!id) return 0;
+  if (!id) return;
   WatchList& list = lists_[*id];
-  if ((list.possible_kinds() & kinds) == 0) return 0;
-  if (encoded_.empty()) write_event(encoded_, event.zxid, event.type, event.path);
+  if ((list.possible_kinds() & kinds) == 0) return;
+  sender_.encode();
 
-  std::size_t queued = 0;
+  std::size_t sent = 0;
   Kinds seen = 0;
   std::span<const Watch> watches = list.watches();
+  slice.add(watches.size() / ((list.possible_kinds() & kind::once) != 0 ? 4 : 32));
   // The loop runs backwards, because removing a watch moves the last one into its place.
   for (auto remaining = static_cast<std::uint32_t>(watches.size()); remaining > 0; --remaining) {
     const std::uint32_t index = remaining - 1;
     const Watch watch = watches[index];
     seen |= watch.kinds;
-    if ((watch.kinds & kinds) == 0) continue;
-    Watcher& watcher = *slots_[watch.slot].watcher;
-    const bool is_first = watcher.last_event != event_number_;
-    watcher.last_event = event_number_;
-    if (is_first && event.acl.permits(watcher.caller, permission::read)) {
-      outbox_.send(watcher, encoded_.view());
-      ++queued;
+    const auto matched = static_cast<Kinds>(watch.kinds & kinds);
+    Watcher* const watcher = slots_[watch.slot].watcher;
+    if (matched == 0 || watcher == nullptr) continue;
+    // The watch goes first, because its event may need the memory that this frees.
+    if ((matched & kind::once) != 0) {
+      remove_kinds({*id, index}, watched, kinds & kind::once);
+      watches = list.watches();
     }
-    if ((watch.kinds & kinds & kind::once) == 0) continue;
-    remove_kinds({*id, index}, watched, kinds & kind::once);
-    watches = list.watches();
+    if (watcher->last_event == event_number_) continue;
+    watcher->last_event = event_number_;
+    if (!event.acl.is_public()) slice.add_acl_check(watcher->caller.identities.size());
+    if (event.acl.permits(watcher->caller, permission::read)) {
+      sender_.send(*watcher, (matched & kind::lasting) != 0);
+      ++sent;
+    } else if (event.type == EventType::children_changed) {
+      watcher->output.end_range();  // The EventFeeder could not tell that this event was withheld.
+    }
   }
   list.set_possible_kinds(seen);
-  hot_paths_.note(watched, queued);
+  sent_events_ += sent;
+  hot_paths_.note(watched, sent);
   if (event.type == EventType::created && !watches.empty()) paths_.attach(*id, watched);
   drop_if_unwatched(*id);
-  return queued;
 }
 
 std::uint32_t Table::slot_for(Watcher& watcher) {

@@ -16,6 +16,7 @@ inline constexpr Kinds children = 2;
 inline constexpr Kinds persistent = 4;
 inline constexpr Kinds recursive = 8;
 inline constexpr Kinds once = data | children;
+inline constexpr Kinds lasting = persistent | recursive;
 inline constexpr Kinds any = 15;
 }  // namespace kind
 

@@ -1,86 +1,103 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
+#include <memory>
 #include <string_view>
-#include <vector>
 
 #include "member/state/acl.hpp"
+#include "member/watch/address_use.hpp"
 #include "member/watch/output.hpp"
+#include "member/watch/watch_journal.hpp"
 #include "wire/records.hpp"
 
 namespace rookery::watch {
 
 /// The part of a connected client that watches and streams work with.
 struct Watcher {
-  state::Caller caller;
-  Output output;
   /// The number of the last event that matched. It keeps an event from going out twice when several watches match it.
   std::uint64_t last_event = 0;
-  std::size_t watch_bytes = 0;
-  /// The client has read /zookeeper/rookery, so an error at a bound may name that bound.
-  bool knows_extensions = false;
+  std::size_t unflushed_bytes = 0;  ///< What has been added to the output since it was last flushed.
   bool is_in_outbox = false;
+  bool is_urgent = false;  ///< The watcher is in the outbox's list of those with replies.
   /// There was no room for an event. The connection must close before anything else is sent on it.
   bool has_lost_event = false;
+  /// The client has read /zookeeper/rookery, so an error at a bound may name that bound.
+  bool knows_extensions = false;
+  Output output;
+  state::Caller caller;
+
+  std::shared_ptr<AddressUse> address = std::make_shared<AddressUse>();
+  std::size_t watch_bytes = 0;
+  /// The part of `watch_bytes` that pays for the unsent events of one-shot watches.
+  std::size_t event_bytes = 0;
+  std::unique_ptr<WatchJournal> journal;  ///< Null unless the watcher has changed its watches while it was behind.
 };
 
-/// The list of clients that have something new to send.
+/// The clients that have something new to send. Those with replies have a list of their own, so that they do not wait
+/// behind thousands of watchers.
 class Outbox {
  public:
-  explicit Outbox(std::size_t max_bytes) : max_bytes_(max_bytes) {}
-
   /// Lists the watcher, to whose output the caller has just added `bytes`.
   void note(Watcher& watcher, std::size_t bytes = 0) {
-    bytes_ += bytes;
+    count(watcher, bytes);
     if (watcher.is_in_outbox) return;
     watcher.is_in_outbox = true;
-    watchers_.push_back(&watcher);
+    others_.push_back(&watcher);
+  }
+  void note_urgent(Watcher& watcher, std::size_t bytes = 0) {
+    count(watcher, bytes);
+    if (watcher.is_urgent) return;
+    watcher.is_urgent = true;
+    urgent_.push_back(&watcher);
   }
 
-  void send(Watcher& watcher, std::string_view frame) {
-    if (bytes_ > max_bytes_) [[unlikely]] {
-      watcher.has_lost_event = true;
-      return note(watcher);
-    }
-    watcher.output.append_frame(frame);
-    note(watcher, frame.size());
-  }
+  /// Each of these takes the first watcher from its list. It returns null if the list is empty.
+  Watcher* take_urgent() { return take(urgent_, &Watcher::is_urgent); }
+  Watcher* take_other() { return take(others_, &Watcher::is_in_outbox); }
+  bool empty() const { return urgent_.empty() && others_.empty(); }
 
-  /// The bytes that were added since the last `drain`.
+  void begin_flush() { bytes_ = 0; }
+  void on_flushed(Watcher& watcher) { unflushed_bytes_ -= std::exchange(watcher.unflushed_bytes, 0); }
+  /// The bytes that were added since the last flush began.
   std::size_t bytes() const { return bytes_; }
-  bool empty() const { return watchers_.empty(); }
-
-  /// Calls `flush` for each listed watcher. If `flush` lists more watchers, it is called for those too.
-  template <class Flush>
-  void drain(Flush&& flush) {
-    for (std::size_t next = 0; next < watchers_.size();) {
-      Watcher& watcher = *watchers_[next++];
-      watcher.is_in_outbox = false;
-      flush(watcher);
-    }
-    watchers_.clear();
-    bytes_ = 0;
-  }
+  /// The bytes that no flush has got to yet. They are not counted against maxBufferBytes until one does.
+  std::size_t unflushed_bytes() const { return unflushed_bytes_; }
 
  private:
-  std::vector<Watcher*> watchers_;
+  void count(Watcher& watcher, std::size_t bytes) {
+    bytes_ += bytes;
+    unflushed_bytes_ += bytes;
+    watcher.unflushed_bytes += bytes;
+  }
+  static Watcher* take(std::deque<Watcher*>& list, bool Watcher::* is_listed) {
+    if (list.empty()) return nullptr;
+    Watcher* const watcher = list.front();
+    list.pop_front();
+    watcher->*is_listed = false;
+    return watcher;
+  }
+
+  std::deque<Watcher*> urgent_;
+  std::deque<Watcher*> others_;
   std::size_t bytes_ = 0;
-  std::size_t max_bytes_;
+  std::size_t unflushed_bytes_ = 0;
 };
 
-/// The memory that watches and streams may take, on each connection and on all connections together.
+/// The memory that watches and streams may take: on each connection, at each address, and in all.
 class Allowance {
  public:
   Allowance(std::size_t each, std::size_t all) : each_(each), left_(all) {}
 
   [[nodiscard]] bool take(Watcher& watcher, std::size_t bytes) {
     const bool is_over_own_share = watcher.watch_bytes + bytes > each_;
-    if (is_over_own_share || bytes > left_) {
+    if (is_over_own_share || bytes > left_ || !is_within_share(watcher.address->watch_bytes, left_ - bytes)) {
       refusal_ = is_over_own_share ? Error::connection_watches_full : Error::watches_full;
       return false;
     }
     left_ -= bytes;
     watcher.watch_bytes += bytes;
+    watcher.address->watch_bytes += bytes;
     return true;
   }
 
@@ -91,6 +108,7 @@ class Allowance {
     ROOKERY_CHECK(bytes <= watcher.watch_bytes);
     left_ += bytes;
     watcher.watch_bytes -= bytes;
+    watcher.address->watch_bytes -= bytes;
   }
 
  private:

@@ -7,7 +7,9 @@ using namespace request;
 using Pipelining = Served;
 
 TEST_F(Pipelining, AReadSeesEarlierWritesAndNoLaterOnesAndTheMixIsOneBatch) {
-  must(create("/n"));
+  // A connection's input is read in small pieces until it has sent something large.
+  ASSERT_EQ(client.call(create("/n", std::string(20'000, 'x'))).error, Error::ok);
+  must(set_data("/n", ""));
   const LogIndex before = host.disk().last_index();
   for (int round = 0; round < 200; ++round) {
     client.post(set_data("/n", std::to_string(round)));
