@@ -28,6 +28,8 @@ class Executor {
         checkpointer_(checkpointer) {}
 
   bool has_work() const { return batch_ || (replica_.driver().has_entries_to_apply() && !checkpointer_.is_behind()); }
+  /// The last entry that was taken from the log is only partly applied.
+  bool is_inside_entry() const { return batch_.has_value(); }
   /// Does one slice, and returns whether there was anything to do. `readers_wait` says that streams or requests wait
   /// for a moment between two transactions.
   bool run(bool readers_wait);

@@ -116,12 +116,11 @@ void Member::on_disconnected(ClientSession& client) {
   clients_.on_disconnected(client);
 }
 
-std::unique_ptr<SnapshotWriter> Member::on_peer_message(MemberId from, std::string_view bytes) {
+void Member::on_peer_message(MemberId from, std::string_view bytes, std::string attachment) {
   enter();
-  if (bytes.size() > largest_heartbeat_bytes) client_share_.note_replication();
-  auto snapshot = replica_.on_message(from, bytes);
+  if (bytes.size() + attachment.size() > largest_heartbeat_bytes) client_share_.note_replication();
+  replica_.on_message(from, bytes, std::move(attachment));
   service_.timer.lap([from] { return fmt::format("a message from member {}", from); });
-  return snapshot;
 }
 
 void Member::on_peer_up(MemberId peer) {
@@ -191,6 +190,7 @@ Instant Member::turn() {
 
   // The tick works out the member's condition, which decides whether clients are served. It must come after the sweep,
   // which renews the leases of clients that wait for this member, and before the leader expires any session.
+  replica_.health().set_applying(executor_.is_inside_entry());
   replica_.tick();
   follow_condition();
   if (replica_.driver().is_leader()) propose_as_leader();

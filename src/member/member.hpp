@@ -35,9 +35,11 @@ class Member {
   /// Counts a connection that the host has refused or closed by itself.
   void on_bound_reached(Bound bound) { service_.bounds.note(bound, host_.now().steady); }
 
-  /// Returns a snapshot if the message completes one. The host must then drop this member and its queued disk writes,
+  /// `attachment` is empty if the message has none: see replica::PeerMessage.
+  void on_peer_message(MemberId from, std::string_view bytes, std::string attachment = {});
+  /// The host must call this before each turn. If it returns a snapshot, the host must drop this member and its jobs,
   /// commit the snapshot, and make a new member.
-  [[nodiscard]] std::unique_ptr<SnapshotWriter> on_peer_message(MemberId from, std::string_view bytes);
+  [[nodiscard]] std::unique_ptr<SnapshotWriter> take_snapshot() { return replica_.take_snapshot(); }
   void on_peer_up(MemberId peer);
   void on_peer_down(MemberId peer);
 

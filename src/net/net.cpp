@@ -177,6 +177,11 @@ void Socket::request_write() {
   });
 }
 
+void Socket::limit_unsent(int bytes) {
+  // The socket works without the option too, so an error is ignored.
+  setsockopt(state_->socket.native_handle(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &bytes, sizeof bytes);
+}
+
 void Socket::close() {
   if (!state_) return;
   state_->events = nullptr;

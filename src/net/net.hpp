@@ -83,6 +83,9 @@ class Socket {
   std::size_t write(std::string_view bytes);
   /// Asks for `on_writable` as soon as the loop's present work is done and the socket has room.
   void request_write();
+  /// For a connected socket: `write` takes no more while about this much is waiting in the kernel to be sent. The
+  /// kernel would otherwise queue megabytes, and nothing can overtake what it has queued.
+  void limit_unsent(int bytes);
   void close();
 
  private:

@@ -19,9 +19,11 @@ rookery_library(server
     clients/transport.cpp
     clients/transports.cpp
     peers/peer.proto
+    peers/peer_bridge.cpp
     peers/peer_channel.cpp
     peers/peer_connection.cpp
     peers/peer_dialler.cpp
+    peers/peer_frames.cpp
     peers/peer_links.cpp
     peers/peer_port.cpp
     peers/peer_security.cpp

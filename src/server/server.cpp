@@ -17,7 +17,7 @@
 #include "server/admin_token.hpp"
 #include "server/clients/http_port.hpp"
 #include "server/clients/listener.hpp"
-#include "server/peers/peer_links.hpp"
+#include "server/peers/peer_bridge.hpp"
 #include "server/store/store.hpp"
 #include "server/worker.hpp"
 
@@ -51,10 +51,12 @@ class Server::Loop final : public member::Host {
       : config_(completed(std::move(config))),
         store_({config_.data_dir, config_.log_dir, env}),
         listener_(sockets_, config_),
-        peer_links_(io_, config_, store_.id(),
+        peer_links_(io_, *threads_.loops().back(), config_, store_.id(),
                     {[this](MemberId peer) { member_->on_peer_up(peer); },
                      [this](MemberId peer) { member_->on_peer_down(peer); },
-                     [this](MemberId peer, std::string_view message) { on_peer_message(peer, message); }}),
+                     [this](MemberId peer, std::string_view envelope, std::string attachment) {
+                       member_->on_peer_message(peer, envelope, std::move(attachment));
+                     }}),
         http_port_(sockets_, config_, [this] { return view(); }) {
     config_.client_port = listener_.port();
     config_.secure_port = listener_.secure_port();
@@ -125,7 +127,7 @@ class Server::Loop final : public member::Host {
 
   std::unique_ptr<SaslExchange> start_sasl() override { return sasl_ ? sasl_->start() : nullptr; }
 
-  replica::PeerNetwork& network() override { return peer_links_; }
+  replica::PeerNetwork& network() override { return peer_links_.network(); }
   replica::DiskId disk_id() override { return store_.id(); }
   void load_checkpoint(const VisitRecord& visit) override { store_.load_checkpoint(visit); }
   StoredLog load_log(LogIndex checkpointed) override { return store_.load_log(checkpointed); }
@@ -204,8 +206,8 @@ class Server::Loop final : public member::Host {
     http_port_.start(member_.emplace(config_.settings, *this));
   }
 
-  void on_peer_message(MemberId peer, std::string_view message) {
-    const std::unique_ptr<SnapshotWriter> snapshot = member_->on_peer_message(peer, message);
+  void install_snapshot_if_ready() {
+    const std::unique_ptr<SnapshotWriter> snapshot = member_->take_snapshot();
     if (!snapshot) return;
     listener_.close_connections();
     http_port_.close_connections();
@@ -252,6 +254,7 @@ class Server::Loop final : public member::Host {
   }
 
   void take_turn() {
+    install_snapshot_if_ready();
     turn_requested_ = false;
     const Instant next = member_->turn();
     const Instant turn_time = member_->service().now.steady;
@@ -314,7 +317,7 @@ class Server::Loop final : public member::Host {
   store::Store store_;
   Sockets sockets_{threads_, config_};
   Listener listener_;
-  PeerLinks peer_links_;
+  PeerBridge peer_links_;
   HttpPort http_port_;
 
   // Installing a snapshot replaces the member and its workers, and increments the generation.

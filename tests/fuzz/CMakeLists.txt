@@ -7,7 +7,11 @@ target_include_directories(rookery_fuzz_texts PUBLIC ${PROJECT_SOURCE_DIR}/tests
 target_link_libraries(rookery_fuzz_texts PUBLIC rookery::config)
 add_library(rookery_fuzz_http STATIC http.cpp)
 target_link_libraries(rookery_fuzz_http PUBLIC rookery_test_host rookery::http)
-rookery_test(fuzz SOURCES fuzz_test.cpp LINKS rookery_fuzz_files rookery_fuzz_http rookery_fuzz_targets rookery_fuzz_texts)
+add_library(rookery_fuzz_peers STATIC peer_link.cpp peer_messages.cpp)
+target_link_libraries(rookery_fuzz_peers PUBLIC rookery_test_host rookery::server Boost::headers)
+rookery_test(fuzz
+  SOURCES fuzz_test.cpp
+  LINKS rookery_fuzz_files rookery_fuzz_http rookery_fuzz_peers rookery_fuzz_targets rookery_fuzz_texts)
 
 # `start` makes sound input for the target. Only the fuzz preset builds these; elsewhere they are declared so that
 # tools/lint can check them.
@@ -20,6 +24,8 @@ endfunction()
 
 rookery_fuzzer(decoder random_script rookery_fuzz_targets)
 rookery_fuzzer(member random_script rookery_fuzz_targets)
+rookery_fuzzer(peer_link random_link_bytes rookery_fuzz_peers)
+rookery_fuzzer(peer_messages random_peer_script rookery_fuzz_peers)
 rookery_fuzzer(snapshot random_snapshot rookery_fuzz_files)
 rookery_fuzzer(txnlog random_txnlog rookery_fuzz_files)
 rookery_fuzzer(http random_http_script rookery_fuzz_http)

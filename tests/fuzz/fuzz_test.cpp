@@ -44,6 +44,19 @@ TEST(Fuzz, HttpOutlivesAnyScript) {
   }
 }
 
+TEST(Fuzz, AMemberOutlivesAnyBytesFromItsPeers) {
+  for (std::uint64_t seed = 1; seed <= test::seeds(200); ++seed) {
+    std::mt19937_64 random(seed);
+    for (auto [target, input] :
+         {std::pair(&peer_link, random_link_bytes(random)), {&peer_messages, random_peer_script(random)}}) {
+      for (int damage = 0; damage < 3; ++damage) {
+        target(input);
+        input[random() % input.size()] = static_cast<char>(random());
+      }
+    }
+  }
+}
+
 TEST(Fuzz, AnImportTakesAnyFiles) {
   for (std::uint64_t seed = 1; seed <= test::seeds(300); ++seed) {
     std::mt19937_64 random(seed);

@@ -22,6 +22,14 @@ void http(std::string_view input);
 /// A script for `http`, of sound requests.
 std::string random_http_script(std::mt19937_64& random);
 
+/// Sends the bytes to a member's peer port, over a socket on loopback: the preamble, the greeting and the frames.
+void peer_link(std::string_view input);
+std::string random_link_bytes(std::mt19937_64& random);
+
+/// Plays the bytes as a script of messages from two other members to a member in memory.
+void peer_messages(std::string_view input);
+std::string random_peer_script(std::mt19937_64& random);
+
 /// Import the bytes as ZooKeeper's snapshot or log. What is accepted must load into a server, and export again.
 void snapshot(std::string_view input);
 void txnlog(std::string_view input);

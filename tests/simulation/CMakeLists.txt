@@ -5,5 +5,6 @@ add_library(rookery_test_ensemble STATIC
 target_link_libraries(rookery_test_ensemble PUBLIC rookery_test_host rookery::client)
 
 rookery_test(simulation
-  SOURCES field_cases_test.cpp founding_test.cpp health_test.cpp members_test.cpp simulation_test.cpp
+  SOURCES field_cases_test.cpp founding_test.cpp health_test.cpp load_test.cpp members_test.cpp
+    simulation_test.cpp
   LINKS rookery_test_ensemble)

@@ -173,9 +173,11 @@ void Faults::close_link() {
 
 void Faults::change_link_quality() {
   const auto share = [this] { return dice_.one_of({0U, 0U, 3U, 25U}); };
-  const Links::Quality quality{dice_.one_of<Duration>({200us, 5ms, 40ms}), share(), share(), share()};
-  ensemble_.timeline.note("messages take {} us; {}% are lost, {}% duplicated, {}% reordered", quality.latency / 1us,
-                          quality.lost, quality.duplicated, quality.reordered);
+  const Links::Quality quality{dice_.one_of<Duration>({200us, 5ms, 40ms}), share(), share(), share(),
+                               dice_.one_of<std::size_t>({0, 0, 5'000, 50'000})};
+  ensemble_.timeline.note("messages take {} us; {}% are lost, {}% duplicated, {}% reordered; bytes per second: {}",
+                          quality.latency / 1us, quality.lost, quality.duplicated, quality.reordered,
+                          quality.bytes_per_second);
   ensemble_.links.quality = quality;
 }
 

@@ -29,16 +29,41 @@ void Links::connect(MemberId one, MemberId other) {
   }
 }
 
-void Links::send(MemberId from, MemberId to, std::string message) {
-  if (to == 0 || to > most_nodes) return;
+void Links::send(MemberId from, MemberId to, replica::PeerMessage message) {
+  if (to == 0 || to > most_nodes || way(from, to).link == 0) return;
+  ROOKERY_CHECK(!message.attachment || (has_lanes && message.lane == replica::Lane::bulk));
   Direction& direction = way(from, to);
-  if (direction.link == 0 || direction.blockage == Blockage::loses || dice_.percent(quality.lost)) return;
+  direction.bytes_sent += message.bytes();
+  const bool overtakes = has_lanes && message.lane == replica::Lane::urgent;
+  if (overtakes || (quality.bytes_per_second == 0 && direction.queued.empty()))
+    return depart(from, to, std::move(message));
+  direction.queued_bytes += message.bytes();
+  direction.queued.push_back(std::move(message));
+  if (direction.queued.size() == 1) send_first_queued(from, to);
+}
+
+void Links::send_first_queued(MemberId from, MemberId to) {
+  Direction& direction = way(from, to);
+  const std::size_t bytes = direction.queued.front().bytes();
+  const Duration time(quality.bytes_per_second == 0 ? 0 : bytes * 1'000'000'000 / quality.bytes_per_second);
+  timeline_.after(time, [=, this, &direction, link = direction.link] {
+    if (direction.link != link) return;
+    depart(from, to, std::move(direction.queued.front()));
+    direction.queued.pop_front();
+    direction.queued_bytes -= bytes;
+    if (!direction.queued.empty()) send_first_queued(from, to);
+  });
+}
+
+void Links::depart(MemberId from, MemberId to, replica::PeerMessage message) {
+  Direction& direction = way(from, to);
+  if (direction.blockage == Blockage::loses || dice_.percent(quality.lost)) return;
   if (direction.blockage) return direction.delayed.push_back(std::move(message));
   if (dice_.percent(quality.duplicated)) carry(from, to, message);
   carry(from, to, std::move(message));
 }
 
-void Links::carry(MemberId from, MemberId to, std::string message) {
+void Links::carry(MemberId from, MemberId to, replica::PeerMessage message) {
   Direction& direction = way(from, to);
   Instant arrival = timeline_.now() + dice_.between(quality.latency / 2, quality.latency);
   if (dice_.percent(quality.reordered)) {
@@ -49,7 +74,9 @@ void Links::carry(MemberId from, MemberId to, std::string message) {
   timeline_.at(arrival, [=, this, link = direction.link, message = std::move(message)]() mutable {
     if (way(from, to).link != link) return;
     Node& node = ensemble_[to];
-    node.run([&node, from, bytes = std::move(message)] { node.deliver(from, bytes); });
+    node.run([&node, from, arrived = std::move(message)] {
+      node.member().on_peer_message(from, arrived.envelope, arrived.attachment ? *arrived.attachment : "");
+    });
   });
 }
 
@@ -59,6 +86,8 @@ void Links::close(MemberId one, MemberId other, Duration unnoticed) {
     Direction& direction = way(from, to);
     Node& node = ensemble_[from];
     direction.delayed.clear();
+    direction.queued.clear();
+    direction.queued_bytes = 0;
     direction.seems_up &= node.is_running();
     if (direction.link == 0) continue;
     direction.link = 0;
@@ -93,7 +122,7 @@ void Links::isolate(MemberId member, Blockage blockage) {
 
 void Links::unblock(MemberId from, MemberId to) {
   way(from, to).blockage.reset();
-  for (std::string& message : std::exchange(way(from, to).delayed, {})) carry(from, to, std::move(message));
+  for (replica::PeerMessage& message : std::exchange(way(from, to).delayed, {})) carry(from, to, std::move(message));
 }
 
 void Links::unblock_all() {

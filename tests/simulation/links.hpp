@@ -1,11 +1,13 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <optional>
 #include <string>
 
 #include "base/durable.hpp"
 #include "base/limits.hpp"
+#include "member/replica/peer_network.hpp"
 #include "simulation/timeline.hpp"
 
 namespace rookery::test {
@@ -24,6 +26,8 @@ class Links {
     unsigned lost = 0;
     unsigned duplicated = 0;
     unsigned reordered = 0;
+    /// The speed of the bulk lane in each direction, or 0 for no limit. Urgent messages do not wait for that lane.
+    std::size_t bytes_per_second = 0;
   };
   enum class Blockage { delays, loses };
 
@@ -32,9 +36,13 @@ class Links {
   /// Links the two members as soon as both are reachable, and again after each close, while `one` lists `other` as a
   /// peer.
   void dial(MemberId one, MemberId other);
-  void send(MemberId from, MemberId to, std::string message);
+  void send(MemberId from, MemberId to, replica::PeerMessage message);
   /// Counts each delayed message as 1 MiB, so that the sender soon treats a blocked link as congested.
-  std::size_t backlog(MemberId from, MemberId to) { return way(from, to).delayed.size() * limits::mib; }
+  std::size_t backlog(MemberId from, MemberId to) {
+    return way(from, to).queued_bytes + way(from, to).delayed.size() * limits::mib;
+  }
+  /// The size of all the messages that one member has sent to the other.
+  std::size_t bytes_sent(MemberId from, MemberId to) { return way(from, to).bytes_sent; }
   /// Closes the link and loses the messages in flight. The members are told after `unnoticed`.
   void close(MemberId one, MemberId other, Duration unnoticed = {});
   void close_all(MemberId member, Duration unnoticed = {});
@@ -46,6 +54,7 @@ class Links {
   void unblock_all();
 
   Quality quality;
+  bool has_lanes = true;  ///< If this is false, each member takes the others for members of release 0.2.0.
 
  private:
   struct Direction {
@@ -53,13 +62,18 @@ class Links {
     bool seems_up = false;   ///< Whether the sender believes that the link is open.
     bool is_dialling = false;
     std::optional<Blockage> blockage;
-    std::vector<std::string> delayed;
+    std::vector<replica::PeerMessage> delayed;
+    std::deque<replica::PeerMessage> queued;  ///< The bulk lane. Its first message is being sent.
+    std::size_t queued_bytes = 0;
+    std::size_t bytes_sent = 0;
     Instant last_arrival;
   };
 
   Direction& way(MemberId from, MemberId to) { return directions_.at(from - 1).at(to - 1); }
   void connect(MemberId one, MemberId other);
-  void carry(MemberId from, MemberId to, std::string message);
+  void send_first_queued(MemberId from, MemberId to);
+  void depart(MemberId from, MemberId to, replica::PeerMessage message);
+  void carry(MemberId from, MemberId to, replica::PeerMessage message);
 
   Ensemble& ensemble_;
   Timeline& timeline_;

@@ -92,17 +92,18 @@ void Node::run(Timeline::Action call) {
   ensemble_.oracle.observe(*this);
 }
 
-void Node::deliver(MemberId from, std::string_view message) {
-  const std::unique_ptr<SnapshotWriter> snapshot = member().on_peer_message(from, message);
-  if (!snapshot) return;
+bool Node::install_snapshot_if_ready() {
+  const std::unique_ptr<SnapshotWriter> snapshot = member().take_snapshot();
+  if (!snapshot) return false;
   timeline_.note("member {} installs a snapshot", id());
   ++ensemble_.snapshots_installed;
   stop_member();
   snapshot->commit();
   start_member();
-  if (load_time == 0s) return;
+  if (load_time == 0s) return true;
   pause();
   timeline_.after(load_time, [this] { resume(); });
+  return true;
 }
 
 Now Node::now() {
@@ -129,7 +130,8 @@ void Node::schedule_turn(Instant time) {
 }
 
 void Node::turn() {
-  now();  // `take_turn` looks at the clock without reading it.
+  if (install_snapshot_if_ready()) return;  // The new member has asked for a turn of its own.
+  now();                                    // `take_turn` looks at the clock without reading it.
   serve_sockets();
   turn_due_ = Instant::max();
   take_turn();
@@ -194,8 +196,10 @@ void Node::set_peers(const Roster& peers) {
   for (const ServerLine& peer : peers) ensemble_.links.dial(id(), peer.id);
 }
 
-void Node::send(MemberId to, std::string message) { ensemble_.links.send(id(), to, std::move(message)); }
+void Node::send(MemberId to, replica::PeerMessage message) { ensemble_.links.send(id(), to, std::move(message)); }
 
 std::size_t Node::backlog(MemberId to) { return ensemble_.links.backlog(id(), to); }
+
+bool Node::has_lanes(MemberId /*to*/) { return ensemble_.links.has_lanes; }
 
 }  // namespace rookery::test

@@ -45,7 +45,6 @@ class Node final : private FakeClock, public MemoryHost {
   /// Runs `call`, which calls the member, and then lets the oracle see what the member has committed. If the process is
   /// paused, the call waits until it is resumed. If the process is down or is killed first, the call is dropped.
   void run(Timeline::Action call);
-  void deliver(MemberId from, std::string_view message);
 
   // Each sync of the log, and each save of a checkpoint, takes between half of this time and all of it.
   Duration sync_time = std::chrono::milliseconds(1);
@@ -67,12 +66,14 @@ class Node final : private FakeClock, public MemoryHost {
   replica::DiskId disk_id() override;
   void set_peers(const Roster& peers) override;
   Millis discovery_time() override { return Millis(200); }
-  void send(MemberId to, std::string message) override;
+  void send(MemberId to, replica::PeerMessage message) override;
   std::size_t backlog(MemberId to) override;
+  bool has_lanes(MemberId to) override;
 
  private:
   void start_member();
   void stop_member();
+  bool install_snapshot_if_ready();
   void schedule_turn(Instant time);
   void turn();
   void schedule_sync();

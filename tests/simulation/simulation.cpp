@@ -14,6 +14,7 @@ class Simulation {
     add_members(defect, waived);
     if (defect == Defect::client_clocks_crawl) ensemble_.client_clock_divisor = 10;
     add_clients();
+    ensemble_.links.has_lanes = dice_.percent(85);
   }
 
   Report run() {

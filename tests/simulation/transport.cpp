@@ -60,10 +60,11 @@ void Transport::receive(member::LentInput input) {
   });
 }
 
-void Transport::send(Buffer output, Instant /*deadline*/) {
+void Transport::send(Buffer output, Instant deadline) {
   ROOKERY_CHECK(is_link_open_ && !output.empty());
   is_inside_send_ = true;
-  to_transport([this, handed = std::make_shared<Buffer>(std::move(output))] { write_socket(handed); });
+  to_transport(
+      [this, deadline, handed = std::make_shared<Buffer>(std::move(output))] { write_socket(handed, deadline); });
   is_inside_send_ = false;
 }
 
@@ -85,10 +86,17 @@ void Transport::read_socket() {
   }
 }
 
-void Transport::write_socket(const std::shared_ptr<Buffer>& output) {
-  const std::size_t taken = dice_.percent(partial_write_percent_) ? 1 + dice_.below(output->size()) : output->size();
-  to_client([bytes = std::string(output->view().substr(0, taken))](Client& client) { client.on_received(bytes); });
-  output->consume(taken);
+void Transport::write_socket(const std::shared_ptr<Buffer>& output, Instant deadline) {
+  if (node_.is_running() && !node_.is_awake()) {
+    return node_.run([this, self = shared_from_this(), output, deadline] {
+      if (is_socket_open_) write_socket(output, deadline);
+    });
+  }
+  if (is_on_core_thread_ || node_.now().steady <= deadline) {
+    const std::size_t taken = dice_.percent(partial_write_percent_) ? 1 + dice_.below(output->size()) : output->size();
+    to_client([bytes = std::string(output->view().substr(0, taken))](Client& client) { client.on_received(bytes); });
+    output->consume(taken);
+  }
   const bool is_full = !output->empty();
   to_member([this, output] { node_.member().on_sent(*session_, std::move(*output)); });
   if (!is_full) return;

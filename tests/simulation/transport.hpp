@@ -18,7 +18,8 @@ class Node;
 /// ClientSession is then a hand-off that takes a seeded time, and the hand-offs in one direction keep their order. The
 /// other transports behave as if they ran on the core thread. Either kind may read and write in small pieces.
 ///
-/// A pause of the member holds back the calls into the member. The transport still sends what it was handed before.
+/// A pause of the member holds back the calls into the member, and the transport's writes. A transport on an I/O thread
+/// does not write output whose deadline has passed meanwhile.
 class Transport final : private member::Link, public std::enable_shared_from_this<Transport> {
  public:
   /// The client's end of the socket. It is never called from inside a call of the client or of the member.
@@ -56,7 +57,7 @@ class Transport final : private member::Link, public std::enable_shared_from_thi
 
   // The transport's own work.
   void read_socket();
-  void write_socket(const std::shared_ptr<Buffer>& output);
+  void write_socket(const std::shared_ptr<Buffer>& output, Instant deadline);
   void close_socket();
 
   /// Runs `action` after a hand-off, unless the socket has closed by then.

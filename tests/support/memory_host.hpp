@@ -67,6 +67,7 @@ class MemoryHost : public member::Host, public replica::PeerNetwork {
   void settle();
   /// Moves the clock on, and stops to settle whenever the member wants a turn.
   void run_for(Millis time);
+  std::size_t queued_jobs(replica::Resource resource) { return jobs_[resource].size(); }
   Instant next_turn() const { return next_turn_; }
 
   Now now() override { return clock_.now; }
@@ -92,8 +93,9 @@ class MemoryHost : public member::Host, public replica::PeerNetwork {
   void set_peers(const Roster& /*peers*/) override {}
   std::string objection_to(const ServerLine& /*peer*/) override { return {}; }
   Millis discovery_time() override { return {}; }
-  void send(MemberId /*to*/, std::string /*message*/) override {}
+  void send(MemberId /*to*/, replica::PeerMessage /*message*/) override {}
   std::size_t backlog(MemberId /*to*/) override { return 0; }
+  bool has_lanes(MemberId /*to*/) override { return false; }
 
   member::Settings settings;                 ///< For the next start.
   std::optional<replica::Safeguard> waived;  ///< For the next start.

@@ -3,11 +3,14 @@ rookery_library(replica
     replica.proto
     condition.cpp
     driver.cpp
+    envelope.cpp
+    forwarder.cpp
     founding.cpp
     health.cpp
     lag.cpp
     leases.cpp
     log.cpp
+    log_reader.cpp
     membership.cpp
     membership_reconciler.cpp
     peers.cpp

@@ -27,7 +27,7 @@ constexpr std::size_t max_queued_writes = 256;
 constexpr std::size_t max_blocked_messages = 256;
 /// Bounds the entries that a follower has been sent and has not yet synced, since the follower holds them in memory.
 constexpr std::size_t max_bytes_in_flight = 32 * limits::mib;
-/// One step sends at most this many entries after those in flight, because old entries have to be read from the disk.
+/// One step sends a follower at most this many entries, because the small ones are copied into the messages.
 constexpr LogIndex max_entries_per_step = 256;
 
 /// After libraft has asked for a snapshot to be sent, it may ignore the follower's replies for this long. The follower
@@ -76,16 +76,30 @@ void set_previous_entry(pb::Raft& message, LogIndex index, Term term) {
   message.set_log_term(term);
 }
 
+/// Small payloads are copied into an AppendEntries. A large one is sent by reference, and so must be the last.
+bool is_small(const LogEntry& entry) { return entry.payload->size() < min_attachment_bytes; }
+
+/// Adds the entry to an AppendEntries, with its payload only if that is small.
+void add_entry(pb::Raft& message, const LogEntry& entry) {
+  pb::Raft::Entry& added = *message.add_entries();
+  added.set_term(entry.term);
+  added.set_kind(static_cast<std::uint32_t>(entry.kind));
+  if (is_small(entry)) added.set_payload(*entry.payload);
+}
+
 }  // namespace
 
 // Starting.
 
-Driver::Driver(Options options, StoredLog log, Position checkpoint, LogDisk& disk, Transport& transport, Instant now)
+Driver::Driver(Options options, StoredLog log, Position checkpoint, LogDisk& disk, BackgroundJobs& jobs,
+               Transport& transport, Instant now)
     : self_(options.self),
       seed_(options.seed),
       safeguards_(options.safeguards),
+      jobs_(jobs),
       transport_(transport),
       log_(std::move(log), std::move(checkpoint), disk, safeguards_, now),
+      reader_(log_, disk, jobs, [this](DiskId consumer) { send_new_entries(consumer); }),
       committed_(log_.checkpoint().index),
       applied_(log_.checkpoint()) {
   start(now);
@@ -217,7 +231,8 @@ void Driver::store_entries(const raft_update& update, const raft_event& event, c
 void Driver::after_step(Instant now) {
   if (!is_leader()) {
     transferee_ = 0;
-    in_flight_.clear();
+    rejecting_.clear();
+    while (!in_flight_.empty()) forget_entries_sent_to(in_flight_.begin()->first);
     return;
   }
   if (last_led_term_ != term()) {
@@ -244,7 +259,7 @@ void Driver::on_log_written(std::size_t writes, Instant now) {
   if (log_.blocks_sends() && log_.vote().voted_for != 0) wait_for_slow_votes(now);
   log_.on_written(writes);
   if (!log_.blocks_sends()) {
-    for (auto& [to, message] : blocked_messages_) transport_.send(to, *message);
+    for (auto& [to, message, last_payload] : blocked_messages_) transport_.send(to, *message, std::move(last_payload));
     blocked_messages_.clear();
   }
   if (log_.durable() > reported_durable_) {
@@ -254,8 +269,13 @@ void Driver::on_log_written(std::size_t writes, Instant now) {
     step(event, {}, now);
     after_step(now);
   }
+}
+
+void Driver::release_payloads() {
   // A member that is alone has no follower that could still need an applied entry.
-  log_.release_payloads(log_.membership().members.size() == 1 ? applied_.index : 0);
+  const LogIndex unneeded = log_.membership().members.size() == 1 ? applied_.index : 0;
+  std::vector<Payload> large = log_.release_payloads(unneeded, applied_.index, committed_);
+  if (!large.empty()) jobs_.destroy_in_background(Resource::processor, std::move(large));
 }
 
 // Timers and elections.
@@ -268,9 +288,12 @@ Instant Driver::next_tick() const {
 }
 
 void Driver::tick(Instant now) {
+  release_payloads();
+  reader_.seek(self_, applied_.index + 1);
   if (!early_campaigns_.times.empty() && now >= early_campaigns_.times.front()) campaign_early(now);
   if (now < next_tick()) return;
   next_heartbeat_ = now + heartbeat_interval;
+  if (is_leader()) send_keepalives();
   step_timeout(is_leader() ? check_quorum_timeout(now) : current_election_timeout(), now);
 }
 
@@ -328,6 +351,7 @@ void Driver::on_resumed(Instant now) {
 }
 
 void Driver::on_link_closed(DiskId peer, Instant now) {
+  forget_entries_sent_to(peer);
   if (peer != leader() || is_leader()) return;
   last_heard_leader_ = {};
   plan_early_campaigns(peer, now);
@@ -417,7 +441,7 @@ bool Driver::is_transferring_leadership() const {
 std::optional<LogEntry> Driver::take_committed(Instant now) {
   ROOKERY_CHECK(has_entries_to_apply());
   ++applied_.index;
-  LogEntry entry = log_.read(applied_.index);
+  LogEntry entry = *reader_.find(self_, applied_.index);
   applied_.term = entry.term;
   if (entry.kind == EntryKind::command) return entry;
   if (is_membership_change(entry)) {
@@ -444,6 +468,7 @@ void Driver::compact(const Position& position, LogIndex keep_from, Instant now) 
   // The checkpoint's own entry is kept. A follower that installs this checkpoint continues from that entry, so the
   // leader must still know the entry's term after it has taken the next checkpoint.
   keep_from = std::clamp(keep_from, log_.first(), position.index);
+  keep_from = std::min(keep_from, reader_.first_being_read().value_or(keep_from));
   raft_event event{.type = RAFT_SNAPSHOT};
   event.snapshot = {to_metadata(position), static_cast<unsigned>(position.index + 1 - keep_from)};
   step(event, {}, now);
@@ -459,6 +484,7 @@ void Driver::receive(DiskId from, pb::Raft& message, Instant now) {
       break;
     case RAFT_APPEND_ENTRIES_RESULT:
       receive_append_entries_result(from, message, now);
+      send_new_entries(from);  // An acknowledgement makes room for more, even if libraft believes that all are sent.
       break;
     case RAFT_REQUEST_VOTE:
       receive_request_vote(from, message, now);
@@ -500,6 +526,13 @@ void Driver::receive_request_vote(DiskId from, const pb::Raft& message, Instant 
 void Driver::receive_append_entries(DiskId from, pb::Raft& message, Instant now) {
   // libraft rejects a message from an earlier term, and its reply tells the deposed leader our term.
   if (message.term() < term()) return step_append_entries(from, message, {}, now);
+  if ((is_leader() && message.term() == term()) || contradicts_log(message)) {
+    if (!contradictions_.allows(now)) return;
+    return log::error(
+        "another member claims to lead in term {}, but contradicts what this member knows to be decided, and is "
+        "ignored. Was a member started on an older copy of its dataDir?",
+        message.term());
+  }
   last_heard_leader_ = now;
   slow_votes_deadline_ = {};
   early_campaigns_.times.clear();
@@ -509,6 +542,14 @@ void Driver::receive_append_entries(DiskId from, pb::Raft& message, Instant now)
     // A follower that lacks the committed entry learns of the commit from the AppendEntries that brings the entry.
     if (message.term() == term() && log_matches()) step_append_entries(from, message, {}, now);
     return;
+  }
+  if (message.is_keepalive()) {
+    // Index 0 matches in every log, so the reply shows that this member is alive, and says nothing about its log.
+    if (!log_matches()) {
+      set_previous_entry(message, 0, 0);
+      message.set_commit(0);
+    }
+    return step_append_entries(from, message, {}, now);
   }
 
   std::vector<LogEntry> entries = take_entries(message);
@@ -544,18 +585,44 @@ void Driver::receive_append_entries(DiskId from, pb::Raft& message, Instant now)
   step_append_entries(from, message, {}, now);
 }
 
+/// Whether an AppendEntries gives another term for an entry that is committed. Raft rules that out, and libraft stops
+/// the process if it happens.
+bool Driver::contradicts_log(const pb::Raft& message) const {
+  // A leader appends a membership change only after the previous change is committed.
+  const LogIndex last_change = log_.membership_at(log_.last()).first;
+  const LogIndex decided =
+      last_change > committed_ ? std::max(committed_, log_.membership_at(last_change - 1).first) : committed_;
+  const auto contradicts = [&](LogIndex index, Term term) {
+    return index <= decided && log_.term_at(index) != 0 && log_.term_at(index) != term;
+  };
+  LogIndex index = message.index();
+  if (contradicts(index, message.log_term())) return true;
+  for (const pb::Raft::Entry& entry : message.entries()) {
+    ++index;
+    if (contradicts(index, entry.term())) return true;
+  }
+  return false;
+}
+
 void Driver::receive_append_entries_result(DiskId from, const pb::Raft& message, Instant now) {
   raft_message result = decode_append_entries_result(message);
   const bool is_rejection = is_leader() && message.rejected() != 0 && message.term() == term();
-  if (!is_rejection) return step_message(from, result, {}, now);
+  if (!is_rejection) {
+    if (message.term() == term()) rejecting_.erase(from);
+    return step_message(from, result, {}, now);
+  }
 
-  // A delayed rejection would move libraft's next index for this follower back to or below its match index, and the
-  // follower would never get another entry.
+  // A delayed rejection would have the entries in flight sent again. It would also move libraft's next index for this
+  // follower back to or below its match index, and libraft could then ask for a snapshot that is not needed.
   const LogIndex match = match_index(from);
   if (safeguards_.keep(Safeguard::drop_stale_rejections)) {
     if (message.rejected() <= match) return;
     result.append_entries_result.last_log_index = std::max(message.index(), match);
   }
+  // More rejections may be on their way. The entries are sent again only after the last of them, or each would have the
+  // same entries sent once more.
+  forget_entries_sent_to(from);
+  if (log_.membership().find(from) != nullptr) rejecting_.insert(from);
   // A follower installs a snapshot by restarting, and sends no acknowledgement, so libraft would send it one snapshot
   // after another. But the follower's rejection gives the index and term of its last entry, if that entry is durable.
   // If our log has the same entry, the two logs match up to there, and libraft is given that as an acknowledgement.
@@ -564,7 +631,6 @@ void Driver::receive_append_entries_result(DiskId from, const pb::Raft& message,
     acknowledgement.append_entries_result.rejected = 0;
     step_message(from, acknowledgement, {}, now);
   }
-  in_flight_.erase(from);  // Sending starts again from the index that libraft picks next.
   step_message(from, result, {}, now);
 }
 
@@ -615,59 +681,91 @@ void Driver::send_from_libraft(const raft_message& message, const StepContext& c
   send(to, encoded);
 }
 
-/// Sends the entries for which libraft has asked, or later ones, in messages of about `limits::batch_bytes`. libraft
-/// asks for the `entry_count` entries after the previous index in `header`.
+/// libraft asks for the `entry_count` entries after the previous index in `header`. The driver follows that only while
+/// it is probing.
+void Driver::send_append_entries(DiskId to, pb::Raft& header, std::size_t entry_count) {
+  const Transport::Room room = transport_.room_to(to);
+  if (room == Transport::Room::none) return;
+  if (!is_probing(to)) {
+    if (send_new_entries(to)) return;
+    // This heartbeat follows the entries in flight, so the follower rejects it if any of them was lost.
+    pb::Raft heartbeat = append_entries_after(last_sent_to(to));
+    return send(to, heartbeat);
+  }
+
+  // A probe is repeated at every heartbeat and every submit, so it takes along only entries that cost little to send.
+  // On a busy link it takes just one, since a follower with an empty log can acknowledge nothing until it gets one.
+  if (transport_.has_backlog(to)) entry_count = std::min<std::size_t>(entry_count, 1);
+  const LogIndex last = header.index() + (room == Transport::Room::for_entries ? entry_count : 0);
+  for (LogIndex index = header.index() + 1; index <= last; ++index) {
+    const LogEntry& entry = log_.peek(index);
+    if (!entry.payload || !is_small(entry)) break;
+    add_entry(header, entry);
+  }
+  send(to, header);
+}
+
+/// The leader is looking for the point where the two logs match. That lasts until the follower has accepted a message,
+/// and has acknowledged an entry that our log still has.
+bool Driver::is_probing(DiskId follower) const {
+  return log_.term_at(match_index(follower)) == 0 || rejecting_.contains(follower);
+}
+
+/// The last entry that the follower has, or has been sent.
+LogIndex Driver::last_sent_to(DiskId follower) {
+  const LogIndex match = match_index(follower);
+  InFlight& in_flight = in_flight_[follower];
+  in_flight.on_acknowledged(match);
+  return in_flight.last_index().value_or(match);
+}
+
+/// Sends the entries that a follower has not been sent yet, in messages of about `limits::batch_bytes`. Returns whether
+/// it has sent any. An entry that is no longer in memory is read in the background, and this is then called again.
 ///
 /// libraft stops at 64 entries that a follower has not synced, and sends those again and again if the follower misses a
 /// heartbeat. The driver instead goes on from the last entry that it has sent, up to `max_bytes_in_flight`. A follower
 /// applies committed entries from memory, so it stays up to date while its disk is slow or stalls.
-void Driver::send_append_entries(DiskId to, pb::Raft& header, std::size_t entry_count) {
-  // libraft offers a silent follower its whole backlog at every submit, so the link is checked before any entry is
-  // read.
-  const Transport::Room room = transport_.room_to(to);
-  if (room == Transport::Room::none) return;
-
-  const LogIndex match = match_index(to);
+bool Driver::send_new_entries(DiskId to) {
+  if (!is_leader() || to == self_ || is_probing(to)) return false;
+  const LogIndex start = last_sent_to(to);
+  const LogIndex last = std::min(log_.last(), start + max_entries_per_step);
   InFlight& in_flight = in_flight_[to];
-  in_flight.on_acknowledged(match);
-  // Until the follower has acknowledged an entry that our log still has, libraft is probing for the point where the two
-  // logs match, and the driver sends only what libraft asks for.
-  const bool is_probing = log_.term_at(match) == 0;
-  const std::optional<LogIndex> last_sent = in_flight.last_index();
-  LogIndex last = header.index() + entry_count;
-  if (last_sent && !is_probing) {
-    set_previous_entry(header, *last_sent, log_.term_at(*last_sent));
-    if (in_flight.bytes() < max_bytes_in_flight) last = std::min(log_.last(), *last_sent + max_entries_per_step);
-  }
-  if (room == Transport::Room::for_heartbeats || last <= header.index()) return send(to, header);
+  LogIndex sent = start;
+  const auto next_entry = [&] { return sent < last ? reader_.find(to, sent + 1) : nullptr; };
 
-  const auto can_send_more = [&] {
-    return in_flight.bytes() < max_bytes_in_flight && !log_.blocks_sends() &&
-           transport_.room_to(to) == Transport::Room::for_entries;
-  };
-  do {
-    pb::Raft message = header;
-    const std::size_t bytes = load_entries(message, last);
-    const LogIndex end = header.index() + message.entries_size();
-    set_previous_entry(header, end, log_.term_at(end));
-    send(to, message);
-    if (!is_probing) in_flight.on_sent(end, bytes);
-  } while (header.index() < last && can_send_more());
+  while (next_entry() != nullptr && in_flight.bytes() < max_bytes_in_flight &&
+         transport_.room_to(to) == Transport::Room::for_entries) {
+    pb::Raft message = append_entries_after(sent);
+    Payload last_payload;
+    std::size_t bytes = 0;
+    for (const LogEntry* entry = next_entry(); entry != nullptr && !last_payload && bytes < limits::batch_bytes;
+         entry = next_entry()) {
+      add_entry(message, *entry);
+      if (!is_small(*entry)) last_payload = entry->payload;
+      bytes += entry->payload->size() + entry_overhead_bytes;
+      ++sent;
+    }
+    in_flight.on_sent(sent, bytes);
+    send(to, message, std::move(last_payload));
+    if (log_.blocks_sends()) break;  // Blocked messages do not count in the link's backlog.
+  }
+  reader_.seek(to, sent + 1);
+  return sent > start;
 }
 
-/// Adds the entries after the message's previous index, up to index `last` or until they reach `limits::batch_bytes`.
-/// Returns their size.
-std::size_t Driver::load_entries(pb::Raft& message, LogIndex last) const {
-  std::size_t bytes = 0;
-  for (LogIndex index = message.index() + 1; index <= last && bytes < limits::batch_bytes; ++index) {
-    const LogEntry entry = log_.read(index);
-    pb::Raft::Entry& added = *message.add_entries();
-    added.set_term(entry.term);
-    added.set_kind(static_cast<std::uint32_t>(entry.kind));
-    added.set_payload(*entry.payload);
-    bytes += entry.payload->size() + entry_overhead_bytes;
-  }
-  return bytes;
+/// The entries in flight may have been lost, so they will be sent again.
+void Driver::forget_entries_sent_to(DiskId follower) {
+  in_flight_.erase(follower);
+  reader_.forget(follower);
+}
+
+pb::Raft Driver::append_entries_after(LogIndex previous) const {
+  pb::Raft message;
+  message.set_type(RAFT_APPEND_ENTRIES);
+  message.set_term(term());
+  set_previous_entry(message, previous, log_.term_at(previous));
+  message.set_commit(raft_commit_index(raft_.get()));
+  return message;
 }
 
 /// Tells the followers the new commit index at once. With libraft alone they would learn it from the next entry or
@@ -675,20 +773,29 @@ std::size_t Driver::load_entries(pb::Raft& message, LogIndex last) const {
 void Driver::send_commit_notices() {
   for (const RaftMember& member : log_.membership().members) {
     if (member.disk == self_ || transport_.room_to(member.disk) == Transport::Room::none) continue;
-    pb::Raft notice;
-    notice.set_type(RAFT_APPEND_ENTRIES);
+    pb::Raft notice = append_entries_after(committed_);
     notice.set_is_commit_notice(true);
-    notice.set_term(term());
-    set_previous_entry(notice, committed_, log_.term_at(committed_));
-    notice.set_commit(committed_);
     send(member.disk, notice);
   }
 }
 
-void Driver::send(DiskId to, pb::Raft& message) {
-  if (!log_.blocks_sends()) return transport_.send(to, message);
+/// An ordinary heartbeat stays behind the entries before it, which may take longer than the election timeout to cross
+/// the link. A keepalive overtakes them. It follows an entry that the follower has acknowledged, so it is not rejected.
+void Driver::send_keepalives() {
+  for (const RaftMember& member : log_.membership().members) {
+    if (member.disk == self_ || !transport_.has_backlog(member.disk)) continue;
+    const LogIndex known = std::min(match_index(member.disk), committed_);
+    pb::Raft keepalive = append_entries_after(log_.term_at(known) != 0 ? known : 0);
+    keepalive.set_is_keepalive(true);
+    keepalive.set_commit(keepalive.index());
+    send(member.disk, keepalive);
+  }
+}
+
+void Driver::send(DiskId to, pb::Raft& message, Payload last_payload) {
+  if (!log_.blocks_sends()) return transport_.send(to, message, std::move(last_payload));
   if (blocked_messages_.size() < max_blocked_messages)
-    blocked_messages_.emplace_back(to, std::make_unique<pb::Raft>(std::move(message)));
+    blocked_messages_.push_back({to, std::make_unique<pb::Raft>(std::move(message)), std::move(last_payload)});
 }
 
 }  // namespace rookery::replica

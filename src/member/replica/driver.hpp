@@ -4,12 +4,14 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "base/log.hpp"
 #include "member/replica/in_flight.hpp"
-#include "member/replica/log.hpp"
+#include "member/replica/log_reader.hpp"
 
 struct raft;
 struct raft_event;
@@ -35,7 +37,7 @@ inline constexpr Millis election_timeout{1'000};
 /// The caller must:
 ///
 /// - Pass in each Raft message with `receive`, and each completed log write with `on_log_written`.
-/// - Call `tick` no later than `next_tick`.
+/// - Call `tick` in each turn, and no later than `next_tick`.
 /// - Call `take_committed` while `has_entries_to_apply` is true, and apply the commands that it returns, in order.
 /// - Call `compact` after each checkpoint has become durable.
 class Driver {
@@ -48,8 +50,10 @@ class Driver {
     enum class Room { none, for_heartbeats, for_entries };
 
     virtual Room room_to(DiskId to) = 0;
-    /// May move the contents out of `message`.
-    virtual void send(DiskId to, pb::Raft& message) = 0;
+    /// Whether an AppendEntries that is sent now has to wait for earlier messages. A keepalive does not.
+    virtual bool has_backlog(DiskId to) = 0;
+    /// May move the contents out of `message`. If `last_payload` is not null, it belongs to the message's last entry.
+    virtual void send(DiskId to, pb::Raft& message, Payload last_payload) = 0;
     /// The member needs entries that the log no longer has. The driver repeats this call until the member has installed
     /// a snapshot, so the transport must ignore it while a transfer is running.
     virtual void send_snapshot(DiskId to) = 0;
@@ -64,7 +68,8 @@ class Driver {
     Safeguards safeguards;
   };
 
-  Driver(Options options, StoredLog log, Position checkpoint, LogDisk& disk, Transport& transport, Instant now);
+  Driver(Options options, StoredLog log, Position checkpoint, LogDisk& disk, BackgroundJobs& jobs, Transport& transport,
+         Instant now);
   ~Driver();
 
   /// Bootstraps a new ensemble: writes `founders` as the first entry of this member's empty log, and campaigns. Only
@@ -73,7 +78,7 @@ class Driver {
 
   // Inputs.
 
-  /// May move the payloads out of `message`, and change its other fields.
+  /// The message must be well formed: see envelope.hpp. May move its payloads out, and change its other fields.
   void receive(DiskId from, pb::Raft& message, Instant now);
   /// The oldest `writes` queued log writes have become durable.
   void on_log_written(std::size_t writes, Instant now);
@@ -124,7 +129,10 @@ class Driver {
   LogIndex committed() const { return committed_; }
   /// Until this is true, a new leader's commit index may be below that of the previous leader.
   bool has_committed_own_term() const { return log_.term_at(committed_) == term(); }
-  bool has_entries_to_apply() const { return applied_.index < committed_; }
+  /// False while the next committed entry is being read from the disk.
+  bool has_entries_to_apply() const {
+    return applied_.index < committed_ && reader_.find(self_, applied_.index + 1) != nullptr;
+  }
   /// Advances `applied` by one entry. Returns the entry if it is a command. The driver handles other entries itself.
   std::optional<LogEntry> take_committed(Instant now);
   const Position& applied() const { return applied_; }
@@ -147,6 +155,12 @@ class Driver {
     std::deque<Instant> times;  ///< When to start each campaign, earliest first.
   };
 
+  struct BlockedMessage {
+    DiskId to = 0;
+    std::unique_ptr<pb::Raft> message;
+    Payload last_payload;
+  };
+
   // Stepping libraft.
   void start(Instant now);
   void step(raft_event& event, const StepContext& context, Instant now);
@@ -154,6 +168,7 @@ class Driver {
   void after_step(Instant now);
   void append(EntryKind kind, std::shared_ptr<const std::string> payload, Instant now);
   void report_committed_membership(LogIndex index, Instant now);
+  void release_payloads();
 
   // Timers and elections.
   Instant election_deadline() const;
@@ -166,6 +181,7 @@ class Driver {
   // Incoming messages.
   void receive_request_vote(DiskId from, const pb::Raft& message, Instant now);
   void receive_append_entries(DiskId from, pb::Raft& message, Instant now);
+  bool contradicts_log(const pb::Raft& message) const;
   void receive_append_entries_result(DiskId from, const pb::Raft& message, Instant now);
   void step_append_entries(DiskId from, const pb::Raft& header, std::span<LogEntry> entries, Instant now);
   void step_message(DiskId from, raft_message message, const StepContext& context, Instant now);
@@ -173,22 +189,29 @@ class Driver {
   // Outgoing messages.
   void send_from_libraft(const raft_message& message, const StepContext& context);
   void send_append_entries(DiskId to, pb::Raft& header, std::size_t entry_count);
-  std::size_t load_entries(pb::Raft& message, LogIndex last) const;
+  bool is_probing(DiskId follower) const;
+  LogIndex last_sent_to(DiskId follower);
+  bool send_new_entries(DiskId to);
+  void forget_entries_sent_to(DiskId follower);
+  pb::Raft append_entries_after(LogIndex previous) const;
   void send_commit_notices();
-  void send(DiskId to, pb::Raft& message);
+  void send_keepalives();
+  void send(DiskId to, pb::Raft& message, Payload last_payload = nullptr);
 
   DiskId self_;
   unsigned seed_;
   Safeguards safeguards_;
+  BackgroundJobs& jobs_;
   Transport& transport_;
   Log log_;
+  LogReader reader_;
   std::unique_ptr<raft> raft_;
 
   LogIndex reported_durable_ = 0;  ///< The highest index that libraft knows to be durable.
   LogIndex committed_ = 0;
   Position applied_;
   /// The messages that wait for `Log::blocks_sends` to become false.
-  std::vector<std::pair<DiskId, std::unique_ptr<pb::Raft>>> blocked_messages_;
+  std::vector<BlockedMessage> blocked_messages_;
 
   Millis slow_link_allowance_{};
   bool hears_majority_ = false;
@@ -197,6 +220,7 @@ class Driver {
   // As a leader.
   Term last_led_term_ = 0;
   std::map<DiskId, InFlight> in_flight_;
+  std::set<DiskId> rejecting_;  ///< The followers whose last reply was a rejection.
   Instant next_heartbeat_;
   DiskId transferee_ = 0;  ///< The member that must catch up before libraft is told to transfer leadership to it.
   Instant transfer_deadline_;
@@ -206,6 +230,7 @@ class Driver {
   Instant last_heard_leader_;    ///< Reset to the clock's zero when the leader is known to be gone.
   Instant slow_votes_deadline_;  ///< No timeout starts a campaign before this time: see `wait_for_slow_votes`.
   EarlyCampaigns early_campaigns_;
+  LogLimit contradictions_;
 };
 
 }  // namespace rookery::replica

@@ -12,10 +12,13 @@ using namespace std::chrono_literals;
 
 /// The share of a time limit from which a member counts as strained.
 constexpr double strain_threshold = 0.5;
-/// A checkpoint's time limit is its size divided by this speed, or `checkpoint_time_limit` if that is longer.
-constexpr std::size_t min_checkpoint_bytes_per_second = 10 * limits::mib;
-static_assert(min_checkpoint_bytes_per_second * (checkpoint_time_limit / 1s) == 50 * limits::mib,
+/// A checkpoint's time limit is its size divided by this speed, or `checkpoint_time_limit` if that is longer. A large
+/// write to the log gets the time that it takes at this speed, on top of `log_time_limit`.
+constexpr std::size_t min_bytes_per_second = 10 * limits::mib;
+static_assert(min_bytes_per_second * (checkpoint_time_limit / 1s) == 50 * limits::mib,
               "health.hpp and docs/ensemble.md give this size.");
+/// An entry counts as long once this member has worked on it for this time.
+constexpr Millis long_entry_time = 200ms;
 /// After a pause, the threads that write to the disk get this long to report the writes that they have finished.
 constexpr Millis time_to_report_writes = 200ms;
 /// A member begins to serve only if its state has every write that was committed more than this long ago.
@@ -44,7 +47,7 @@ bool serves_with_leader(const Condition& condition) {
 }  // namespace
 
 void Health::on_checkpoint_started(std::size_t bytes, Instant now) {
-  const std::chrono::seconds time_needed(bytes / min_checkpoint_bytes_per_second);
+  const std::chrono::seconds time_needed(bytes / min_bytes_per_second);
   saving_ = {now, std::max<Millis>(checkpoint_time_limit, time_needed)};
 }
 
@@ -60,7 +63,8 @@ void Health::tick(const Prerequisites& prerequisites, Instant now) {
   // A leader's own commit index is known to be the latest only while its lease runs.
   if (quorum_.leads_with_majority(now) && driver_.has_committed_own_term())
     lag_.on_commit(driver_.committed(), now - quorum_.time_past_lease(now), now);
-  lag_.on_applied(driver_.applied().index);
+  lag_.on_applied(last_finished());
+  excuse_long_entry(now);
   diagnose(now);
   step_aside_or_return(now);
   condition_.readiness = readiness(prerequisites, now);
@@ -73,13 +77,31 @@ void Health::tick(const Prerequisites& prerequisites, Instant now) {
   }
 }
 
+/// A large transaction keeps every member busy for seconds, and later entries wait on all of them. That says nothing
+/// against this member, unless a majority has finished the transaction before it.
+void Health::excuse_long_entry(Instant now) {
+  if (!is_applying_) return unfinished_.reset();
+  const LogIndex index = driver_.applied().index;
+  if (!unfinished_ || unfinished_->index != index) unfinished_ = {index, now, now};
+
+  const auto has_finished = [&](const RaftMember& voter) {
+    const Peers::Peer* peer = peers_.reachable(voter, now);
+    return peer != nullptr && peer->applied >= index;
+  };
+  unfinished_->is_excused =
+      now - unfinished_->first_seen >= long_entry_time && !driver_.log().membership().has_majority(has_finished);
+  if (unfinished_->is_excused) lag_.excuse(unfinished_->last_seen, now);
+  unfinished_->last_seen = now;
+}
+
 Health::Symptoms Health::measure(Instant now) const {
   Symptoms symptoms;
   if (!safeguards_.keep(Safeguard::notice_sickness)) return symptoms;
   // A member that has just started or regained its quorum is expected to be behind, and does not serve yet.
   if (condition_.is_serving() || condition_.readiness == Readiness::stepped_aside)
     symptoms.behind = share_of(lag_.time_behind(now), lag_time_limit);
-  symptoms.log = share_of(now - driver_.log().oldest_write().value_or(now), log_time_limit);
+  const std::chrono::seconds large_write_time(driver_.log().largest_write_bytes() / min_bytes_per_second);
+  symptoms.log = share_of(now - driver_.log().oldest_write().value_or(now), log_time_limit + large_write_time);
   if (saving_) symptoms.checkpoint = share_of(now - saving_->started, saving_->time_limit);
   return symptoms;
 }
@@ -150,6 +172,7 @@ bool Health::has_caught_up(Instant now) const {
 }
 
 bool Health::is_falling_behind(Instant now) const {
+  if (unfinished_ && unfinished_->is_excused) return false;
   return !is_within(lag_.complete_as_of(), 4 * heartbeat_interval + driver_.slow_link_allowance(), now);
 }
 

@@ -10,11 +10,12 @@ namespace rookery::replica {
 
 // The times after which a sick member steps aside and returns. docs/ensemble.md states them for operators.
 
-/// A member is sick if a write to its log has waited this long.
+/// A member is sick if a write to its log has waited this long. An entry above 10 MiB gets more time.
 inline constexpr Millis log_time_limit{2'000};
 /// A member is sick if saving a checkpoint has taken this long. A checkpoint above 50 MiB gets more time.
 inline constexpr Millis checkpoint_time_limit{5'000};
-/// A member is sick if it has known of a committed entry for this long without applying it.
+/// A member is sick if it has known of a committed entry for this long without applying it. The time that it spends
+/// on one long entry does not count until a majority has finished that entry.
 inline constexpr Millis lag_time_limit{3'000};
 /// A member that is this far behind steps aside even if only one other voter is well.
 inline constexpr Millis longest_lag{10'000};
@@ -45,6 +46,11 @@ class Health {
 
   void on_checkpoint_started(std::size_t bytes, Instant now);
   void on_checkpoint_saved() { saving_.reset(); }
+  bool is_saving_checkpoint() const { return saving_.has_value(); }
+  /// Says whether the last entry that was taken from the driver is only partly applied. Must be called before `tick`.
+  void set_applying(bool is_applying) { is_applying_ = is_applying; }
+  /// The last entry that is applied in full.
+  LogIndex last_finished() const { return driver_.applied().index - (is_applying_ ? 1 : 0); }
   void on_leader_commit(LogIndex index, Instant as_of, Instant now) { lag_.on_commit(index, as_of, now); }
   /// This process has just resumed after a pause, so writes may have finished that it has not yet been told about.
   void on_resumed(Instant now);
@@ -70,6 +76,13 @@ class Health {
     Millis time_limit;
   };
 
+  struct UnfinishedEntry {
+    LogIndex index = 0;
+    Instant first_seen;
+    Instant last_seen;
+    bool is_excused = false;
+  };
+
   /// The share of each time limit that is used up. At 0.5 the member is strained, and at 1 it is sick.
   struct Symptoms {
     double log = 0;
@@ -77,6 +90,7 @@ class Health {
     double behind = 0;
   };
 
+  void excuse_long_entry(Instant now);
   Symptoms measure(Instant now) const;
   void diagnose(Instant now);
   void step_aside_or_return(Instant now);
@@ -91,8 +105,10 @@ class Health {
   Safeguards safeguards_;
 
   Lag lag_;
-  std::optional<Saving> saving_;       ///< The checkpoint that is being saved.
-  std::optional<Instant> resumed_at_;  ///< Set from the end of a pause until the next diagnosis.
+  bool is_applying_ = false;
+  std::optional<UnfinishedEntry> unfinished_;  ///< The entry that was partly applied at the last tick.
+  std::optional<Saving> saving_;               ///< The checkpoint that is being saved.
+  std::optional<Instant> resumed_at_;          ///< Set from the end of a pause until the next diagnosis.
   std::optional<Instant> last_strain_;
   std::optional<Instant> last_log_strain_;
   std::optional<Instant> others_serve_since_;  ///< Set while another voter serves and is in touch with a leader.

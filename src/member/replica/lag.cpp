@@ -32,4 +32,8 @@ void Lag::on_applied(LogIndex index) {
   }
 }
 
+void Lag::excuse(Instant start, Instant now) {
+  for (Commit& commit : unapplied_) commit.learnt = std::min(commit.learnt + (now - start), now);
+}
+
 }  // namespace rookery::replica

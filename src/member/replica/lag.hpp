@@ -16,6 +16,8 @@ class Lag {
   /// Notes that every write that was committed before the time `as_of` has an index of at most `index`.
   void on_commit(LogIndex index, Instant as_of, Instant now);
   void on_applied(LogIndex index);
+  /// Leaves the time from `start` until now out of `time_behind`.
+  void excuse(Instant start, Instant now);
 
   /// How long this member has known of a committed entry without applying it.
   Instant::duration time_behind(Instant now) const {
@@ -28,7 +30,7 @@ class Lag {
   struct Commit {
     LogIndex index = 0;
     Instant as_of;
-    Instant learnt;  ///< When this member first heard of the commit.
+    Instant learnt;  ///< When this member first heard of the commit, plus the time that has been excused since.
   };
 
   std::deque<Commit> unapplied_;  ///< In the order of their indexes.

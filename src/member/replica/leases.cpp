@@ -12,48 +12,47 @@ constexpr Millis report_check_interval{100};
 void Leases::grant(SessionId session, Millis timeout, Instant now) {
   revoke(session);
   const Instant start = now - extension_;
-  leases_[session] = {timeout, start, start + timeout};
+  shard_of(session)[session] = {timeout, start, start + timeout};
   checks_.emplace(start + timeout, session);
 }
 
 void Leases::revoke(SessionId session) {
-  const auto found = leases_.find(session);
-  if (found == leases_.end()) return;
+  const auto found = shard_of(session).find(session);
+  if (found == shard_of(session).end()) return;
   checks_.erase({found->second.check, session});
-  leases_.erase(found);
+  shard_of(session).erase(found);
 }
 
 bool Leases::renew_for_event(SessionId session, Instant now) {
-  const auto found = leases_.find(session);
-  if (found == leases_.end()) return false;
+  const auto found = shard_of(session).find(session);
+  if (found == shard_of(session).end()) return false;
   return renew(session, now - reply_window(found->second.timeout));
 }
 
 std::optional<SessionId> Leases::take_expired(Instant now, const UnreportedEvent& unreported_event) {
-  while (next_check() <= now) {
-    const SessionId session = checks_.begin()->second;
-    Lease& lease = leases_.at(session);
-    const Instant renewed = lease.renewed + extension_;
-    Instant check = renewed + lease.timeout;
-    if (check <= now && unreported_event) {
-      // No member sends an event after the event window. One within the window counts as in `renew_for_event`.
-      const std::optional<Instant> event = unreported_event(renewed + event_window(lease.timeout));
-      if (event) check = std::min(*event - reply_window(lease.timeout) + lease.timeout, now + report_check_interval);
-    }
-    if (check <= now) {
-      revoke(session);
-      return session;
-    }
-    checks_.erase(checks_.begin());
-    lease.check = check - extension_;
-    checks_.emplace(lease.check, session);
+  if (next_check() > now) return std::nullopt;
+  const SessionId session = checks_.begin()->second;
+  Lease& lease = shard_of(session).at(session);
+  const Instant renewed = lease.renewed + extension_;
+  Instant check = renewed + lease.timeout;
+  if (check <= now && unreported_event) {
+    // No member sends an event after the event window. One within the window counts as in `renew_for_event`.
+    const std::optional<Instant> event = unreported_event(renewed + event_window(lease.timeout));
+    if (event) check = std::min(*event - reply_window(lease.timeout) + lease.timeout, now + report_check_interval);
   }
+  if (check <= now) {
+    revoke(session);
+    return session;
+  }
+  checks_.erase(checks_.begin());
+  lease.check = check - extension_;
+  checks_.emplace(lease.check, session);
   return std::nullopt;
 }
 
 std::optional<Instant> Leases::end_of(SessionId session) const {
-  const auto found = leases_.find(session);
-  if (found == leases_.end()) return std::nullopt;
+  const auto found = shard_of(session).find(session);
+  if (found == shard_of(session).end()) return std::nullopt;
   return found->second.renewed + extension_ + found->second.timeout;
 }
 

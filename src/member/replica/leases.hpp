@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <optional>
 #include <utility>
@@ -39,12 +40,13 @@ class Leases {
   /// Gives the session a lease of `timeout` from `now`, in place of any lease that it has.
   void grant(SessionId session, Millis timeout, Instant now);
   void revoke(SessionId session);
+  bool contains(SessionId session) const { return shard_of(session).contains(session); }
   void extend_all(Instant::duration time) { extension_ += time; }
 
   /// Makes the lease last for at least a full timeout from `now`. Returns false if the session has no lease.
   bool renew(SessionId session, Instant now) {
-    const auto found = leases_.find(session);
-    if (found == leases_.end()) return false;
+    const auto found = shard_of(session).find(session);
+    if (found == shard_of(session).end()) return false;
     found->second.renewed = std::max(found->second.renewed, now - extension_);
     return true;
   }
@@ -52,8 +54,8 @@ class Leases {
   /// Returns false if the session has no lease.
   bool renew_for_event(SessionId session, Instant now);
 
-  /// Revokes one lease that has ended, if there is one, and returns its session. A lease does not end while an event
-  /// that `unreported_event` allows for would have extended it.
+  /// Looks at one lease whose check is due, if there is one. If that lease has ended, revokes it and returns its
+  /// session. A lease does not end while an event that `unreported_event` allows for would have extended it.
   std::optional<SessionId> take_expired(Instant now, const UnreportedEvent& unreported_event = {});
   /// No lease ends before this time.
   Instant next_check() const { return checks_.empty() ? Instant::max() : checks_.begin()->first + extension_; }
@@ -67,7 +69,16 @@ class Leases {
     Instant check;  ///< The lease's key in `checks_`.
   };
 
-  absl::flat_hash_map<SessionId, Lease> leases_;
+  using Shard = absl::flat_hash_map<SessionId, Lease>;
+  /// A hash table moves all its entries at once when it grows, so the leases are spread over many small ones.
+  /// The count is a prime, because the low bits of a session's id are often zero.
+  static constexpr std::size_t shard_count = 61;
+
+  static std::size_t shard_index(SessionId session) { return static_cast<std::uint64_t>(session) % shard_count; }
+  Shard& shard_of(SessionId session) { return shards_[shard_index(session)]; }
+  const Shard& shard_of(SessionId session) const { return shards_[shard_index(session)]; }
+
+  std::array<Shard, shard_count> shards_;
   absl::btree_set<std::pair<Instant, SessionId>> checks_;
   Instant::duration extension_{};
 };

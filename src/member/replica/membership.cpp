@@ -3,11 +3,26 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <charconv>
+#include <optional>
 #include <span>
 
 #include "member/replica/libraft.hpp"
 
 namespace rookery::replica {
+namespace {
+
+/// Takes a number and the character after it from the front of `text`.
+std::optional<std::uint64_t> take_decimal(std::string_view& text) {
+  std::uint64_t number = 0;
+  const char* const end = text.data() + text.size();
+  const auto [next, error] = std::from_chars(text.data(), end, number);
+  if (error != std::errc() || next == end) return std::nullopt;
+  text = {next + 1, end};
+  return number;
+}
+
+}  // namespace
 
 const RaftMember* Membership::find(DiskId disk) const {
   const auto found = std::ranges::find(members, disk, &RaftMember::disk);
@@ -49,6 +64,28 @@ Membership Membership::decode(std::string_view encoded) {
   }
   raft_configuration_close(&configuration);
   return membership;
+}
+
+/// libraft's encoding has a byte for the format and a count of 8 bytes. Then each server has an id of 8 bytes, an
+/// address that ends in a zero, and a byte for its role. The addresses and the roles say everything, so only they are
+/// read, and the rest is checked by encoding the result again.
+bool Membership::is_well_formed(std::string_view encoded) {
+  constexpr std::size_t header_bytes = 9;
+  constexpr std::size_t id_bytes = 8;
+  constexpr std::size_t max_members = 1'024;  // libraft needs quadratic time to add the members.
+  Membership membership;
+  std::string_view rest = encoded.substr(std::min(header_bytes, encoded.size()));
+  while (rest.size() > id_bytes && membership.members.size() < max_members) {
+    rest.remove_prefix(id_bytes);
+    const std::optional<std::uint64_t> ensemble = take_decimal(rest);
+    const std::optional<std::uint64_t> id = take_decimal(rest);
+    const std::optional<std::uint64_t> disk = take_decimal(rest);
+    if (!ensemble || !id || !disk || rest.empty() || *disk == 0 || membership.find(*disk) != nullptr) return false;
+    membership.ensemble = *ensemble;
+    membership.members.push_back({*disk, *id, rest.front() == RAFT_VOTER});
+    rest.remove_prefix(1);
+  }
+  return membership.voters() > 0 && membership.encode() == encoded;
 }
 
 }  // namespace rookery::replica

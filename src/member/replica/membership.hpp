@@ -48,8 +48,11 @@ struct Membership {
 
   /// Uses libraft's encoding of a configuration.
   std::string encode() const;
-  /// libraft's decoder reads past the end of damaged input, so the bytes must have passed a checksum.
+  /// libraft's decoder reads past the end of damaged input, so the bytes must have passed a checksum or
+  /// `is_well_formed`.
   static Membership decode(std::string_view encoded);
+  /// Whether `encode` makes these bytes for some membership that has a voter.
+  static bool is_well_formed(std::string_view encoded);
 
   bool operator==(const Membership&) const = default;
 };

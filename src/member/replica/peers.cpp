@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/log.hpp"
+#include "member/replica/envelope.hpp"
 #include "member/replica/replica.pb.h"
 #include "member/replica/status.hpp"
 
@@ -106,10 +107,14 @@ void Peers::reset(Peer& peer, DiskId disk) {
   peer = {.disk = disk};
 }
 
-void Peers::send(MemberId to, pb::Envelope& envelope) {
+void Peers::send(MemberId to, pb::Envelope& envelope, Payload payload) {
   envelope.set_ensemble(driver_.log().membership().ensemble);
   envelope.set_disk(driver_.self());
-  network_.send(to, envelope.SerializeAsString());
+  if (payload && (payload->size() < min_attachment_bytes || !has_lanes(to))) {
+    *attached_field(envelope) = *payload;
+    payload.reset();
+  }
+  network_.send(to, {envelope.SerializeAsString(), lane_of(envelope), std::move(payload)});
 }
 
 const Peers::Peer* Peers::find(MemberId member) const {

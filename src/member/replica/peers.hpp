@@ -63,8 +63,10 @@ class Peers {
   /// Adds a blank entry for each other member in Raft's membership that has none yet.
   void add_raft_members();
 
-  /// Fills in the sender's fields of the envelope, and sends it.
-  void send(MemberId to, pb::Envelope& envelope);
+  /// Fills in the sender's fields of the envelope, and sends it. A `payload` stands for the envelope's
+  /// `attached_field`. It is copied there only if it is small, or if the link takes no attachments.
+  void send(MemberId to, pb::Envelope& envelope, Payload payload = nullptr);
+  bool has_lanes(MemberId to) const { return network_.has_lanes(to); }
 
   const std::map<MemberId, Peer>& all() const { return peers_; }
   /// Returns null if the table has no such member.

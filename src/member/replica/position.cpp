@@ -15,6 +15,12 @@ Position Position::decode(std::string_view record) {
           stored.awaits_majority()};
 }
 
+std::optional<Position> Position::decode_received(std::string_view record) {
+  pb::PositionRecord stored;
+  if (!parse(stored, record) || !Membership::is_well_formed(stored.membership())) return std::nullopt;
+  return decode(record);
+}
+
 std::string Position::encode() const {
   pb::PositionRecord stored;
   stored.set_index(index);

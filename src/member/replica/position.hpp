@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -23,6 +24,8 @@ struct Position {
   bool awaits_majority = false;
 
   static Position decode(std::string_view record);
+  /// Like `decode`, for a record that another member has sent. Returns nothing if the record is malformed.
+  static std::optional<Position> decode_received(std::string_view record);
   std::string encode() const;
 };
 

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "member/replica/replica.pb.h"
-
 namespace rookery::replica {
 
 Ticket Proposer::propose(const state::Caller& caller, CallerSlot& slot, const state::Proposal& proposal,
@@ -36,10 +34,10 @@ void Proposer::seal(const Now& now) {
 
 void Proposer::flush(const Now& now) {
   if (peers_.leader() == 0) return;
-  // A leader drops a forwarded batch that it has no room for, so a follower sends its batches again after a while.
+  // A leader drops a forwarded batch that it has no room for, so a follower may have to send its batches again.
   // A leader's own batches are lost only when its term ends, and that changes the route.
-  const bool is_overdue = !driver_.is_leader() && now.steady - last_progress_ > driver_.current_election_timeout();
-  if (route_ != peers_.route() || is_overdue) {
+  const bool awaits_leader = !driver_.is_leader() && (in_flight_ > 0 || !registered_);
+  if (route_ != peers_.route() || (awaits_leader && forwarder_.has_lost_batches(last_progress_, now.steady))) {
     route_ = peers_.route();
     in_flight_ = 0;
     replacing_.reset();
@@ -73,9 +71,7 @@ bool Proposer::must_register_behaviour() const {
 void Proposer::send(std::shared_ptr<const std::string> payload, Instant now) {
   if (in_flight_ == 0) last_progress_ = now;
   if (driver_.is_leader()) return driver_.submit(std::move(payload), now);
-  pb::Envelope envelope;
-  envelope.set_forward(*payload);
-  peers_.send(peers_.leader(), envelope);
+  forwarder_.forward(std::move(payload));
 }
 
 bool Proposer::claim(const state::Batch& batch, Instant now) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "member/replica/peers.hpp"
+#include "member/replica/forwarder.hpp"
 #include "member/replica/ticket.hpp"
 #include "member/state/proposal.hpp"
 
@@ -26,8 +26,13 @@ class Proposer {
 
   /// `origin` is a random id, which tells this run of the member from all earlier ones.
   Proposer(MemberId self, std::uint64_t origin, const state::Rules& rules, Driver& driver, Peers& peers,
-           const state::Machine& machine)
-      : id_{self, origin, 1}, driver_(driver), peers_(peers), machine_(machine), builder_(rules) {}
+           Forwarder& forwarder, const state::Machine& machine)
+      : id_{self, origin, 1},
+        driver_(driver),
+        peers_(peers),
+        forwarder_(forwarder),
+        machine_(machine),
+        builder_(rules) {}
 
   /// Proposes a client's request, which must not need more than the active behaviour version.
   Ticket propose(const state::Caller& caller, CallerSlot& slot, const state::Proposal& proposal, const Now& now);
@@ -57,6 +62,7 @@ class Proposer {
   state::BatchId id_;  ///< The id of the open batch.
   Driver& driver_;
   Peers& peers_;
+  Forwarder& forwarder_;
   const state::Machine& machine_;
   state::BatchBuilder builder_;
   std::uint32_t open_commands_ = 0;

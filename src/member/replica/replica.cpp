@@ -4,13 +4,14 @@
 
 #include "base/log.hpp"
 #include "base/proto.hpp"
+#include "member/replica/envelope.hpp"
 #include "member/replica/replica.pb.h"
 #include "member/state/legacy.hpp"
 
 namespace rookery::replica {
 namespace {
 
-/// A link with this many unsent bytes gets no more entries. With twice as many, it gets no heartbeats either.
+/// A link with this many unsent bytes gets no more entries. With twice as many, it gets only urgent messages.
 constexpr std::size_t congested_bytes = 16 * limits::mib;
 /// For any member that is behind, even one that is down, the log is kept as far back as this many checkpoints.
 constexpr std::size_t checkpoints_kept = 16;
@@ -34,12 +35,13 @@ Replica::Replica(Options options, StoredLog log, Position checkpoint, const stat
       machine_(machine),
       peers_(options.self, network_, driver_),
       driver_({environment.disk_id(), static_cast<unsigned>(environment.random_id() >> 1), environment.safeguards()},
-              std::move(log), std::move(checkpoint), environment, *this, now.steady),
+              std::move(log), std::move(checkpoint), environment, environment, *this, now.steady),
       snapshots_(environment, driver_, peers_),
       quorum_(driver_, peers_),
+      forwarder_(driver_, peers_),
       proposer_(options.self, state::legacy::marked_origin(environment.random_id()), options.rules, driver_, peers_,
-                machine),
-      session_tracker_(driver_, peers_, quorum_, machine, environment.safeguards()),
+                forwarder_, machine),
+      session_tracker_(driver_, peers_, quorum_, machine, environment, environment.safeguards()),
       founding_(options.self, options.configured, options.may_found, environment, driver_, peers_, machine, now.steady),
       reconciler_(options.self, std::move(options.configured), environment, driver_, peers_, founding_, machine),
       health_(driver_, peers_, quorum_, environment.safeguards()),
@@ -48,11 +50,13 @@ Replica::Replica(Options options, StoredLog log, Position checkpoint, const stat
 
 // Messages from other members.
 
-std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_view bytes) {
+void Replica::on_message(MemberId from, std::string_view bytes, std::string attachment) {
   const Instant now = now_.steady;
   pb::Envelope envelope;
-  if (!parse(envelope, bytes)) return nullptr;
-  if (!peers_.admit(from, envelope, now)) return nullptr;
+  if (!parse(envelope, bytes)) return;
+  if (std::string* field = attached_field(envelope); field != nullptr && !attachment.empty())
+    *field = std::move(attachment);
+  if (!is_well_formed(envelope) || !peers_.admit(from, envelope, now)) return;
   switch (envelope.body_case()) {
     case pb::Envelope::kRaft:
       driver_.receive(envelope.disk(), *envelope.mutable_raft(), now);
@@ -61,7 +65,13 @@ std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_v
       statuses_.receive(from, envelope, now);
       break;
     case pb::Envelope::kForward:
-      submit_forwarded(envelope.disk(), std::move(*envelope.mutable_forward()));
+      forwarder_.on_batch(envelope.disk(), std::move(*envelope.mutable_forward()), now_);
+      break;
+    case pb::Envelope::kReceiptRequest:
+      forwarder_.on_receipt_request(from, envelope.receipt_request());
+      break;
+    case pb::Envelope::kReceipt:
+      forwarder_.on_receipt(envelope.receipt());
       break;
     case pb::Envelope::kTouch:
       session_tracker_.on_touch(from, envelope.touch(), now);
@@ -70,7 +80,8 @@ std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_v
       session_tracker_.on_confirm(envelope.confirm(), now);
       break;
     case pb::Envelope::kChunk:
-      return snapshots_.on_chunk(from, envelope.chunk(), now);
+      snapshots_.on_chunk(from, *envelope.mutable_chunk(), now);
+      break;
     case pb::Envelope::kChunkAck:
       snapshots_.on_ack(from, envelope.chunk_ack(), now);
       break;
@@ -83,21 +94,18 @@ std::unique_ptr<SnapshotWriter> Replica::on_message(MemberId from, std::string_v
     case pb::Envelope::BODY_NOT_SET:  // The body is of a kind that only a newer release knows.
       break;
   }
-  return nullptr;
 }
 
-/// Dropping a batch is harmless, because its proposer sends it again until it has been applied.
-void Replica::submit_forwarded(DiskId from, std::string batch) {
-  if (!driver_.can_submit()) return;
-  // A removed member never sees its batches applied, so it would go on sending them to every later leader.
-  if (driver_.log().membership().find(from) == nullptr) return;
-  // The leader's clock decides when a node's time to live ends, so the same clock must decide when that time starts.
-  state::set_time(batch, now_.unix_ms);
-  driver_.submit(std::make_shared<const std::string>(std::move(batch)), now_.steady);
+/// A restart waits for the writes that are under way. If a disk hangs, the member would stop answering everything, even
+/// its health probes. So the snapshot is held back until there are no such writes.
+std::unique_ptr<SnapshotWriter> Replica::take_snapshot() {
+  if (driver_.log().queued_writes() > 0 || health_.is_saving_checkpoint()) return nullptr;
+  return snapshots_.take_received();
 }
 
 void Replica::on_link_up(MemberId peer) {
   peers_.on_link_up(peer);
+  snapshots_.on_link_up(peer);
   statuses_.send_to(peer, now_.steady);
 }
 
@@ -228,19 +236,23 @@ Driver::Transport::Room Replica::room_to(DiskId to) {
   return takes_entries ? Room::for_entries : Room::for_heartbeats;
 }
 
-void Replica::send(DiskId to, pb::Raft& message) {
+bool Replica::has_backlog(DiskId to) {
+  const MemberId member = peers_.member_with(to);
+  return member != 0 && network_.backlog(member) > 0;
+}
+
+void Replica::send(DiskId to, pb::Raft& message, Payload last_payload) {
   const MemberId member = peers_.member_with(to);
   if (member == 0) return;
   pb::Envelope envelope;
   *envelope.mutable_raft() = std::move(message);
-  peers_.send(member, envelope);
+  peers_.send(member, envelope, std::move(last_payload));
 }
 
 void Replica::send_snapshot(DiskId to) {
   const MemberId member = peers_.member_with(to);
   if (member == 0) return;
-  // A member waits for its disk while it installs a snapshot. If that disk hangs, the member would stop answering
-  // everything, even its health probes.
+  // A member whose disk hangs cannot install a snapshot.
   const Ailment ailment = peers_.all().at(member).condition.ailment;
   if (ailment != Ailment::log && ailment != Ailment::checkpoint) snapshots_.start(member, now_.steady);
 }

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string_view>
 
+#include "member/replica/forwarder.hpp"
 #include "member/replica/founding.hpp"
 #include "member/replica/health.hpp"
 #include "member/replica/membership_reconciler.hpp"
@@ -18,7 +19,7 @@ namespace rookery::replica {
 /// Everything that one member does to be part of an ensemble. Replica owns these parts, passes each its messages, and
 /// runs their timers:
 ///
-/// - Driver runs Raft, and Proposer gets this member's commands into the log.
+/// - Driver runs Raft. Proposer gets this member's commands into the log, through Forwarder if another member leads.
 /// - SnapshotTransfers sends a snapshot to each follower that needs entries which the log no longer has.
 /// - Peers is the table of the other members, and StatusExchange keeps it current.
 /// - Quorum says whether this member is in contact with a majority, and Health whether it should serve.
@@ -37,9 +38,11 @@ class Replica final : private Driver::Transport {
   Replica(Options options, StoredLog log, Position checkpoint, const state::Machine& machine, Environment& environment,
           const Now& now);
 
-  /// Returns a snapshot if the message has completed one. The caller must then commit the snapshot and restart the
-  /// member from it, without using this replica again.
-  std::unique_ptr<SnapshotWriter> on_message(MemberId from, std::string_view bytes);
+  /// `attachment` is empty if the message has none. A malformed message is ignored.
+  void on_message(MemberId from, std::string_view bytes, std::string attachment);
+  /// Returns a snapshot that is ready to be installed, or null. The caller must then commit the snapshot and restart
+  /// the member from it, without using this replica again.
+  std::unique_ptr<SnapshotWriter> take_snapshot();
   void on_link_up(MemberId peer);
   void on_link_down(MemberId peer);
 
@@ -83,10 +86,10 @@ class Replica final : private Driver::Transport {
 
  private:
   Room room_to(DiskId to) override;
-  void send(DiskId to, pb::Raft& message) override;
+  bool has_backlog(DiskId to) override;
+  void send(DiskId to, pb::Raft& message, Payload last_payload) override;
   void send_snapshot(DiskId to) override;
 
-  void submit_forwarded(DiskId from, std::string batch);
   void update_condition();
   void transfer_leadership_if_sick();
   void log_new_leader();
@@ -102,6 +105,7 @@ class Replica final : private Driver::Transport {
   Driver driver_;
   SnapshotTransfers snapshots_;
   Quorum quorum_;
+  Forwarder forwarder_;
   Proposer proposer_;
   SessionTracker session_tracker_;
   Founding founding_;

@@ -22,13 +22,16 @@ class Sessions;
 /// touched. Unlike in ZooKeeper, the leader answers each report with a confirmation. To confirm a session as of some
 /// time is to promise that the session will not expire within a full timeout of that time, even under a later leader. A
 /// member sends replies only to clients whose sessions were confirmed lately: see leases.hpp.
+///
+/// There can be 500,000 sessions. So granting, checking, reporting and confirming them are each done in slices, and
+/// `next_tick` asks for another turn while a slice is left.
 class SessionTracker {
  public:
   using Confirmed = std::function<void(SessionId, Instant as_of)>;
 
   SessionTracker(const Driver& driver, Peers& peers, const Quorum& quorum, const state::Machine& machine,
-                 Safeguards safeguards)
-      : driver_(driver), peers_(peers), quorum_(quorum), machine_(machine), safeguards_(safeguards) {}
+                 BackgroundJobs& jobs, Safeguards safeguards)
+      : driver_(driver), peers_(peers), quorum_(quorum), machine_(machine), jobs_(jobs), safeguards_(safeguards) {}
 
   /// Sets the function to call for each confirmation that `touch` or `confirm` could not give at once.
   void on_confirmed(Confirmed confirmed) { confirmed_ = std::move(confirmed); }
@@ -52,7 +55,7 @@ class SessionTracker {
 
   /// Must be called when the state machine has opened, resumed or ended a session.
   void on_session_changed(SessionId id, Instant now);
-  void on_all_sessions_ended() { leases_ = {}; }
+  void on_all_sessions_ended() { drop_leases(); }
   void on_touch(MemberId from, const pb::Sessions& touch, Instant now);
   void on_confirm(const pb::Sessions& confirm, Instant now);
   /// This process was not running for that long. A leader could not hear the clients meanwhile, so the time is not
@@ -63,13 +66,17 @@ class SessionTracker {
 
   // For the leader.
 
-  /// Returns a session whose lease has ended, if there is one. That session is not confirmed again.
+  /// Returns a session whose lease has ended, if this turn's slice finds one. That session is not confirmed again.
   std::optional<SessionId> take_expired(Instant now);
   const Leases& leases() const { return leases_; }
 
  private:
   bool holds_leases() const { return driver_.is_leader() && granted_term_ == driver_.term(); }
-  void grant_all(Instant now);
+  void begin_granting(Instant now);
+  void grant_slice(Instant now);
+  void grant(SessionId id, Instant now);
+  Leases& leases_with(SessionId session, Instant now);
+  void drop_leases();
   void confirm_own_sessions(Instant now);
   bool may_expire(Instant now) const;
   std::optional<Instant> last_unreported_event(Instant latest) const;
@@ -81,6 +88,7 @@ class SessionTracker {
   Peers& peers_;
   const Quorum& quorum_;
   const state::Machine& machine_;
+  BackgroundJobs& jobs_;
   Safeguards safeguards_;
   Confirmed confirmed_;
 
@@ -91,12 +99,16 @@ class SessionTracker {
   Term granted_term_ = 0;     ///< The term in which `leases_` were granted, or 0 if there are none.
   Instant leases_start_;      ///< No lease starts before this time.
   Instant leader_lease_end_;  ///< `Quorum::lease_end` as of the last tick, to keep that call off each request's path.
+  std::optional<SessionId> next_to_grant_;    ///< If this is set, the sessions from this one on may still lack a lease.
+  std::optional<SessionId> next_to_confirm_;  ///< Where `confirm_own_sessions` goes on, if it has not reached the end.
+  std::size_t checks_left_ = 0;               ///< How many more leases `take_expired` may look at in this turn.
 
   // As a follower.
   absl::btree_set<SessionId> touched_;  ///< The sessions that were touched since the last report.
   /// When each session was last sent an event that no leader has acknowledged.
   absl::btree_map<SessionId, Instant> unreported_events_;
   std::optional<Instant> unreported_since_;  ///< A leader knows of every event that was sent before this time.
+  std::optional<SessionId> next_to_report_;  ///< Where the report goes on, if one message has not held all of it.
   bool is_report_urgent_ = false;
   Instant next_report_;
   Peers::Route last_report_route_;

@@ -65,7 +65,7 @@ void StatusExchange::send_to(MemberId to, Instant now) {
   if (status.leads()) status.set_past_lease_ns(quorum_.time_past_lease(now).count());
   status.set_replicates_to(membership.find(peer.disk) != nullptr);
   status.set_lists(find_line(machine_.roster(), to) != nullptr || !is_roster_current);
-  status.set_applied(std::min(driver_.applied().index, driver_.log().durable()));
+  status.set_applied(std::min(health_.last_finished(), driver_.log().durable()));
   status.set_zxid(to_int(machine_.last_zxid()));
   status.set_forbids_founding(founding_.forbids_founding(now));
   write_condition(announced_.condition, status);

@@ -1,10 +1,6 @@
 #include "server/peers/peer_channel.hpp"
 
-#include <endian.h>
 #include <fmt/core.h>
-
-#include <algorithm>
-#include <cstring>
 
 #include "base/check.hpp"
 #include "base/limits.hpp"
@@ -20,14 +16,20 @@ constexpr std::size_t preamble_bytes = magic.size() + 2;
 static_assert(preamble_bytes == 10);
 enum class Security : char { none = 'N', secret = 'S', certificates = 'C' };
 
-/// At most this much is read, or encrypted, at a time.
-constexpr std::size_t step_bytes = 256 * limits::kib;
+/// A link reads at most this much at a time.
+constexpr std::size_t link_read_bytes = 256 * limits::kib;
+/// About this much is taken from the lanes at a time. An urgent message has to wait for it, and for what the kernel
+/// holds.
+constexpr std::size_t write_bytes = 128 * limits::kib;
+constexpr int max_unsent_in_kernel = 128 * limits::kib;
+/// After this many reads or writes in a row, the loop goes on to its other work.
+constexpr int max_steps_in_a_row = 8;
 /// A buffer that a burst has grown past this is freed once it is empty.
 constexpr std::size_t max_idle_buffer_bytes = 8 * limits::mib;
 
-Security security_of(const security::TlsContext* tls) {
-  if (tls == nullptr) return Security::none;
-  return tls->uses_secret() ? Security::secret : Security::certificates;
+Security security_of(const PeerSecurity& security) {
+  if (!security.is_encrypted()) return Security::none;
+  return security.uses_secret() ? Security::secret : Security::certificates;
 }
 
 std::string_view name_of(Security security) {
@@ -56,18 +58,23 @@ void release_if_idle(Buffer& buffer) {
 
 }  // namespace
 
-PeerChannel::PeerChannel(net::Socket socket, bool is_dialler, const security::TlsContext* tls)
-    : socket_(std::move(socket)), tls_(tls), is_dialler_(is_dialler) {
+PeerChannel::PeerChannel(net::Socket socket, bool is_dialler, PeerSecurity& security)
+    : socket_(std::move(socket)), security_(security), is_dialler_(is_dialler) {
   socket_.report_to(*this);
 }
 
-void PeerChannel::send(std::string_view frame) {
+void PeerChannel::open_for_messages(std::size_t max_message_bytes, bool has_lanes) {
+  reader_.set_max_message_bytes(max_message_bytes);
+  read_bytes_ = link_read_bytes;
+  state_->has_lanes = has_lanes;
+  if (has_lanes) writer_.allow_parts();
+}
+
+void PeerChannel::send(replica::PeerMessage message) {
   ROOKERY_CHECK(is_open_);
   if (is_closed_) return;
-  Buffer& output = session_ ? to_encrypt_ : to_wire_;
-  const std::uint32_t size = htobe32(static_cast<std::uint32_t>(frame.size()));
-  std::memcpy(output.extend(sizeof size), &size, sizeof size);
-  output.append(frame);
+  state_->backlog += message.bytes();
+  writer_.add(std::move(message));
   socket_.request_write();
 }
 
@@ -84,9 +91,10 @@ void PeerChannel::end(Ending ending, const std::string& reason) {
 
 void PeerChannel::on_connected() {
   is_connected_ = true;
-  to_wire_.append(fmt::format("{}{}{}", magic, protocol_version, static_cast<char>(security_of(tls_))));
+  socket_.limit_unsent(max_unsent_in_kernel);
+  wire_->unsent.append(fmt::format("{}{}{}", magic, protocol_version, static_cast<char>(security_of(security_))));
   on_writable();
-  read();
+  socket_.read(room_to_read());
 }
 
 void PeerChannel::on_lost(const std::string& reason) {
@@ -96,46 +104,65 @@ void PeerChannel::on_lost(const std::string& reason) {
                         : reason);
 }
 
+// Writing.
+
 void PeerChannel::on_writable() {
-  do {
-    if (to_wire_.empty() && !to_encrypt_.empty()) {
-      const std::string_view part = to_encrypt_.view().substr(0, step_bytes);
-      const bool is_encrypted = session_->encrypt(part);
-      if (!is_encrypted) return end(Ending::fault, fmt::format("TLS failed ({})", session_->failure()));
-      to_encrypt_.consume(part.size());
-    }
-    if (!to_wire_.empty()) to_wire_.consume(socket_.write(to_wire_.view()));
-    release_if_idle(to_wire_);
-  } while (to_wire_.empty() && !to_encrypt_.empty());
-  release_if_idle(to_encrypt_);
+  if (is_in_handshake_step_) return;  // The end of the step writes what is left.
+  Buffer& unsent = wire_->unsent;
+  for (int step = 0; step < max_steps_in_a_row; ++step) {
+    if (unsent.empty()) fill_output();
+    if (unsent.empty() || is_closed_) return;
+    unsent.consume(socket_.write(unsent.view()));
+    if (!unsent.empty()) return;
+  }
+  if (!writer_.empty()) socket_.request_write();
 }
 
-void PeerChannel::read() {
-  release_if_idle(from_wire_);
-  release_if_idle(decrypted_);
-  const std::size_t step = std::min(max_frame_bytes_, step_bytes);
-  socket_.read(from_wire_.reserve(step).first(step));
+void PeerChannel::fill_output() {
+  if (writer_.empty()) return;
+  Wire& wire = *wire_;
+  wire.unsent.clear();
+  state_->backlog -= writer_.write(wire.session ? wire.to_encrypt : wire.unsent, write_bytes);
+  if (!wire.session) return;
+  const bool is_encrypted = wire.session->encrypt(wire.to_encrypt.view());
+  wire.to_encrypt.clear();
+  if (!is_encrypted) end(Ending::fault, fmt::format("TLS failed ({})", wire.session->failure()));
 }
 
+// Reading.
+
+std::span<char> PeerChannel::room_to_read() {
+  release_if_idle(wire_->received);
+  release_if_idle(wire_->decrypted);
+  return wire_->received.reserve(read_bytes_).first(read_bytes_);
+}
+
+/// Urgent messages wait in the socket behind what arrived before them. So while the reads come back full, several are
+/// made in a row, and a busy loop still drains the socket quickly.
 void PeerChannel::on_read(std::size_t size) {
   has_received_ = true;
-  from_wire_.commit(size);
-  if (!has_preamble_) take_preamble();
-  if (session_) decrypt();
-  if (is_closed_) return;
-  if (has_preamble_ && (!session_ || session_->is_established())) {
-    if (!is_open_) {
-      is_open_ = true;
-      on_open();
-    }
-    take_frames(session_ ? decrypted_ : from_wire_);
+  for (int step = 1; size > 0; ++step) {
+    wire_->received.commit(size);
+    take_input();
+    if (is_closed_ || is_in_handshake_step_) return;
+    size = size == link_read_bytes && step < max_steps_in_a_row ? socket_.read_available(room_to_read()) : 0;
   }
-  if (!is_closed_) read();
+  socket_.read(room_to_read());
 }
 
-/// Checks the preamble, as far as it has arrived. Once it is whole and matches ours, starts the TLS session.
+void PeerChannel::take_input() {
+  if (!has_preamble_) take_preamble();
+  if (!has_preamble_) return;
+  if (security_.is_encrypted()) {
+    if (!is_open_) return start_handshake_step();
+    wire_->is_sound = wire_->session->decrypt(wire_->decrypted);
+  }
+  take_messages();
+}
+
+/// Checks the preamble, as far as it has arrived.
 void PeerChannel::take_preamble() {
-  const std::string_view start = from_wire_.view();
+  const std::string_view start = wire_->received.view();
   if (!magic.starts_with(start.substr(0, magic.size())))
     return end(Ending::fault, std::string(describe_stranger(start)));
   if (start.size() < preamble_bytes) return;
@@ -145,42 +172,56 @@ void PeerChannel::take_preamble() {
   if (version != protocol_version) {
     end(Ending::fault, fmt::format("it speaks version {:d} of the peer protocol, and this release version {:d}",
                                    version, protocol_version));
-  } else if (security != security_of(tls_)) {
+  } else if (security != security_of(security_)) {
     end(Ending::fault,
-        fmt::format("it uses {}, and this member uses {}", name_of(security), name_of(security_of(tls_))));
+        fmt::format("it uses {}, and this member uses {}", name_of(security), name_of(security_of(security_))));
   } else {
-    from_wire_.consume(preamble_bytes);
-    if (tls_ != nullptr) session_.emplace(*tls_, is_dialler_, from_wire_, to_wire_);
+    wire_->received.consume(preamble_bytes);
     has_preamble_ = true;
   }
 }
 
-void PeerChannel::decrypt() {
-  const bool is_sound = session_->decrypt(decrypted_);
-  // TLS may now have bytes to send: the handshake's next step, or an alert that tells the other end what has failed.
-  if (!to_wire_.empty()) to_wire_.consume(socket_.write(to_wire_.view()));
-  if (is_sound) return;
-  end(Ending::fault,
-      fmt::format("TLS failed ({}); {}", session_->failure(),
-                  tls_->uses_secret() ? "ensemble.secretFile must hold the same secret on every member"
-                                      : "each member's trust store must vouch for the other's certificate"));
+/// The socket is neither read nor written until the step is done.
+void PeerChannel::start_handshake_step() {
+  is_in_handshake_step_ = true;
+  security_.run_handshake_step(
+      [&security = security_, is_dialler = is_dialler_, lent = std::weak_ptr(wire_)] {
+        const std::shared_ptr<Wire> wire = lent.lock();
+        if (!wire) return;
+        if (!wire->session) wire->session.emplace(security.current_tls(), is_dialler, wire->received, wire->unsent);
+        wire->is_sound = wire->session->decrypt(wire->decrypted);
+      },
+      [this, lifetime = std::weak_ptr(lifetime_)] {
+        if (lifetime.expired() || is_closed_) return;
+        is_in_handshake_step_ = false;
+        take_messages();
+        if (!is_closed_) socket_.read(room_to_read());
+      });
 }
 
-void PeerChannel::take_frames(Buffer& input) {
-  std::uint32_t size = 0;
-  while (!is_closed_ && input.size() >= sizeof size) {
-    std::memcpy(&size, input.data(), sizeof size);
-    size = be32toh(size);
-    if (size > max_frame_bytes_) {
-      return end(Ending::fault,
-                 fmt::format("it sent a message of {} bytes, and the limit is {}; jute.maxbuffer must be "
-                             "the same on every member",
-                             size, max_frame_bytes_));
+void PeerChannel::take_messages() {
+  Wire& wire = *wire_;
+  if (wire.session) {
+    // TLS may now have bytes to send: the handshake's next step, or an alert that tells the other end what has failed.
+    if (!wire.unsent.empty()) on_writable();
+    if (!wire.is_sound) {
+      return end(Ending::fault, fmt::format("TLS failed ({}); {}", wire.session->failure(),
+                                            security_.uses_secret()
+                                                ? "ensemble.secretFile must hold the same secret on every member"
+                                                : "each member's trust store must vouch for the other's certificate"));
     }
-    if (input.size() < sizeof size + size) return;
-    on_frame(input.view().substr(sizeof size, size));
-    input.consume(sizeof size + size);
+    if (!wire.session->is_established()) return;
   }
+  if (!is_open_) {
+    is_open_ = true;
+    on_open();
+  }
+  while (!is_closed_) {
+    std::optional<FrameReader::Message> message = reader_.next(wire.session ? wire.decrypted : wire.received);
+    if (!message) break;
+    on_message(message->envelope, std::move(message->attachment));
+  }
+  if (!reader_.fault().empty()) end(Ending::fault, reader_.fault());
 }
 
 }  // namespace rookery::server

@@ -29,7 +29,7 @@ constexpr Millis time_to_yield{1'000};
 static_assert(time_to_prove_alive < time_to_yield && time_to_yield < handshake_timeout);
 
 /// A link may have this many unsent bytes, plus one message. Senders watch the backlog and stop long before this, so
-/// only a peer that sends and never reads can reach the bound.
+/// only a peer that sends and never reads can reach the bound. As many received bytes may wait for the member.
 constexpr std::size_t max_backlog_bytes = 256 * limits::mib;
 
 /// Unlike `ParseFromArray`, this does not make protobuf log which required fields are missing.
@@ -37,11 +37,16 @@ bool parse_quietly(google::protobuf::MessageLite& message, std::string_view fram
   return message.ParsePartialFromArray(frame.data(), static_cast<int>(frame.size())) && message.IsInitialized();
 }
 
+/// The messages of the handshake are urgent, so that no later message overtakes them.
+replica::PeerMessage greeting(const google::protobuf::MessageLite& message) {
+  return {message.SerializeAsString(), replica::Lane::urgent, nullptr};
+}
+
 }  // namespace
 
 PeerConnection::PeerConnection(Owner& owner, net::Loop& loop, PeerSecurity& security, std::size_t max_message_bytes,
                                net::Socket socket, std::optional<MemberId> dialled)
-    : PeerChannel(std::move(socket), dialled.has_value(), security.current_tls()),
+    : PeerChannel(std::move(socket), dialled.has_value(), security),
       owner_(owner),
       loop_(loop),
       security_(security),
@@ -49,10 +54,10 @@ PeerConnection::PeerConnection(Owner& owner, net::Loop& loop, PeerSecurity& secu
       dialled_(dialled) {}
 
 /// The link is not closed here, because the sender must not be called back from inside its own call.
-void PeerConnection::send_message(std::string_view message) {
+void PeerConnection::send_message(replica::PeerMessage message) {
   ROOKERY_CHECK(stage_ == Stage::linked);
-  if (backlog() > max_backlog_bytes + max_message_bytes_) has_overflowed_ = true;
-  if (!has_overflowed_) send(message);
+  if (state()->backlog > max_backlog_bytes + max_message_bytes_) has_overflowed_ = true;
+  if (!has_overflowed_) send(std::move(message));
 }
 
 void PeerConnection::on_tick() {
@@ -63,6 +68,8 @@ void PeerConnection::on_tick() {
     if (silent_for_ >= silence_timeout)
       end(Ending::lost, fmt::format("it has been silent for {} s", silence_timeout.count()));
     if (has_overflowed_) end(Ending::fault, "it does not read what it is sent");
+    if (state()->undelivered > max_backlog_bytes + max_message_bytes_)
+      end(Ending::lost, "it sends more than this member can take in");
   } else if (age_ >= (is_connected() ? handshake_timeout : connect_timeout)) {
     end(Ending::lost, "it does not answer");
   } else if (stage_ == Stage::contending) {
@@ -80,20 +87,22 @@ void PeerConnection::on_open() {
   hello.set_disk(self_.disk);
   hello.set_process(self_.process);
   hello.set_host(self_.host);
-  send(hello.SerializeAsString());
+  hello.set_takes_parts(true);
+  send(greeting(hello));
 }
 
-void PeerConnection::on_frame(std::string_view frame) {
-  if (stage_ == Stage::linked) return owner_.on_message(peer(), frame);
+void PeerConnection::on_message(std::string_view envelope, std::string attachment) {
+  if (stage_ == Stage::linked) return owner_.on_message(peer(), envelope, std::move(attachment));
   if (stage_ == Stage::awaiting_hello) {
     proto::Hello hello;
-    const bool is_complete = parse_quietly(hello, frame);
+    const bool is_complete = parse_quietly(hello, envelope);
     other_ = {hello.from(), hello.disk(), hello.process(), hello.host()};
     sought_by_other_ = hello.to();
+    other_takes_parts_ = hello.takes_parts();
     if (is_complete && peer() != 0) return on_hello();
   } else {
     proto::Verdict verdict;
-    const bool is_complete = parse_quietly(verdict, frame);
+    const bool is_complete = parse_quietly(verdict, envelope);
     if (is_complete) return on_verdict(verdict.has_refusal() ? std::optional(verdict.refusal()) : std::nullopt);
   }
   end(Ending::fault, "its greeting makes no sense");
@@ -168,7 +177,7 @@ void PeerConnection::agree_unless_linked() {
     return;
   }
   if (!owner_.has_room_for_link()) return refuse(fmt::format("member {} has too many links", self_.id));
-  send(proto::Verdict().SerializeAsString());
+  send(greeting(proto::Verdict()));
   stage_ = Stage::agreed;
   if (this_end_decides()) become_link();
 }
@@ -190,14 +199,14 @@ void PeerConnection::contend() {
 void PeerConnection::become_link() {
   stage_ = Stage::linked;
   age_ = {};
-  set_max_frame_bytes(max_message_bytes_);
+  open_for_messages(max_message_bytes_, other_takes_parts_);
   owner_.on_linked(*this);
 }
 
 void PeerConnection::refuse(const std::string& reason) {
   proto::Verdict verdict;
   verdict.set_refusal(reason);
-  send(verdict.SerializeAsString());
+  send(greeting(verdict));
   stage_ = Stage::refused;
   owner_.warn(/*is_member=*/true, fmt::format("refusing a link with {}: {}", remote_address(), reason));
 }

@@ -44,7 +44,7 @@ class PeerConnection final : public PeerChannel {
     virtual bool has_room_for_link() const = 0;
 
     virtual void on_linked(PeerConnection& link) = 0;
-    virtual void on_message(MemberId from, std::string_view message) = 0;
+    virtual void on_message(MemberId from, std::string_view envelope, std::string attachment) = 0;
     /// `was_stable` means that the link lasted for at least a second.
     virtual void on_unlinked(MemberId id, bool was_stable, const std::string& reason) = 0;
     /// A connection that this member dialled has ended before it became a link. `reason` is empty if there is nothing
@@ -66,7 +66,7 @@ class PeerConnection final : public PeerChannel {
   /// The connection was accepted, is still open, and has not become a link.
   bool is_pending_accept() const { return !is_closed() && !is_dialler() && stage_ != Stage::linked; }
 
-  void send_message(std::string_view message);
+  void send_message(replica::PeerMessage message);
   /// Must be called once in each `tick_interval`, until the connection is closed.
   void on_tick();
 
@@ -82,7 +82,7 @@ class PeerConnection final : public PeerChannel {
   };
 
   void on_open() override;
-  void on_frame(std::string_view frame) override;
+  void on_message(std::string_view envelope, std::string attachment) override;
   void on_ended(Ending ending, const std::string& reason) override;
 
   // The handshake, in the order of its steps.
@@ -111,6 +111,7 @@ class PeerConnection final : public PeerChannel {
   MemberId sought_by_other_ = 0;  ///< The member that the other end meant to reach, if that end dialled.
 
   Stage stage_ = Stage::awaiting_hello;
+  bool other_takes_parts_ = false;
   bool other_agrees_ = false;
   bool has_overflowed_ = false;  ///< A message was dropped because of the backlog, so the next tick closes the link.
   Millis age_{};                 ///< Starts again from 0 when the connection becomes the link.

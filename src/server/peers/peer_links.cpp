@@ -30,7 +30,7 @@ PeerLinks::PeerLinks(net::Loop& loop, const config::Config& config, std::uint64_
       process_(random_number()),
       max_message_bytes_(config.settings.max_request_bytes + message_overhead_bytes),
       handlers_(std::move(handlers)),
-      security_(config),
+      security_(loop, config),
       port_(loop, config, security_, [this](net::Socket socket) { accept(std::move(socket)); }) {}
 
 PeerLinks::~PeerLinks() = default;
@@ -60,13 +60,23 @@ Millis PeerLinks::discovery_time() {
   return 2 * PeerDialler::max_retry_delay + (security_.is_encrypted() ? PeerConnection::connect_timeout : Millis(0));
 }
 
-void PeerLinks::send(MemberId to, std::string message) {
-  if (PeerConnection* link = link_to(to)) link->send_message(message);
+void PeerLinks::send(MemberId to, replica::PeerMessage message) {
+  if (PeerConnection* link = link_to(to)) link->send_message(std::move(message));
 }
 
 std::size_t PeerLinks::backlog(MemberId to) {
   const PeerConnection* link = link_to(to);
-  return link != nullptr ? link->backlog() : 0;
+  return link != nullptr ? link->state()->backlog.load() : 0;
+}
+
+bool PeerLinks::has_lanes(MemberId to) {
+  const PeerConnection* link = link_to(to);
+  return link != nullptr && link->state()->has_lanes;
+}
+
+std::shared_ptr<LinkState> PeerLinks::state_of(MemberId id) const {
+  const PeerConnection* link = link_to(id);
+  return link != nullptr ? link->state() : nullptr;
 }
 
 // Making connections.

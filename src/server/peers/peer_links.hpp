@@ -30,7 +30,7 @@ class PeerLinks final : public replica::PeerNetwork, private PeerConnection::Own
   struct Handlers {
     std::function<void(MemberId)> on_up;
     std::function<void(MemberId)> on_down;
-    std::function<void(MemberId, std::string_view)> on_message;
+    std::function<void(MemberId, std::string_view envelope, std::string attachment)> on_message;
   };
 
   /// Listens at once if `config` lists this member, and dials nobody before `set_peers`. Throws Failure if the port is
@@ -44,10 +44,15 @@ class PeerLinks final : public replica::PeerNetwork, private PeerConnection::Own
   /// Existing links stay open, even with members that are no longer listed. If `peers` does not list this member, the
   /// peer port keeps its current address.
   void set_peers(const Roster& peers) override;
+  /// Any thread may call these two.
   std::string objection_to(const ServerLine& peer) override;
   Millis discovery_time() override;
-  void send(MemberId to, std::string message) override;
+
+  void send(MemberId to, replica::PeerMessage message) override;
   std::size_t backlog(MemberId to) override;
+  bool has_lanes(MemberId to) override;
+  /// Null if there is no link with that member. Each new link has a new state.
+  std::shared_ptr<LinkState> state_of(MemberId id) const;
 
  private:
   PeerConnection::Identity identity() const override { return {self_, disk_, process_, port_.host()}; }
@@ -55,7 +60,9 @@ class PeerLinks final : public replica::PeerNetwork, private PeerConnection::Own
   PeerConnection* link_to(MemberId id) const override;
   bool has_room_for_link() const override;
   void on_linked(PeerConnection& link) override;
-  void on_message(MemberId from, std::string_view message) override { handlers_.on_message(from, message); }
+  void on_message(MemberId from, std::string_view envelope, std::string attachment) override {
+    handlers_.on_message(from, envelope, std::move(attachment));
+  }
   void on_unlinked(MemberId id, bool was_stable, const std::string& reason) override;
   void on_dial_failed(MemberId id, PeerChannel::Ending ending, const std::string& reason) override;
   void warn(bool is_member, const std::string& message) override;

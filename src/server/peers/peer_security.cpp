@@ -7,7 +7,7 @@
 
 namespace rookery::server {
 
-PeerSecurity::PeerSecurity(const config::Config& config)
+PeerSecurity::PeerSecurity(net::Loop& loop, const config::Config& config)
     : checks_dialled_hosts_(config.peers_use_tls && config.peer_tls.verifies_servers),
       checks_dialling_hosts_(checks_dialled_hosts_ && config.peer_tls.verifies_clients) {
   if (config.peers_use_tls) {
@@ -21,12 +21,18 @@ PeerSecurity::PeerSecurity(const config::Config& config)
     if (const std::string objection = objection_to(server.host); !objection.empty())
       throw Failure(fmt::format("server.{}: {}", server.id, objection));
   }
+  if (is_encrypted()) handshakes_.emplace(loop, 1, "peer-tls").start();
 }
 
-const security::TlsContext* PeerSecurity::current_tls() {
-  if (certificates_) return &certificates_->current();
-  return secret_ ? &*secret_ : nullptr;
+void PeerSecurity::run_handshake_step(std::function<void()> step, std::function<void()> done) {
+  net::post(*handshakes_->loops().front(),
+            [&loop = handshakes_->core(), step = std::move(step), done = std::move(done)]() mutable {
+              step();
+              net::post(loop, std::move(done));
+            });
 }
+
+security::TlsContext PeerSecurity::current_tls() { return certificates_ ? certificates_->current() : *secret_; }
 
 std::string PeerSecurity::objection_to(const std::string& host) const {
   if (is_encrypted() || net::is_loopback(host)) return "";

@@ -43,7 +43,8 @@ void check_location(const Location& location, Purpose purpose);
 /// A member's durable data: the log, the checkpoint and the history.
 ///
 /// All calls block. On an error they throw a Failure that names the file and the remedy, and from then on every write
-/// fails. One thread may write the log while a second saves a checkpoint and a third reads.
+/// fails. One thread may write the log while a second saves a checkpoint, a third reads log entries, and a fourth reads
+/// blocks and reads or writes snapshots. Only a snapshot's `commit` needs the other threads to be idle.
 class Store {
  public:
   /// Opens the store, or makes a new one if there is none. Throws Failure if the store is in use, is damaged, lacks one
@@ -68,7 +69,9 @@ class Store {
   /// loss and the log now ends before that index, the log restarts with the index after it.
   StoredLog load_log(LogIndex checkpointed) const;
 
+  /// No write may drop or replace the entry meanwhile.
   LogEntry read_entry(LogIndex index) const;
+  /// No checkpoint may drop the block meanwhile.
   Buffer read_block(BlockNumber number) const;
 
   /// Makes all of `writes` durable with one sync.
@@ -76,7 +79,7 @@ class Store {
 
   void save(Checkpoint checkpoint);
 
-  /// Use the snapshot reader and writer on the thread that reads, and destroy them before the store.
+  /// Use each snapshot reader or writer on one thread at a time, and destroy it before the store.
   std::unique_ptr<SnapshotReader> read_snapshot() const;
   std::unique_ptr<SnapshotWriter> write_snapshot();
 

@@ -51,12 +51,10 @@ class Twin : public MemoryHost {
     member().on_peer_up(3 - id);
   }
 
-  void send(MemberId /*to*/, std::string message) override { sent_.push_back(std::move(message)); }
+  void send(MemberId /*to*/, replica::PeerMessage message) override { sent_.push_back(std::move(message.envelope)); }
   void speak_to(Twin& peer) {
     settle();
-    for (const std::string& message : std::exchange(sent_, {})) {
-      EXPECT_EQ(peer.member().on_peer_message(settings.member, message), nullptr);
-    }
+    for (const std::string& message : std::exchange(sent_, {})) peer.member().on_peer_message(settings.member, message);
   }
 
  private:

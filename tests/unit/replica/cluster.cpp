@@ -4,12 +4,25 @@
 
 namespace rookery::replica {
 
-struct Cluster::Member final : Driver::Transport {
+struct Cluster::Member final : Driver::Transport, BackgroundJobs {
   Member(Cluster& owner, DiskId disk_id) : cluster(owner), id(disk_id) {}
 
   Room room_to(DiskId to) override { return cluster.is_up(to) ? Room::for_entries : Room::none; }
-  void send(DiskId to, pb::Raft& message) override { cluster.send({id, to, std::move(message)}); }
+  bool has_backlog(DiskId /*to*/) override { return cluster.has_backlog; }
+  void send(DiskId to, pb::Raft& message, Payload last_payload) override {
+    if (last_payload) message.mutable_entries()->rbegin()->set_payload(*last_payload);
+    cluster.send({id, to, std::move(message)});
+  }
   void send_snapshot(DiskId to) override { cluster.transfer(id, to); }
+  void run_in_background(Resource /*resource*/, std::function<void()> job, std::function<void()> done) override {
+    ++cluster.jobs_started;
+    cluster.after(cluster.conditions.read,
+                  [this, crashes_before = crashes, job = std::move(job), done = std::move(done)] {
+                    if (crashes != crashes_before) return;
+                    job();
+                    if (done) cluster.act(id, [&](Driver&) { done(); });
+                  });
+  }
 
   Cluster& cluster;
   DiskId id;
@@ -162,8 +175,8 @@ void Cluster::elect(DiskId id) {
   only_candidate_ = 0;
 }
 
-LogIndex Cluster::submit(DiskId id) {
-  const auto payload = std::make_shared<const std::string>(std::to_string(++submitted_));
+LogIndex Cluster::submit(DiskId id, std::size_t padding) {
+  const auto payload = std::make_shared<const std::string>(std::to_string(++submitted_) + std::string(padding, ' '));
   act(id, [&](Driver& driver) { driver.submit(payload, now_); });
   return (*this)[id].log().last();
 }
@@ -275,7 +288,8 @@ void Cluster::restart(DiskId id) {
   Member& reborn = member(id);
   StoredLog log = reborn.disk.memory.load_log(reborn.checkpoint.index);
   const Driver::Options options{id, static_cast<unsigned>(random_()), safeguards_};
-  reborn.driver = std::make_unique<Driver>(options, std::move(log), reborn.checkpoint, reborn.disk, reborn, now_);
+  reborn.driver =
+      std::make_unique<Driver>(options, std::move(log), reborn.checkpoint, reborn.disk, reborn, reborn, now_);
   act(id, [](Driver&) {});
 }
 

@@ -45,6 +45,7 @@ class Cluster {
     Micros network = 200us;
     Micros disk = 1ms;
     Micros transfer = 50ms;
+    Micros read = 1ms;  ///< A background job.
     Micros jitter = 0us;
     Micros disk_jitter = 0us;
     double loss = 0;
@@ -59,6 +60,8 @@ class Cluster {
   void establish(const Membership& membership);
 
   Conditions conditions;
+  bool has_backlog = false;  ///< What the drivers are told about their links.
+  std::size_t jobs_started = 0;
   /// The network loses each packet for which this returns true.
   std::function<bool(const Packet&)> drops;
   /// Is called with every packet that is sent, even one that is then lost.
@@ -83,7 +86,7 @@ class Cluster {
 
   /// Drops the other members' requests for votes until `id` leads.
   void elect(DiskId id);
-  LogIndex submit(DiskId id);
+  LogIndex submit(DiskId id, std::size_t padding = 0);
   /// Submits, and waits until that member has applied it.
   LogIndex commit(DiskId id);
   bool change_membership(DiskId id, const Membership& next);

@@ -177,6 +177,71 @@ TEST(Driver, GoesOnFromTheLogAfterASnapshotThatIsNoLongerTheLatest) {
   EXPECT_EQ(cluster.snapshots_installed(), 1U);
 }
 
+TEST(Driver, KeepalivesThatOvertakeALargeEntryKeepTheLeaderAndAreNotRejected) {
+  Cluster cluster;
+  cluster.establish(make_membership(3));
+  const Term term = cluster[1].term();
+  std::vector<Packet> bulk_lane;
+  cluster.has_backlog = true;
+  cluster.drops = [&](const Packet& packet) {
+    EXPECT_EQ(packet.message.rejected(), 0U);
+    EXPECT_NE(packet.message.type(), RAFT_REQUEST_VOTE);
+    const bool waits = packet.message.type() == RAFT_APPEND_ENTRIES && !packet.message.is_keepalive();
+    if (waits) bulk_lane.push_back(packet);
+    return waits;
+  };
+  const LogIndex index = cluster.submit(1, 100'000);
+  cluster.run(5 * election_timeout);
+  EXPECT_EQ(std::ranges::count_if(bulk_lane, [](const Packet& packet) { return packet.message.entries_size() > 0; }),
+            2);
+
+  cluster.heal();
+  for (const Packet& packet : bulk_lane) cluster.deliver(packet);
+  cluster.run(one_commit);
+  EXPECT_EQ(cluster[3].applied().index, index);
+  EXPECT_TRUE(cluster[1].is_leader() && cluster[1].term() == term);
+}
+
+TEST(Driver, GoesOnLeadingAndKeepsTheLogWhileAReadForAFollowerHangs) {
+  Cluster cluster;
+  cluster.establish(make_membership(3));
+  cluster.crash(3);
+  for (int entry = 0; entry < 5; ++entry) cluster.commit(1);
+  cluster.run(10ms);
+  cluster.compact(1, /*trailing=*/100);
+  cluster.restart(1);  // The entries that the checkpoint covers are loaded without their payloads.
+  cluster.elect(1);
+
+  cluster.conditions.read = 10s;
+  cluster.restart(3);
+  cluster.run(5s);
+  const LogIndex last = cluster.commit(1);
+  cluster.run(10ms);
+  cluster.compact(1);
+  EXPECT_EQ(cluster.jobs_started, 1U);
+  EXPECT_EQ(cluster[3].leader(), 1U);
+  EXPECT_LT(cluster[3].log().last(), last);
+  EXPECT_EQ(cluster[1].log().first(), cluster[3].log().last() + 1);
+
+  cluster.run_until([&] { return cluster[3].applied().index == last; }, "not caught up");
+}
+
+TEST(Driver, IgnoresALeaderThatContradictsACommittedEntry) {
+  Cluster cluster;
+  cluster.establish(make_membership(3));
+  const LogIndex index = cluster.commit(1);
+  cluster.run(10ms);
+  const Term term = cluster[1].term();
+  Packet packet{2, 3, {}};
+  packet.message.set_type(RAFT_APPEND_ENTRIES);
+  packet.message.set_term(term + 1);
+  packet.message.set_index(index);
+  packet.message.set_log_term(term + 1);
+  cluster.deliver(packet);
+  EXPECT_EQ(cluster[3].term(), term);
+  cluster.require_progress();
+}
+
 TEST(Driver, ACandidateThatCannotWinDoesNotKeepTheBestLogFromCampaigning) {
   for (unsigned seed = 1; seed <= 50; ++seed) {
     Cluster cluster({}, seed);

@@ -4,6 +4,7 @@
 
 #include "base/check.hpp"
 #include "base/limits.hpp"
+#include "member/replica/log_reader.hpp"
 #include "unit/replica/fixture.hpp"
 
 namespace rookery::replica {
@@ -113,19 +114,76 @@ TEST_F(LogTest, GivesWayOnceToACheckpointFromElsewhere) {
 TEST_F(LogTest, ReleasesOnlyDurablePayloadsAndReadsThemBack) {
   Log log = open();
   log.replace(5, {command(2, "five")}, false, now);
-  log.release_payloads(5);
+  log.release_payloads(5, 5, 5);
   EXPECT_NE(log.peek(5).payload, nullptr);
   sync(log, 1);
-  log.release_payloads(5);
+  log.release_payloads(5, 5, 5);
   EXPECT_EQ(log.peek(5).payload, nullptr);
   EXPECT_EQ(*log.read(5).payload, "five");
+}
+
+TEST_F(LogTest, KeepsALargePayloadUntilLaterOnesFillTheCacheAndThenReturnsIt) {
+  Log log = open();
+  log.replace(5, std::vector(5, command(2, std::string(33 * limits::mib, 'x'))), false, now);
+  EXPECT_GT(log.largest_write_bytes(), 0U);
+  sync(log, 1);
+  EXPECT_EQ(log.largest_write_bytes(), 0U);
+  EXPECT_EQ(log.release_payloads(0, /*applied=*/4, /*committed=*/4).size(), 0U);
+  EXPECT_EQ(log.release_payloads(0, /*applied=*/4, /*committed=*/9).size(), 1U);
+  EXPECT_EQ(log.release_payloads(0, /*applied=*/9, /*committed=*/9).size(), 3U);
+  EXPECT_NE(log.peek(9).payload, nullptr);
+}
+
+TEST_F(LogTest, FreesALongCompactedLogInSlices) {
+  Log log = open();
+  const LogEntry entry = command(2);
+  log.replace(5, std::vector(10'000, entry), false, now);
+  log.compact({log.last(), 2, 1, make_membership(3)}, log.last(), now);
+  sync(log, 2);
+  const long holders = entry.payload.use_count();
+  log.release_payloads(0, log.last(), log.last());
+  EXPECT_LT(entry.payload.use_count(), holders);
+  EXPECT_GT(entry.payload.use_count(), 5'000);
+  for (int turn = 0; turn < 2; ++turn) log.release_payloads(0, log.last(), log.last());
+  EXPECT_EQ(entry.payload.use_count(), 3);  // The holders are this test, the disk and the one entry that is kept.
+}
+
+TEST_F(LogTest, ItsReaderFetchesFreedPayloadsAheadWithOneReadAtATime) {
+  struct Jobs final : BackgroundJobs {
+    void run_in_background(Resource /*resource*/, std::function<void()> job, std::function<void()> done) override {
+      queued.emplace_back([job, done] { job(), done(); });
+    }
+    std::deque<std::function<void()>> queued;
+  } jobs;
+  Log log = open();
+  for (char filling = 'a'; filling <= 't'; ++filling)
+    log.replace(log.last() + 1, {command(2, std::string(limits::mib, filling))}, false, now);
+  sync(log, log.queued_writes());
+  log.release_payloads(log.last(), log.last(), log.last());
+  LogReader reader(log, disk, jobs, [](DiskId /*consumer*/) {});
+
+  std::string seen;
+  for (LogIndex next = 5; next <= log.last();) {
+    for (int turn = 0; turn < 3; ++turn) reader.seek(1, next);
+    ASSERT_LE(jobs.queued.size(), 1U);
+    if (const LogEntry* entry = reader.find(1, next)) {
+      seen += entry->payload->front();
+      ++next;
+      EXPECT_TRUE(next + 8 > log.last() || reader.find(1, next + 8) == nullptr);
+    } else {
+      ASSERT_EQ(reader.first_being_read(), next);
+      jobs.queued.front()();
+      jobs.queued.pop_front();
+    }
+  }
+  EXPECT_EQ(seen, "abcdefghijklmnopqrst");
 }
 
 TEST_F(LogTest, KeepsOnlyRecentPayloadsAndReachesBackByBytes) {
   Log log = open();
   log.replace(5, std::vector(64, command(2, std::string(limits::mib, 'x'))), false, now);
   sync(log, 1);
-  log.release_payloads(0);
+  log.release_payloads(0, log.last(), log.last());
   EXPECT_EQ(log.peek(5).payload, nullptr);
   EXPECT_NE(log.peek(log.last()).payload, nullptr);
   EXPECT_EQ(log.first_index_within(20, 0), 21U);

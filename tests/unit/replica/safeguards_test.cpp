@@ -88,17 +88,24 @@ void rejection_comes_again_after_catching_up(Cluster& cluster) {
   cluster.heal();
   cluster.run(2 * heartbeat_interval);
 
-  // The leader goes back to probing a member that it does not hear, and then believes any rejection of that index.
+  // The rejection arrives again while the leader waits for the member to acknowledge a later entry.
+  int copies = 0;
+  cluster.watches = [&](const Packet& packet) {
+    copies += is_append_to(packet, 3) ? packet.message.entries_size() : 0;
+  };
   cluster.cut(3, 1);
-  cluster.run(3 * heartbeat_interval);
+  cluster.commit(1);
   cluster.deliver(rejection.value());
+  cluster.run(3 * heartbeat_interval);
+  require(copies == 1, "an entry is sent twice");
   cluster.heal();
   cluster.require_progress();
 }
 
 TEST(Safeguard, DropStaleRejections) {
   EXPECT_EQ(ending(rejection_comes_again_after_catching_up), "well");
-  EXPECT_EQ(ending(rejection_comes_again_after_catching_up, Safeguard::drop_stale_rejections), "no progress");
+  EXPECT_EQ(ending(rejection_comes_again_after_catching_up, Safeguard::drop_stale_rejections),
+            "an entry is sent twice");
 }
 
 /// The harm is done by an index that libraft leaves uninitialised, which no test can choose. So this looks at the

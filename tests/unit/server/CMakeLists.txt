@@ -1,5 +1,5 @@
 rookery_test(power_cut SOURCES power_cut_test.cpp LINKS rookery::server rookery::wire rookery_test_disk)
-rookery_test(links SOURCES links_test.cpp peers.cpp security_test.cpp LINKS rookery::server Boost::headers)
+rookery_test(links SOURCES frames_test.cpp links_test.cpp peers.cpp security_test.cpp LINKS rookery::server Boost::headers)
 rookery_test(threads SOURCES mailbox_test.cpp transports_test.cpp LINKS rookery::server)
 rookery_test(words SOURCES words_test.cpp LINKS rookery::admin rookery_test_host)
 

@@ -13,12 +13,57 @@ using Links = Peers;
 TEST_F(Links, CarryWholeMessagesInOrderBothWays) {
   const Roster servers{line(1, "localhost"), line(2, "127.0.0.2")};
   Peer& one = start(1, servers);
-  one.links->send(2, "dropped, for want of a link");
+  one.links->send(2, {"dropped, for want of a link"});
   EXPECT_EQ(one.links->backlog(2), 0);
   Peer& two = start(2, servers);
   ASSERT_TRUE(links_up(one, 1, two, 2));
   expect_delivery(one, 1, two, 2);
   expect_delivery(two, 2, one, 1);
+}
+
+TEST_F(Links, WorkTheSameOnAnIoThread) {
+  io_threads = 1;
+  const config::Config config = with_secret(std::string(32, 's'));
+  const Roster servers{line(1), line(2)};
+  Peer& one = start(1, servers, config);
+  for (int round = 0; round < 2; ++round) {
+    Peer& two = start(2, servers, config);
+    ASSERT_TRUE(links_up(one, 1, two, 2));
+    expect_delivery(one, 1, two, 2);
+    two.links.reset();
+    ASSERT_TRUE(eventually([&] { return !one.is_up[2]; }));
+    EXPECT_FALSE(one.links->has_lanes(2));
+  }
+  EXPECT_THAT(one.changes, ElementsAre("+2", "-2", "+2", "-2"));
+}
+
+TEST_F(Links, AnUrgentMessageOvertakesALargeOneThatIsHalfSent) {
+  const Roster servers{line(1), line(2)};
+  Peer& one = start(1, servers);
+  Peer& two = start(2, servers);
+  ASSERT_TRUE(links_up(one, 1, two, 2));
+  const std::size_t size = 5'000'000;
+  one.links->send(2, {"large", replica::Lane::bulk, std::make_shared<std::string>(size, 'x')});
+  ASSERT_TRUE(eventually([&] { return one.links->backlog(2) < size; }));
+  one.links->send(2, {"urgent", replica::Lane::urgent});
+  ASSERT_TRUE(eventually([&] { return two.received[1].size() == 2; }));
+  EXPECT_TRUE(two.received[1].front() == "urgent");
+}
+
+TEST_F(Links, AMemberWhoseHelloDoesNotOfferPartsHasNoLanes) {
+  Peer& one = start(1, {line(1)});
+  const RawSocket old;
+  old.connect(line(1).peer_port);
+  // A hello from member 2 to member 1 as release 0.2.0 writes it, then an empty verdict and a message.
+  old.send(
+      "ROOKPEER\x01N\0\0\0\x16\x08\x02\x10\x01\x19"
+      "DISKDISK"
+      "\x21PROCESS!"
+      "\0\0\0\0"
+      "\0\0\0\x02hi"sv);
+  ASSERT_TRUE(eventually([&] { return !one.received[2].empty(); }));
+  EXPECT_THAT(one.received[2], ElementsAre("hi"));
+  EXPECT_FALSE(one.links->has_lanes(2));
 }
 
 TEST_F(Links, MembersThatAllDialAtOnceSettleWithoutFlapping) {
@@ -165,7 +210,7 @@ TEST_F(Links, AMessageOverTheLimitEndsTheLinkAndNamesTheSetting) {
   Peer& one = start(1, {line(1)});
   Peer& two = start(2, {line(1)});
   ASSERT_TRUE(links_up(one, 1, two, 2));
-  two.links->send(1, std::string(6 * limits::mib, 'x'));
+  two.links->send(1, {std::string(6 * limits::mib, 'x')});
   EXPECT_TRUE(logs("jute.maxbuffer must be the same"));
   EXPECT_THAT(one.received[2], IsEmpty());
 }

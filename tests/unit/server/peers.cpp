@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>
 #include <fstream>
 #include <iostream>
@@ -61,6 +62,19 @@ bool RawSocket::is_closed() const {
   return size == 0 || (size < 0 && errno != EAGAIN);
 }
 
+void BridgedLinks::start(net::Loop& core, std::size_t io_threads, const config::Config& config, std::uint64_t disk,
+                         PeerLinks::Handlers handlers) {
+  threads_.emplace(core, io_threads);
+  bridge_.emplace(core, *threads_->loops().front(), config, disk, std::move(handlers));
+  threads_->start();
+}
+
+void BridgedLinks::reset() {
+  if (threads_) threads_->stop();
+  bridge_.reset();
+  threads_.reset();
+}
+
 Peers::Peers() : io_(std::make_unique<boost::asio::io_context>(1)), stderr_(::dup(STDERR_FILENO)) {
   std::string name = std::filesystem::temp_directory_path() / "rookery-peers-XXXXXX";
   ROOKERY_CHECK(mkdtemp(name.data()) != nullptr);
@@ -94,12 +108,12 @@ Peer& Peers::start(MemberId id, const Roster& servers, config::Config config, st
       peer.changes.push_back((is_up ? "+" : "-") + std::to_string(other));
     };
   };
-  const auto receive = [&peer](MemberId from, std::string_view message) {
+  const auto receive = [&peer](MemberId from, std::string_view envelope, const std::string& attachment) {
     EXPECT_TRUE(peer.is_up[from]);
-    if (!message.empty()) peer.received[from].emplace_back(message);
+    if (!envelope.empty()) peer.received[from].push_back(std::string(envelope) + attachment);
   };
-  peer.links.emplace(*io_, config, disk != 0 ? disk : peers_.size(),
-                     PeerLinks::Handlers{change_to(true), change_to(false), receive});
+  peer.links.start(*io_, io_threads, config, disk != 0 ? disk : peers_.size(),
+                   PeerLinks::Handlers{change_to(true), change_to(false), receive});
   peer.links->set_peers(servers);
   return peer;
 }
@@ -123,10 +137,11 @@ bool Peers::eventually(const std::function<bool()>& condition) {
       next_beat_ = now() + 100ms;
       for (Peer& peer : peers_) {
         if (!peer.links || !peer.beats) continue;
-        for (const auto& other : peer.is_up) peer.links->send(other.first, "");
+        for (const auto& other : peer.is_up) peer.links->send(other.first, {"", replica::Lane::urgent});
       }
     }
     io_->restart();
+    const auto waits_for_other_threads = make_work_guard(*io_);
     io_->run_one_for(5ms);
   }
   return true;
@@ -150,7 +165,11 @@ void Peers::expect_delivery(Peer& from, MemberId from_id, Peer& to, MemberId to_
   for (const char filling : {'a', 'b', 'c'})
     sent.emplace_back(config::Config().settings.max_request_bytes + 4 * limits::mib, filling);
   sent.emplace_back("last");
-  for (const std::string& message : sent) from.links->send(to_id, message);
+  for (const std::string& message : sent) {
+    const bool has_attachment = message.size() % 3 == 2 || message.front() == 'b';
+    const replica::Payload attachment = has_attachment ? std::make_shared<std::string>(message.substr(1)) : nullptr;
+    from.links->send(to_id, {has_attachment ? message.substr(0, 1) : message, replica::Lane::bulk, attachment});
+  }
   EXPECT_GT(from.links->backlog(to_id), 15 * limits::mib);
   ASSERT_TRUE(eventually([&] { return to.received[from_id].size() == sent.size(); }));
   EXPECT_TRUE(to.received[from_id] == sent);

@@ -7,7 +7,7 @@
 #include <map>
 #include <optional>
 
-#include "server/peers/peer_links.hpp"
+#include "server/peers/peer_bridge.hpp"
 
 namespace rookery::server {
 
@@ -38,12 +38,29 @@ class RawSocket {
   int descriptor_;
 };
 
+/// One member's links, as the member uses them: through a bridge.
+class BridgedLinks {
+ public:
+  ~BridgedLinks() { reset(); }
+
+  /// With no I/O thread, the links run on `core`.
+  void start(net::Loop& core, std::size_t io_threads, const config::Config& config, std::uint64_t disk,
+             PeerLinks::Handlers handlers);
+  void reset();
+  explicit operator bool() const { return bridge_.has_value(); }
+  replica::PeerNetwork* operator->() { return &bridge_->network(); }
+
+ private:
+  std::optional<net::Threads> threads_;
+  std::optional<PeerBridge> bridge_;
+};
+
 /// One member's links, and what they have reported.
 struct Peer {
-  std::optional<PeerLinks> links;
+  BridgedLinks links;
   std::vector<std::string> changes;  ///< Such as "+2" and "-2".
   std::map<MemberId, bool> is_up;
-  std::map<MemberId, std::vector<std::string>> received;
+  std::map<MemberId, std::vector<std::string>> received;  ///< Each is an envelope followed by its attachment.
   bool beats = true;  ///< Sends the empty messages that keep its links alive. They are left out of `received`.
 };
 
@@ -73,6 +90,7 @@ class Peers : public testing::Test {
   config::Config with_secret(std::string_view secret);
 
   std::filesystem::path folder;
+  std::size_t io_threads = 0;  ///< For each member that is started from now on.
 
  private:
   std::unique_ptr<boost::asio::io_context> io_;
