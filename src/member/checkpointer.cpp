@@ -72,13 +72,17 @@ void Checkpointer::start_if_due() {
   const bool is_enough = unsaved_bytes() >= enough || machine.changed_session_count() >= most_changed_sessions;
   if (!is_stale && !has_new_roster && !is_wanted && !was_slow_ && !is_enough) return;
 
+  service_.timer.lap("applying the log");
   last_started_ = service_.now.steady;
   log_bytes_ = 0;
   position_ = replica_.driver().applied();
 
+  // Growing the records later would copy them. The history's index takes a small fraction of the history's size.
+  checkpoint_.records.reserve(machine.tree().dirty().bytes() + service_.history.unsaved_bytes() / 8 + limits::mib);
   checkpoint_.records.put(Table::position, 0, position_->encode());
   service_.history.write_to(checkpoint_);
   writer_.emplace(service_.machine, checkpoint_.records);
+  service_.timer.lap("starting a checkpoint");
 }
 
 void Checkpointer::gather() {

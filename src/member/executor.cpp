@@ -42,6 +42,7 @@ bool Executor::run(bool readers_wait) {
       timer.lap([this] { return describe_step(); });
     }
     if (stage_ != Stage::between_commands) continue;
+    if (was_paused) timer.lap([this] { return "the end of " + describe_step(); });
     if (batch_ && batch_->at_end()) batch_.reset();
     if (!batch_) checkpointer_.start_if_due();
     if (was_paused) {

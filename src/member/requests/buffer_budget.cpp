@@ -53,10 +53,11 @@ watch::EventSender::Room BufferBudget::event_room() const {
   return {limits::backlog_bytes / 2, unflushed_bytes, small_bytes() / 2, bound_ / 2};
 }
 
-/// One large message can always go on by itself, even if the small ones have filled the buffers.
+/// Large messages may take three quarters of the bound, and a huge one all that is free. One message can always go on
+/// by itself, even if the small ones have filled the buffers.
 bool BufferBudget::fits(std::size_t bytes) const {
-  const bool is_alone = large_held_ + service_.shared_values.bytes() == 0;
-  return is_alone || total() + bytes <= (is_huge(bytes) ? bound_ : bound_ / 4 * 3);
+  const std::size_t large = large_held_ + service_.shared_values.bytes();
+  return large == 0 || (total() + bytes <= bound_ && (is_huge(bytes) || large + bytes <= bound_ / 4 * 3));
 }
 
 /// An address that already has a large message must leave room for other addresses, and for a huge message that waits.

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdlib>
 #include <utility>
 
 namespace rookery::member {
 namespace {
 
 /// On a fast disk, a queue this long is needed to fill the batches.
-const Instant::duration slack = std::chrono::microseconds(getenv("SLACK") ? atoi(getenv("SLACK")) : 500);
-const int gain = getenv("GAIN") ? atoi(getenv("GAIN")) : 20;
+constexpr Instant::duration slack = std::chrono::microseconds(500);
+/// The time that a write takes without a queue is believed to double in no less than about this time.
+constexpr Millis rise_time{2'000};
 constexpr Millis probe_interval{1'000};
 /// On a slow disk or link, probes are at least this many round trips apart, so that they cost little throughput.
 constexpr int round_trips_between_probes = 50;
@@ -25,14 +25,18 @@ void WriteWindow::adjust(Instant now) {
     return;
   }
   if (phase_ == Phase::probing || !sample.has_queue || bytes_ == least_bytes) {
-    // The estimate falls at once and rises slowly, so that one stall does not open the window wide.
-    unloaded_ = std::min({latency, (3 * unloaded_ + latency) / 4, 2 * unloaded_ + slack});
+    // The estimate falls at once and rises slowly. A flood keeps the disk busy with checkpoints, and if the estimate
+    // followed those slow moments, the window would grow and feed the flood further.
+    const double rise = 1 + std::chrono::duration<double>(now - unloaded_at_) / rise_time;
+    const bool is_first = unloaded_ == Instant::duration::zero();
+    unloaded_ =
+        is_first ? latency : std::min(latency, std::chrono::ceil<Instant::duration>(unloaded_ * std::min(rise, 2.0)));
     unloaded_at_ = now;
   }
 
   // A window that the writes do not fill says nothing about how large it should be.
   if (phase_ == Phase::open && sample.fills_window) {
-    const double ratio = std::chrono::duration<double>(gain * unloaded_ / 10 + slack) / std::max(latency, slack);
+    const double ratio = std::chrono::duration<double>(2 * unloaded_ + slack) / std::max(latency, slack);
     const auto wanted = static_cast<std::size_t>(static_cast<double>(bytes_) * std::clamp(ratio, 0.75, 1.5));
     bytes_ = std::clamp(wanted, least_bytes, limits::unapplied_bytes);
   }
