@@ -65,6 +65,7 @@ void Health::tick(const Prerequisites& prerequisites, Instant now) {
     lag_.on_commit(driver_.committed(), now - quorum_.time_past_lease(now), now);
   lag_.on_applied(last_finished());
   excuse_long_entry(now);
+  note_large_write(now);
   diagnose(now);
   step_aside_or_return(now);
   condition_.readiness = readiness(prerequisites, now);
@@ -94,14 +95,24 @@ void Health::excuse_long_entry(Instant now) {
   unfinished_->last_seen = now;
 }
 
+/// A large write also holds up the writes behind it, and those that come while the store is still flushing it. So its
+/// extra time is remembered for them.
+void Health::note_large_write(Instant now) {
+  const std::chrono::seconds time(driver_.log().largest_write_bytes() / min_bytes_per_second);
+  if (time == 0s) return;
+  large_write_time_ = time;
+  large_write_seen_ = now;
+}
+
 Health::Symptoms Health::measure(Instant now) const {
   Symptoms symptoms;
   if (!safeguards_.keep(Safeguard::notice_sickness)) return symptoms;
   // A member that has just started or regained its quorum is expected to be behind, and does not serve yet.
   if (condition_.is_serving() || condition_.readiness == Readiness::stepped_aside)
     symptoms.behind = share_of(lag_.time_behind(now), lag_time_limit);
-  const std::chrono::seconds large_write_time(driver_.log().largest_write_bytes() / min_bytes_per_second);
-  symptoms.log = share_of(now - driver_.log().oldest_write().value_or(now), log_time_limit + large_write_time);
+  const Instant oldest_write = driver_.log().oldest_write().value_or(now);
+  const Millis extra_time = oldest_write <= large_write_seen_ + large_write_time_ ? large_write_time_ : Millis(0);
+  symptoms.log = share_of(now - oldest_write, log_time_limit + extra_time);
   if (saving_) symptoms.checkpoint = share_of(now - saving_->started, saving_->time_limit);
   return symptoms;
 }

@@ -91,6 +91,7 @@ class Health {
   };
 
   void excuse_long_entry(Instant now);
+  void note_large_write(Instant now);
   Symptoms measure(Instant now) const;
   void diagnose(Instant now);
   void step_aside_or_return(Instant now);
@@ -112,6 +113,8 @@ class Health {
   std::optional<Instant> last_strain_;
   std::optional<Instant> last_log_strain_;
   std::optional<Instant> others_serve_since_;  ///< Set while another voter serves and is in touch with a leader.
+  Millis large_write_time_{};                  ///< The extra time that the last large write to the log has been given.
+  Instant large_write_seen_;                   ///< The last tick at which that write was unfinished.
   Condition condition_{Readiness::no_quorum};
 
   bool has_logged_sickness_ = false;
