@@ -69,9 +69,9 @@ class StreamReader {
   std::size_t used_ = 0;
 };
 
-/// Appends a change to `list`, which holds the elements of a JSON array without its brackets.
+/// Appends a change to `list`, which ends with the elements of a JSON array and lacks the closing bracket.
 Coroutine<Done> append(Client& client, std::string& list, const wire::Change& change, bool with_data) {
-  if (!list.empty()) list += ',';
+  if (list.ends_with('}')) list += ',';
   const Change without_data{change.zxid, change.type, std::string(change.path), change.stat};
   json::object fields = json::value_of(without_data, with_data);
   const std::string_view data = change.data.value_or("");
@@ -85,8 +85,10 @@ StreamOptions options_in(const Request& request, Scope scope) {
   return options;
 }
 
-Response changes_up_to(Zxid position, std::string_view list, bool more) {
-  return json_response(fmt::format(R"({{"changes":[{}],"position":"{}","more":{}}})", list, to_int(position), more));
+/// Completes the text that `gather` has begun. It may have megabytes, so it is not copied.
+Response changes_up_to(Zxid position, std::string list, bool more) {
+  list += fmt::format(R"(],"position":"{}","more":{}}})", to_int(position), more);
+  return json_response(std::move(list));
 }
 
 /// Collects changes into one response. If `wait` is 0, the response has the changes up to now. Otherwise it is sent as
@@ -100,7 +102,7 @@ Coroutine<Response> gather(Client& client, const std::string& path, StreamOption
   StreamReader stream(client);
   co_await stream.open(path, options);
 
-  std::string list;
+  std::string list = R"({"changes":[)";
   std::int64_t count = 0;
   Zxid last{};
   for (;;) {
@@ -108,7 +110,7 @@ Coroutine<Response> gather(Client& client, const std::string& path, StreamOption
     for (wire::Reader changes(batch.changes); !changes.rest().empty(); ++count) {
       const auto change = changes.read<wire::Change>();
       if (change.zxid != last && (count >= limit || list.size() >= limits::http_changes_bytes))
-        co_return changes_up_to(last, list, true);
+        co_return changes_up_to(last, std::move(list), true);
       if (list.size() > limits::http_transaction_bytes) throw Exception(Error::reply_too_large);
       co_await append(client, list, change, options.with_data);
       last = change.zxid;
@@ -116,7 +118,7 @@ Coroutine<Response> gather(Client& client, const std::string& path, StreamOption
     client.gathered_bytes = list.capacity();
     if (batch.kind == BatchKind::partial) continue;
     if (wait == Millis(0) ? batch.is_current : count > 0 || client.site.now() >= end)
-      co_return changes_up_to(batch.position, list, !batch.is_current);
+      co_return changes_up_to(batch.position, std::move(list), !batch.is_current);
   }
 }
 
@@ -155,10 +157,14 @@ class EventWriter {
 
   /// Serialized JSON contains no line breaks, so a node's path or data cannot forge an event.
   void write(std::string_view event, std::optional<Zxid> position, std::string_view list = {}) {
-    client_.output.append(
-        position ? fmt::format("event: {0}\nid: {1}@{2:x}\ndata: {{\"position\":\"{1}\",\"changes\":[{3}]}}\n\n", event,
-                               to_int(*position), ensemble_, list)
-                 : fmt::format("event: {}\ndata: {{\"changes\":[{}]}}\n\n", event, list));
+    client_.output.append(position
+                              ? fmt::format("event: {0}\nid: {1}@{2:x}\ndata: {{\"position\":\"{1}\",\"changes\":[",
+                                            event, to_int(*position), ensemble_)
+                              : fmt::format("event: {}\ndata: {{\"changes\":[", event));
+    constexpr std::string_view ending = "]}\n\n";
+    client_.output.reserve(list.size() + ending.size());
+    client_.output.append(list);
+    client_.output.append(ending);
   }
 
   Coroutine<Done> write(const StreamReader::Batch& batch, bool with_data) {
