@@ -26,6 +26,24 @@ bool contains(std::string_view text, std::string_view part) {
   return memmem(text.data(), text.size(), part.data(), part.size()) != nullptr;
 }
 
+/// Returns null if there is no predecessor, or if the search has paused.
+const state::Node* find_predecessor(const state::Queue& queue, std::string_view own_number, std::string_view part,
+                                    ReadProgress& progress) {
+  auto sibling = progress.last_sibling ? *progress.last_sibling : queue.lower_bound(own_number);
+  while (sibling != queue.begin()) {
+    if (progress.bytes_left == 0) {
+      progress.is_paused = true;
+      progress.last_sibling = sibling;
+      return nullptr;
+    }
+    --sibling;
+    const std::string_view name = (*sibling)->name();
+    if (contains(name, part)) return *sibling;
+    progress.spend(wire::encoded_size(name));
+  }
+  return nullptr;
+}
+
 void describe(const state::Node& child, const pb::ListPage& request, pb::Page::Child& out) {
   out.set_readable(true);
   if (request.with_stat()) out.set_stat(wire::encode(child.stat()));
@@ -114,14 +132,9 @@ Error watch_predecessor(const ReadContext& context, const pb::WatchPredecessor& 
   if (!parent) return parent.error();
   if ((*parent)->child(base_name(request.path())) == nullptr) return Error::no_node;
 
-  const state::Queue& queue = (*parent)->family->queue();
-  const auto has_wanted_name = [&](const state::Node* sibling) {
-    return contains(sibling->name(), request.contains());
-  };
-  const auto found =
-      std::find_if(std::make_reverse_iterator(queue.lower_bound(own_number)), queue.rend(), has_wanted_name);
-  if (found == queue.rend()) return Error::ok;
-  const state::Node* predecessor = *found;
+  const state::Node* predecessor =
+      find_predecessor((*parent)->family->queue(), own_number, request.contains(), context.progress);
+  if (predecessor == nullptr) return Error::ok;
   if (!predecessor->acl->permits(context.watcher.caller, permission::read)) return Error::no_auth;
   pb::Predecessor reply;
   reply.mutable_name()->assign(predecessor->name());
@@ -137,9 +150,11 @@ bool index_siblings(const state::Tree& tree, const state::Caller& caller, std::s
   return parent->family->build_queue(slice_siblings);
 }
 
-/// The reply is small, but the search may visit every sibling. So it is charged as a listing of the siblings would be,
-/// which limits how many searches can wait behind a write and then run without a break.
+/// The reply is small, but a search for a part of a name may visit every sibling. So it is charged as a listing of the
+/// siblings would be. That makes a long search run in slices, and limits how many short ones can wait behind a write
+/// and then run without a break.
 std::size_t predecessor_search(const CostContext& context, const pb::WatchPredecessor& request) {
+  if (request.contains().empty()) return limits::small_message_bytes;
   const state::Node* parent = is_valid_path(request.path()) ? context.tree.find(parent_of(request.path())) : nullptr;
   return std::max(limits::small_message_bytes, parent != nullptr ? child_names_bytes(*parent) : 0);
 }

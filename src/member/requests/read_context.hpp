@@ -21,6 +21,7 @@ struct ReadProgress {
 
   std::optional<state::Children::const_iterator> next_child;
   std::optional<state::Tree::NodesById::const_iterator> next_ephemeral;
+  std::optional<state::Queue::const_iterator> last_sibling;  ///< The search for a predecessor goes on before this one.
   std::int32_t ephemerals = 0;
   std::optional<wire::Reader> next_part;
   std::size_t start = 0;  ///< Where the list of ephemerals, or the present part of a multi_read, starts in the reply.

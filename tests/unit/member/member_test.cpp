@@ -196,6 +196,7 @@ TEST_F(Extensions, SearchesOfALongQueueDoNotPileUpBehindAWrite) {
   for (int child = 0; child < 110; ++child) must(create(prefix, "", CreateMode::persistent_sequential));
   wire::pb::WatchPredecessor asked;
   asked.set_path(prefix + "0000000109");
+  asked.set_contains("-write-");
 
   host.holds_log = true;
   client.post(set_data("/p", ""));
@@ -207,6 +208,24 @@ TEST_F(Extensions, SearchesOfALongQueueDoNotPileUpBehindAWrite) {
   host.settle();
   ASSERT_EQ(client.inbox.size(), 6);
   EXPECT_EQ(client.inbox.back().error, Error::ok);
+}
+
+TEST_F(Extensions, ALongSearchForAPredecessorTakesSeveralTurns) {
+  must(multi({create("/p"), create("/p/write-", "", CreateMode::persistent_sequential)}));
+  const std::string reader = "/p/" + std::string(10'000, 'r');
+  for (int child = 0; child < 500; ++child) must(create(reader, "", CreateMode::persistent_sequential));
+  wire::pb::WatchPredecessor asked;
+  asked.set_path(reader + "0000000500");
+  asked.set_contains("write");
+
+  client.post({wire::OpCode::watch_predecessor, asked.SerializeAsString()});
+  int turns = 0;
+  for (; client.inbox.empty(); ++turns) ASSERT_TRUE(host.step());
+  EXPECT_GT(turns, 3);
+  wire::pb::Predecessor found;
+  ASSERT_TRUE(found.ParseFromString(client.inbox.front().body));
+  EXPECT_EQ(found.name(), "write-0000000000");
+  EXPECT_EQ(host.service().watches.count(), 1);
 }
 
 TEST_F(Extensions, ThePredecessorFollowsTheQueueAsItChanges) {
