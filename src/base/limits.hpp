@@ -80,6 +80,10 @@ inline constexpr Millis expiry_time{10'000};
 // The write path.
 
 inline constexpr std::size_t batch_bytes = 1 * mib;
+/// A value above this size is copied in pieces, over several turns, wherever it goes: into the log, the tree, the
+/// history and the checkpoint. Only a raised jute.maxbuffer allows such values.
+inline constexpr std::size_t large_value_bytes = 2 * mib;
+inline constexpr std::size_t copy_piece_bytes = 256 * kib;
 /// A member has at most this many batches proposed and not yet applied. The number is small so that, under load,
 /// commands gather into larger batches.
 inline constexpr std::size_t batches_in_flight = 4;

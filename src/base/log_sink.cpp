@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <chrono>
 #include <climits>
 #include <string_view>
 #include <utility>
@@ -12,6 +13,7 @@ namespace rookery::log {
 namespace {
 
 constexpr std::size_t max_backlog_bytes = 4 << 20;
+constexpr std::chrono::milliseconds time_for_error{50};
 
 enum class Mode { wait_for_room, stop_when_full };
 
@@ -47,7 +49,9 @@ void StderrSink::sink_it_(const spdlog::details::log_msg& message) {
     writer_ = std::thread([this] { write_backlog(); });
     is_writer_running_ = true;
   }
-  if (message.level >= spdlog::level::err) has_written_.wait(lock, [this] { return !is_writer_running_; });
+  // The process may end right after an error. But it may also go on, so the wait for the line has a limit.
+  if (message.level >= spdlog::level::err)
+    has_written_.wait_for(lock, time_for_error, [this] { return !is_writer_running_; });
 }
 
 void StderrSink::write_backlog() {

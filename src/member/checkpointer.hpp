@@ -35,7 +35,8 @@ class Checkpointer {
   bool is_gathering() const { return writer_.has_value(); }
   /// Whether applying must pause. The changes that are kept for the next checkpoint would otherwise grow without bound.
   bool is_behind() const { return position_ && unsaved_bytes() >= most_unsaved_bytes() / 2 * 3; }
-  /// Whether floods of writes should wait in their sockets. That comes first, so that lone writes can still be applied.
+  /// Whether pipelined writes should wait in their sockets. This becomes true before `is_behind` does, so clients that
+  /// send one write at a time are still served.
   bool is_falling_behind() const { return position_ && unsaved_bytes() >= most_unsaved_bytes(); }
 
  private:

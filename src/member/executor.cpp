@@ -13,7 +13,7 @@ namespace {
 
 using Effect = state::Outcome::Effect;
 
-/// A slice ends after this many steps of a large transaction, or as much work in small commands, even if time is left.
+/// One call of `run` does at most this many slices of work, even if time is left.
 constexpr std::size_t most_slices = 8;
 /// The clock is read after about this much work, in the units of state::Slice.
 constexpr std::size_t work_between_clocks = 64;
@@ -25,7 +25,7 @@ constexpr Millis longest_time_for_readers{100};
 bool Executor::run(bool readers_wait) {
   TurnTimer& timer = service_.timer;
   if (!batch_) checkpointer_.start_if_due();
-  if (!has_work() || (readers_wait && timer.last() < readers_until_)) return false;
+  if (!has_work() || (readers_wait && stage_ == Stage::between_commands && timer.last() < readers_until_)) return false;
   service_.event_sender.set_room(budget_.event_room());
 
   const bool was_paused = service_.is_mid_transaction();
@@ -57,10 +57,12 @@ bool Executor::run(bool readers_wait) {
   return true;
 }
 
-/// Writes do not outrun the sockets, or watchers that read quickly would still fall behind. A large transaction goes on
-/// regardless if its events can be left in the history, because all other writes wait for it.
+/// Applying pauses while much output waits for a flush. Otherwise even watchers that read quickly would fall behind. A
+/// large transaction does not pause if its events can be sent later from the history, because all other writes wait for
+/// it.
 bool Executor::must_pause() const {
-  if (pipeline_.has_long_read()) return true;  // It has begun behind the last write, and needs the tree to stand still.
+  // A long read that was queued behind the last write has begun. The tree must not change until it is done.
+  if (pipeline_.has_long_read()) return true;
   if (stage_ != Stage::between_commands && budget_.can_defer_events()) return false;
   return service_.outbox.unflushed_bytes() >= budget_.flush_bytes();
 }
@@ -70,14 +72,14 @@ void Executor::step(state::Slice& slice) {
   if (!batch_) return begin_entry();
   state::Machine& machine = service_.machine;
   std::optional<state::Outcome> outcome;
-  if (stage_ == Stage::between_commands) {
-    if (next_command_ % lookahead == 0) prefetch_for_writes(machine.tree(), *batch_);
-    ticket_ = {batch_->id.number, next_command_};
-    ++next_command_;
+  if (stage_ == Stage::between_commands) begin_command();
+  if (stage_ == Stage::copying) {
+    const bool is_copied = large_data_.empty() || copy_value(slice);
+    if (!is_copied) return;
     zxid_before_ = machine.last_zxid();
-    reply_.clear();
     stage_ = Stage::changing;
-    outcome = machine.start(*batch_, command_.emplace(batch_->next()), reply_, slice);
+    outcome = machine.start(*batch_, *command_, reply_, slice);
+    if (!large_data_.empty()) machine.offer_copy({}, {});  // A write that has failed has not taken the copy.
   } else if (stage_ == Stage::changing) {
     outcome = machine.resume(*batch_, *command_, reply_, slice);
   }
@@ -99,6 +101,29 @@ void Executor::begin_entry() {
   if (!is_admitted) return batch_.reset();
   if (batch.unix_ms != 0) last_stamp_ = {service_.now.steady, batch.unix_ms};
   batch_is_ours_ = replica_.proposer().claim(batch, service_.now.steady);
+}
+
+void Executor::begin_command() {
+  if (next_command_ % lookahead == 0) prefetch_for_writes(service_.machine.tree(), *batch_);
+  ticket_ = {batch_->id.number, next_command_};
+  ++next_command_;
+  const state::Command& command = command_.emplace(batch_->next());
+  reply_.clear();
+  stage_ = Stage::copying;
+  large_data_ = command.body.size() > limits::large_value_bytes ? state::data_of_write(command.op, command.body) : "";
+}
+
+/// Copies one piece of a large value. Once the copy is whole, it is offered to the tree, and this returns true.
+bool Executor::copy_value(state::Slice& slice) {
+  if (copied_bytes_ == 0) copy_ = state::Value::unfilled(large_data_.size());
+  const std::string_view piece = large_data_.substr(copied_bytes_, limits::copy_piece_bytes);
+  copy_.fill(copied_bytes_, piece);
+  copied_bytes_ += piece.size();
+  slice.add_copy(piece.size());
+  if (copied_bytes_ < large_data_.size()) return false;
+  copied_bytes_ = 0;
+  service_.machine.offer_copy(large_data_, std::exchange(copy_, {}));
+  return true;
 }
 
 void Executor::on_changed(const state::Outcome& outcome) {
@@ -133,10 +158,11 @@ bool Executor::publish(state::Slice& slice) {
   const state::Stamp stamp{service_.machine.last_zxid(), batch_->unix_ms};
   if (is_firing_) is_firing_ = !service_.watches.resume_firing(slice);
   for (; !is_firing_ && next_change_ < changes.size(); ++next_change_) {
-    if (slice.is_over()) return false;
+    if (!copy_into_history(slice) || slice.is_over()) return false;
     const state::Change& change = changes[next_change_];
     slice.add_node(change.path.size());
-    slice.add_copy(change.data.value_or("").size());
+    is_appending_ = change.data.value_or("").size() > limits::large_value_bytes;
+    if (!is_appending_) slice.add_copy(change.data.value_or("").size());
     if (service_.settings.audit && batch_is_ours_) {
       slice.add(work_between_clocks + change.acl->encoded.size() / 32);
       audit_change(waiting_, *command_, change);
@@ -145,10 +171,22 @@ bool Executor::publish(state::Slice& slice) {
     service_.hot_paths.begin_change();
     service_.streams.wake(change.path, stamp.zxid);
     const watch::Cursor begin = service_.history.head();
-    service_.history.append(change, stamp);
+    if (is_appending_) {
+      service_.history.begin_large_append(change, stamp);
+    } else {
+      service_.history.append(change, stamp);
+    }
     is_firing_ = !service_.watches.fire(change, stamp.zxid, begin, service_.history.head(), slice);
   }
-  return !is_firing_;
+  return !is_firing_ && copy_into_history(slice);
+}
+
+/// Copies one piece of the last change's data, if that is large. Returns true once all of it is in the history.
+bool Executor::copy_into_history(state::Slice& slice) {
+  if (!is_appending_) return true;
+  slice.add_copy(limits::copy_piece_bytes);
+  is_appending_ = !service_.history.copy_piece();
+  return !is_appending_;
 }
 
 void Executor::finish_command() {

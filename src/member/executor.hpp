@@ -38,13 +38,16 @@ class Executor {
   const std::optional<Now>& last_stamp() const { return last_stamp_; }
 
  private:
-  enum class Stage : std::uint8_t { between_commands, changing, publishing };
+  enum class Stage : std::uint8_t { between_commands, copying, changing, publishing };
 
   bool must_pause() const;
   void step(state::Slice& slice);
   void begin_entry();
+  void begin_command();
+  bool copy_value(state::Slice& slice);
   void on_changed(const state::Outcome& outcome);
   bool publish(state::Slice& slice);
+  bool copy_into_history(state::Slice& slice);
   void finish_command();
   std::string describe_step() const;
 
@@ -67,11 +70,15 @@ class Executor {
   replica::Ticket ticket_;
   std::uint32_t next_command_ = 0;
   Zxid zxid_before_{};
+  std::string_view large_data_;  ///< The command's data, if that is copied in pieces before the command runs.
+  state::Value copy_;
+  std::size_t copied_bytes_ = 0;
   state::Outcome outcome_;
   Buffer reply_;
   ClientSession* waiting_ = nullptr;
   std::size_t next_change_ = 0;
-  bool is_firing_ = false;  ///< The watches of the change before `next_change_` have not all fired.
+  bool is_appending_ = false;  ///< The data of the change before `next_change_` is not all in the history.
+  bool is_firing_ = false;     ///< The watches of the change before `next_change_` have not all fired.
 
   Instant paused_first_;  ///< When the present transaction first paused.
   Instant readers_until_;

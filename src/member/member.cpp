@@ -155,10 +155,6 @@ void Member::on_job_done(const std::function<void()>& done) {
   clients_.on_job_done();
 }
 
-void Member::reset_connection_traffic() {
-  for (const auto& [serial, client] : clients_.all()) client->reset_traffic();
-}
-
 Instant Member::turn() {
   read_clock();
   const Instant now = service_.now.steady;

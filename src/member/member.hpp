@@ -67,7 +67,6 @@ class Member {
   const Traffic& traffic() const { return service_.traffic; }
   std::size_t commands_in_flight() const { return proposals_.size(); }
   void reset_traffic() { service_.traffic = {}; }
-  void reset_connection_traffic();
 
  private:
   void enter();

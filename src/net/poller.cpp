@@ -27,7 +27,8 @@ constexpr std::chrono::microseconds slice_time{1'000};
 /// Sockets whose clients have hung up stand in a line of their own, and a slice serves only this many of them. So the
 /// clients that are still there do not wait while thousands of connections are closed.
 constexpr std::size_t slice_hang_ups = 16;
-/// The kernel's events come in one line, so a slice takes many more than it serves in order to sort them.
+/// epoll reports live and hung-up sockets mixed together. A slice fetches more events than it serves, so that it can
+/// serve the live sockets first.
 constexpr std::size_t slice_events = 1'024;
 
 /// The kernel takes no more output for a socket while it holds this much that it has not sent yet. Otherwise it would
@@ -149,7 +150,8 @@ void PolledSocket::request_ready() {
 
 std::size_t PolledSocket::read(std::span<char> into) {
   const std::size_t size = receive(into, 0);
-  // A short read has emptied the socket, so the next one would only fail. But no further event tells of the end.
+  // After a short read the socket is empty, so we wait for the next event. If the client has hung up, no event will
+  // come, so we read again to see the end of the input.
   if (size < into.size() && !has_hung_up_) can_read_ = false;
   return size;
 }

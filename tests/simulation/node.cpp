@@ -134,7 +134,11 @@ void Node::turn() {
   now();                                    // `take_turn` looks at the clock without reading it.
   serve_sockets();
   turn_due_ = Instant::max();
+  const auto progress = [this] { return std::pair(replica().driver().applied().index, service().machine.last_zxid()); };
+  const auto before = progress();
   take_turn();
+  // A long log takes many turns to apply, which is no busy loop.
+  if (progress() != before) turns_without_rest_ = 0;
   serve_sockets();
   ensemble_.oracle.observe(*this);
   const Duration idle = std::max(next_turn(), now().steady) - now().steady;

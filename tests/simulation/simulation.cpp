@@ -192,6 +192,13 @@ class Simulation {
 
   /// A silent client's session must expire after its timeout, and at most 100 ms later.
   void let_a_session_expire() {
+    // If an abandoned session expired meanwhile, its events would rightly lengthen the silent client's lease.
+    await("an abandoned session has not expired", [this] {
+      const auto is_in_use = [this](const auto& owner) {
+        return std::ranges::any_of(clients_, [&](Client& one) { return one.library().session() == owner.first; });
+      };
+      return std::ranges::all_of(ensemble_.oracle.machine().tree().ephemerals(), is_in_use);
+    });
     Client& client = *std::ranges::min_element(clients_, {}, [](Client& one) { return one.library().timeout(); });
     ShippedClient& library = client.library();
     const SessionId session = library.session();

@@ -780,7 +780,8 @@ void Driver::send_commit_notices() {
 }
 
 /// An ordinary heartbeat stays behind the entries before it, which may take longer than the election timeout to cross
-/// the link. A keepalive overtakes them. It follows an entry that the follower has acknowledged, so it is not rejected.
+/// the link. A keepalive overtakes them. Its prevLogIndex is an entry that the follower has acknowledged, so the
+/// follower does not reject it.
 void Driver::send_keepalives() {
   for (const RaftMember& member : log_.membership().members) {
     if (member.disk == self_ || !transport_.has_backlog(member.disk)) continue;

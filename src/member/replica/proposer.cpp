@@ -7,17 +7,23 @@ namespace rookery::replica {
 Ticket Proposer::propose(const state::Caller& caller, CallerSlot& slot, const state::Proposal& proposal,
                          const Now& now) {
   ROOKERY_CHECK(machine_.allows(proposal.behaviour));
+  if (proposal.copy != nullptr && open_commands_ > 0) seal(now);
   if (slot.batch != id_.number) {
     slot = {id_.number, builder_.add_caller(caller)};
     open_weight_ += wire::encoded_size(caller.identities);
   }
   open_weight_ += proposal.extra_weight;
-  return add({slot.index, proposal.op, proposal.body, proposal.czxid_prefix}, proposal.behaviour, now);
+  return add({slot.index, proposal.op, proposal.body, proposal.czxid_prefix}, proposal.behaviour, now, proposal.copy);
 }
 
-Ticket Proposer::add(const state::Command& command, wire::BehaviourVersion behaviour, const Now& now) {
+Ticket Proposer::add(const state::Command& command, wire::BehaviourVersion behaviour, const Now& now,
+                     state::LargeCommand* copy) {
   const Ticket ticket{id_.number, open_commands_};
-  builder_.add(command, behaviour);
+  if (copy != nullptr) {
+    builder_.add(command, behaviour, std::move(*copy));
+  } else {
+    builder_.add(command, behaviour);
+  }
   ++open_commands_;
   open_weight_ += wire::encoded_size(command);
   if (open_weight_ >= limits::batch_bytes) seal(now);

@@ -52,7 +52,8 @@ class Proposer {
   bool has_room() const { return unapplied_bytes_ < limits::unapplied_bytes; }
 
  private:
-  Ticket add(const state::Command& command, wire::BehaviourVersion behaviour, const Now& now);
+  Ticket add(const state::Command& command, wire::BehaviourVersion behaviour, const Now& now,
+             state::LargeCommand* copy = nullptr);
   void register_origin(Instant now);
   bool must_register_behaviour() const;
   bool can_send() const { return !driver_.is_leader() || driver_.can_submit(); }

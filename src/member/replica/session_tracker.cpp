@@ -21,10 +21,11 @@ constexpr SessionId lowest_session{std::numeric_limits<std::int64_t>::min()};
 
 /// Returns a slice of the sessions from `next` on, or from the first if `next` is empty. Sets `next` to the session
 /// after the slice, or empties it at the end.
-std::vector<SessionId> next_slice(const absl::btree_set<SessionId>& sessions, std::optional<SessionId>& next) {
+std::vector<SessionId> next_slice(const absl::btree_set<SessionId>& sessions, std::optional<SessionId>& next,
+                                  std::size_t most = slice_sessions) {
   std::vector<SessionId> slice;
   auto session = sessions.lower_bound(next.value_or(lowest_session));
-  for (; session != sessions.end() && slice.size() < slice_sessions; ++session) slice.push_back(*session);
+  for (; session != sessions.end() && slice.size() < most; ++session) slice.push_back(*session);
   next = session != sessions.end() ? std::optional(*session) : std::nullopt;
   return slice;
 }
@@ -113,15 +114,18 @@ void SessionTracker::report(Instant now) {
     next_report_ = now + report_interval;
   }
 
-  // The waiting sessions join the touched ones. So does the one after their slice, or the report could end before it.
+  // Each message repeats all the events, so it also takes at least as many sessions. That keeps the total linear.
+  const std::size_t most = std::max(slice_sessions, unreported_events_.size());
+  // Add the next slice of unconfirmed sessions to `touched_`. Also add the first session after that slice, so that
+  // `next_to_report_` stays set until all unconfirmed sessions have been reported.
   std::optional<SessionId> next_waiting = next_to_report_;
-  for (const SessionId session : next_slice(unconfirmed_, next_waiting)) touched_.insert(session);
+  for (const SessionId session : next_slice(unconfirmed_, next_waiting, most)) touched_.insert(session);
   if (next_waiting) touched_.insert(*next_waiting);
 
   pb::Envelope envelope;
   pb::Sessions& touch = *envelope.mutable_touch();
   touch.set_stamp(stamp_of(now));
-  const std::vector<SessionId> slice = next_slice(touched_, next_to_report_);
+  const std::vector<SessionId> slice = next_slice(touched_, next_to_report_, most);
   for (const SessionId session : slice) touch.add_ids(to_int(session));
   if (!slice.empty()) touched_.erase(touched_.find(slice.front()), touched_.upper_bound(slice.back()));
   for (const auto& [session, time] : unreported_events_) touch.add_notified(to_int(session));

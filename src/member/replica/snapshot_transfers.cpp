@@ -60,7 +60,8 @@ class SnapshotTransfers::Sink {
     for (wire::Reader reader(records); is_sound_ && !reader.rest().empty();) {
       const auto [table, id, value] = reader.read<wire::CheckpointRecord>();
       const Key key(table, id);
-      // The store takes a record that is out of order for a failure of its own.
+      // Check the order here. The store would treat an out-of-order record as a disk failure, and refuse all further
+      // writes.
       is_sound_ =
           reader.ok() && key > last_key_ && table < Table::history_index && (table != Table::position || id == 0);
       if (is_sound_) writer_->write(table, id, table == Table::position ? position_ : value);

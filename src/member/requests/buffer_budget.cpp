@@ -21,7 +21,8 @@ void BufferBudget::count(ClientSession& client) {
   // An empty buffer is kept for the client's next burst only while three quarters of the bound are free.
   if (!is_plentiful()) client.free_idle_buffers();
   const std::size_t bytes = client.held_bytes();
-  // The input of a client that stands in line is not freed until that client gets room, so nobody may wait for it.
+  // A waiting client frees its input only after it gets room. If that input counted as large, the waiting clients could
+  // wait for each other for ever.
   const bool is_in_line = share.line == Wait::buffers && client.WaitHook::is_linked();
   const std::size_t moving_bytes = is_in_line ? client.held_output_bytes() : bytes;
   const std::size_t large_bytes = moving_bytes > 4 * small_bytes() ? moving_bytes : 0;
@@ -46,6 +47,11 @@ std::size_t BufferBudget::piece_bytes() const {
   return total() <= bound_ / 4 ? std::min(128 * limits::kib, bound_ / 32) : share_;
 }
 
+bool BufferBudget::can_defer_events() const {
+  constexpr Millis least_age{60'000};
+  return service_.settings.history_bytes >= 8 * limits::backlog_bytes && service_.settings.history_age >= least_age;
+}
+
 watch::EventSender::Room BufferBudget::event_room() const {
   if (!can_defer_events()) return {limits::backlog_bytes, bound_ / 2, small_bytes(), bound_ / 2};
   // A growing buffer doubles its capacity, so events may take twice their size.
@@ -53,8 +59,8 @@ watch::EventSender::Room BufferBudget::event_room() const {
   return {limits::backlog_bytes / 2, unflushed_bytes, small_bytes() / 2, bound_ / 2};
 }
 
-/// Large messages may take three quarters of the bound, and a huge one all that is free. One message can always go on
-/// by itself, even if the small ones have filled the buffers.
+/// Large messages together may take three quarters of the bound. A huge one, of over a quarter, may take all that is
+/// free. If no large message is held, the next one is always admitted.
 bool BufferBudget::fits(std::size_t bytes) const {
   const std::size_t large = large_held_ + service_.shared_values.bytes();
   return large == 0 || (total() + bytes <= bound_ && (is_huge(bytes) || large + bytes <= bound_ / 4 * 3));
@@ -89,7 +95,7 @@ void BufferBudget::enqueue(ClientSession& client) {
   const auto [line, is_new] = lines.by_address.try_emplace(client.address.get());
   if (is_new) lines.order.push_back(client.address.get());
   // A client that holds a large request goes first. Otherwise more and more such requests would be read meanwhile.
-  if (client.queue.size_bytes() > limits::small_message_bytes) {
+  if (!client.queue.empty() && client.queue.front().body.size() > limits::small_message_bytes) {
     line->second.push_front(client);
   } else {
     line->second.push_back(client);

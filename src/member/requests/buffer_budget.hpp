@@ -29,7 +29,7 @@ class BufferBudget {
   /// The most that a transport may read at a time.
   std::size_t share() const { return share_; }
   std::size_t small_bytes() const { return std::min(share_, limits::small_message_bytes); }
-  /// The client's next request waits while it is owed this much.
+  /// The member takes no more requests from a client whose unsent and expected replies add up to this much.
   std::size_t pause_bytes(const ClientSession& client) const;
   /// How much of a shared value, or of deferred events, is copied for one write to a socket.
   std::size_t piece_bytes() const;
@@ -38,7 +38,7 @@ class BufferBudget {
   /// Applying pauses while this many bytes of replies and events wait for a flush.
   std::size_t flush_bytes() const { return std::min(8 * limits::mib, bound_ / 8); }
   /// Whether the history is long enough to hold the events of a watcher that has fallen behind.
-  bool can_defer_events() const { return service_.settings.history_bytes >= 8 * limits::backlog_bytes; }
+  bool can_defer_events() const;
 
   /// Whether the client may take `bytes` more now. If not, `enqueue` puts it in line for that much.
   bool admit(ClientSession& client, std::size_t bytes);

@@ -170,7 +170,8 @@ ClientSession::Sending ClientSession::send_output(std::size_t piece_bytes) {
   const std::uint64_t frames = output.take_frame_count();
   traffic_.sent += frames;
   service_.traffic.sent += frames;
-  // The lease outlasts the client's patience by a twelfth of the timeout, so the output may take nearly that long.
+  // The lease lasts at least 3/4 of the timeout, and a client gives up after 2/3. That leaves 1/12 for the transport to
+  // write the output, of which it may use 1/16.
   const Instant deadline = timeout() == Millis(0) ? Instant::max() : service_.now.steady + timeout() / 16;
   if (has_bytes) link_->send(output.hand_over(), deadline);
   if (!output.has_queued()) {
@@ -222,6 +223,7 @@ void ClientSession::release() {
   // Dropping a reader of the checkpoint may delete files, and dropping a SASL exchange waits for the library's lock.
   if (backup) host_.run_in_background(replica::Resource::data_volume, [dropped = std::move(backup)] {}, nullptr);
   if (login.sasl) host_.run_in_background(replica::Resource::processor, [dropped = std::move(login.sasl)] {}, nullptr);
+  large_write.reset();
   long_read.reset();
   word.reset();
   input = {};

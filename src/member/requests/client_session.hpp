@@ -173,6 +173,8 @@ class ClientSession : public watch::Watcher, public TurnHook, public WaitHook {
   Login login;
   SetWatches set_watches;
   std::shared_ptr<BackupCursor> backup;
+  std::optional<state::LargeCommand>
+      large_write;                      ///< The copy of the first request in `input`, if that is a large write.
   std::unique_ptr<LongRead> long_read;  ///< The reply to the first request in `queue`, while it is being made.
   std::unique_ptr<WordAnswer> word;     ///< Null unless the answer to a four-letter word is being written.
   bool awaits_inquiry = false;          ///< The Inspector has the last request, and the next one waits for that answer.

@@ -153,7 +153,8 @@ void ClientSessions::advance(ClientSession& client, Pipeline::Turn& turn) {
   share.wait = pipeline_.advance(client, turn);
   share.is_heavy = turn.work >= Pipeline::heavy_turn_work || client.word != nullptr;
   budget_.end_call();
-  // The member will not read the client's pings for now, and what the client has just sent may be its last for a while.
+  // The member now stops reading this socket, so it cannot see the client's pings. The bytes that have just arrived
+  // count as a sign of life instead.
   if (has_new_input && share.wait != Wait::input && !client.input.view().empty()) client.note_sign_of_life();
 
   stand_in_line(client, turn.reads_wait.value_or(share.wait));
@@ -234,7 +235,7 @@ void ClientSessions::run_slice(const TakeNext& take_next) {
     if (client == nullptr) return;
     advance(*client);
     budget_.end_call();
-    // A client with a long job, such as a catch-up, needs no second turn before the rest of the member's work.
+    // If the client is already first in the heavy line again, end the slice, so that one long job does not take it all.
     if (!heavy_.empty() && &heavy_.front() == client) return;
   }
 }
@@ -255,7 +256,8 @@ void ClientSessions::share_out_log() {
     Pipeline::Turn turn{.write_bytes = credit};
     advance(*client, turn);
     credit = std::min<std::int64_t>(turn.write_bytes, 0);
-    // Without a quorum the log has no room either, and the line is run only to close or suspend its clients.
+    // `log_has_room` is true while the member does not serve, so that waiting clients get suspended or closed. Stop if
+    // this client is back in line and the proposer is still full.
     if (!replica_.proposer().has_room() && client->WaitHook::is_linked()) return;
   }
 }

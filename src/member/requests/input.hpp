@@ -52,7 +52,9 @@ class Input {
     if (buffer_.empty() || (!is_reserved_ && buffer_.capacity() > 4 * credit_)) buffer_.shrink();
     credit_ = std::clamp(share, least_credit, credit_);
     const std::size_t frame_bytes = wire::peek_frame(buffer_.view(), max_frame_length).size;
-    lent_credit_ = is_reserved_ ? with_start_of_next(frame_bytes) : std::max(frame_bytes, buffer_.size() + credit_);
+    lent_credit_ = is_reserved_
+                       ? with_start_of_next(frame_bytes)
+                       : std::max(std::min(frame_bytes, limits::small_message_bytes), buffer_.size() + credit_);
     lent_capacity_ = buffer_.capacity();
     is_lent_ = true;
     // The buffer of a large frame comes back after each read, so that the member sees whether the client has stalled.

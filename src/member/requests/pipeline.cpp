@@ -32,7 +32,8 @@ constexpr std::size_t catch_up_growth = 3;
 /// The memory that a request will need besides its frame. `input` starts with a part of that frame.
 std::size_t extra_bytes_for(std::string_view input, std::size_t frame_bytes) {
   const OpCode op = wire::Reader(input.substr(wire::length_bytes)).read<wire::RequestHeader>().op;
-  return op == OpCode::set_watches || op == OpCode::set_watches2 ? catch_up_growth * frame_bytes : 0;
+  if (op == OpCode::set_watches || op == OpCode::set_watches2) return catch_up_growth * frame_bytes;
+  return frame_bytes > limits::large_value_bytes ? frame_bytes : 0;  // A large write is copied before it is taken.
 }
 
 }  // namespace
@@ -92,7 +93,8 @@ bool Pipeline::is_over(Turn& turn, std::size_t bytes) {
 Wait Pipeline::await_rest_of_frame(ClientSession& client, const wire::Frame& frame, const Turn& turn) {
   Input& input = client.input;
   const bool is_small = frame.size <= std::max(std::min(input.credit(), budget_.share()), budget_.small_bytes());
-  if (is_small || input.is_reserved()) return Wait::input;
+  const bool has_header = input.view().size() >= wire::length_bytes + wire::encoded_size(wire::RequestHeader{});
+  if (is_small || !has_header || input.is_reserved()) return Wait::input;
   // A client stands in only one line at a time, and its earlier request is already in one.
   if (turn.reads_wait) return Wait::replies;
   const std::size_t extra_bytes = extra_bytes_for(input.view(), frame.size);
@@ -164,11 +166,29 @@ Pipeline::MustWait Pipeline::take_request(ClientSession& client, std::string_vie
   if (kind == Kind::read) return take_read(client, header, body, turn);
   if (kind != Kind::write && kind != Kind::command) return take_exclusive(client, kind, header, body, turn);
 
-  // Checking a large multi takes a while, so it is not checked each time that it has to wait.
+  const MustWait must_wait = prepare_write(client, header, body, turn);
+  if (!must_wait) client.large_write.reset();
+  return must_wait;
+}
+
+/// Copies a large request in pieces, checks the request, and takes it if it is well formed.
+Pipeline::MustWait Pipeline::prepare_write(ClientSession& client, wire::RequestHeader header, std::string_view body,
+                                           Turn& turn) {
+  if (body.size() > limits::large_value_bytes) {
+    if (!client.large_write) client.large_write.emplace(body.size());
+    turn.work += heavy_turn_work;
+    const bool is_copied = client.large_write->copy_piece(body);
+    if (!is_copied) return Wait::turn;
+  }
+  // Checking a large multi is slow, so it is done only once the client has a share of the log.
   if (body.size() > limits::small_message_bytes && turn.write_bytes <= 0 && !client.is_local() && !turn.reads_wait)
     return Wait::log;
+
   auto proposal = state::make_proposal(service_.machine, client.caller, header.op, body);
-  if (proposal) return take_write(client, header, *proposal, turn);
+  if (proposal) {
+    if (client.large_write && !proposal->czxid_prefix) proposal->copy = &*client.large_write;
+    return take_write(client, header, *proposal, turn);
+  }
   if (!client.queue.empty()) return Wait::replies;
   client.reply(header, proposal.error());
   return {};
@@ -224,8 +244,8 @@ Pipeline::MustWait Pipeline::queue_read(ClientSession& client, wire::RequestHead
   return {};
 }
 
-/// For a read that has no request ahead of it. Returns nothing if the caller can answer it now. A long read is begun
-/// here, and waits for `replies`: it must be the first in the queue until it is done.
+/// Decides whether the client's oldest request, a read, can be answered now, and returns nothing if so. For a long read
+/// it starts the slices and returns `Wait::replies`. The caller must keep that read at the front of the queue.
 Pipeline::MustWait Pipeline::start_read(ClientSession& client, wire::RequestHeader header, std::string_view body) {
   if (service_.is_mid_transaction() && must_await_transaction(service_, header.op, body)) return Wait::transaction;
   // Estimating the reply's size costs a look-up, so it is skipped when the reply can be made whatever its size.
@@ -256,7 +276,8 @@ bool Pipeline::may_overtake(const ClientSession& client, std::string_view ping, 
 /// Proposes a command for the client, or answers at once if the log is not needed.
 Pipeline::MustWait Pipeline::take_write(ClientSession& client, wire::RequestHeader header,
                                         const state::Proposal& proposal, Turn& turn) {
-  // Queued reads with no write ahead of them are waiting for the member. A write behind them would force them to run.
+  // The queued reads are waiting for buffers or a transaction. They would have to run before this write is applied,
+  // with or without room, so the write waits.
   if (client.queue.writes_in_flight() == 0 && !client.queue.empty()) return Wait::replies;
   if (client.is_local()) {
     client.reply(header, proposal.op == OpCode::close_session ? Error::ok : Error::not_read_only);
@@ -420,6 +441,7 @@ Pipeline::MustWait Pipeline::run_last_reads(ClientSession& client, Turn& turn) {
     if (const MustWait must_wait = start_read(client, read.header, read.body)) return must_wait;
     answer_queued_read(client, /*is_short_of_room=*/false);
     client.output.reset_backlog();
+    if (wire::describe(read.header.op).may_be_slow) turn.work += 2 * heavy_turn_work;
     if (is_over(turn, client.output.size() - unsent) && !client.queue.empty()) return Wait::turn;
   }
   return {};

@@ -79,6 +79,7 @@ class Pipeline {
   MustWait queue_read(ClientSession& client, wire::RequestHeader header, std::string_view body);
   MustWait start_read(ClientSession& client, wire::RequestHeader header, std::string_view body);
   bool may_overtake(const ClientSession& client, std::string_view ping, const Turn& turn) const;
+  MustWait prepare_write(ClientSession& client, wire::RequestHeader header, std::string_view body, Turn& turn);
   MustWait take_write(ClientSession& client, wire::RequestHeader header, const state::Proposal& proposal, Turn& turn);
   MustWait take_exclusive(ClientSession& client, wire::Kind kind, wire::RequestHeader header, std::string_view body,
                           Turn& turn);

@@ -402,6 +402,9 @@ std::size_t estimate_read(const Service& service, const watch::Watcher& watcher,
 
 bool must_await_transaction(const Service& service, wire::OpCode op, std::string_view body) {
   if (!service.is_mid_transaction() || op == wire::OpCode::ping) return false;
+  // A node does not record when its ACL was set. Such a transaction has only that one change.
+  const std::span<const state::Change> changes = service.machine.changes();
+  if (!changes.empty() && changes.front().type == ChangeType::acl_changed) return true;
   return !wire::describe(op).reads_one_node ||
          service.machine.tree().has_changed_since(wire::path_of(op, body), service.visible_zxid());
 }

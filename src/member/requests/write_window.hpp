@@ -12,9 +12,9 @@ namespace rookery::member {
 
 /// Decides how many bytes of writes a member keeps in flight, which is from their proposal until they are applied.
 ///
-/// Too few leave the disk and the network idle. Any more than those can carry only form a queue, in which a quiet
-/// client's write has to wait behind a flood. So the window times one write after another. It grows while writes take
-/// less than twice as long as they do without a queue, and shrinks while they take longer.
+/// With too few bytes in flight, the disk and the network are idle. With too many, the extra writes only queue, and a
+/// quiet client's write waits behind them. So the window times one write after another. It grows while writes take less
+/// than twice as long as they do without a queue, and shrinks while they take longer.
 class WriteWindow {
  public:
   static constexpr std::size_t least_bytes = 64 * limits::kib;

@@ -8,7 +8,7 @@ Stat Applier::apply(const mutation::Create& create) {
   // The quota is looked up first, so that a node which completes a quota is never charged to that quota.
   const Quota quota(tree_, create.path);
   Node::Owner made = Node::make(base_name(create.path), create.kind, create.owner_or_ttl);
-  made->data.assign(create.data);
+  tree_.assign(made->data, create.data);
   made->acl = create.acl;
   Node& node = tree_.add(*create.parent, std::move(made), create.path, stamp_);
 

@@ -20,7 +20,14 @@ constexpr std::uint32_t commands_tag =
 /// The field's tag takes one byte. Its length is not known in advance, so it is padded to five, which protobuf allows.
 constexpr std::size_t commands_start = 6;
 /// A payload above this size is given away with its spare capacity, instead of being copied.
-constexpr std::size_t most_copied_bytes = 2 * limits::batch_bytes;
+constexpr std::size_t most_copied_bytes = limits::large_value_bytes;
+
+/// The bytes of a command before its body: the caller, the opcode and the body's length.
+constexpr std::size_t command_header_bytes = 3 * sizeof(std::int32_t);
+
+void fill_command_header(char* to, const Command& command) {
+  wire::fill(to, command.caller, command.op, static_cast<std::int32_t>(command.body.size()));
+}
 
 void fill_commands_header(std::string& payload) {
   payload[0] = static_cast<char>(commands_tag);
@@ -122,6 +129,18 @@ void set_time(std::string& payload, std::int64_t unix_ms) {
   time.AppendToString(&payload);
 }
 
+LargeCommand::LargeCommand(std::size_t body_bytes) {
+  // The spare room is for the batch's other fields, which would otherwise make the payload move.
+  payload_.reserve(body_bytes + 4 * limits::identity_bytes);
+  payload_.resize(commands_start + command_header_bytes);
+}
+
+bool LargeCommand::copy_piece(std::string_view body) {
+  const std::string_view rest = body.substr(payload_.size() - commands_start - command_header_bytes);
+  payload_ += rest.substr(0, limits::copy_piece_bytes);
+  return rest.size() <= limits::copy_piece_bytes;
+}
+
 BatchBuilder::BatchBuilder(const Rules& rules) : batch_(std::make_unique<pb::Batch>()), payload_(commands_start, 0) {
   pb::Batch::Rules& stored = *batch_->mutable_rules();
   stored.set_extended_types(rules.extended_types);
@@ -151,11 +170,17 @@ void BatchBuilder::add_czxid_prefix(Zxid czxid) {
 }
 
 void BatchBuilder::append(const Command& command) {
-  // A large command comes with room for the rest of its batch, so that it does not have to be moved later.
-  if (command.body.size() > limits::batch_bytes) payload_.reserve(command.body.size() + most_copied_bytes);
-  std::array<char, 3 * sizeof(std::int32_t)> header{};
-  wire::fill(header.data(), command.caller, command.op, static_cast<std::int32_t>(command.body.size()));
+  std::array<char, command_header_bytes> header{};
+  fill_command_header(header.data(), command);
   payload_.append(header.data(), header.size()).append(command.body);
+}
+
+void BatchBuilder::add(const Command& command, wire::BehaviourVersion behaviour, LargeCommand&& copy) {
+  ROOKERY_CHECK(payload_.size() == commands_start && !command.czxid_prefix);
+  behaviour_ = std::max(behaviour_, behaviour);
+  payload_ = std::move(copy).payload_;
+  ROOKERY_CHECK(payload_.size() == commands_start + command_header_bytes + command.body.size());
+  fill_command_header(payload_.data() + commands_start, command);
 }
 
 std::string BatchBuilder::finish(BatchId id, std::int64_t unix_ms) {

@@ -72,6 +72,20 @@ std::string registration(BatchId id, std::uint64_t replaces, bool resets_behavio
 /// Replaces the time in the payload of a batch.
 void set_time(std::string& payload, std::int64_t unix_ms);
 
+/// A large command, which is copied in pieces into what will be the payload of its batch.
+class LargeCommand {
+ public:
+  explicit LargeCommand(std::size_t body_bytes);
+
+  /// Copies the next piece of `body`, and returns true once all of it has been copied.
+  bool copy_piece(std::string_view body);
+
+ private:
+  friend class BatchBuilder;
+
+  std::string payload_;
+};
+
 class BatchBuilder {
  public:
   explicit BatchBuilder(const Rules& rules);
@@ -85,6 +99,9 @@ class BatchBuilder {
     if (command.czxid_prefix) add_czxid_prefix(*command.czxid_prefix);
     append(command);
   }
+
+  /// The same for the first command of a batch, if `copy` has its body.
+  void add(const Command& command, wire::BehaviourVersion behaviour, LargeCommand&& copy);
 
   /// Returns the payload of the entry, and starts the next batch.
   std::string finish(BatchId id, std::int64_t unix_ms);

@@ -1,6 +1,9 @@
 #include "member/state/checkpoint.hpp"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <algorithm>
+#include <array>
 
 #include "base/proto.hpp"
 #include "member/state/state.pb.h"
@@ -8,11 +11,11 @@
 
 namespace rookery::state {
 
-void fill_record(pb::NodeRecord& record, const Node& node) {
+void fill_record(pb::NodeRecord& record, const Node& node, bool with_data) {
   record.Clear();
   record.set_parent(node.parent != nullptr ? node.parent->id : 0);
   record.mutable_name()->assign(node.name());
-  if (const wire::Bytes data = node.data.bytes()) record.mutable_data()->assign(*data);
+  if (const wire::Bytes data = node.data.bytes(); data && with_data) record.mutable_data()->assign(*data);
   record.set_acl(node.acl->id);
   record.set_kind(static_cast<std::uint32_t>(node.kind));
   record.set_owner_or_ttl(node.owner_or_ttl());
@@ -48,11 +51,33 @@ bool CheckpointWriter::gather(std::size_t bytes) {
     if (done >= bytes) return false;
     records_.erase(Table::nodes, erased_.back());
   }
+  if (has_all_nodes_) return copy_large_node();
   for (const std::size_t enough = records_.bytes() + bytes; records_.bytes() < enough;) {
     const bool has_saved = machine_.tree_.dirty().save_next();
-    if (!has_saved) return true;
+    if (has_saved) continue;
+    has_all_nodes_ = true;
+    // With room for all the large nodes, adding one does not move those before it.
+    std::size_t large_bytes = 0;
+    for (const LargeNode& node : large_nodes_) large_bytes += node.start.size() + node.data.size();
+    records_.reserve(large_bytes);
+    return large_nodes_.empty();
   }
   return false;
+}
+
+/// Copies one piece of a large value, and returns true once all of them are in the records.
+bool CheckpointWriter::copy_large_node() {
+  const LargeNode& node = large_nodes_.back();
+  if (large_record_ == nullptr)
+    large_record_ =
+        std::ranges::copy(node.start, records_.put(Table::nodes, node.id, node.start.size() + node.data.size())).out;
+  copied_bytes_ +=
+      node.data.bytes().value_or("").copy(large_record_ + copied_bytes_, limits::copy_piece_bytes, copied_bytes_);
+  if (copied_bytes_ < node.data.size()) return false;
+  large_nodes_.pop_back();
+  large_record_ = nullptr;
+  copied_bytes_ = 0;
+  return large_nodes_.empty();
 }
 
 void CheckpointWriter::save_counters() {
@@ -105,8 +130,18 @@ void CheckpointWriter::save_sessions() {
 }
 
 void CheckpointWriter::save(const Node& node) {
-  fill_record(*scratch_, node);
-  put_record(records_, Table::nodes, node.id, *scratch_);
+  const bool is_large = node.data.size() > limits::large_value_bytes;
+  fill_record(*scratch_, node, /*with_data=*/!is_large);
+  if (!is_large) return put_record(records_, Table::nodes, node.id, *scratch_);
+
+  // Protobuf takes fields in any order, so the data can come last.
+  using google::protobuf::io::CodedOutputStream;
+  constexpr std::uint32_t length_delimited = 2;
+  std::array<std::uint8_t, 16> header{};
+  std::uint8_t* end =
+      CodedOutputStream::WriteTagToArray(pb::NodeRecord::kDataFieldNumber << 3 | length_delimited, header.data());
+  end = CodedOutputStream::WriteVarint64ToArray(node.data.size(), end);
+  large_nodes_.push_back({node.id, scratch_->SerializeAsString().append(header.data(), end), node.data.share()});
 }
 
 CheckpointLoader::CheckpointLoader(Machine& machine)

@@ -18,7 +18,7 @@ class NodeRecord;
 }
 
 /// Overwrites `record` with the stored form of `node`.
-void fill_record(pb::NodeRecord& record, const Node& node);
+void fill_record(pb::NodeRecord& record, const Node& node, bool with_data = true);
 
 /// Turns everything that has changed in a machine since the last checkpoint into records. The writer must be made
 /// between two batches, and the records show the machine exactly as it was at that moment.
@@ -37,11 +37,23 @@ class CheckpointWriter {
   void save_acls();
   void save_sessions();
   void save(const Node& node);
+  bool copy_large_node();
+
+  /// A node whose value is too large to be copied in one step. Such nodes are saved last.
+  struct LargeNode {
+    std::uint64_t id = 0;
+    std::string start;  ///< The record up to the bytes of the value.
+    Value data;
+  };
 
   Machine& machine_;
   RecordSet& records_;
   std::vector<std::uint64_t> erased_;  ///< The deleted nodes whose records have yet to be erased.
   std::unique_ptr<pb::NodeRecord> scratch_;
+  bool has_all_nodes_ = false;  ///< Each changed node is either saved or in `large_nodes_`.
+  std::vector<LargeNode> large_nodes_;
+  char* large_record_ = nullptr;  ///< Where the value of the last of those nodes goes, once its record has been added.
+  std::size_t copied_bytes_ = 0;
 };
 
 /// Fills a new machine from the records of a checkpoint. The records must come ordered by table and then by id, so that

@@ -66,6 +66,7 @@ class Machine {
   /// After a very large transaction, gives away the memory of its changes, so that another thread can free it.
   std::optional<Changes> take_large_changes();
 
+  void offer_copy(std::string_view source, Value copy) { tree_.offer_copy(source, std::move(copy)); }
   void before_freeing(Tree::NodeVisit visit) { tree_.before_freeing(std::move(visit)); }
 
   Zxid last_zxid() const { return last_zxid_; }

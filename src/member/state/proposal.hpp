@@ -20,6 +20,7 @@ struct Proposal {
   wire::BehaviourVersion behaviour = 1;  ///< The lowest version that can apply the request.
   std::size_t extra_weight = 0;          ///< As in wire::Operation. For a multi, it is the sum over the parts.
   std::optional<Zxid> czxid_prefix;      ///< See legacy.hpp.
+  LargeCommand* copy = nullptr;          ///< If set, this holds a copy of `body`, which proposing takes over.
 };
 
 /// `op` must be a write that can be sent alone, or a command. A malformed body gives `marshalling_error`, and a request

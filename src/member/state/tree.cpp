@@ -88,7 +88,7 @@ void Tree::rewrite_data(Node& node, std::size_t path_size, wire::Bytes data) {
   if (is_undoable_)
     undo_log_.emplace_back(
         DataSet{&node, path_size, std::exchange(node.data, {}), node.mzxid, node.mtime, node.version});
-  node.data.assign(data);
+  assign(node.data, data);
   if (size_of(node.data) != old_size) add_to_totals(node, 0, size_of(node.data) - old_size);
 }
 

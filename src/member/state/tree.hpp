@@ -75,6 +75,12 @@ class Tree {
   const Node* quota_root() const { return quota_root_; }
   QuotaFiguresCache& quota_figures() const { return quota_figures_; }
 
+  /// Offers a copy of `source` that was made ahead of time. A write that stores those very bytes takes the copy.
+  void offer_copy(std::string_view source, Value copy) {
+    copy_source_ = source.data();
+    copy_ = std::move(copy);
+  }
+
   /// Calls `visit` for each deleted node just before the node is freed. The node's `path()` still works then.
   void before_freeing(NodeVisit visit) { before_freeing_ = std::move(visit); }
 
@@ -103,6 +109,14 @@ class Tree {
 
  private:
   friend class Applier;
+
+  void assign(Value& value, wire::Bytes data) {
+    const bool is_copied =
+        copy_source_ != nullptr && data && data->data() == copy_source_ && data->size() == copy_.size();
+    if (!is_copied) return value.assign(data);
+    value = std::exchange(copy_, {});
+    copy_source_ = nullptr;
+  }
 
   /// The caller has set the node's name, kind, data and ACL. This sets the other fields.
   Node& add(Node& parent, Node::Owner node, std::string_view path, Stamp stamp);
@@ -163,6 +177,9 @@ class Tree {
   absl::flat_hash_set<const Node*> large_directories_;
   const Node* quota_root_ = nullptr;
   mutable QuotaFiguresCache quota_figures_;
+
+  const char* copy_source_ = nullptr;
+  Value copy_;
 
   bool is_undoable_ = false;
   std::vector<std::variant<Added, Removed, DataSet>> undo_log_;

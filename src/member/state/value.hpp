@@ -31,12 +31,19 @@ class Value {
 
   void assign(wire::Bytes bytes) {
     if (!bytes) return reset();
-    if (encoded_ == nullptr || size() != bytes->size() || has_other_owners()) {
-      reset();
-      encoded_ = new char[wire::encoded_size(*bytes) + (bytes->size() >= least_shared_bytes ? sizeof(Owners) : 0)];
-    }
+    if (encoded_ == nullptr || size() != bytes->size() || has_other_owners()) allocate(bytes->size());
     wire::fill(encoded_, *bytes);
-    if (can_be_shared()) wire::store(owners(), Owners{1});
+  }
+
+  /// Makes a value of this size, whose bytes the caller must then `fill`.
+  static Value unfilled(std::size_t size) {
+    Value value;
+    value.allocate(size);
+    return value;
+  }
+  void fill(std::size_t offset, std::string_view piece) {
+    ROOKERY_CHECK(offset + piece.size() <= size());
+    piece.copy(encoded_ + sizeof(std::uint32_t) + offset, piece.size());
   }
 
   std::size_t size() const { return encoded_ != nullptr ? wire::load<std::uint32_t>(encoded_) : 0; }
@@ -62,6 +69,14 @@ class Value {
 
   char* owners() const { return encoded_ + sizeof(std::uint32_t) + size(); }
   bool has_other_owners() const { return can_be_shared() && wire::load<Owners>(owners()) > 1; }
+
+  void allocate(std::size_t size) {
+    reset();
+    const bool is_large = size >= least_shared_bytes;
+    encoded_ = new char[sizeof(std::uint32_t) + size + (is_large ? sizeof(Owners) : 0)];
+    wire::store(encoded_, static_cast<std::uint32_t>(size));
+    if (is_large) wire::store(owners(), Owners{1});
+  }
 
   void reset() {
     if (has_other_owners()) {

@@ -220,6 +220,17 @@ bool is_valid_part(const wire::CreateRequest& request) {
   return request.mode >= CreateMode::persistent && request.mode <= CreateMode::container && !request.acl.is_null();
 }
 
+template <class Body>
+std::string_view data_of(const Body& request) {
+  if constexpr (requires { request.create; }) {
+    return data_of(request.create);
+  } else if constexpr (requires { request.data; }) {
+    return request.data.value_or("");
+  } else {
+    return {};
+  }
+}
+
 /// Checking and storing an ACL takes far longer than copying as many bytes of data.
 template <class Body>
 void add_work(Slice& slice, const Body& request) {
@@ -227,7 +238,7 @@ void add_work(Slice& slice, const Body& request) {
     add_work(slice, request.create);
   } else {
     slice.add_node(request.path.size());
-    if constexpr (requires { request.data; }) slice.add_copy(request.data.value_or("").size());
+    slice.add_copy(data_of(request).size());
     if constexpr (requires { request.acl; }) slice.add(request.acl.size() / 2);
   }
 }
@@ -256,6 +267,20 @@ Error run_write(const WriteContext& context, wire::OpCode op, wire::Reader& body
   // Before a node changes, a checkpoint that is under way may have to copy its old data.
   slice.add_copy(context.tree.dirty().bytes() - dirty_bytes);
   return error;
+}
+
+std::string_view data_of_write(wire::OpCode op, std::string_view body) {
+  wire::Reader reader(body);
+  switch (op) {
+#define ROOKERY_WRITE(name, opcode, privilege, Body, ...) \
+  case wire::OpCode::name: {                              \
+    using namespace writes;                               \
+    return data_of(wire::read_body<Body>(reader));        \
+  }
+#include "wire/operations.def"  // NOLINT(readability-duplicate-include)
+    default:
+      return {};
+  }
 }
 
 void skip_write(wire::OpCode op, wire::Reader& body, bool is_in_multi) {

@@ -26,6 +26,9 @@ struct WriteContext {
 /// work is added to `slice`.
 Error run_write(const WriteContext& context, wire::OpCode op, wire::Reader& body, Buffer& reply, Slice& slice);
 
+/// The data that the well-formed command would store in a node. It is empty unless the command is a single write.
+std::string_view data_of_write(wire::OpCode op, std::string_view body);
+
 /// Reads past the body of the write `op`, and fails `body` if it is malformed.
 void skip_write(wire::OpCode op, wire::Reader& body, bool is_in_multi);
 

@@ -39,7 +39,7 @@ std::shared_ptr<Block> Block::make_page(Acls acls, std::string_view contents) {
   return page;
 }
 
-void Block::append(const state::Change& change, Zxid zxid) {
+void Block::append(const state::Change& change, Zxid zxid, bool leaves_gap) {
   const wire::Change encoded{zxid, change.type, change.path, change.stat, change.data};
   const std::int32_t acl = index_of(change.acl);
   const std::int32_t old_acl = index_of(change.old_acl);
@@ -48,7 +48,14 @@ void Block::append(const state::Change& change, Zxid zxid) {
   // does not copy a large value a second time.
   const std::size_t size = wire::encoded_size(acl, old_acl, length) + length;
   if (bytes_.size() + size > bytes_.capacity()) bytes_.reserve(size + trailer_bytes(acls_.size(), acl_bytes_));
-  wire::write(bytes_, acl, old_acl, length, encoded);
+  if (leaves_gap) {
+    const std::size_t data_bytes = change.data.value_or("").size();
+    wire::write(bytes_, acl, old_acl, length, zxid, change.type, change.path, change.stat,
+                static_cast<std::int32_t>(data_bytes));
+    bytes_.extend(data_bytes);
+  } else {
+    wire::write(bytes_, acl, old_acl, length, encoded);
+  }
   record_bytes_ = bytes_.size();
 }
 

@@ -74,7 +74,10 @@ class Block {
   explicit Block(Buffer stored);
   static std::shared_ptr<Block> make_page(Acls acls, std::string_view contents);
 
-  void append(const state::Change& change, Zxid zxid);
+  /// If `leaves_gap`, the change's data is not copied. It belongs at the end of the record, and `fill` must put it
+  /// there.
+  void append(const state::Change& change, Zxid zxid, bool leaves_gap = false);
+  void fill(std::size_t offset, std::string_view piece) { piece.copy(bytes_.data() + offset, piece.size()); }
   /// Completes the stored form of the block. Nothing may be appended afterwards.
   void seal();
 

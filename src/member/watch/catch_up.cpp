@@ -242,7 +242,8 @@ void CatchUp::collect_events(const Record& record, MissedEvents& missed) {
     missed.add(record.zxid, EventType::children_changed, parent_path);
 }
 
-/// Sets the next slice of the watches. Every missed event must just have been sent.
+/// Sets the next slice of the watches. Call this only in the slice in which the last missed event was sent, so that no
+/// change falls in between.
 CatchUp::Progress CatchUp::set_watches(Table& table) {
   work_.begin_slice();
   for (; !unset_->at_end() && !work_.is_slice_over(); unset_->advance()) {

@@ -42,7 +42,8 @@ std::size_t EventFeeder::feed(EventRange& range, Buffer& out, std::size_t enough
       write_event(out, record.zxid, event_for(record.type), record.path);
       ++events;
     }
-    // The history does not have the parent's ACL. But no range holds an event that this ACL has withheld.
+    // The history does not store the parent's ACL. No check is needed, because `Table::notify` ends the range whenever
+    // that ACL withholds an event.
     const bool skips_parent = range.begin == range.end && range.ends_before_parent;
     if (!skips_parent && parent.is_watched && record.type != ChangeType::data_changed) {
       write_event(out, record.zxid, EventType::children_changed, parent.path);

@@ -12,7 +12,7 @@ namespace rookery::watch {
 ///
 /// Usually the event is encoded once and copied into each output. If a watcher is far behind, or the buffers are short,
 /// the event of a persistent or recursive watch is deferred instead: the EventFeeder reads it from the history once the
-/// socket has room. The event of a one-shot watch is still copied, and takes the place of that watch in the allowance.
+/// socket has room. A one-shot watch's event is always copied. Its bytes count against maxWatchBytes until it is sent.
 class EventSender {
  public:
   /// How much may be copied into the outputs.

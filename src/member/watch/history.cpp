@@ -9,6 +9,8 @@
 namespace rookery::watch {
 namespace {
 
+/// Sealing a block copies its ACLs in one step, so it is sealed before they exceed this.
+constexpr std::size_t most_acl_bytes = 4 * limits::mib;
 constexpr std::size_t largest_block_bytes = 240 * limits::kib;
 constexpr std::size_t block_slack_bytes = 16 * limits::kib;  // Room for a block's last record and its ACLs.
 /// A reader that has to go to the disk also has this many of the following blocks read.
@@ -62,14 +64,30 @@ void History::load(std::uint64_t id, std::string_view value) {
   if (record.has_run()) removals_.load_run(id, record.run());
 }
 
-void History::append(const state::Change& change, state::Stamp stamp) {
+void History::append(const state::Change& change, state::Stamp stamp) { add_record(change, stamp, false); }
+void History::begin_large_append(const state::Change& change, state::Stamp stamp) { add_record(change, stamp, true); }
+
+bool History::copy_piece() {
+  const std::string_view piece = gap_.data.substr(0, limits::copy_piece_bytes);
+  gap_.block->fill(gap_.offset, piece);
+  gap_.offset += piece.size();
+  gap_.data.remove_prefix(piece.size());
+  if (gap_.data.empty()) gap_.block.reset();
+  return gap_.data.empty();
+}
+
+void History::add_record(const state::Change& change, state::Stamp stamp, bool leaves_gap) {
   if (!open_filter_) {
     blocks_.push_back(
         {.number = next_number_++, .start = head_, .block = std::make_shared<Block>(block_bytes_ + block_slack_bytes)});
     open_filter_.emplace(block_bytes_ / small_record_bytes);
   }
   BlockInfo& info = blocks_.back();
-  info.block->append(change, stamp.zxid);
+  info.block->append(change, stamp.zxid, leaves_gap);
+  if (leaves_gap) {
+    const std::string_view data = change.data.value_or("");
+    gap_ = {info.block, info.block->record_bytes() - data.size(), data};
+  }
   open_filter_->add(change.path);
   head_ = info.end = info.start + info.block->record_bytes();
   info.last_zxid = stamp.zxid;
@@ -79,14 +97,15 @@ void History::append(const state::Change& change, state::Stamp stamp) {
   bytes_ += added;
   unsaved_bytes_ += added;
   if (change.acl->id > last_acl_id_) count_new_acl(*change.acl);
-  if (info.block->record_bytes() + new_acl_bytes_ >= block_bytes_) seal();
+  const bool has_many_acls = info.block->size() - info.block->record_bytes() >= most_acl_bytes;
+  if (info.block->record_bytes() + new_acl_bytes_ >= block_bytes_ || has_many_acls) seal();
 
   if (change.type == ChangeType::removed) removals_.add(change.path, stamp.zxid, *change.acl);
   if (change.old_acl != nullptr && !change.old_acl->is_public()) last_private_acl_replaced_ = stamp.zxid;
 }
 
-/// Sealing copies a block's ACLs, so a series of large new ones must not pile up in one block. The other ACLs do not
-/// count, or every small write to a node with a large ACL would store that ACL in a block of its own.
+/// Sealing copies a block's ACLs, so a series of large new ones must not pile up in one block. Only an ACL's first use
+/// counts towards the block's size. Otherwise every small write to a node with a large ACL would fill a block.
 void History::count_new_acl(const state::SharedAcl& acl) {
   last_acl_id_ = acl.id;
   if (!acl.is_public()) new_acl_bytes_ += acl.encoded.size();

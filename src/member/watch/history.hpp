@@ -41,6 +41,10 @@ class History {
   void load(std::uint64_t id, std::string_view value);
 
   void append(const state::Change& change, state::Stamp stamp);
+  /// The same for a large value, which is not copied yet. `copy_piece` must then be called until it returns true,
+  /// before another change is appended, a stream reads the history, or a checkpoint starts.
+  void begin_large_append(const state::Change& change, state::Stamp stamp);
+  bool copy_piece();
   /// Drops the oldest blocks until the history is within its retention, by both age and size. If thousands of blocks
   /// must go at once, that takes several calls. Must be called in every turn.
   void trim(std::int64_t unix_ms);
@@ -122,6 +126,7 @@ class History {
   /// If the block is not in memory, this has it read, ends the slice and returns null.
   BlockCache::Fetched fetch(const BlockInfo& info, WorkMeter& work);
   void read_ahead(const BlockInfo& info);
+  void add_record(const state::Change& change, state::Stamp stamp, bool leaves_gap);
   void count_new_acl(const state::SharedAcl& acl);
 
   Retention retention_;
@@ -138,6 +143,13 @@ class History {
   std::uint64_t bytes_ = 0;
   std::uint64_t last_acl_id_ = 0;  ///< An ACL with a higher id is new to the history.
   std::size_t new_acl_bytes_ = 0;  ///< The size of the open block's ACLs that were new to the history.
+
+  /// The part of a large value that has yet to be copied into its block.
+  struct Gap {
+    std::shared_ptr<Block> block;
+    std::size_t offset = 0;
+    std::string_view data;
+  } gap_;
 
   RemovalIndex removals_;
   Zxid last_private_acl_replaced_{};

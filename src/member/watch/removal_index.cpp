@@ -66,11 +66,11 @@ void RemovalIndex::Memtable::insert(const Entry& entry) {
   entry_bytes += wire::encoded_size(entry);
 }
 
-/// The ACLs do not count towards a full memtable, or each removal of a node with a large ACL would write a run with a
-/// copy of that ACL. The next checkpoint writes them out.
+/// The ACLs have a larger bound than the entries. Otherwise each removal of a node with a large ACL would write a run
+/// with a copy of that ACL.
 void RemovalIndex::add(std::string_view path, Zxid zxid, const state::SharedAcl& acl) {
   memtable_->insert({path, zxid, acl.is_public() ? Block::public_acl : memtable_->intern(acl)});
-  if (memtable_->entry_bytes >= memtable_bytes_) write_run();
+  if (memtable_->entry_bytes >= memtable_bytes_ || memtable_->acl_bytes >= most_old_acl_bytes) write_run();
 }
 
 /// No checkpoint need follow the indexing of old blocks, so their ACLs have a bound of their own.

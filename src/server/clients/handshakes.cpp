@@ -108,6 +108,7 @@ void Handshakes::Handshake::await_hello() {
 
 void Handshakes::Handshake::begin() {
   unlink();
+  if (socket_->tcp.has_hung_up()) return end();
   socket_->tls =
       std::make_unique<security::TlsStream>(queue_.owner.certificates_.refresh(), /*is_dialler=*/false,
                                             [&tcp = socket_->tcp](std::string_view bytes) { return tcp.write(bytes); });

@@ -215,7 +215,8 @@ void HttpPort::Connection::request_run() {
   owner_.schedule(*this);
 }
 
-/// A request that already holds much goes on, since only its end frees what it holds.
+/// A request that has gathered more than `small_message_bytes` never waits, because it frees that memory only by
+/// finishing.
 bool HttpPort::Connection::may_take_large_message() {
   if (!owner_.is_short_of_buffers() || http_.gathered_bytes() > limits::small_message_bytes) {
     owner_.stop_waiting(*this);
@@ -327,7 +328,8 @@ void HttpPort::Connections::stop_waiting(Connection& connection) {
 void HttpPort::Connections::wake_waiting() {
   for (std::size_t woken = 0; woken < woken_together && !waiting_.empty(); ++woken) {
     Connection& connection = waiting_.front();
-    // What this connection holds would count again, and must not by itself send the connection back to wait.
+    // A woken connection's buffers count against the bound again. Wake it only if there is still room after that, or it
+    // would go straight back to waiting.
     if (held_bytes_ - waiting_bytes_ + connection.held_bytes > bound_ / 2) return;
     stop_waiting(connection);
     schedule(connection);

@@ -33,7 +33,8 @@ void Transport::send(Buffer output, Instant deadline) {
   if (current_time() <= deadline)
     output.consume(socket_->tls ? socket_->tls->send(output.view()) : tcp.write(output.view()));
   owes_on_writable_ = !output.empty();
-  // The kernel tells only when a full socket has room again.
+  // epoll reports only that a full socket has room again. It reports neither a failed write nor a missed deadline, so
+  // we request `on_ready` ourselves.
   if (tcp.is_lost() || (owes_on_writable_ && tcp.can_write())) tcp.request_ready();
   if (!tcp.can_write() && !progress_timer_) watch_slow_reader();
   if (hang_up_timer_) limit_time_after_hang_up();
@@ -121,7 +122,7 @@ void Transport::watch_slow_reader() {
 /// direction, as netcat does after a four-letter word, and still want the answer. So it gets some time.
 void Transport::limit_time_after_hang_up() {
   hang_up_timer_.emplace(shared_.poller.loop(), time_after_hang_up, [this] {
-    // A full socket ends in `on_ready`, which starts the time again.
+    // If the socket is full, the client may still be reading. `on_ready` restarts this timer when there is room again.
     if (socket_->tcp.can_write()) disconnect();
   });
 }

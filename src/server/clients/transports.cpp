@@ -129,7 +129,8 @@ void Transports::Connection::pass(Order&& order) {
   group_.is_on_core ? carry_out(order) : group_.orders.send(std::move(order));
 }
 
-/// No report may overtake `arrived`, which always goes by mail.
+/// `arrived` always goes through the mailbox. Later reports use the mailbox too until `arrived` is delivered, so that
+/// none overtakes it.
 void Transports::Connection::pass(Report&& report) {
   group_.is_on_core && !arrival_ ? deliver(report) : group_.reports.send(std::move(report));
 }
@@ -142,7 +143,7 @@ void Transports::Connection::carry_out(Order& order) {
       return transport_.send(std::move(order.buffer.bytes), order.deadline);
     case Order::Kind::close:
       transport_.close();
-      // This goes by mail on the core thread too, because the transport may be in the middle of a report.
+      // Use the mailbox even without I/O threads, because the transport may be in the middle of a report.
       return group_.reports.send({this, Report::Kind::closed});
     case Order::Kind::forget:
       return group_.forget(*this);

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "support/served.hpp"
+#include "wire/extension.pb.h"
 #include "wire/multi.hpp"
 
 namespace rookery::test {
@@ -157,6 +158,30 @@ TEST_F(Slices, LongReadsShowOneZxidWhileWritesGoOn) {
   }
   ASSERT_EQ(writer.inbox.size(), 5);
   for (const Message& reply : writer.inbox) EXPECT_EQ(reply.as<std::vector<std::string>>().size(), nodes);
+}
+
+TEST_F(Slices, ALargeValueIsCopiedInPiecesAndArrivesWholeInTheTreeTheHistoryAndTheCheckpoint) {
+  std::string large(3 * limits::mib + 1, '\0');
+  std::ranges::generate(large, [random = std::mt19937(1)]() mutable { return static_cast<char>(random()); });
+  const Zxid before = host.service().machine.last_zxid();
+  EXPECT_EQ(writer.call(set_data("/none", large)).error, Error::no_node);
+  other.post(set_data("/quiet", "in the open batch"));
+  ASSERT_EQ(writer.call(create("/large", large)).error, Error::ok);
+  large.front() = static_cast<char>(~large.front());
+  ASSERT_EQ(writer.call(set_data("/large", large)).error, Error::ok);
+  host.run_for(2s);
+  ASSERT_GE(host.service().checkpoint_saved, host.disk().last_index());
+
+  restart();
+  EXPECT_TRUE(must(get_data("/large")).as<wire::DataReply>().data == large);
+  wire::pb::OpenStream stream;
+  stream.set_path("/large");
+  stream.set_after(to_int(before));
+  stream.set_with_data(true);
+  stream.set_credit(100 * limits::mib);
+  ASSERT_EQ(client.call({wire::OpCode::open_stream, stream.SerializeAsString()}).error, Error::ok);
+  const auto has_value = [&](const Message& batch) { return batch.body.ends_with(large); };
+  EXPECT_EQ(std::ranges::count_if(client.inbox, has_value), 1);
 }
 
 TEST_F(Slices, WritesGoOnIfTheReaderOfALongReplyLeaves) {

@@ -153,14 +153,14 @@ TEST(CatchUpModel, AWatchHearsTheLastChangeOfEachPathAndNothingFalse) {
 
 using CatchingUp = Served;
 
-TEST_F(CatchingUp, AWatcherThatFallsTooFarBehindKeepsItsSessionAndCatchesUp) {
+TEST_F(CatchingUp, AWatcherThatIsCutOffFarBehindKeepsItsSessionAndCatchesUp) {
   const std::string parent = "/" + std::string(10'000, 'p');
   must(request::create(parent));
   ASSERT_EQ(client.call(request::add_watch("/", wire::AddWatchMode::recursive)).error, Error::ok);
   const Zxid since = client.last_zxid;
   client.room = 0;
   for (int node = 0; node < 1'000; ++node) must(request::create(parent + "/" + std::to_string(node)));
-  ASSERT_FALSE(client.is_open());
+  client.cut();
 
   client.room = 1'000;
   ASSERT_TRUE(client.connect(host));

@@ -197,10 +197,12 @@ TEST_F(FallingBehind, AWatcherGetsEveryEventFromTheDiskBeforeItsNextReply) {
 }
 
 TEST_F(FallingBehind, TheConnectionClosesIfTheHistoryNoLongerHasAnEvent) {
-  host.settings.history_age = 10s;
+  host.settings.history_age = 60s;
+  host.settings.max_session_timeout = 120s;
   restart();
+  ASSERT_TRUE(client.connect(host, 120s));
   burst();
-  host.run_for(9s);
+  host.run_for(59s);
   EXPECT_TRUE(client.is_open());
   host.run_for(2s);
   EXPECT_FALSE(client.is_open());
