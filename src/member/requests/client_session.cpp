@@ -141,7 +141,6 @@ bool ClientSession::clear_output() {
     }
   }
   has_uncleared_reply_ = false;
-  has_leftover_ = false;
   cleared_event_ = last_event;
   return true;
 }
@@ -156,14 +155,16 @@ void ClientSession::ask_for_input(std::size_t most_credit) {
 
 ClientSession::Sending ClientSession::send_output(std::size_t piece_bytes) {
   using Stop = watch::EventFeeder::Stop;
+  const bool has_replies_or_events = awaits_clearance();
   const bool may_send = output.can_hand_over() && clear_output();
+  // A stream's batches need no lease, so their remains need none either.
+  if (may_send) has_leftover_ = has_replies_or_events;
   bool has_bytes = may_send;
   Stop stop = Stop::enough;
   if (may_send && output.has_pieces()) {
     watch::EventFeeder feeder(service_.watches, service_.history, *this);
     has_bytes = output.gather(piece_bytes, std::bind_front(&watch::EventFeeder::feed, &feeder));
     stop = feeder.stop();
-    has_leftover_ = output.has_pieces();
     if (!output.is_behind()) journal.reset();
   }
 
@@ -174,18 +175,16 @@ ClientSession::Sending ClientSession::send_output(std::size_t piece_bytes) {
   // write the output, of which it may use 1/16.
   const Instant deadline = timeout() == Millis(0) ? Instant::max() : service_.now.steady + timeout() / 16;
   if (has_bytes) link_->send(output.hand_over(), deadline);
-  if (!output.has_queued()) {
-    // An event that an ACL has withheld still advances `last_event`, but leaves nothing to send.
-    cleared_event_ = last_event;
-    has_leftover_ = false;
-  }
+  // An event that an ACL has withheld still advances `last_event`, but leaves nothing to send.
+  if (!output.has_queued()) cleared_event_ = last_event;
+  if (output.empty()) has_leftover_ = false;
 
   if (!may_send || !output.can_hand_over() || stop == Stop::lost) return Sending::idle;
   return stop == Stop::awaits_block ? Sending::awaits_block : Sending::goes_on;
 }
 
 void ClientSession::on_sent(Buffer rest) {
-  if (!rest.empty()) has_leftover_ = true;
+  if (rest.empty() && !output.has_pieces()) has_leftover_ = false;
   output.on_sent(std::move(rest));
 }
 
