@@ -37,7 +37,7 @@ replica::Replica start_replica(Service& service, Host& host) {
 void name_founder(const Service& service, Proposals& proposals) {
   state::Reconfig change{.expected_version = to_int(service.machine.roster_version())};
   for (ServerLine server : service.machine.roster()) {
-    change.reachable.push_back(server.id);  // No vote changes, so no member needs to be checked.
+    change.reachable.push_back(server.id);  // The voters stay the same, so no member needs to be checked.
     const ServerLine* listed = find_line(service.settings.servers, server.id);
     if (!is_every_interface(server.host) || listed == nullptr || is_every_interface(listed->host)) continue;
     server.host = listed->host;
@@ -212,7 +212,7 @@ Instant Member::next_turn() {
                    stream_due.value_or(Instant::max())});
 }
 
-/// A long read needs the tree to stand still, so it takes the place of the commands until it is done.
+/// The tree must not change during a long read, so no committed command is applied until that read is done.
 void Member::apply_committed() {
   pipeline_.continue_long_read();
   if (!pipeline_.has_long_read()) {
@@ -262,7 +262,8 @@ void Member::follow_condition() {
   }
 }
 
-/// Proposes what only the leader may: the first roster, the removal of spent nodes, and the expiry of sessions.
+/// Proposes what only the leader may: the first roster, the removal of empty containers and expired TTL nodes, and the
+/// expiry of sessions.
 void Member::propose_as_leader() {
   const replica::Driver& driver = replica_.driver();
   const replica::Founding& founding = replica_.founding();
@@ -276,7 +277,8 @@ void Member::propose_as_leader() {
   for (int expiries = 0; expiries < turn_expiries; ++expiries) {
     const std::optional<SessionId> id = replica_.session_tracker().take_expired(service_.now.steady);
     if (!id) return;
-    // The sessions of restored data end over several turns, and their leases are dropped only afterwards.
+    // The session may be gone already. After a restore, ending all the restored sessions takes several turns, and their
+    // leases are dropped only afterwards.
     if (service_.machine.find_session(*id) == nullptr) continue;
     const state::Session& session = *service_.machine.find_session(*id);
     if (expiries_.allows(service_.now.steady)) {

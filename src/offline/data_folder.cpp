@@ -89,7 +89,8 @@ void replay_logs(const std::vector<DataFile>& logs, ZooKeeperState& zookeeper, c
   }
 }
 
-/// The leader computes the digest in each transaction. So this check also catches a member whose tree had diverged.
+/// Each transaction carries a digest of the tree that the leader computed. So this check also catches a member whose
+/// tree had diverged from the leader's.
 void check_digest(const ZooKeeperState& zookeeper, bool is_ignored, const Note& note) {
   if (!zookeeper.digest || zookeeper.digest_zxid != zookeeper.last_zxid)
     return note("The files hold no digest of the last tree, so it is compared with none");

@@ -13,7 +13,8 @@ void StatusExchange::receive(MemberId from, const pb::Envelope& envelope, Instan
   const std::int64_t previous_stamp = peers_.all().at(from).stamp;
   if (status.stamp() >= previous_stamp) {
     peers_.record_status(from, status, now);
-    // The first status on a link is answered at once, so that the peer need not wait for its first echo.
+    // Each status echoes the stamp of the last one received. The first status on a link is answered at once, so that
+    // the peer gets its first echo without waiting for the next broadcast.
     if (previous_stamp == 0) send_to(from, now);
     if (status.leads() && status.term() >= driver_.term()) {
       quorum_.on_leader_status(status, now);
@@ -46,7 +47,8 @@ void StatusExchange::tick(Instant now) {
   announced_ = urgent;
   next_broadcast_ = now + heartbeat_interval;
   // A member restarts to install a snapshot, and is not told of the links that stayed up. If the members at both ends
-  // of a link have done so, neither would ever speak first unless it sent to all of Raft's members.
+  // of a link have restarted like this, each would wait forever for the other's first status. So statuses go to all of
+  // Raft's members, whether or not a link to them is known to be up.
   peers_.add_raft_members();
   for (const auto& [id, peer] : peers_.all()) send_to(id, now);
 }

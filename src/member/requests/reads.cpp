@@ -16,8 +16,8 @@ namespace {
 using state::Node;
 using wire::OpCode;
 
-// These two are expanded from the table, after the functions that its rows name. Both read the body from `body`, and
-// fail that reader if the body is malformed.
+// These two functions are generated from the table in wire/operations.def. They are defined below the functions that
+// the table names. Both read the request's body from `body`, and fail that reader if the body is malformed.
 Error run(const ReadContext& context, OpCode op, wire::Reader& body);
 std::size_t cost_of(const CostContext& context, OpCode op, wire::Reader& body);
 
@@ -25,7 +25,8 @@ std::size_t cost_of(const CostContext& context, OpCode op, wire::Reader& body);
 
 /// Enough for a reply's header and a Stat.
 constexpr std::size_t small_reply_bytes = 128;
-/// Building the path of an ephemeral node takes about as long as copying this many more bytes of names.
+/// The cost of each ephemeral node, on top of its path's length. Building the path takes about as long as copying this
+/// many extra bytes.
 constexpr std::size_t ephemeral_bytes = 32;
 
 template <class Body>
@@ -133,7 +134,7 @@ Result<const Node*> list_children(const ReadContext& context, const wire::ReadRe
     const std::size_t names_bytes = child_names_bytes(node);
     if (names_bytes > context.service.settings.max_reply_bytes) return Error::reply_refused;
     if (const Error error = watch_if_asked(context, request, watch::kind::children); error != Error::ok) return error;
-    // The reserve includes a Stat, so that appending one does not copy a long list.
+    // Room for a Stat is reserved too, so that appending the Stat does not reallocate a long list.
     context.out.reserve(names_bytes + small_reply_bytes);
     wire::write(context.out, static_cast<std::int32_t>(node.child_count()));
     if (!node.family) return found;
@@ -337,7 +338,8 @@ std::size_t cost_of(const CostContext& context, OpCode op, wire::Reader& body) {
 
 namespace {
 
-/// A reply of this size is sent in several writes anyway, so referring to its value costs no more than a copy would.
+/// A reply refers to node data of at least this size instead of copying it. Such a reply is sent in several writes
+/// anyway, so the reference costs no more than a copy would.
 constexpr std::size_t usually_shared_bytes = 32 * limits::kib;
 
 /// Writes the reply's header, and returns the offset of its last field, the error.

@@ -7,7 +7,8 @@ namespace {
 
 /// Buffers up to this size are joined by copying. Larger ones stay pieces of their own.
 constexpr std::size_t most_copied_bytes = 256 * limits::kib;
-/// A range is read record by record. So an event that lies further than this behind the last one starts a new range.
+/// Sending an EventRange reads every record of the history in that range. So an event that comes more than this many
+/// bytes after the end of the last range starts a new range.
 constexpr std::uint64_t longest_gap_bytes = 64 * limits::kib;
 
 }  // namespace

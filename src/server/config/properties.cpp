@@ -50,8 +50,8 @@ std::string take_unicode(std::string_view& text, const Property& property) {
   return {static_cast<char>(0xe0 | code >> 12), tail(6), tail(0)};
 }
 
-/// Removes everything before the first unescaped character in `stops` from `text`, and returns it with its escapes
-/// resolved.
+/// Consumes `text` up to the first unescaped character that is one of `stops`. Returns the consumed text, with its
+/// escapes resolved.
 std::string take_until(std::string_view& text, std::string_view stops, const Property& property) {
   constexpr std::string_view letters = "tnrf";
   constexpr std::string_view controls = "\t\n\r\f";

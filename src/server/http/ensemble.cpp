@@ -17,8 +17,8 @@ Coroutine<Response> ask(Client& client, Op question) {
   co_return json_response(serialize(json::value_of(answer.value())));
 }
 
-/// For an answer with a list that may have thousands of items. `list` is that member of the answer, and `key` is its
-/// name in JSON. The answer is converted many times, each time with only a few of the items.
+/// For an answer with a list that may have thousands of items. `list` is the field that holds the list, and `key` is
+/// that field's name in JSON. The answer is converted to JSON many times, each time with only a few of the items.
 template <class Op, class Item>
 Coroutine<Response> ask_for_list(Client& client, Op question, std::vector<Item> Op::Reply::* list,
                                  std::string_view key) {
