@@ -10,9 +10,9 @@
 
 namespace rookery::log {
 
-/// Writes lines to stderr, at once while it has room. If it is a pipe or a socket whose reader has fallen behind, the
-/// lines wait in memory and a thread writes them, so that the caller goes on. No line is dropped: the caller does wait
-/// once 4 MiB are unwritten, and after an error, since the process may then be about to end.
+/// Writes each line at once, as long as stderr can take it. If stderr is a pipe or a socket whose reader has fallen
+/// behind, the lines wait in memory and a thread writes them, so that the caller goes on. No line is dropped: the
+/// caller does wait once 4 MiB are unwritten, and after an error, since the process may then be about to end.
 class StderrSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
   /// Waits until every line is written.

@@ -62,8 +62,8 @@ class Loop {
 /// Whether the calling thread is the I/O thread of any Loop in this process.
 bool on_io_thread();
 
-/// The two threads that run a Loop. Only the user's handles own this object, so it is normally a user's thread that
-/// destroys it and joins the two.
+/// The two threads that run a Loop. Only the user's handles own this object, so a user's thread normally runs the
+/// destructor, which joins both threads.
 class Threads {
  public:
   Threads();

@@ -40,7 +40,7 @@ inline void decode(wire::Reader& /*body*/, const Chroot& /*chroot*/, Stream& /*s
 Error failure_of(const std::vector<PartResult>& parts);
 
 /// Turns the answer to `request` into the outcome that operations.hpp describes. The C++ client and the HTTP API both
-/// use this. `payload` is the value to decode into, which matters only for a stream, whose handle already exists.
+/// use this. `payload` is the value to decode into. Only a stream needs one, because its handle already exists.
 template <class Reply>
 Outcome<Reply> decode_reply(const Request& request, const Answer& answer, const Chroot& chroot, Reply payload = {}) {
   Outcome<Reply> outcome{answer.error, std::move(payload), answer.zxid, answer.generation};

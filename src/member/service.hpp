@@ -41,7 +41,7 @@ struct Service {
   const Settings settings;
   Now now;  ///< The clock is read once for each call into the member.
   state::Machine machine;
-  /// Set while a large transaction has paused. Clients may then read only the nodes that it has not changed.
+  /// Set while a large transaction is partly applied. Clients may then read only the nodes that it has not changed.
   std::optional<Zxid> zxid_before_transaction;
   Addresses addresses;
   watch::SharedValues shared_values;

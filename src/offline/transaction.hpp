@@ -10,7 +10,7 @@
 
 namespace rookery::offline {
 
-/// ZooKeeper's types of transaction are the opcodes of the requests, and these two.
+/// In ZooKeeper, a transaction's type is the opcode of its request. No client may send these two types.
 namespace transaction_type {
 inline constexpr wire::OpCode create_session{-10};
 inline constexpr wire::OpCode delete_container{20};

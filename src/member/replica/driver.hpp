@@ -144,7 +144,7 @@ class Driver {
   /// What the handling of libraft's update needs to know about the event that caused the update.
   struct StepContext {
     std::span<LogEntry> entries;        ///< The entries that the event carries.
-    bool is_commit_notice = false;      ///< The event is a commit notice, which gets no reply.
+    bool is_commit_notice = false;      ///< The event only announces the commit index, and gets no reply.
     bool is_from_earlier_term = false;  ///< The event is an AppendEntries from a deposed leader.
   };
 

@@ -10,7 +10,7 @@
 
 namespace rookery::replica {
 
-/// Fetches in the background the payloads that the log has freed, so that the core thread never waits for the disk.
+/// Reads back the payloads that are no longer in memory. That runs in the background, since the disk may be slow.
 ///
 /// Each consumer goes through the log in order: this member as it applies entries, and each follower that the leader
 /// sends entries to. A consumer is named by its disk. It has a window of a few MiB that is read ahead of it, and at

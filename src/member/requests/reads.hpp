@@ -14,8 +14,8 @@
 
 namespace rookery::member {
 
-/// Appends the whole reply to the client's output, and sets the read's watch in the same step. If the read runs without
-/// room for its reply, the output shares even a value of moderate size with the tree.
+/// Appends the whole reply to the client's output, and sets the read's watch in the same step. With `is_short_of_room`,
+/// the reply refers to node data of 1 KiB or more instead of copying it. The usual threshold is 32 KiB.
 void answer_read(Service& service, ClientSession& client, wire::RequestHeader header, std::string_view body,
                  bool is_short_of_room = false);
 
@@ -37,7 +37,7 @@ class LongRead {
   ReadProgress progress_;
 };
 
-/// Estimates how many bytes the reply would have now. For a search, it counts the bytes that would be looked through.
+/// Estimates how many bytes the reply would have now. For a search among siblings, it counts the bytes of their names.
 /// A value that is among `shared_values` does not count.
 std::size_t estimate_read(const Service& service, const watch::Watcher& watcher, wire::OpCode op, std::string_view body,
                           const watch::SharedValues* shared_values = nullptr);

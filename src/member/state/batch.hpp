@@ -145,7 +145,7 @@ class Batch {
 
  private:
   std::vector<Caller> callers_;
-  std::shared_ptr<const std::string> payload_;  ///< The commands are read where they lie in here.
+  std::shared_ptr<const std::string> payload_;  ///< Commands point into this string, and are not copied.
   wire::Reader unread_{""};
 };
 

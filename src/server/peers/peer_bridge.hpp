@@ -12,7 +12,7 @@ namespace rookery::server {
 /// Runs the PeerLinks on an I/O thread, and stands in for them on the core thread. Messages cross between the two
 /// threads in batches, and their attachments are not copied.
 ///
-/// If the two loops are the same, the member and the links call each other directly.
+/// If `core` and `io` are the same loop, the member and the links call each other directly.
 class PeerBridge final : private replica::PeerNetwork {
  public:
   /// The handlers are called on `core`. The thread of `io` must not be running while the bridge is made or destroyed.

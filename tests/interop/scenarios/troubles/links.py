@@ -64,7 +64,7 @@ def network_blackout(trial):
 
 @scenario
 def flapping_links(trial):
-    """Every 2 s, seven times, the connections of the member that led at first are closed."""
+    """Every 2 s, seven times, the original leader's connections are closed."""
     leader, *_ = trial.start(relays=True)
     with trial.clients():
         for _ in range(7):
