@@ -153,8 +153,8 @@ def test_beyond_the_history_the_tree_answers(new_server):
     assert changes(watcher.take_events()) == [(CREATED, "/gone")]
 
 
-def test_a_watcher_that_never_reads_is_cut_off_and_catches_up(new_server):
-    server = new_server({"maxBufferBytes": 8 << 20}).start()
+def test_a_watcher_that_never_reads_is_cut_off_once_the_history_has_moved_on_and_catches_up(new_server):
+    server = new_server({"maxBufferBytes": 8 << 20, "history.maxBytes": 16 << 20}).start()
     writer = server.connect()
     watcher = Client(server.open(receive_buffer=4096), timeout=120_000)
     watcher.ok(wire.create("/r"), wire.create("/mine", mode=Mode.ephemeral), wire.add_watch("/r", recursive=True))
