@@ -114,8 +114,8 @@ class Client:
             message = reader.event(header)
         elif header.xid == wire.STREAM_XID:
             message = reader.batch(header)
-        elif header.xid == wire.PING_XID and self.unanswered and self.unanswered[0][0] == wire.SET_WATCHES_XID:
-            return self.receive()  # While a setWatches takes long, Rookery sends ping replies as heartbeats.
+        elif header.xid == wire.PING_XID and self.unanswered and self.unanswered[0][0] != wire.PING_XID:
+            return self.receive()  # While a request waits for long, Rookery sends ping replies as heartbeats.
         else:
             expected_xid, request = self.unanswered.popleft()
             assert header.xid == expected_xid, f"the reply to {request} has xid {header.xid}"

@@ -380,7 +380,7 @@ void ClientSessions::sweep(ClientSession& client) {
 bool ClientSessions::needs_heartbeat(const ClientSession& client) const {
   const ClientSession::Share& share = client.share;
   const Instant now = service_.now.steady;
-  if (share.wait == Wait::input || now - share.last_sent < client.timeout() / 2) return false;
+  if (share.wait == Wait::input || now - share.last_sent < client.timeout() / 3) return false;
   if (client.phase() != Phase::open || client.knows_extensions || !client.output.empty() || is_suspended(client))
     return false;
   if (service_.is_mid_transaction() || pipeline_.has_long_read() || share.line == Wait::long_read) return true;

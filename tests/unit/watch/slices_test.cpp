@@ -173,6 +173,7 @@ TEST_F(Slices, WatchesAreSetInSlicesAndMissNothingBetweenThem) {
 TEST_F(Slices, ACatchUpChecksTheEarlierAclsOfALargeTransaction) {
   const Zxid since = must(create("/r")).zxid;
   std::vector<Request> parts;
+  parts.reserve(2'000);
   for (int node = 0; node < 2'000; ++node)
     parts.push_back(create("/r/" + std::to_string(node), "", CreateMode::persistent, acl_for(1 + node % 2)));
   must(multi(parts));
