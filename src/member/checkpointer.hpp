@@ -8,7 +8,7 @@
 
 namespace rookery::member {
 
-/// Fills the service from the stored checkpoint, and returns its place in the log.
+/// Fills the service from the stored checkpoint, and returns the checkpoint's position in the log.
 replica::Position load_checkpoint(Service& service, Host& host);
 
 /// Decides when to take a checkpoint, and gathers it in slices. At most one checkpoint is under way.

@@ -28,7 +28,7 @@ namespace asio = boost::asio;
 
 /// A leader that is told to stop waits for at most this long for another member to take over.
 constexpr Millis hand_over_time{2'000};
-/// The sizes of the data folders, as monitors see them, are this old at most while the disks work.
+/// How often the sizes of the data folders are measured for monitors, unless a disk hangs.
 constexpr Millis measuring_interval{1'000};
 
 config::Config completed(config::Config config) {
@@ -163,7 +163,7 @@ class Server::Loop final : public member::Host {
             [this] { return log_size_.bytes.load(); }};
   }
 
-  /// Has the size of a folder measured in the background, unless its volume is still busy with the last measurement.
+  /// Starts a background job that measures a folder's size, unless the last such job has not finished.
   void measure(FolderSize& size, replica::Resource volume, std::uint64_t (store::Store::*bytes)() const) {
     if (size.is_being_measured.exchange(true)) return;
     const auto job = [this, &size, bytes] {

@@ -1,7 +1,7 @@
 #pragma once
 
-// The framing of multi and multi_read. A request and its reply are both a series of parts, each of which starts with a
-// MultiHeader, followed by `end_of_multi`.
+// The framing of multi and multi_read. A request and its reply are both a series of parts that ends with
+// `end_of_multi`. Each part starts with a MultiHeader.
 
 #include <string_view>
 

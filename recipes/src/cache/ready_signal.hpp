@@ -16,8 +16,8 @@ namespace rookery::recipes::cache {
 template <class T>
 class ReadySignal {
  public:
-  /// Releases the current and future waiters with `outcome`. A waiter that saw `Status::changes` above
-  /// `session_changes` keeps waiting, because the connection has changed since `outcome` was up to date.
+  /// Releases the current and future waiters with `outcome`. `session_changes` is the `Status::changes` at which
+  /// `outcome` was up to date. A waiter that began at a higher count keeps waiting.
   void set(const Outcome<T>& outcome, std::uint64_t session_changes = UINT64_MAX) const {
     std::vector<Ticket> timers;
     std::unique_lock lock(state_->mutex);
@@ -70,7 +70,7 @@ class ReadySignal {
     std::shared_ptr<Waiter> enlist(std::uint64_t changes) {
       auto waiter = std::make_shared<Waiter>(Waiter{changes});
       const std::lock_guard lock(mutex);
-      // Remove the waiters that have given up before the vector has to grow.
+      // Before the vector has to grow, remove the waiters that have given up.
       if (waiters.size() == waiters.capacity()) std::erase_if(waiters, [](const auto& old) { return old.expired(); });
       admit(waiter);
       return waiter;

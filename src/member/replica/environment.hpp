@@ -36,8 +36,8 @@ enum class Resource : std::uint8_t { log_volume, data_volume, processor };
 class BackgroundJobs {
  public:
   /// Runs `job` on the thread of `resource`, after the jobs that were given to that thread before. Then the core thread
-  /// runs `done`, unless that is null or the member has been destroyed meanwhile. `job` must not touch the member. It
-  /// is destroyed on the other thread, so it can also take along memory that is slow to free. If it throws, the server
+  /// runs `done`, unless that is null or the member has been destroyed meanwhile. `job` must not touch the member.
+  /// `job` is destroyed on the background thread, so it may own memory that is slow to free. If it throws, the server
   /// stops.
   virtual void run_in_background(Resource resource, std::function<void()> job, std::function<void()> done) = 0;
 

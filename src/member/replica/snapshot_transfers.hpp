@@ -97,7 +97,7 @@ class SnapshotTransfers {
   Peers& peers_;
   std::map<MemberId, Receiver> receivers_;
   std::optional<Incoming> incoming_;
-  /// Counts the incoming transfers that have ended. Their ids cannot tell them apart, because a chunk may come twice.
+  /// Counts the incoming transfers that have ended. An id is not enough: a repeated first chunk restarts the same id.
   std::uint64_t incoming_ended_ = 0;
   std::size_t chunks_being_stored_ = 0;  ///< Includes those of transfers that have ended.
 };

@@ -54,9 +54,9 @@ class Machine {
   /// Appends the body of the reply, if there is one, to `reply`.
   Outcome execute(const Batch& batch, const Command& command, Buffer& reply);
 
-  /// The same in slices. A multi, or the end of a session with many ephemeral nodes, stops when the slice is over, and
-  /// returns nothing. The tree then shows a part of the transaction, and `resume` must be called with the same batch,
-  /// command and reply until it returns the outcome.
+  /// Like `execute`, but in slices. A multi, or the end of a session with many ephemeral nodes, stops when the slice is
+  /// over, and returns nothing. The tree then shows a part of the transaction, and `resume` must be called with the
+  /// same batch, command and reply until it returns the outcome.
   std::optional<Outcome> start(const Batch& batch, const Command& command, Buffer& reply, Slice& slice);
   std::optional<Outcome> resume(const Batch& batch, const Command& command, Buffer& reply, Slice& slice);
 

@@ -140,7 +140,7 @@ Result<mutation::SetAcl> check_set_acl(const WriteContext& context, const wire::
   if (!found) return found.error();
   Node& node = **found;
   if (!matches(request.version, node.aversion)) return Error::bad_version;
-  // Only an ACL that no node has yet makes the tree grow, and intern_acl has already counted its bytes.
+  // The tree grows only if no node uses this ACL yet. intern_acl has already counted the ACL's bytes.
   if ((*acl)->users == 0 && !has_room(context, 0)) return Error::tree_full;
   return mutation::SetAcl{&node, request.path, *acl, next_version(node.aversion)};
 }

@@ -9,7 +9,7 @@
 
 namespace rookery::watch {
 
-/// Makes the events that one watcher is owed from the history, exactly as they would have been sent at their time.
+/// Rebuilds one watcher's deferred events from the history, exactly as they would have been sent originally.
 /// Unlike a catch-up after a reconnect, it merges none of them.
 class EventFeeder {
  public:

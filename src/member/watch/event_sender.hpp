@@ -19,8 +19,8 @@ class EventSender {
   struct Room {
     std::size_t backlog_bytes = 0;    ///< For one watcher.
     std::size_t unflushed_bytes = 0;  ///< For all watchers together, until the next flush.
-    std::size_t lone_bytes = 0;       ///< For one watcher, even if there is no room for all.
-    /// Beyond this many unflushed bytes, an event that can be neither deferred nor paid for closes its connection.
+    std::size_t lone_bytes = 0;       ///< For one watcher, even once `unflushed_bytes` is used up.
+    /// Beyond this many unflushed bytes, a one-shot event that does not fit the Allowance closes its connection.
     std::size_t most_unflushed_bytes = 0;
   };
 

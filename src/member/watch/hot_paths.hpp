@@ -48,8 +48,8 @@ class HotPaths {
 
   Counts of(std::string_view path) const;
   void for_each_notified(const std::function<void(std::string_view path)>& visit) const;
-  /// Visits the popular paths in order, starting at `next`. If the slice ends first, this moves `next` on and returns
-  /// false.
+  /// Visits the popular paths in order, starting at `next`. If the slice ends first, sets `next` to where to resume and
+  /// returns false.
   bool for_each_popular(std::string& next, WorkMeter& work,
                         const std::function<void(std::string_view path)>& visit) const;
 

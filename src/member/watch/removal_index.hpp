@@ -44,7 +44,7 @@ class RemovalIndex {
   struct Pages {
     /// Pages that are stored one after the other must get consecutive numbers.
     std::function<BlockNumber(std::shared_ptr<Block>)> store;
-    /// If the page is not in memory, this has it read, ends the slice and returns null.
+    /// If the page is not in memory, starts a background read, ends the slice and returns null.
     std::function<std::shared_ptr<Block>(BlockNumber, WorkMeter&)> fetch;
     std::function<void(BlockNumber)> read_ahead;
   };

@@ -23,7 +23,7 @@ class Channel final : member::Link {
     writes,       ///< Has a session, as every write in the log must.
   };
 
-  /// Valid until the channel is used again, or its request sleeps.
+  /// Valid until the channel is used again, or the HTTP request's coroutine suspends.
   struct Frame {
     wire::ReplyHeader header;
     std::string_view body;
@@ -87,7 +87,7 @@ class Channel final : member::Link {
   Buffer unsent_;  ///< Requests that wait until the member asks for input.
   bool is_asked_for_input_ = false;
   Buffer inbox_;
-  bool has_refused_output_ = false;  ///< The member keeps its output, as for a full socket.
+  bool has_refused_output_ = false;  ///< A large reply had no room, so the member holds it.
   bool has_event_ = false;
   member::ClientSession* session_ = nullptr;
 };

@@ -44,7 +44,7 @@ class Connection {
   std::size_t held_bytes() const { return input_.capacity() + reader_.held_bytes() + client_.held_bytes(); }
   /// What the current request has gathered so far for its answer.
   std::size_t gathered_bytes() const { return client_.gathered_bytes; }
-  /// The most that the body which is now arriving can hold, or 0 if none is.
+  /// The largest possible size of the body being read, or 0 outside a body.
   std::size_t expected_body_bytes() const { return phase_ == Phase::open ? reader_.expected_body_bytes() : 0; }
   /// Gives the client its whole timeout again. The transport calls this while it holds the client's input back.
   void restart_timeout() { deadline_ = client_.site.now() + client_.site.config.http.idle_time; }

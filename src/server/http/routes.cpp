@@ -87,9 +87,9 @@ void check_conditions(const Request& request) {
   }
 }
 
-/// Only the super user may use the ensemble's routes. By default, the same holds for reaching nodes from another
-/// machine: ZooKeeper's admin port gives no access to nodes, so operators expose it to the network for probes and
-/// metrics.
+/// Only the super user may use the ensemble's routes. By default, only the super user may reach nodes from another
+/// machine. That protects operators who expose this port for probes and metrics, as ZooKeeper's admin port serves no
+/// nodes.
 void check_access(const Route& route, const Client& client) {
   if (client.is_super_user()) return;
   const int status = client.request.header("Authorization").empty() ? 401 : 403;
