@@ -32,7 +32,7 @@ TEST_F(MutexTest, GrantsInOrderWithRisingTokens) {
 }
 
 TEST_F(MutexTest, AReleaseWakesOneOf800AndCostsFewRequests) {
-  const Client client = direct({.session_timeout = patience});
+  const Client client = direct({.session_timeout = patience, .close_timeout = patience});
   const bool has_extension = client.status().features.predecessor;
   const Lock lock = Mutex(other, "/lock").acquire().value();
   const std::uint64_t at_first = client.traffic().requests;

@@ -65,7 +65,7 @@ class WatchesAnswering final : public Answering {
   }
 
  private:
-  /// This is one step, because a connection has only one entry in the table for each path, however many streams it has.
+  /// This needs no slicing: a connection can have many streams on a path, but only one entry for it in the watch table.
   void take_from_table() {
     has_seen_table_ = true;
     service_.watches.for_each_on(asked_.path(), [&](const auto& watcher, std::string_view path, watch::Kinds has) {

@@ -43,7 +43,7 @@ class Founding {
   /// members that the other one may need.
   bool has_active_rival() const;
 
-  /// No empty ensemble may be founded, because this member hears one that has data, or its own settings rule that out.
+  /// No empty ensemble may be founded, because this member can reach a member with data, or its settings forbid it.
   bool forbids_founding(Instant now) const;
   /// For an empty member: the imported or restored ensemble that may count this member towards its majority, or 0.
   std::uint64_t supported_ensemble() const { return supported_ensemble_; }

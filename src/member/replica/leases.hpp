@@ -55,7 +55,7 @@ class Leases {
   bool renew_for_event(SessionId session, Instant now);
 
   /// Looks at one lease whose check is due, if there is one. If that lease has ended, revokes it and returns its
-  /// session. A lease does not end while an event that `unreported_event` allows for would have extended it.
+  /// session. If `unreported_event` says that an event may have been sent, that event extends the lease.
   std::optional<SessionId> take_expired(Instant now, const UnreportedEvent& unreported_event = {});
   /// No lease ends before this time.
   Instant next_check() const { return checks_.empty() ? Instant::max() : checks_.begin()->first + extension_; }

@@ -20,7 +20,7 @@ constexpr std::size_t least_flush_bytes = 1 << 20;
 /// The WriteBatch keeps its memory from one write to the next, unless it has grown beyond this size.
 constexpr std::size_t kept_batch_bytes = 4 << 20;
 
-/// The key of the head sorts before those of all entries. So a table's largest key is that of its last entry, which
+/// The key of the Head record sorts before all entries' keys. So a table's largest key is that of its last entry, which
 /// shows when the table can be deleted.
 constexpr LogIndex head_index = 0;
 Key key_of(LogIndex index) { return {0, index}; }

@@ -14,7 +14,7 @@ from .servers import ROOT
 
 UNCHANGED = Table("unchanged", "Unchanged clients", "per s", more_is_better=True,
                   columns=(Column("processor_us", "processor time each, µs"),))
-CHEAPER = Goal("1x, on 1/3 of the time", 1,
+CHEAPER = Goal("1x, with 1/3 of the processor time", 1,
                lambda zookeeper, rookery: 3 * rookery["processor_us"] <= zookeeper["processor_us"],
                " in processor time")
 
