@@ -22,7 +22,7 @@ Condition read_condition(const pb::Status& status);
 void write_condition(const Condition& condition, pb::Status& status);
 
 /// For a status from a leader: the time on our clock as of which we can rely on the status. This is the time of our own
-/// stamp that the leader has echoed, less the time by which the leader is past its lease.
+/// stamp that the leader has echoed, minus how long ago its leader lease ended, if it has.
 Instant valid_as_of(const pb::Status& status, Instant now);
 
 }  // namespace rookery::replica
