@@ -57,8 +57,8 @@ class Proxy {
   void heal();
 
   /// Calls `cut`, and ends sessions on the server, so that their clients are told that they have expired. It ends the
-  /// sessions of the open connections, and of those that the latest earlier cut closed. Returns how many it ended.
-  /// Throws Exception if the server cannot be reached.
+  /// sessions of the open connections, and also those of the connections that the previous cut closed. Returns how many
+  /// sessions it ended. Throws Exception if the server cannot be reached.
   std::size_t expire_sessions();
 
  private:

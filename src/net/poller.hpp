@@ -1,7 +1,7 @@
 #pragma once
 
-// Sockets that come in thousands, which are those of clients. Unlike a Socket, such a socket can move from one loop to
-// another, needs no buffer while it waits, and costs no system call but its reads and writes.
+// PolledSocket is for clients' sockets, of which there can be thousands. Unlike a Socket, it can move from one loop to
+// another, needs no buffer while it waits, and makes no system calls other than its reads and writes.
 
 #include <boost/intrusive/list_hook.hpp>
 #include <memory>
@@ -12,14 +12,14 @@
 
 namespace rookery::net {
 
-/// Watches a crowd of sockets for a loop. The loop sees the whole crowd as one descriptor, and the poller serves ready
-/// sockets in short slices, first come first served. So however many are ready, the loop's other work is not held up.
+/// Watches many sockets for one event loop, which sees them all as a single descriptor. The poller serves ready sockets
+/// in short slices, first come first served. So however many are ready, the loop's other work is not held up.
 class Poller {
  public:
   /// Throws Failure if no file descriptor is left.
   explicit Poller(Loop& loop);
   Poller(const Poller&) = delete;
-  /// No socket may be watched any more.
+  /// Every socket must have been unwatched before the poller is destroyed.
   ~Poller();
 
   Loop& loop() const { return loop_; }
@@ -57,7 +57,7 @@ class PolledSocket
   /// Asks for `on_ready`, after the sockets that are already waiting for theirs.
   void request_ready();
 
-  /// Whether `read` may find bytes or their end. If not, `on_ready` follows when that changes.
+  /// Whether `read` may find bytes or the end of the input. If not, `on_ready` follows when that changes.
   bool can_read() const { return can_read_; }
   /// Whether `write` may find room. If not, `on_ready` follows when that changes.
   bool can_write() const { return can_write_; }

@@ -67,7 +67,7 @@ bool TlsSession::decrypt(Buffer& plain) {
     }
     is_established_ = true;
   }
-  // The room holds a whole record, and OpenSSL does not read ahead. So nothing is left once `from_wire_` is empty.
+  // `room` fits a whole TLS record and OpenSSL does not read ahead, so no plaintext stays inside OpenSSL after a read.
   while (!from_wire_.empty()) {
     const std::span<char> room = plain.reserve(SSL3_RT_MAX_PLAIN_LENGTH);
     std::size_t size = 0;

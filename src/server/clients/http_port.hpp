@@ -16,7 +16,7 @@ class HttpPort {
   HttpPort(Sockets& sockets, const config::Config& config, std::function<admin::MemberView()> view);
   ~HttpPort();
 
-  /// Starts to accept. May be called again after `close_connections`, with the member's successor.
+  /// Starts to accept connections. After `close_connections`, call it again with the Member that replaces the old one.
   void start(member::Member& member);
   /// Closes all connections without telling the member, which is about to be destroyed. New connections are closed at
   /// once until the next `start`.

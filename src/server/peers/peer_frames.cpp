@@ -55,7 +55,7 @@ std::size_t FrameWriter::write_urgent(Buffer& output) {
   return size;
 }
 
-/// Writes the next piece of the first bulk message, either as a part or as a piece of the message's one frame.
+/// Writes up to `part_bytes` more of the first bulk message. If the message goes in parts, each call writes one part.
 std::size_t FrameWriter::write_bulk(Buffer& output) {
   const replica::PeerMessage& message = bulk_.front();
   const std::string_view envelope = message.envelope;
