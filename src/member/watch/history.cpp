@@ -9,19 +9,19 @@
 namespace rookery::watch {
 namespace {
 
-/// Sealing a block copies its ACLs in one step, so it is sealed before they exceed this.
+/// A block is sealed once its ACLs reach this size, because sealing copies them all in one step.
 constexpr std::size_t most_acl_bytes = 4 * limits::mib;
 constexpr std::size_t largest_block_bytes = 240 * limits::kib;
 constexpr std::size_t block_slack_bytes = 16 * limits::kib;  // Room for a block's last record and its ACLs.
-/// A reader that has to go to the disk also has this many of the following blocks read.
+/// When a reader needs a block from the disk, this many further blocks are read ahead.
 constexpr std::size_t blocks_ahead = 4;
-/// One call of `trim` drops at most this many blocks more than were added since the last call.
+/// One call of `trim` may drop as many blocks as were added since the last call, plus this many.
 constexpr std::size_t most_trimmed_blocks = 1'024;
 constexpr std::size_t extension_bytes = 16 * limits::mib;
 /// One checkpoint saves at most this many of the filters that were built for blocks of release 0.2.0.
 constexpr std::size_t most_saved_filters = 256;
 
-/// Writing out a memtable of this size takes one or two milliseconds. A smaller one would make more runs to search.
+/// For the index of removals. Writing out a memtable this large takes 1 to 2 ms. Smaller ones mean more runs to search.
 constexpr std::size_t largest_memtable_bytes = 1 * limits::mib;
 /// A block's filter is sized for records of this size. Few records are smaller.
 constexpr std::size_t small_record_bytes = 120;
@@ -119,7 +119,7 @@ void History::seal() {
   open_filter_.reset();
 }
 
-/// A page is given the zxid and the time of the block before it, so that it is trimmed right after that block.
+/// A page of the removal index gets the previous block's zxid and time, so that it is trimmed right after that block.
 BlockNumber History::store_page(std::shared_ptr<Block> page) {
   seal();
   ROOKERY_CHECK(!blocks_.empty());

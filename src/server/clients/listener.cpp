@@ -9,7 +9,7 @@ void Listener::Connection::open_session(Transports::Arrival arrival) {
   if (arrival.is_encrypted) member_.on_certified(*session_, std::move(arrival.certified_subject));
 }
 
-/// Destroys this object, often from inside one of its own reports. So a report must do nothing after its call.
+/// Destroys this object, often inside an `on_` method below. So those must not use `this` after calling the member.
 void Listener::Connection::close() {
   member::Link& transport = transport_;
   listener_.open_.erase(&transport);
