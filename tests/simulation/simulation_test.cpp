@@ -40,9 +40,12 @@ class Simulation : public ::testing::Test {
   }
 
   /// Whether some seed breaks a promise in the way that `pattern` describes, when the safeguard is waived.
-  static bool finds(const std::string& pattern, Safeguard waived) {
-    for (std::uint64_t seed = 0; seed < 1'000; ++seed) {
-      if (::testing::Value(simulate(seed, Defect::none, waived).violation, ContainsRegex(pattern))) return true;
+  /// A seed takes seconds under the sanitizers. So if a search becomes long, start it at the seed that this prints.
+  static bool finds(const std::string& pattern, Safeguard waived, std::uint64_t first_seed = 0) {
+    for (std::uint64_t seed = first_seed; seed < first_seed + 1'000; ++seed) {
+      if (!::testing::Value(simulate(seed, Defect::none, waived).violation, ContainsRegex(pattern))) continue;
+      fmt::print("found with seed {}\n", seed);
+      return true;
     }
     return false;
   }
@@ -96,7 +99,7 @@ TEST_F(Simulation, CatchesAMemberThatIgnoresItsHungLog) {
 }
 
 TEST_F(Simulation, CatchesAMemberThatIgnoresItsHungCheckpoints) {
-  EXPECT_TRUE(finds("a hung checkpoint disk .* P10", Safeguard::notice_sickness));
+  EXPECT_TRUE(finds("a hung checkpoint disk .* P10", Safeguard::notice_sickness, 12));
 }
 
 TEST_F(Simulation, CatchesPausesThatGrantEveryLeaseAnew) {
@@ -104,15 +107,15 @@ TEST_F(Simulation, CatchesPausesThatGrantEveryLeaseAnew) {
 }
 
 TEST_F(Simulation, CatchesALoopOfSnapshots) {
-  EXPECT_TRUE(finds("a second snapshot", Safeguard::keep_log_for_returning_member));
+  EXPECT_TRUE(finds("a second snapshot", Safeguard::keep_log_for_returning_member, 46));
 }
 
 TEST_F(Simulation, CatchesElectionsThatOutrunTheDisks) {
-  EXPECT_TRUE(finds("no new leader is elected", Safeguard::wait_for_slow_votes));
+  EXPECT_TRUE(finds("no new leader is elected", Safeguard::wait_for_slow_votes, 73));
 }
 
 TEST_F(Simulation, CatchesEventsThatOutlastTheLease) {
-  EXPECT_TRUE(finds("P6: the session of client", Safeguard::count_events_as_contact));
+  EXPECT_TRUE(finds("P6: the session of client", Safeguard::count_events_as_contact, 12));
 }
 
 }  // namespace
