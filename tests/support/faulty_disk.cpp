@@ -43,11 +43,14 @@ struct Device {
   }
 
   /// As on a real disk, a write that does not fit leaves the part that does.
+  /// With `is_indivisible`, such a write leaves nothing.
   template <class RealWrite>
-  IOStatus write(Inode& file, std::uint64_t offset, const Slice& bytes, const RealWrite& real_write) {
+  IOStatus write(Inode& file, std::uint64_t offset, const Slice& bytes, const RealWrite& real_write,
+                 bool is_indivisible = false) {
     return if_powered([&] {
-      const Slice part(bytes.data(), std::min(bytes.size(), faults.bytes_left.value_or(bytes.size())));
-      if (faults.bytes_left) *faults.bytes_left -= part.size();
+      const std::size_t fitting = std::min(bytes.size(), faults.bytes_left.value_or(bytes.size()));
+      if (faults.bytes_left) *faults.bytes_left -= fitting;
+      const Slice part(bytes.data(), is_indivisible && fitting < bytes.size() ? 0 : fitting);
       bytes_written += part.size();
       file.write(offset, part.ToString());
       IOStatus status = real_write(part);
@@ -118,8 +121,11 @@ class OverwrittenFile : public rocksdb::FSRandomRWFileOwnerWrapper {
       : FSRandomRWFileOwnerWrapper(std::move(file)), device_(device), inode_(device.find(path)) {}
 
   IOStatus Write(std::uint64_t offset, const Slice& bytes, const IOOptions& options, IODebugContext* debug) override {
-    return device_.write(*inode_, offset, bytes,
-                         [&](const Slice& part) { return target()->Write(offset, part, options, debug); });
+    // A file system finds room for a whole block or fails, so a full disk cannot tear an overwrite within one block.
+    constexpr std::uint64_t block_bytes = 512;
+    const bool is_in_one_block = offset % block_bytes + bytes.size() <= block_bytes;
+    const auto real_write = [&](const Slice& part) { return target()->Write(offset, part, options, debug); };
+    return device_.write(*inode_, offset, bytes, real_write, is_in_one_block);
   }
   IOStatus Sync(const IOOptions&, IODebugContext*) override { return device_.sync(*inode_); }
   IOStatus Fsync(const IOOptions&, IODebugContext*) override { return device_.sync(*inode_); }

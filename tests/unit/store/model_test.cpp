@@ -193,5 +193,22 @@ TEST_P(ModelTest, SurvivesAFailedSync) {
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ModelTest, testing::Range(0, 8));
 
+using FullDisk = StoreFixture;
+
+TEST_F(FullDisk, TheStoreOpensAgainAtWhicheverByteOfAWriteTheDiskFilledUp) {
+  open();
+  std::vector<LogWrite> writes(1);
+  writes.front().vote = Vote{1, 1};
+  for (std::uint64_t room = 0;; ++room) {
+    disk.fill_up_after(room);
+    const std::string failure = failure_of([&] { store->write_log(writes); });
+    close();
+    disk.repair();
+    ASSERT_NO_THROW(open()) << "with room for " << room << " bytes";
+    if (failure == "no failure") break;
+  }
+  EXPECT_EQ(store->load_log(~LogIndex{0}).vote, (Vote{1, 1}));
+}
+
 }  // namespace
 }  // namespace rookery::store
