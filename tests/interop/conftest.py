@@ -19,6 +19,7 @@ pytest.register_assert_rewrite("browser", "client", "commands", "comparison", "e
 from commands import anywhere, at_zookeeper, here, shared_servers  # noqa: E402, F401
 from ensembles import Ensemble  # noqa: E402
 from network import build_resolver  # noqa: E402
+from scenarios.trial import Trial  # noqa: E402
 from servers import QUICK_JVM, ROOT, Rookery, ZooKeeper  # noqa: E402
 
 # For zkCli, and for the Java client's TLS.
@@ -100,3 +101,12 @@ def java(tmp_path_factory):
                     *Path(__file__).with_name("java").glob("*.java")], check=True)
     return ["java", *QUICK_JVM, "-Dorg.slf4j.simpleLogger.defaultLogLevel=error", "-cp",
             ":".join([jars, *(f"/usr/share/java/{name}.jar" for name in MORE_JARS), str(classes)])]
+
+
+@pytest.fixture
+def trial(tmp_path, tmp_path_factory):
+    with Trial(Rookery, tmp_path, tmp_path_factory.getbasetemp()) as running:
+        yield running
+        for member in running.ensemble:
+            print(f"member {member.id}:\n{running.log(member)[-4000:]}")  # pytest shows it with a failure.
+        print(running.outcome)

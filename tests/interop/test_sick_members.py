@@ -9,21 +9,11 @@ from client import wait_until
 from ensembles import members, mode, refusal, rookery, wipe
 from scenarios.measures import (DISCONNECTED, LOCK_FREED, NEVER, RECOVERY, SESSION_PAUSE, SESSIONS_LOST, STALENESS,
                                 WRITE_PAUSE, WRITES_LOST)
-from scenarios.trial import Trial, seconds_until
+from scenarios.trial import seconds_until
 from scenarios.troubles import sick_members
-from servers import Rookery
 from web_client import HTTP, Http
 
 pytestmark = pytest.mark.rookery_only
-
-
-@pytest.fixture
-def trial(tmp_path, tmp_path_factory):
-    with Trial(Rookery, tmp_path, tmp_path_factory.getbasetemp()) as running:
-        yield running
-        for member in running.ensemble:
-            print(f"member {member.id}:\n{running.log(member)[-4000:]}")  # pytest shows it with a failure.
-        print(running.outcome)
 
 
 def is_ready(member):

@@ -9,9 +9,7 @@ import pytest
 
 from scenarios.bystanders import bystanders, start
 from scenarios.measures import DROPPED, LEADER_CHANGES, LONGEST_PING, LONGEST_READ, MEASURES, NEVER, UNSERVED
-from scenarios.trial import Trial
 from scenarios.troubles import generated, hogs, overload, stalls
-from servers import Rookery
 
 pytestmark = pytest.mark.rookery_only
 
@@ -36,15 +34,6 @@ SMALL_SIZES = {
     hogs.hog_never_reads: {"readers": 40, "watchers": 40, "seconds": 1.5},
     generated.generated_programs: {"scale": 0.01},
 }
-
-
-@pytest.fixture
-def trial(tmp_path, tmp_path_factory):
-    with Trial(Rookery, tmp_path, tmp_path_factory.getbasetemp()) as running:
-        yield running
-        for member in running.ensemble:
-            print(f"member {member.id}:\n{running.log(member)[-4000:]}")  # pytest shows it with a failure.
-        print(running.outcome)
 
 
 @pytest.mark.parametrize("scenario", SMALL_SIZES, ids=lambda scenario: scenario.__name__)
